@@ -1,0 +1,269 @@
+//! Copying an image into another arrangement or element type.
+//!
+//! Every pair of dense arrangements is one of four moves: runs to runs, a transpose of single
+//! values, a transpose of quads, or four planes woven into quads and back.
+
+use std::marker::PhantomData;
+
+use pulp::{Simd, WithSimd};
+
+use crate::Arrangement::{Interleaved, Planar, Quads};
+use crate::element::with_element;
+use crate::simd::{F32s, Kernel, MAX_LANES};
+use crate::{Element, Image, ImageMut, Target};
+
+/// Copies `from` to `to`, rounding to nearest even if that narrows. Panics if their sizes differ.
+pub fn copy_image(target: Target, from: Image<'_>, to: ImageMut<'_>) {
+    assert_eq!(from.size(), to.size());
+    if from.is_empty() {
+        return;
+    }
+    let flat = from.can_flatten() && to.can_flatten();
+    let (from, mut to) = if flat { (from.flatten(), to.flatten()) } else { (from, to) };
+
+    // Whole quads have fast moves, which a last, partial quad must not spoil.
+    let whole = from.channels() / 4 * 4;
+    let only_quads = |image: Image<'_>| image.select(0..whole).is(Quads) && !image.is(Interleaved);
+    if 0 < whole && whole < from.channels() && (only_quads(from) || only_quads(to.view())) {
+        copy_image(target, from.select(0..whole), to.reborrow().select(0..whole));
+        let rest = whole..from.channels();
+        return copy_image(target, from.select(rest.clone()), to.select(rest));
+    }
+    with_element!(from.dtype(), A => with_element!(to.dtype(), B => {
+        CopyImage::<A, B> { from, to, types: PhantomData }.dispatch(target)
+    }));
+}
+
+/// Sets every element of `image` to zero.
+pub fn clear_image(mut image: ImageMut<'_>) {
+    image.for_each_rows(|mut rows| {
+        for row in 0..rows.count() {
+            with_element!(rows.dtype(), T => bytemuck::fill_zeroes(rows.row_mut::<T>(row)));
+        }
+    });
+}
+
+/// Two images of one size, neither empty, with elements `A` and `B`.
+struct CopyImage<'a, A, B> {
+    from: Image<'a>,
+    to: ImageMut<'a>,
+    types: PhantomData<(A, B)>,
+}
+
+impl<A: Element, B: Element> WithSimd for CopyImage<'_, A, B> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { from, mut to, .. } = self;
+        let [height, width, channels] = from.size();
+        let (a, b) = (from.strides(), to.strides());
+        let planar = |image: Image<'_>| {
+            image.is(Planar) && image.strides().quad == image.strides().lane.wrapping_mul(4)
+        };
+        let quads = |image: Image<'_>| !S::IS_SCALAR && image.is(Quads);
+        let arrangements = |image: Image<'_>| (image.is(Interleaved), planar(image), quads(image));
+        let kinds = (arrangements(from), arrangements(to.view()));
+
+        for y in 0..height {
+            let (source, sink) = (from.address::<A>(y, 0, 0), to.address_mut::<B>(y, 0, 0));
+            let rows = |from_stride, to_stride| Strided { from: source, from_stride, to: sink, to_stride };
+            // SAFETY: each arm moves the elements of row `y`, which lie as its pattern says.
+            unsafe {
+                match kinds {
+                    ((true, ..), (true, ..)) => rows(a.column, b.column).copy(simd, width, channels),
+                    ((_, true, _), (_, true, _)) => rows(a.lane, b.lane).copy(simd, channels, width),
+                    ((.., true), (.., true)) => rows(a.quad, b.quad).copy(simd, channels / 4, 4 * width),
+                    ((true, ..), (.., true)) => {
+                        rows(a.column, b.quad).transpose_quads(simd, width, channels / 4)
+                    }
+                    ((.., true), (true, ..)) => {
+                        rows(a.quad, b.column).transpose_quads(simd, channels / 4, width)
+                    }
+                    ((true, ..), (_, true, _)) => rows(a.column, b.lane).transpose(simd, width, channels),
+                    ((_, true, _), (true, ..)) => rows(a.lane, b.column).transpose(simd, channels, width),
+                    ((_, true, _), (.., true)) => rows(a.lane, b.quad).weave(simd, channels / 4, width),
+                    ((.., true), (_, true, _)) => rows(a.quad, b.lane).unweave(simd, channels / 4, width),
+                    _ => {
+                        for channel in 0..channels {
+                            let (from, to) =
+                                (from.address::<A>(y, 0, channel), to.address_mut::<B>(y, 0, channel));
+                            Strided { from, from_stride: a.column, to, to_stride: b.column }
+                                .copy(simd, width, 1);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Two matrices with contiguous rows. Every method requires that the elements it names are
+/// readable in the first and writable in the second, and that there is at least one.
+#[derive(Clone, Copy)]
+struct Strided<A, B> {
+    from: *const A,
+    from_stride: isize,
+    to: *mut B,
+    to_stride: isize,
+}
+
+impl<A: Element, B: Element> Strided<A, B> {
+    /// Reads up to one vector from a row of `len`, starting at `column`.
+    #[inline(always)]
+    unsafe fn read<S: Simd>(self, simd: S, row: usize, column: usize, len: usize) -> F32s<S> {
+        // SAFETY: the caller names a row, and `column` is below its length.
+        unsafe {
+            let from = self.from.offset(row as isize * self.from_stride).add(column);
+            match len - column {
+                left if left < S::F32_LANES => F32s::read_partial(simd, from, left),
+                _ => F32s::read(simd, from),
+            }
+        }
+    }
+
+    /// Writes up to one vector to a row of `len`, starting at `column`.
+    #[inline(always)]
+    unsafe fn write<S: Simd>(self, value: F32s<S>, row: usize, column: usize, len: usize) {
+        // SAFETY: the caller names a row, and `column` is below its length.
+        unsafe {
+            let to = self.to.offset(row as isize * self.to_stride).add(column);
+            match len - column {
+                left if left < S::F32_LANES => value.write_partial(to, left),
+                _ => value.write(to),
+            }
+        }
+    }
+
+    /// Copies `rows` rows of `len`.
+    #[inline(always)]
+    unsafe fn copy<S: Simd>(self, simd: S, rows: usize, len: usize) {
+        let adjacent = self.from_stride == len as isize && self.to_stride == len as isize;
+        let (rows, len) = if adjacent { (1, rows * len) } else { (rows, len) };
+        let whole = len / S::F32_LANES * S::F32_LANES;
+        for row in 0..rows {
+            // SAFETY: every column is below `len`.
+            unsafe {
+                for vector in 0..whole / S::F32_LANES {
+                    let (at, end) = (vector * S::F32_LANES, (vector + 1) * S::F32_LANES);
+                    self.write(self.read(simd, row, at, end), row, at, end);
+                }
+                if whole < len {
+                    self.write(self.read(simd, row, whole, len), row, whole, len);
+                }
+            }
+        }
+    }
+
+    /// Turns `rows` rows of `columns` into `columns` rows of `rows`.
+    #[inline(always)]
+    unsafe fn transpose<S: Simd>(self, simd: S, rows: usize, columns: usize) {
+        let lanes = S::F32_LANES;
+        for column in (0..columns).step_by(lanes) {
+            for row in (0..rows).step_by(lanes) {
+                // SAFETY: the block starts inside the matrix. With constant bounds a whole block
+                // compiles without the tests for its edges.
+                unsafe {
+                    if row + lanes <= rows && column + lanes <= columns {
+                        self.transpose_block(simd, [row, column], [row + lanes, column + lanes]);
+                    } else {
+                        self.transpose_block(simd, [row, column], [rows, columns]);
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
+    unsafe fn transpose_block<S: Simd>(
+        self,
+        simd: S,
+        [row, column]: [usize; 2],
+        [rows, columns]: [usize; 2],
+    ) {
+        let mut block = [F32s::zero(simd); MAX_LANES];
+        for i in 0..S::F32_LANES {
+            if i < rows - row {
+                // SAFETY: the row exists.
+                block[i] = unsafe { self.read(simd, row + i, column, columns) };
+            }
+        }
+        F32s::transpose(&mut block);
+        for i in 0..S::F32_LANES {
+            if i < columns - column {
+                // SAFETY: the row exists.
+                unsafe { self.write(block[i], column + i, row, rows) };
+            }
+        }
+    }
+
+    /// [`Self::transpose`] for a matrix whose elements are quads.
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
+    unsafe fn transpose_quads<S: Simd>(self, simd: S, rows: usize, columns: usize) {
+        let side = S::F32_LANES.div_ceil(4);
+        for column in (0..columns).step_by(side) {
+            for row in (0..rows).step_by(side) {
+                let mut block = [F32s::zero(simd); 4];
+                for i in 0..side {
+                    if i < rows - row {
+                        // SAFETY: the row exists.
+                        block[i] = unsafe { self.read(simd, row + i, 4 * column, 4 * columns) };
+                    }
+                }
+                let block = F32s::transpose_quads(block);
+                for i in 0..side {
+                    if i < columns - column {
+                        // SAFETY: the row exists.
+                        unsafe { self.write(block[i], column + i, 4 * row, 4 * rows) };
+                    }
+                }
+            }
+        }
+    }
+
+    /// Interleaves each four rows of `len` into one of `quads` rows.
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
+    unsafe fn weave<S: Simd>(self, simd: S, quads: usize, len: usize) {
+        for quad in 0..quads {
+            for at in (0..len).step_by(S::F32_LANES) {
+                let mut block = [F32s::zero(simd); 4];
+                for i in 0..4 {
+                    // SAFETY: the row exists.
+                    block[i] = unsafe { self.read(simd, 4 * quad + i, at, len) };
+                }
+                let block = F32s::weave(block);
+                for i in 0..4 {
+                    if i * S::F32_LANES < 4 * (len - at) {
+                        // SAFETY: the column exists.
+                        unsafe { self.write(block[i], quad, 4 * at + i * S::F32_LANES, 4 * len) };
+                    }
+                }
+            }
+        }
+    }
+
+    /// The inverse of [`Self::weave`].
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
+    unsafe fn unweave<S: Simd>(self, simd: S, quads: usize, len: usize) {
+        for quad in 0..quads {
+            for at in (0..len).step_by(S::F32_LANES) {
+                let mut block = [F32s::zero(simd); 4];
+                for i in 0..4 {
+                    if i * S::F32_LANES < 4 * (len - at) {
+                        // SAFETY: the column exists.
+                        block[i] = unsafe { self.read(simd, quad, 4 * at + i * S::F32_LANES, 4 * len) };
+                    }
+                }
+                let block = F32s::unweave(block);
+                for i in 0..4 {
+                    // SAFETY: the row exists.
+                    unsafe { self.write(block[i], 4 * quad + i, at, len) };
+                }
+            }
+        }
+    }
+}

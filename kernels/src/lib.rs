@@ -1,0 +1,21 @@
+//! The vector kernels behind `kernlet`. This crate is internal: depend on `kernlet` instead.
+//!
+//! Kernels take strided views and plain numbers. They know no tensors, start no threads and
+//! allocate nothing. Entry points are not generic, so all vector code is compiled here, once.
+//! They panic on arguments that do not fit together, which `kernlet` rules out beforehand.
+
+mod activation;
+mod copy;
+mod element;
+mod scratch;
+mod simd;
+mod view;
+mod window;
+
+pub use activation::{Activation, Clamp, activate};
+pub use copy::{clear_image, copy_image};
+pub use element::{DType, Element};
+pub use scratch::{CACHE_LINE, Scratch};
+pub use simd::Target;
+pub use view::{Arrangement, Image, ImageMut, ImageStrides, ImageView, Rows, RowsMut, RowsView};
+pub use window::{Axis, Window};

@@ -1,0 +1,171 @@
+//! Converting f16 and bf16 in registers.
+
+use half::{bf16, f16};
+use pulp::Simd;
+
+use super::F32s;
+#[allow(unused_imports)]
+use super::arch::*;
+#[allow(unused_imports)]
+use super::memory::{first_lanes, read_prefix, write_prefix};
+
+/// One 16-bit value for each lane of an [`F32s`], packed into the low half of a register.
+#[derive(Clone, Copy)]
+pub(super) struct Halves<S: Simd>(F32s<S>);
+
+impl<S: Simd> Halves<S> {
+    /// Reads the first `len` lanes and zeroes the others.
+    ///
+    /// # Safety
+    /// `len` is at least 1 and at most the lane count, and `from` is readable for `len` elements.
+    #[inline(always)]
+    pub unsafe fn read(simd: S, from: *const u16, len: usize) -> Self {
+        #[allow(unused_variables)]
+        let whole = len == S::F32_LANES;
+        // SAFETY: each arm runs on its own target and reads `len` elements.
+        Self(unsafe {
+            per_target!(S {
+                avx512 => F32s::from_native(simd, _mm512_zextsi256_si512(match whole {
+                    true => _mm256_loadu_si256(from.cast()),
+                    false => _mm256_maskz_loadu_epi16(first_lanes(len), from.cast()),
+                })),
+                avx2 => F32s::from_native(simd, _mm256_zextsi128_si256(match whole {
+                    true => _mm_loadu_si128(from.cast()),
+                    false => bytemuck::cast(read_prefix(from.cast(), 2 * len)),
+                })),
+                neon => match whole {
+                    true => F32s::from_native(simd, vcombine_u16(vld1_u16(from), vdup_n_u16(0))),
+                    false => F32s::from_native(simd, read_prefix(from.cast(), 2 * len)),
+                },
+                scalar => F32s::from_native(simd, u32::from(from.read())),
+            })
+        })
+    }
+
+    /// Writes the first `len` lanes.
+    ///
+    /// # Safety
+    /// `len` is at least 1 and at most the lane count, and `to` is writable for `len` elements.
+    #[inline(always)]
+    pub unsafe fn write(self, to: *mut u16, len: usize) {
+        #[allow(unused_variables)]
+        let whole = len == S::F32_LANES;
+        // SAFETY: each arm runs on its own target and writes `len` elements.
+        unsafe {
+            per_target!(S {
+                avx512 => match (whole, _mm512_castsi512_si256(self.0.native())) {
+                    (true, bits) => _mm256_storeu_si256(to.cast(), bits),
+                    (false, bits) => _mm256_mask_storeu_epi16(to.cast(), first_lanes(len), bits),
+                },
+                avx2 => match (whole, _mm256_castsi256_si128(self.0.native())) {
+                    (true, bits) => _mm_storeu_si128(to.cast(), bits),
+                    (false, bits) => write_prefix(to.cast(), 2 * len, bytemuck::cast(bits)),
+                },
+                neon => match whole {
+                    true => vst1_u16(to, vget_low_u16(self.0.native())),
+                    false => write_prefix(to.cast(), 2 * len, self.0.native()),
+                },
+                scalar => to.write(self.0.native::<u32>() as u16),
+            })
+        }
+    }
+
+    #[inline(always)]
+    #[allow(unused_unsafe)]
+    pub fn widen_f16(self) -> F32s<S> {
+        let Self(bits @ F32s { simd, .. }) = self;
+        // SAFETY: each arm runs on its own target.
+        unsafe {
+            per_target!(S {
+                avx512 => F32s::from_native(simd, _mm512_cvtph_ps(_mm512_castsi512_si256(bits.native()))),
+                avx2 => F32s::from_native(simd, _mm256_cvtph_ps(_mm256_castsi256_si128(bits.native()))),
+                neon => F32s::from_native(simd, vcvt_f32_f16(vreinterpret_f16_u16(vget_low_u16(bits.native())))),
+                scalar => F32s::splat(simd, f16::from_bits(bits.native::<u32>() as u16).to_f32_const()),
+            })
+        }
+    }
+
+    /// Rounds to nearest, ties to even.
+    #[inline(always)]
+    #[allow(unused_unsafe)]
+    pub fn narrow_f16(value: F32s<S>) -> Self {
+        let simd = value.simd;
+        // SAFETY: each arm runs on its own target.
+        Self(unsafe {
+            per_target!(S {
+                avx512 => {
+                    let bits = _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(value.native());
+                    F32s::from_native(simd, _mm512_zextsi256_si512(bits))
+                },
+                avx2 => {
+                    let bits = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(value.native());
+                    F32s::from_native(simd, _mm256_zextsi128_si256(bits))
+                },
+                neon => {
+                    let bits = vreinterpret_u16_f16(vcvt_f16_f32(value.native()));
+                    F32s::from_native(simd, vcombine_u16(bits, vdup_n_u16(0)))
+                },
+                scalar => F32s::from_native(simd, u32::from(f16::from_f32_const(value.native()).to_bits())),
+            })
+        })
+    }
+
+    #[inline(always)]
+    #[allow(unused_unsafe)]
+    pub fn widen_bf16(self) -> F32s<S> {
+        let Self(bits @ F32s { simd, .. }) = self;
+        // SAFETY: each arm runs on its own target.
+        unsafe {
+            per_target!(S {
+                avx512 => {
+                    let wide = _mm512_cvtepu16_epi32(_mm512_castsi512_si256(bits.native()));
+                    F32s::from_native(simd, _mm512_slli_epi32::<16>(wide))
+                },
+                avx2 => {
+                    let wide = _mm256_cvtepu16_epi32(_mm256_castsi256_si128(bits.native()));
+                    F32s::from_native(simd, _mm256_slli_epi32::<16>(wide))
+                },
+                neon => F32s::from_native(simd, vshll_n_u16::<16>(vget_low_u16(bits.native()))),
+                scalar => F32s::from_native(simd, bits.native::<u32>() << 16),
+            })
+        }
+    }
+
+    /// Rounds to nearest, ties to even.
+    #[inline(always)]
+    #[allow(unused_unsafe)]
+    pub fn narrow_bf16(value: F32s<S>) -> Self {
+        let simd = value.simd;
+        #[allow(unused_variables)]
+        let rounded = round_upper_half(value);
+        // SAFETY: each arm runs on its own target.
+        Self(unsafe {
+            per_target!(S {
+                avx512 => {
+                    let bits = _mm512_cvtepi32_epi16(_mm512_srli_epi32::<16>(rounded.native()));
+                    F32s::from_native(simd, _mm512_zextsi256_si512(bits))
+                },
+                avx2 => {
+                    let low = _mm256_srli_epi32::<16>(rounded.native());
+                    let bits = _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256::<1>(low));
+                    F32s::from_native(simd, _mm256_zextsi128_si256(bits))
+                },
+                neon => F32s::from_native(simd, vcombine_u16(vshrn_n_u32::<16>(rounded.native()), vdup_n_u16(0))),
+                scalar => F32s::from_native(simd, u32::from(bf16::from_f32(value.native()).to_bits())),
+            })
+        })
+    }
+}
+
+/// Leaves the nearest bf16 in the upper half of each lane.
+#[inline(always)]
+fn round_upper_half<S: Simd>(value: F32s<S>) -> F32s<S> {
+    let simd = value.simd;
+    let bits: S::u32s = value.native();
+    let upper = simd.wrapping_dyn_shr_u32s(bits, simd.splat_u32s(16));
+    let odd = simd.and_u32s(upper, simd.splat_u32s(1));
+    let rounded = simd.add_u32s(bits, simd.add_u32s(odd, simd.splat_u32s(0x7fff)));
+    // The carry could turn a NaN into an infinity or a zero.
+    let is_number = simd.equal_f32s(value.raw, value.raw);
+    F32s::from_native(simd, simd.select_u32s(is_number, rounded, simd.splat_u32s(f32::NAN.to_bits())))
+}

@@ -1,0 +1,46 @@
+//! The only place that names an instruction set: targets, dispatch, and the operations that pulp
+//! lacks.
+//!
+//! A kernel is a [`pulp::WithSimd`] impl that computes on [`F32s`]. Everything between its
+//! `with_simd` and the arithmetic must be `#[inline(always)]`, closures too: a function that stays
+//! out of line is compiled without the target's features and runs many times slower.
+
+/// Picks an expression by the instruction set of `$S`, at compile time. Arms for instruction sets
+/// outside this build are dropped, so each may name its own intrinsics.
+///
+/// The lane count identifies the instruction set, and an arm may assume its features, because
+/// `dispatch.rs` alone enters kernels: with `V4`, with `V3` plus F16C, with `Neon` or with `Scalar`.
+macro_rules! per_target {
+    ($S:ty { avx512 => $avx512:expr, avx2 => $avx2:expr, neon => $neon:expr, scalar => $scalar:expr $(,)? }) => {
+        match const { <$S as pulp::Simd>::F32_LANES } {
+            #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+            16 => $avx512,
+            #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
+            8 => $avx2,
+            #[cfg(all(target_arch = "aarch64", feature = "neon"))]
+            4 => $neon,
+            _ => $scalar,
+        }
+    };
+}
+
+mod dispatch;
+mod halves;
+mod memory;
+mod shuffle;
+mod target;
+mod vector;
+
+pub(crate) use dispatch::Kernel;
+pub(crate) use memory::{prefetch, prefetch_far};
+pub use target::Target;
+pub(crate) use vector::{F32s, MAX_LANES};
+
+/// The intrinsics of the architecture being compiled for.
+#[allow(unused_imports, reason = "a scalar build uses none")]
+mod arch {
+    #[cfg(target_arch = "aarch64")]
+    pub use core::arch::aarch64::*;
+    #[cfg(target_arch = "x86_64")]
+    pub use core::arch::x86_64::*;
+}

@@ -1,0 +1,165 @@
+//! Moving values between lanes: transposes, and vectors made of separate runs of four.
+
+use pulp::Simd;
+
+#[allow(unused_imports)]
+use super::arch::*;
+use super::{F32s, MAX_LANES};
+
+impl<S: Simd> F32s<S> {
+    /// Transposes the square matrix whose rows are the first `S::F32_LANES` vectors.
+    #[inline(always)]
+    pub fn transpose(rows: &mut [Self; MAX_LANES]) {
+        let quads = S::F32_LANES / 4;
+        for block in &mut rows.as_chunks_mut().0[..quads] {
+            *block = Self::transpose_within_quads(*block);
+        }
+        if quads > 1 {
+            for i in 0..4 {
+                let column = [rows[i], rows[4 + i], rows[8 + i], rows[12 + i]];
+                [rows[i], rows[4 + i], rows[8 + i], rows[12 + i]] = Self::transpose_quads(column);
+            }
+        }
+    }
+
+    /// Interleaves four vectors: `[a0 b0 c0 d0 a1 b1 ...]`.
+    #[inline(always)]
+    pub fn weave(planes: [Self; 4]) -> [Self; 4] {
+        let [a, b, c, d] = Self::transpose_within_quads(planes);
+        match S::F32_LANES {
+            1 => planes,
+            8 => {
+                let [first, third, ..] = Self::transpose_quads([a, b, a, b]);
+                let [second, fourth, ..] = Self::transpose_quads([c, d, c, d]);
+                [first, second, third, fourth]
+            }
+            _ => Self::transpose_quads([a, b, c, d]),
+        }
+    }
+
+    /// The inverse of [`Self::weave`].
+    #[inline(always)]
+    pub fn unweave(woven @ [first, second, third, fourth]: [Self; 4]) -> [Self; 4] {
+        match S::F32_LANES {
+            1 => woven,
+            8 => {
+                let [a, b, ..] = Self::transpose_quads([first, third, first, third]);
+                let [c, d, ..] = Self::transpose_quads([second, fourth, second, fourth]);
+                Self::transpose_within_quads([a, b, c, d])
+            }
+            _ => Self::transpose_within_quads(Self::transpose_quads(woven)),
+        }
+    }
+
+    /// Transposes the 4x4 matrix in each run of four lanes. Not for the scalar target.
+    #[inline(always)]
+    pub fn transpose_within_quads([a, b, c, d]: [Self; 4]) -> [Self; 4] {
+        let ([ac_low, ac_high], [bd_low, bd_high]) = (a.zip_within_quads(c), b.zip_within_quads(d));
+        let ([first, second], [third, fourth]) =
+            (ac_low.zip_within_quads(bd_low), ac_high.zip_within_quads(bd_high));
+        [first, second, third, fourth]
+    }
+
+    /// `[a0 b0 a1 b1]` and `[a2 b2 a3 b3]`, in each run of four lanes.
+    #[inline(always)]
+    #[allow(unused_unsafe, unused_variables)]
+    fn zip_within_quads(self, other: Self) -> [Self; 2] {
+        let (simd, a, b) = (self.simd, self, other);
+        // SAFETY: each arm runs on its own target.
+        unsafe {
+            per_target!(S {
+                avx512 => [
+                    Self::from_native(simd, _mm512_unpacklo_ps(a.native(), b.native())),
+                    Self::from_native(simd, _mm512_unpackhi_ps(a.native(), b.native())),
+                ],
+                avx2 => [
+                    Self::from_native(simd, _mm256_unpacklo_ps(a.native(), b.native())),
+                    Self::from_native(simd, _mm256_unpackhi_ps(a.native(), b.native())),
+                ],
+                neon => [
+                    Self::from_native(simd, vzip1q_f32(a.native(), b.native())),
+                    Self::from_native(simd, vzip2q_f32(a.native(), b.native())),
+                ],
+                scalar => [a, b],
+            })
+        }
+    }
+
+    /// Transposes the square matrix whose elements are runs of four lanes, and whose rows are the
+    /// first `S::F32_LANES / 4` vectors.
+    #[inline(always)]
+    #[allow(unused_unsafe, unused_variables)]
+    pub fn transpose_quads([a, b, c, d]: [Self; 4]) -> [Self; 4] {
+        let simd = a.simd;
+        // SAFETY: each arm runs on its own target.
+        unsafe {
+            per_target!(S {
+                avx512 => {
+                    let ab_low = _mm512_shuffle_f32x4::<0x44>(a.native(), b.native());
+                    let ab_high = _mm512_shuffle_f32x4::<0xee>(a.native(), b.native());
+                    let cd_low = _mm512_shuffle_f32x4::<0x44>(c.native(), d.native());
+                    let cd_high = _mm512_shuffle_f32x4::<0xee>(c.native(), d.native());
+                    [
+                        Self::from_native(simd, _mm512_shuffle_f32x4::<0x88>(ab_low, cd_low)),
+                        Self::from_native(simd, _mm512_shuffle_f32x4::<0xdd>(ab_low, cd_low)),
+                        Self::from_native(simd, _mm512_shuffle_f32x4::<0x88>(ab_high, cd_high)),
+                        Self::from_native(simd, _mm512_shuffle_f32x4::<0xdd>(ab_high, cd_high)),
+                    ]
+                },
+                avx2 => [
+                    Self::from_native(simd, _mm256_permute2f128_ps::<0x20>(a.native(), b.native())),
+                    Self::from_native(simd, _mm256_permute2f128_ps::<0x31>(a.native(), b.native())),
+                    c,
+                    d,
+                ],
+                neon => [a, b, c, d],
+                scalar => [a, b, c, d],
+            })
+        }
+    }
+
+    /// Reads a vector from runs of four that lie `stride` apart. One lane on the scalar target.
+    ///
+    /// # Safety
+    /// Each run is readable.
+    #[inline(always)]
+    #[allow(unused_variables)]
+    pub unsafe fn read_quads(simd: S, from: *const f32, stride: isize) -> Self {
+        // SAFETY: each arm runs on its own target and reads the runs alone.
+        unsafe {
+            per_target!(S {
+                avx512 => {
+                    let low = _mm256_loadu2_m128(from.offset(stride), from);
+                    let high = _mm256_loadu2_m128(from.offset(3 * stride), from.offset(2 * stride));
+                    Self::from_native(simd, _mm512_insertf32x8::<1>(_mm512_castps256_ps512(low), high))
+                },
+                avx2 => Self::from_native(simd, _mm256_loadu2_m128(from.offset(stride), from)),
+                neon => Self::read(simd, from),
+                scalar => Self::read(simd, from),
+            })
+        }
+    }
+
+    /// Writes the vector as runs of four that lie `stride` apart. One lane on the scalar target.
+    ///
+    /// # Safety
+    /// Each run is writable.
+    #[inline(always)]
+    #[allow(unused_variables)]
+    pub unsafe fn write_quads(self, to: *mut f32, stride: isize) {
+        // SAFETY: each arm runs on its own target and writes the runs alone.
+        unsafe {
+            per_target!(S {
+                avx512 => {
+                    _mm_storeu_ps(to, _mm512_castps512_ps128(self.native()));
+                    _mm_storeu_ps(to.offset(stride), _mm512_extractf32x4_ps::<1>(self.native()));
+                    _mm_storeu_ps(to.offset(2 * stride), _mm512_extractf32x4_ps::<2>(self.native()));
+                    _mm_storeu_ps(to.offset(3 * stride), _mm512_extractf32x4_ps::<3>(self.native()));
+                },
+                avx2 => _mm256_storeu2_m128(to.offset(stride), to, self.native()),
+                neon => self.write(to),
+                scalar => self.write(to),
+            })
+        }
+    }
+}
