@@ -1,0 +1,125 @@
+//! What every operator runs with.
+
+use std::fmt;
+use std::sync::Arc;
+
+use kernlet_kernels::{self as kernels, Scratch};
+
+use crate::error::Named;
+use crate::threads::Team;
+use crate::{Executor, Result, Target, ThreadPool};
+
+/// The target, the threads and the scratch memory that operators run with.
+///
+/// Scratch grows to what the largest call needs and is then reused, so a warmed-up call allocates
+/// nothing. A context serves one call at a time: give each calling thread its own. They can share
+/// prepared operators and an [`Executor`].
+///
+/// ```
+/// use kernlet::{Context, Target};
+///
+/// let cx = Context::new();
+/// assert_eq!((cx.target(), cx.threads()), (Target::best(), 1));
+///
+/// let mut cx = Context::new().with_threads(4)?;
+/// cx.reserve_scratch(1 << 20)?;
+/// assert_eq!(cx.scratch_bytes(), 1 << 20);
+/// # Ok::<(), kernlet::Error>(())
+/// ```
+pub struct Context {
+    target: Target,
+    team: Team,
+}
+
+impl Context {
+    /// The best target, the calling thread alone, and no scratch yet.
+    pub fn new() -> Self {
+        Self { target: Target::best(), team: Team::new(None) }
+    }
+
+    /// Forces a target.
+    ///
+    /// # Errors
+    /// If this CPU or this build lacks it. The message lists the available ones.
+    pub fn with_target(self, target: Target) -> Result<Self> {
+        Ok(Self { target: target.require()?, ..self })
+    }
+
+    /// Runs on `threads` threads: the calling one, and a [`ThreadPool`] of this context's own.
+    ///
+    /// # Errors
+    /// Those of [`ThreadPool::new`].
+    pub fn with_threads(self, threads: usize) -> Result<Self> {
+        Ok(self.with_executor(Arc::new(ThreadPool::new(threads)?)))
+    }
+
+    /// Runs on the threads that `executor` lends.
+    pub fn with_executor(self, executor: Arc<dyn Executor>) -> Self {
+        Self { team: Team::new(Some(executor)), ..self }
+    }
+
+    /// The instruction set that operators run on.
+    #[inline]
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
+    /// The most threads that an operator uses. Results do not depend on it.
+    #[inline]
+    pub fn threads(&self) -> usize {
+        self.team.len()
+    }
+
+    /// The bytes of scratch that the largest of the threads holds.
+    pub fn scratch_bytes(&self) -> usize {
+        self.team.scratch_bytes()
+    }
+
+    /// Gives each thread at least `bytes` of scratch. With the [`scratch_bytes`](Self::scratch_bytes)
+    /// of a warmed-up context, even the first call allocates nothing.
+    ///
+    /// # Errors
+    /// If the memory cannot be had.
+    pub fn reserve_scratch(&mut self, bytes: usize) -> Result<()> {
+        self.team.reserve(self.threads(), bytes).named("Context::reserve_scratch")
+    }
+
+    /// Frees the scratch. It grows again on demand.
+    pub fn release_scratch(&mut self) {
+        self.team.release();
+    }
+
+    #[inline]
+    pub(crate) fn kernel_target(&self) -> kernels::Target {
+        self.target.for_kernels()
+    }
+
+    /// Runs `task` once for each index below `tasks`, on up to `workers` threads, each time with
+    /// `scratch_bytes` of scratch. It can fail only before the first task.
+    #[inline]
+    pub(crate) fn for_each(
+        &mut self,
+        workers: usize,
+        tasks: usize,
+        scratch_bytes: usize,
+        task: impl Fn(usize, Scratch<'_>) + Sync,
+    ) -> Result<()> {
+        self.team.for_each(workers, tasks, scratch_bytes, &task)
+    }
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("target", &self.target)
+            .field("threads", &self.threads())
+            .field("scratch_bytes", &self.scratch_bytes())
+            .finish()
+    }
+}

@@ -1,0 +1,103 @@
+//! The instruction sets that the kernels run on.
+
+use std::fmt;
+use std::str::FromStr;
+
+use kernlet_kernels as kernels;
+
+use crate::error::ensure;
+use crate::{Error, ErrorKind, Result};
+
+/// An instruction set. [`Context::new`](crate::Context::new) picks the best one at run time.
+///
+/// ```
+/// use kernlet::{Context, Target};
+///
+/// let target: Target = "scalar".parse()?;
+/// assert!(Target::available().any(|available| available == target));
+/// assert_eq!(Context::new().with_target(target)?.target().to_string(), "scalar");
+/// # Ok::<(), kernlet::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Target {
+    /// Portable code without fused multiply-add. Always available.
+    Scalar,
+    /// x86-64 with AVX2, FMA and F16C. Needs the `avx2` feature.
+    Avx2,
+    /// x86-64 with AVX-512 F, BW, CD, DQ and VL. Needs the `avx512` feature.
+    Avx512,
+    /// AArch64. Needs the `neon` feature.
+    Neon,
+}
+
+impl Target {
+    const BEST_FIRST: [Self; 4] = [Self::Avx512, Self::Avx2, Self::Neon, Self::Scalar];
+
+    /// The fastest target that both this CPU and this build have.
+    pub fn best() -> Self {
+        Self::available().next().unwrap_or(Self::Scalar)
+    }
+
+    /// The targets that both this CPU and this build have, best first.
+    pub fn available() -> impl Iterator<Item = Self> + Clone {
+        Self::BEST_FIRST.into_iter().filter(|target| target.is_available())
+    }
+
+    /// Whether both this CPU and this build have the target.
+    pub fn is_available(self) -> bool {
+        self.for_kernels().is_available()
+    }
+
+    pub(crate) fn require(self) -> Result<Self> {
+        ensure!(
+            self.is_available(),
+            Target,
+            "target {self} is missing from this CPU or this build, which have {}",
+            list(Self::available())
+        );
+        Ok(self)
+    }
+
+    #[inline]
+    pub(crate) fn for_kernels(self) -> kernels::Target {
+        match self {
+            Self::Scalar => kernels::Target::Scalar,
+            Self::Avx2 => kernels::Target::Avx2,
+            Self::Avx512 => kernels::Target::Avx512,
+            Self::Neon => kernels::Target::Neon,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Scalar => "scalar",
+            Self::Avx2 => "avx2",
+            Self::Avx512 => "avx512",
+            Self::Neon => "neon",
+        }
+    }
+}
+
+fn list(targets: impl Iterator<Item = Target>) -> String {
+    targets.map(Target::name).collect::<Vec<_>>().join(", ")
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// Parses `scalar`, `avx2`, `avx512` or `neon`, available or not. Case and hyphens do not matter.
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let name = text.trim().replace('-', "").to_ascii_lowercase();
+        Self::BEST_FIRST.into_iter().find(|target| target.name() == name).ok_or_else(|| {
+            let available = list(Self::available());
+            Error::new(ErrorKind::Argument, format_args!("unknown target {text:?}; available: {available}"))
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! A tensor seen as a batch of the images that kernels take.
+
+use kernlet_kernels::{Image, ImageMut, ImageStrides, ImageView, clear_image};
+
+use super::{AnyView, Layout};
+use crate::Result;
+use crate::error::ensure;
+
+/// Images to read.
+pub(crate) type Images<'a> = Batch<&'a ()>;
+/// Images to read and write.
+pub(crate) type ImagesMut<'a> = Batch<&'a mut ()>;
+
+/// Images of one size, a fixed distance apart.
+#[derive(Clone, Copy)]
+pub(crate) struct Batch<Borrow> {
+    /// Spare lanes included. Never handed out if `count` is 0.
+    first: ImageView<Borrow>,
+    channels: usize,
+    count: usize,
+    stride: isize,
+}
+
+impl<Borrow> Batch<Borrow> {
+    /// Views the argument `name`, which must hold `[batch, channels, height, width]` in `layout`.
+    pub fn new(name: &str, tensor: AnyView<Borrow>, layout: Layout, dims: [usize; 4]) -> Result<Self> {
+        let (shape, expected) = (tensor.shape(), layout.shape(dims)?);
+        ensure!(
+            *shape == expected,
+            Shape,
+            "{name} has shape {shape:?}, but must have {expected:?} ({layout})"
+        );
+        let s = tensor.strides();
+        let strides = match layout {
+            Layout::Nchw => ImageStrides::uniform(s[2], s[3], s[1]),
+            Layout::Nhwc => ImageStrides::uniform(s[1], s[2], s[3]),
+            Layout::Nchw4 => ImageStrides { row: s[2], column: s[3], quad: s[1], lane: s[4] },
+        };
+        let [count, channels, height, width] = dims;
+        let size = [height, width, layout.stored_channels(channels)];
+        // SAFETY: these are the elements of the tensor's first image, and `tensor` is consumed.
+        let first = unsafe { ImageView::from_raw_parts(tensor.first(), tensor.dtype(), size, strides) };
+        Ok(Self { first, channels, count, stride: s[0] })
+    }
+
+    /// The number of images.
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// The height, width and channels of each image.
+    #[inline]
+    pub fn size(&self) -> [usize; 3] {
+        [self.first.height(), self.first.width(), self.channels]
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.count == 0 || self.size().contains(&0)
+    }
+
+    /// Panics if there is no such image.
+    #[inline]
+    pub fn get(&self, index: usize) -> Image<'_> {
+        // SAFETY: the result borrows `self`.
+        unsafe { self.stored(index) }.select(0..self.channels)
+    }
+
+    /// An image with its spare lanes.
+    ///
+    /// # Safety
+    /// The elements that the result is used to reach are borrowed as `Other` says.
+    #[inline]
+    unsafe fn stored<Other>(&self, index: usize) -> ImageView<Other> {
+        assert!(index < self.count);
+        // SAFETY: the image exists, and the caller answers for the borrow.
+        unsafe { self.first.alias(index as isize * self.stride) }
+    }
+}
+
+impl ImagesMut<'_> {
+    /// An exclusive view of one image from a shared borrow, for threads to cut their blocks from.
+    ///
+    /// # Safety
+    /// Nothing else uses the elements that the result is used to reach.
+    #[inline]
+    pub unsafe fn alias(&self, index: usize) -> ImageMut<'_> {
+        // SAFETY: the caller's promise.
+        unsafe { self.stored(index) }.select(0..self.channels)
+    }
+
+    /// Zeroes the lanes that NCHW4 stores beyond the last channel.
+    pub fn clear_spare_lanes(&mut self) {
+        let spare = self.channels..self.first.channels();
+        if !spare.is_empty() && !self.first.is_empty() {
+            // SAFETY: `self` is borrowed exclusively.
+            (0..self.count)
+                .for_each(|index| clear_image(unsafe { self.stored(index) }.select(spare.clone())));
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Shapes, borrowed views and the owned tensor.
+
+mod any;
+mod geometry;
+mod images;
+mod layout;
+#[cfg(feature = "ndarray-0_17")]
+mod ndarray;
+mod owned;
+mod shape;
+mod view;
+mod view_mut;
+
+#[allow(unused_imports)]
+pub(crate) use any::{AnyMut, AnyRef, AnyView};
+pub(crate) use geometry::Geometry;
+pub(crate) use images::{Images, ImagesMut};
+pub use layout::Layout;
+pub use owned::Tensor;
+pub(crate) use shape::MAX_RANK;
+pub use shape::Shape;
+pub use view::TensorRef;
+pub use view_mut::TensorMut;

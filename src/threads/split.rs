@@ -1,0 +1,134 @@
+//! Cutting an operator's output into tasks.
+
+use std::ops::Range;
+
+use kernlet_kernels::{ImageMut, Scratch};
+
+use crate::tensor::ImagesMut;
+use crate::{Context, Result};
+
+/// The least work that repays handing it to another thread, whose cache lacks the data.
+const MIN_CYCLES_PER_WORKER: f32 = 20_000.0;
+/// Longer tasks are cut again, so that a thread which falls behind can be relieved.
+const MAX_CYCLES_PER_TASK: f32 = 1_000_000.0;
+
+/// The number of threads, out of `threads`, that work of about `cycles` keeps busy.
+#[inline]
+pub(crate) fn workers_for(cycles: f32, threads: usize) -> usize {
+    ((cycles / MIN_CYCLES_PER_WORKER) as usize).clamp(1, threads)
+}
+
+/// Part `index` of `0..len` cut into `parts` whose lengths differ by at most one.
+#[inline]
+pub(crate) fn share(len: usize, parts: usize, index: usize) -> Range<usize> {
+    let start = |index: usize| len / parts * index + index.min(len % parts);
+    start(index)..start(index + 1)
+}
+
+/// One task's part of a batch of images.
+#[derive(Clone, Debug)]
+pub(crate) struct Block {
+    pub image: usize,
+    pub rows: Range<usize>,
+    pub columns: Range<usize>,
+    pub channels: Range<usize>,
+}
+
+/// A grid of blocks over each image of a batch. Arrays hold rows, columns and channels.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Split {
+    workers: usize,
+    size: [usize; 3],
+    grain: [usize; 3],
+    parts: [usize; 3],
+}
+
+impl Split {
+    /// Chooses the grid over `output` that finishes soonest. Blocks start at multiples of `grain`.
+    ///
+    /// `cycles` estimates the time for a block of a given size. What it charges for data that
+    /// blocks share, such as weights or overlapping windows, steers the choice of axis. Rows win ties.
+    pub fn new(
+        cx: &Context,
+        output: &ImagesMut<'_>,
+        grain: [usize; 3],
+        cycles: impl Fn([usize; 3]) -> f32,
+    ) -> Self {
+        let (batch, size) = (output.count(), output.size());
+        let whole = Self { workers: 1, size, grain, parts: [1; 3] };
+        if cx.threads() == 1 || output.is_empty() {
+            return whole;
+        }
+        let total = batch as f32 * cycles(size);
+        let workers = workers_for(total, cx.threads());
+        if workers == 1 || batch >= 8 * workers {
+            return Self { workers, ..whole };
+        }
+
+        // The fewest blocks an image that give each worker the same number.
+        let even = (1..workers).find(|parts| (parts * batch).is_multiple_of(workers)).unwrap_or(workers);
+        let cuts = ((total / (even * batch) as f32 / MAX_CYCLES_PER_TASK) as usize).clamp(1, 4);
+        let divisors = |n: usize| (1..=n).rev().filter(move |&d| n.is_multiple_of(d));
+        let mut best = (f32::INFINITY, whole);
+        for (blocks, allowance) in [(even * cuts, 1.0), (even, 1.03)] {
+            for rows in divisors(blocks) {
+                for channels in divisors(blocks / rows) {
+                    let wanted = [rows, blocks / rows / channels, channels];
+                    let parts = [0, 1, 2].map(|axis| wanted[axis].min(size[axis].div_ceil(grain[axis])));
+                    let split = Self { workers, parts, ..whole };
+                    let rounds = (batch * split.blocks()).div_ceil(workers);
+                    let time = rounds as f32 * cycles(split.largest()) * allowance;
+                    if time < best.0 {
+                        best = (time, split);
+                    }
+                }
+            }
+        }
+        best.1
+    }
+
+    /// The size of the largest block.
+    pub fn largest(&self) -> [usize; 3] {
+        [0, 1, 2].map(|axis| self.range(axis, 0).len())
+    }
+
+    fn blocks(&self) -> usize {
+        self.parts.iter().product()
+    }
+
+    #[inline]
+    fn range(&self, axis: usize, part: usize) -> Range<usize> {
+        let (size, grain) = (self.size[axis], self.grain[axis]);
+        if self.parts[axis] == 1 {
+            return 0..size;
+        }
+        let units = share(size.div_ceil(grain), self.parts[axis], part);
+        units.start * grain..size.min(units.end * grain)
+    }
+
+    /// Runs `task` on each block of `output`, with `scratch_bytes` of scratch.
+    pub fn run(
+        &self,
+        cx: &mut Context,
+        output: &mut ImagesMut<'_>,
+        scratch_bytes: usize,
+        task: impl Fn(Block, ImageMut<'_>, Scratch<'_>) + Sync,
+    ) -> Result<()> {
+        let tasks = if output.is_empty() { 0 } else { output.count() * self.blocks() };
+        let [rows, columns, channels] = self.parts;
+        let output = &*output;
+        cx.for_each(self.workers, tasks, scratch_bytes, |index, scratch| {
+            let block = Block {
+                image: index / channels / columns / rows,
+                rows: self.range(0, index / channels / columns % rows),
+                columns: self.range(1, index / channels % columns),
+                channels: self.range(2, index % channels),
+            };
+            // SAFETY: `output` is borrowed exclusively, each index comes once, and the image is cut
+            // down at once to a block that overlaps no other.
+            let image = unsafe { output.alias(block.image) };
+            let part = image.crop(block.rows.clone(), block.columns.clone()).select(block.channels.clone());
+            task(block, part, scratch);
+        })
+    }
+}
