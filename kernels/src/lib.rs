@@ -5,6 +5,7 @@
 //! They panic on arguments that do not fit together, which `kernlet` rules out beforehand.
 
 mod activation;
+mod conv;
 mod copy;
 mod element;
 mod scratch;
@@ -13,6 +14,7 @@ mod view;
 mod window;
 
 pub use activation::{Activation, Clamp, activate};
+pub use conv::{Addend, Bands, ConvPlan, ConvTask, Filter, Preferences};
 pub use copy::{clear_image, copy_image};
 pub use element::{DType, Element};
 pub use scratch::{CACHE_LINE, Scratch};

@@ -49,10 +49,7 @@ fn convert(
     let mut output = ImagesMut::new("output", output, to, dims)?;
     let target = cx.kernel_target();
     let split = Split::new(cx, &output, [1, 16, 16], |[h, w, c]| (h * w * c) as f32 / 4.0);
-    split.run(cx, &mut output, 0, |block, part, _| {
-        let source = input.get(block.image).crop(block.rows, block.columns).select(block.channels);
-        copy_image(target, source, part);
-    })?;
+    split.run(cx, &mut output, 0, |block, part, _| copy_image(target, block.of(&input), part))?;
     output.clear_spare_lanes();
     Ok(())
 }

@@ -4,9 +4,13 @@
 //! built once and then run on inputs of any size, from any number of threads.
 
 mod activation;
+mod conv;
 mod layout;
+mod linear;
 mod window;
 
 pub use activation::Activation;
+pub use conv::{BatchNorm, Conv2d, Conv2dBuilder, fold_batch_norm};
 pub use layout::convert_layout;
+pub use linear::{Linear, LinearBuilder};
 pub use window::Padding;

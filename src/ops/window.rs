@@ -103,6 +103,18 @@ impl WindowSpec {
         Ok(())
     }
 
+    /// The window as it would lie without padding.
+    #[inline]
+    pub fn unpadded(&self) -> Window {
+        let [y, x] = [0, 1].map(|axis| Axis {
+            size: self.size[axis],
+            stride: self.stride[axis],
+            dilation: self.dilation[axis],
+            start: 0,
+        });
+        Window { y, x }
+    }
+
     /// Places a validated window on an input whose height and width are those of a valid shape.
     #[inline]
     pub fn place(&self, input: [usize; 2]) -> Result<Placement> {
@@ -122,7 +134,7 @@ impl WindowSpec {
     #[inline]
     fn place_axis(&self, axis: usize, len: usize) -> (Axis, usize, usize) {
         let stride = self.stride[axis];
-        let unpadded = Axis { size: self.size[axis], stride, dilation: self.dilation[axis], start: 0 };
+        let unpadded = if axis == 0 { self.unpadded().y } else { self.unpadded().x };
         let (before, after, outputs) = match self.padding.0 {
             Rule::Explicit(sides) => {
                 let (before, after) = (sides[axis], sides[axis + 2]);

@@ -90,6 +90,13 @@ impl ImagesMut<'_> {
         unsafe { self.stored(index) }.select(0..self.channels)
     }
 
+    /// Panics if there is no such image.
+    #[inline]
+    pub fn get_mut(&mut self, index: usize) -> ImageMut<'_> {
+        // SAFETY: the result borrows `self` exclusively.
+        unsafe { self.alias(index) }
+    }
+
     /// Zeroes the lanes that NCHW4 stores beyond the last channel.
     pub fn clear_spare_lanes(&mut self) {
         let spare = self.channels..self.first.channels();

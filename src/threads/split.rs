@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use kernlet_kernels::{ImageMut, Scratch};
+use kernlet_kernels::{Image, ImageMut, Scratch};
 
-use crate::tensor::ImagesMut;
+use crate::tensor::{Images, ImagesMut};
 use crate::{Context, Result};
 
 /// The least work that repays handing it to another thread, whose cache lacks the data.
@@ -32,6 +32,14 @@ pub(crate) struct Block {
     pub rows: Range<usize>,
     pub columns: Range<usize>,
     pub channels: Range<usize>,
+}
+
+impl Block {
+    /// The same part of other images.
+    #[inline]
+    pub fn of<'a>(&self, images: &'a Images<'_>) -> Image<'a> {
+        images.get(self.image).crop(self.rows.clone(), self.columns.clone()).select(self.channels.clone())
+    }
 }
 
 /// A grid of blocks over each image of a batch. Arrays hold rows, columns and channels.

@@ -27,6 +27,7 @@ macro_rules! per_target {
 mod dispatch;
 mod halves;
 mod memory;
+mod pairs;
 mod shuffle;
 mod target;
 mod vector;

@@ -138,6 +138,13 @@ impl<Borrow> ImageView<Borrow> {
         }
     }
 
+    /// Whether each element lies at the same offset as in `other`, and has the same type.
+    #[inline]
+    pub fn is_laid_out_like(&self, other: &Image<'_>) -> bool {
+        (self.dtype, self.size(), self.strides, self.phase)
+            == (other.dtype, other.size(), other.strides, other.phase)
+    }
+
     /// The distance from a pixel's first channel to its channel `channel`.
     #[inline(always)]
     pub fn channel_offset(&self, channel: usize) -> isize {

@@ -1,0 +1,334 @@
+//! Direct convolution: a tile's rows are output pixels, and its steps the window's taps and channels.
+//!
+//! Pixels whose windows meet the padding in the same way form a region, and skip the same steps.
+//! A block of pixels stays in cache while every panel of weights passes over it.
+
+use std::ops::Range;
+
+use pulp::{Simd, WithSimd};
+
+use super::panels::Panels;
+use super::tile::{Lookahead, NO_BIAS, Product, ROW_GRAIN, Row, Run, TileState, tallest};
+use super::{ConvTask, Filter, Sink, even_part};
+use crate::simd::Kernel;
+use crate::{Arrangement, Axis, Clamp, DType, Image, Scratch, Target};
+
+/// The products in a partial sum. Cutting longer sums keeps a panel's share in cache and slows the
+/// growth of rounding errors. It fixes the order of each sum, so it is the same on every target.
+const CHUNK: usize = 512;
+/// The most weights that are taken to stay in the second-level cache from block to block.
+const CACHED_WEIGHTS: usize = 96 << 10;
+/// The most regions in a block.
+const MAX_REGIONS: usize = 32;
+
+/// The packed weights hold, for each panel, a row of biases and then a row for each step.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Direct {
+    filter: Filter,
+    paired: bool,
+    pub panels: Panels,
+}
+
+impl Direct {
+    pub fn new(filter: Filter, lanes: usize) -> Self {
+        let paired =
+            lanes > 1 && Self::cycles_per_pixel(&filter, true) < Self::cycles_per_pixel(&filter, false);
+        Self { filter, paired, panels: Panels::new(&filter, lanes, paired) }
+    }
+
+    /// The time for one group's pixel on AVX-512. Pairing changes the order of a sum, so every
+    /// vector target decides it by this one model.
+    pub fn cycles_per_pixel(filter: &Filter, paired: bool) -> f32 {
+        let vectors = |per_vector: usize| match filter.outputs.div_ceil(per_vector) {
+            // A lone vector waits for its loads.
+            1 => 1.4,
+            vectors => vectors as f32,
+        };
+        let depth = filter.depth() as f32;
+        match paired {
+            false => depth * vectors(16) / 2.0,
+            true if filter.inputs.is_multiple_of(2) => {
+                1.04 * (depth / 2.0 * vectors(8) + 3.0 * filter.outputs.div_ceil(16) as f32) / 2.0
+            }
+            true => f32::INFINITY,
+        }
+    }
+
+    /// The inputs that one step takes.
+    fn stride(&self) -> usize {
+        1 + usize::from(self.paired)
+    }
+
+    fn steps(&self) -> usize {
+        self.filter.depth() / self.stride()
+    }
+
+    pub fn packed_len(&self) -> usize {
+        self.panels.total_pitch().saturating_mul(1 + self.steps())
+    }
+
+    /// Packs OIHW `weights` into zeroed memory.
+    pub fn pack(&self, weights: &[f32], bias: &[f32], packed: &mut [f32]) {
+        let (Filter { inputs, .. }, taps, stride) = (self.filter, self.filter.window.taps(), self.stride());
+        for panel in self.panels.all() {
+            let packed = &mut packed[panel.start * (1 + self.steps())..];
+            for (column, channel) in panel.channels.clone().enumerate() {
+                packed[column * stride] = bias[channel];
+            }
+            for input in 0..inputs {
+                for tap in 0..taps {
+                    let row =
+                        &mut packed[(1 + (tap * inputs + input) / stride) * panel.pitch + input % stride..];
+                    for (column, channel) in panel.channels.clone().enumerate() {
+                        row[column * stride] = weights[(channel * inputs + input) * taps + tap];
+                    }
+                }
+            }
+        }
+    }
+
+    /// Whether a tile can reach the quads of `image`, in groups of `channels`.
+    fn reaches_quads(&self, image: &Image<'_>, channels: usize) -> bool {
+        let whole_groups = self.filter.groups == 1 || channels.is_multiple_of(4);
+        whole_groups && image.channels() >= 4 && image.crop(0..0, 0..0).select(0..4).is(Arrangement::Quads)
+    }
+
+    /// Whether `input` can be read where it lies.
+    pub fn can_read(&self, input: &Image<'_>) -> bool {
+        let strides = input.strides();
+        let evenly_spaced = self.filter.groups == 1 || strides.quad == strides.lane.wrapping_mul(4);
+        // Each channel of a planar image is a cache line of its own, and often in the same set.
+        let few_planes = self.filter.inputs <= 8 && evenly_spaced && !self.paired;
+        input.dtype() == DType::F32
+            && (input.is(Arrangement::Interleaved)
+                || self.reaches_quads(input, self.filter.inputs)
+                || few_planes)
+    }
+
+    /// Whether `output` can be written where it lies.
+    pub fn can_write(&self, output: &Image<'_>) -> bool {
+        output.dtype() == DType::F32
+            && (output.is(Arrangement::Interleaved) || self.reaches_quads(output, self.filter.outputs))
+    }
+
+    /// The most pixels in a block. Weights that come from afar are best spread over many.
+    pub fn block_pixels(&self) -> usize {
+        if self.packed_len() <= CACHED_WEIGHTS {
+            return 2 * ROW_GRAIN;
+        }
+        let per_pixel =
+            self.filter.inputs * self.filter.window.y.stride.min(2) * self.filter.window.x.stride.min(2);
+        ((128 << 10) / per_pixel / ROW_GRAIN).clamp(4, 36) * ROW_GRAIN
+    }
+
+    pub fn scratch_bytes(&self) -> usize {
+        Scratch::bytes_for::<isize>(self.steps())
+            + Scratch::bytes_for::<Row>(self.block_pixels())
+            + Scratch::bytes_for::<Run>(self.filter.window.y.size)
+            + TileState::SCRATCH_BYTES
+    }
+
+    /// Panics unless the images fit the filter, and can be read and written where they lie.
+    pub fn run(
+        &self,
+        target: Target,
+        packed: &[f32],
+        mut task: ConvTask<'_>,
+        clamp: Clamp,
+        mut scratch: Scratch<'_>,
+    ) {
+        assert!(packed.len() == self.packed_len() && self.can_read(&task.input));
+        let (input, window) = (task.input, task.window);
+        let offsets = scratch.take::<isize>(self.steps());
+        self.fill_offsets(&input, offsets);
+
+        let [height, width, channels] = task.output.size();
+        let sink = Sink::new(&mut task.output, task.addend, clamp);
+        let output = task.output.view();
+        assert!(self.can_write(&output));
+        let mut block = Block {
+            direct: self,
+            packed,
+            input,
+            output,
+            channels: task.first_channel..task.first_channel + channels,
+            sink,
+            offsets,
+            rows: &mut scratch.take(self.block_pixels())
+                [..even_part(height * width, self.block_pixels(), ROW_GRAIN)],
+            regions: [const { Region { rows: 0..0, taps: [0..0, 0..0] } }; _],
+            len: 0,
+            runs: scratch.take(window.y.size),
+            state: TileState::new(&mut scratch),
+        };
+        let (from, to) = (input.strides(), output.strides());
+        let step = [from.column.wrapping_mul(window.x.stride as isize), to.column];
+        for (ys, y_taps) in regions(window.y, height, input.height()) {
+            for (xs, x_taps) in regions(window.x, width, input.width()) {
+                for y in ys.clone() {
+                    let [top, left] = [window.y.position(y, 0), window.x.position(xs.start, 0)];
+                    let first = [
+                        top.wrapping_mul(from.row).wrapping_add(left.wrapping_mul(from.column)),
+                        y as isize * to.row + xs.start as isize * to.column,
+                    ];
+                    block.add(target, first, step, xs.len(), [y_taps.clone(), x_taps.clone()]);
+                }
+            }
+        }
+        block.flush(target);
+    }
+
+    /// The distance of each step's input from the first channel under the window's first tap.
+    fn fill_offsets(&self, input: &Image<'_>, offsets: &mut [isize]) {
+        let (window, strides) = (self.filter.window, input.strides());
+        let (first_tap, rest) = offsets.split_at_mut(self.filter.inputs / self.stride());
+        let interleaved = input.is(Arrangement::Interleaved);
+        for (step, offset) in first_tap.iter_mut().enumerate() {
+            let channel = step * self.stride();
+            *offset = if interleaved { channel as isize } else { input.channel_offset(channel) };
+        }
+        let taps = (0..window.y.size).flat_map(|y| (0..window.x.size).map(move |x| (y, x))).skip(1);
+        for ((y, x), offsets) in taps.zip(rest.chunks_mut(first_tap.len())) {
+            let down = ((y * window.y.dilation) as isize).wrapping_mul(strides.row);
+            let tap = down.wrapping_add(((x * window.x.dilation) as isize).wrapping_mul(strides.column));
+            offsets
+                .iter_mut()
+                .zip(&*first_tap)
+                .for_each(|(offset, channel)| *offset = tap.wrapping_add(*channel));
+        }
+    }
+}
+
+/// Cuts `0..outputs` into ranges whose windows have the same taps on an input of length `len`.
+fn regions(axis: Axis, outputs: usize, len: usize) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+    let (interior, mut start) = (axis.interior(outputs, len), 0);
+    std::iter::from_fn(move || {
+        (start < outputs).then(|| {
+            let taps = axis.taps(start, len);
+            let end = match interior.contains(&start) {
+                true => interior.end,
+                false => (start..outputs).find(|&output| axis.taps(output, len) != taps).unwrap_or(outputs),
+            };
+            (std::mem::replace(&mut start, end)..end, taps)
+        })
+    })
+}
+
+/// Rows of a block, and the taps that they have on the input, vertical and horizontal.
+struct Region {
+    rows: Range<usize>,
+    taps: [Range<usize>; 2],
+}
+
+/// Output pixels that are collected and then computed together.
+struct Block<'a> {
+    direct: &'a Direct,
+    packed: &'a [f32],
+    input: Image<'a>,
+    output: Image<'a>,
+    channels: Range<usize>,
+    sink: Sink,
+    offsets: &'a [isize],
+    rows: &'a mut [Row],
+    regions: [Region; MAX_REGIONS],
+    /// The number of regions in use.
+    len: usize,
+    runs: &'a mut [Run],
+    state: TileState<'a>,
+}
+
+impl Block<'_> {
+    fn pixels(&self) -> usize {
+        self.regions[..self.len].last().map_or(0, |region| region.rows.end)
+    }
+
+    /// Adds `count` pixels that lie `step` apart.
+    fn add(&mut self, target: Target, mut next: Row, step: Row, mut count: usize, taps: [Range<usize>; 2]) {
+        while count > 0 {
+            let start = self.pixels();
+            if self.regions[..self.len].last().is_none_or(|region| region.taps != taps) {
+                self.regions[self.len] = Region { rows: start..start, taps: taps.clone() };
+                self.len += 1;
+            }
+            let end = self.rows.len().min(start + count);
+            for row in &mut self.rows[start..end] {
+                *row = next;
+                next = [next[0].wrapping_add(step[0]), next[1].wrapping_add(step[1])];
+            }
+            self.regions[self.len - 1].rows.end = end;
+            count -= end - start;
+            if end == self.rows.len() || self.len == MAX_REGIONS {
+                self.flush(target);
+            }
+        }
+    }
+
+    fn flush(&mut self, target: Target) {
+        if self.len > 0 {
+            (&mut *self).dispatch(target);
+            self.len = 0;
+        }
+    }
+}
+
+impl WithSimd for &mut Block<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Direct { filter, paired, panels } = *self.direct;
+        let (steps, chunk) = (self.offsets.len(), CHUNK >> usize::from(paired));
+        let per_tap = filter.inputs >> usize::from(paired);
+        let quad_stride =
+            if self.output.is(Arrangement::Interleaved) { 4 } else { self.output.strides().quad };
+        let streamed = self.packed.len() > CACHED_WEIGHTS;
+        let tiles = self.pixels().div_ceil(tallest(S::F32_LANES, panels.vectors()));
+
+        for panel in panels.within(self.channels.clone()) {
+            let (bias, weights) = self.packed[panel.start * (1 + steps)..].split_at(panel.pitch);
+            let input = self.input.address(0, 0, panel.group * filter.inputs);
+            let sink =
+                self.sink.offset(self.output.channel_offset(panel.channels.start - self.channels.start));
+            for first in (0..steps).step_by(chunk) {
+                let end = steps.min(first + chunk);
+                if streamed {
+                    let next = weights[end * panel.pitch..].as_ptr();
+                    self.state.ahead =
+                        Lookahead::new(next, (end - first) * panel.pitch, (end - first) * tiles);
+                }
+                for Region { rows, taps: [ys, xs] } in &self.regions[..self.len] {
+                    let mut count = 0;
+                    for y in ys.clone() {
+                        let step = |x: usize| ((y * filter.window.x.size + x) * per_tap).clamp(first, end);
+                        let run = [step(xs.start), step(xs.end)];
+                        if count > 0 && self.runs[count - 1][1] == run[0] {
+                            self.runs[count - 1][1] = run[1];
+                        } else if run[0] < run[1] {
+                            self.runs[count] = run;
+                            count += 1;
+                        }
+                    }
+                    let product = Product {
+                        rows: &self.rows[rows.clone()],
+                        input,
+                        offsets: self.offsets,
+                        runs: &self.runs[..count],
+                        panel: weights.as_ptr(),
+                        bias: if first == 0 { bias.as_ptr() } else { NO_BIAS.as_ptr() },
+                        width: panel.channels.len(),
+                        paired,
+                        sink: Sink {
+                            output: sink.output,
+                            addend: if first == 0 { sink.addend } else { sink.output },
+                            clamp: if end == steps { sink.clamp } else { Clamp::NONE },
+                        },
+                        quad_stride,
+                    };
+                    // SAFETY: the runs hold the taps of these pixels that lie on the input, and the
+                    // panel's channels lie in the output as `can_write` has checked.
+                    unsafe { product.compute(simd, &mut self.state) };
+                }
+            }
+        }
+    }
+}

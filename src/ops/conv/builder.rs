@@ -1,0 +1,183 @@
+//! Collecting and checking a convolution's settings.
+
+use std::fmt;
+
+use kernlet_kernels::{Target, copy_image};
+
+use super::dense::Dense;
+use super::job::Layer;
+use super::{Algorithm, Conv2d};
+use crate::error::{Named, ensure};
+use crate::ops::window::WindowSpec;
+use crate::ops::{Activation, Padding};
+use crate::tensor::{AnyRef, Images, ImagesMut};
+use crate::{Context, Float, Layout, Result, Tensor, TensorRef};
+
+/// The settings of a [`Conv2d`]. Pairs hold the vertical value, then the horizontal one.
+#[derive(Clone)]
+#[must_use = "call `build` to get the operator"]
+pub struct Conv2dBuilder<'a> {
+    weights: AnyRef<'a>,
+    bias: Option<AnyRef<'a>>,
+    groups: usize,
+    spec: WindowSpec,
+    layout: Layout,
+    output_layout: Option<Layout>,
+    activation: Activation,
+    size_hint: Option<[usize; 2]>,
+    direct_only: bool,
+}
+
+impl<'a> Conv2dBuilder<'a> {
+    pub(in crate::ops) fn new(weights: AnyRef<'a>) -> Self {
+        Self {
+            weights,
+            bias: None,
+            groups: 1,
+            spec: WindowSpec::new([1, 1]),
+            layout: Layout::default(),
+            output_layout: None,
+            activation: Activation::none(),
+            size_hint: None,
+            direct_only: false,
+        }
+    }
+
+    /// One value for each output channel, of any element type. The default is none.
+    pub fn bias<B: Float>(self, bias: impl Into<TensorRef<'a, B>>) -> Self {
+        Self { bias: Some(bias.into().any()), ..self }
+    }
+
+    /// Cuts the input and output channels into `groups` that do not meet. The default is 1. With a
+    /// group for each input channel, the layer is depthwise.
+    pub fn groups(self, groups: usize) -> Self {
+        Self { groups, ..self }
+    }
+
+    /// The distance between windows. The default is `[1, 1]`.
+    pub fn stride(self, stride: [usize; 2]) -> Self {
+        Self { spec: WindowSpec { stride, ..self.spec }, ..self }
+    }
+
+    /// The distance between a window's taps. The default is `[1, 1]`.
+    pub fn dilation(self, dilation: [usize; 2]) -> Self {
+        Self { spec: WindowSpec { dilation, ..self.spec }, ..self }
+    }
+
+    /// The zeros around the input. The default is none.
+    pub fn padding(self, padding: Padding) -> Self {
+        Self { spec: WindowSpec { padding, ..self.spec }, ..self }
+    }
+
+    /// The layout of the input and the output. The default is NCHW.
+    pub fn layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
+    }
+
+    /// Another layout for the output and the residual, as for a first layer that reads an NCHW image.
+    pub fn output_layout(self, layout: Layout) -> Self {
+        Self { output_layout: Some(layout), ..self }
+    }
+
+    /// The function applied to each result. The default is none.
+    pub fn activation(self, activation: Activation) -> Self {
+        Self { activation, ..self }
+    }
+
+    /// The likely height and width of the input, to steer the choice of algorithm. Any size still runs.
+    pub fn input_size_hint(self, size: [usize; 2]) -> Self {
+        Self { size_hint: Some(size), ..self }
+    }
+
+    /// Rules out [Winograd's algorithm](Conv2d#winograd). The default is `false`.
+    pub fn direct_only(self, direct_only: bool) -> Self {
+        Self { direct_only, ..self }
+    }
+
+    /// Checks the settings and packs the weights for the target of `cx`. The operator also runs with a
+    /// context for another target, though it may then keep to this one.
+    ///
+    /// # Errors
+    /// If the weights do not have four axes or are empty, if `groups` does not divide their first axis,
+    /// if the bias has another length, if a stride or dilation is zero, if a stride, a padding or the
+    /// dilated window is above 2^24, or if the memory cannot be had.
+    pub fn build(self, cx: &Context) -> Result<Conv2d> {
+        self.prepare(cx).named("Conv2d")
+    }
+
+    pub(in crate::ops) fn with_weights(
+        self,
+        reshape: impl FnOnce(AnyRef<'a>) -> Result<AnyRef<'a>>,
+    ) -> Result<Self> {
+        Ok(Self { weights: reshape(self.weights)?, ..self })
+    }
+
+    pub(in crate::ops) fn prepare(self, cx: &Context) -> Result<Conv2d> {
+        let (shape, groups) = (*self.weights.shape(), self.groups);
+        ensure!(
+            shape.len() == 4 && shape.elements() > 0,
+            Shape,
+            "weights have shape {shape:?}, but need [out_channels, in_channels / groups, height, width], none of them 0"
+        );
+        let out_channels = shape[0];
+        ensure!(
+            groups > 0 && out_channels.is_multiple_of(groups),
+            Argument,
+            "groups is {groups}, which does not divide the {out_channels} output channels"
+        );
+        let spec = WindowSpec { size: [shape[2], shape[3]], ..self.spec };
+        spec.validate()?;
+        let activation = self.activation.checked()?;
+
+        let target = cx.kernel_target();
+        let bias = match self.bias {
+            None => Tensor::zeros(&[out_channels])?,
+            Some(bias) => {
+                let shape = bias.shape();
+                ensure!(
+                    shape.elements() == out_channels
+                        && shape.iter().all(|&len| len == 1 || len == out_channels),
+                    Shape,
+                    "bias has shape {shape:?}, but there are {out_channels} output channels"
+                );
+                contiguous_f32(target, bias.reshape(&[1, 1, 1, out_channels])?)?
+            }
+        };
+        let weights = contiguous_f32(target, self.weights)?;
+        let (input_layout, output_layout) = (self.layout, self.output_layout.unwrap_or(self.layout));
+        let in_channels = groups * shape[1];
+        let layer = Layer {
+            weights: weights.as_slice(),
+            bias: bias.as_slice(),
+            in_channels,
+            out_channels,
+            groups,
+            spec,
+            input_layout,
+            output_layout,
+            size_hint: self.size_hint.map(|size| size.map(|len| len.min(1 << 15))),
+            direct_only: self.direct_only,
+            target,
+        };
+        let algorithm = Algorithm::Dense(Dense::new(&layer)?);
+        Ok(Conv2d { algorithm, in_channels, out_channels, spec, input_layout, output_layout, activation })
+    }
+}
+
+/// Copies a tensor of four axes.
+fn contiguous_f32(target: Target, tensor: AnyRef<'_>) -> Result<Tensor<f32>> {
+    let mut copy = Tensor::zeros(tensor.shape())?;
+    let tensor =
+        if tensor.is_contiguous() { tensor.reshape(&[1, 1, 1, tensor.shape().elements()])? } else { tensor };
+    let dims = Layout::Nchw.dims("tensor", tensor.shape())?;
+    let from = Images::new("tensor", tensor, Layout::Nchw, dims)?;
+    let mut to = ImagesMut::new("copy", copy.view_mut().any().reshape(&dims)?, Layout::Nchw, dims)?;
+    (0..from.count()).for_each(|index| copy_image(target, from.get(index), to.get_mut(index)));
+    Ok(copy)
+}
+
+impl fmt::Debug for Conv2dBuilder<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Conv2dBuilder").field("weights", self.weights.shape()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,48 @@
+//! Layers in which an output channel reads several input channels.
+
+use kernlet_kernels::{ConvPlan, ConvTask, Filter, Preferences};
+
+use super::job::{Job, Layer};
+use crate::aligned::Aligned;
+use crate::threads::Split;
+use crate::{Context, Layout, Result};
+
+#[derive(Clone)]
+pub(super) struct Dense {
+    plan: ConvPlan,
+    packed: Aligned<f32>,
+}
+
+impl Dense {
+    pub fn new(layer: &Layer<'_>) -> Result<Self> {
+        let Layer { groups, spec, .. } = *layer;
+        let (inputs, outputs) = (layer.in_channels / groups, layer.out_channels / groups);
+        let preferences = Preferences {
+            output_size: layer.size_hint.and_then(|size| spec.place(size).ok()).map(|placed| placed.output),
+            direct_only: layer.direct_only,
+            planar: [layer.input_layout, layer.output_layout] == [Layout::Nchw; 2],
+        };
+        let filter = Filter { groups, inputs, outputs, window: spec.unpadded() };
+        let plan = ConvPlan::new(layer.target, filter, preferences);
+        let mut packed = Aligned::zeros(plan.packed_len())?;
+        plan.pack(layer.weights, layer.bias, &mut packed);
+        Ok(Self { plan, packed })
+    }
+
+    pub fn is_winograd(&self) -> bool {
+        self.plan.is_winograd()
+    }
+
+    pub fn run(&self, cx: &mut Context, job: Job<'_, '_>) -> Result<()> {
+        let (Self { plan, packed }, Job { input, output, window, addend, activation }) = (self, job);
+        let split = Split::new(cx, output, plan.grain(), |size| plan.cycles(size));
+        let bands = plan.bands(input.get(0), output.get(0), split.largest(), activation);
+        split.run(cx, output, plan.scratch_bytes(&bands), |block, output, scratch| {
+            let (input, window) =
+                input.get(block.image).crop_for(&window, block.rows.clone(), block.columns.clone());
+            let addend = addend.map(|addend| block.of(addend));
+            let task = ConvTask { input, window, addend, output, first_channel: block.channels.start };
+            plan.run(packed, &bands, task, scratch);
+        })
+    }
+}
