@@ -1,0 +1,171 @@
+//! kernlet, through its public API. Each timed call builds its views and is validated afresh.
+#![allow(unused)]
+
+use anyhow::Result;
+use kernlet::half::{bf16, f16};
+use kernlet::ops::{Activation, Padding};
+use kernlet::{Context, Float, Target, TensorMut, TensorRef};
+
+use crate::operands::Operands;
+use crate::timing::Run;
+use crate::workload::{Arithmetic, Dtype, Function, Op, Workload};
+
+#[derive(Clone, Copy)]
+pub struct Kernlet {
+    pub target: Target,
+    pub threads: usize,
+    pub direct_only: bool,
+}
+
+impl Kernlet {
+    pub fn on_one_thread(self) -> Self {
+        Self { threads: 1, ..self }
+    }
+
+    pub fn prepare<'a>(self, work: &Workload, operands: &'a Operands) -> Result<Option<Run<'a>>> {
+        let cx = Context::new().with_target(self.target)?.with_threads(self.threads)?;
+        let plan = Plan { cx, work, operands, direct_only: self.direct_only };
+        match work.dtype {
+            Dtype::F32 => plan.build::<f32>(),
+            Dtype::F16 => plan.build::<f16>(),
+            Dtype::Bf16 => plan.build::<bf16>(),
+        }
+    }
+}
+
+struct Plan<'w, 'a> {
+    cx: Context,
+    work: &'w Workload,
+    operands: &'a Operands,
+    direct_only: bool,
+}
+
+impl<'a> Plan<'_, 'a> {
+    fn build<T: Float>(self) -> Result<Option<Run<'a>>> {
+        let work = self.work;
+        let activation = work.activation.map_or(Activation::none(), activation);
+        let padding = Padding::symmetric(work.padding);
+        match work.op {
+            _ if work.indirect => Ok(None),
+            Op::Conv => Ok(None),
+            /*
+                        Op::Conv => {
+                            let conv = Conv2d::builder(TensorRef::new(&self.operands.weights, &work.weights())?)
+                                .bias(&self.operands.bias)
+                                .groups(work.groups)
+                                .stride(work.stride)
+                                .dilation(work.dilation)
+                                .padding(padding)
+                                .layout(work.layout)
+                                .output_layout(work.output_layout)
+                                .activation(activation)
+                                .input_size_hint([work.input[2], work.input[3]])
+                                .direct_only(self.direct_only)
+                                .build(&self.cx)?;
+                            self.timed::<T, 1>(move |cx, [x], y| conv.run(cx, x, y))
+                        }
+            */
+            Op::AveragePool | Op::MaxPool => Ok(None),
+            /*
+                        Op::AveragePool | Op::MaxPool => {
+                            let builder = match work.op {
+                                Op::MaxPool => Pool2d::max(work.window),
+                                _ => Pool2d::average(work.window),
+                            };
+                            let pool = builder
+                                .stride(work.stride)
+                                .dilation(work.dilation)
+                                .padding(padding)
+                                .layout(work.layout)
+                                .activation(activation)
+                                .build()?;
+                            self.timed::<T, 1>(move |cx, [x], y| pool.run(cx, x, y))
+                        }
+            */
+            Op::Unary(_) | Op::Binary(_) | Op::MulAdd => Ok(None),
+            /*
+                        Op::Unary(function) => {
+                            let op = unary_op(function);
+                            self.timed::<T, 1>(move |cx, [x], y| ops::unary(cx, op, x, y))
+                        }
+                        Op::Binary(arithmetic) => {
+                            let op = binary_op(arithmetic);
+                            self.timed::<T, 2>(move |cx, [a, b], y| ops::binary(cx, op, a, b, y, activation))
+                        }
+                        Op::MulAdd => self.timed::<T, 3>(|cx, [a, b, c], y| ops::mul_add(cx, a, b, c, y)),
+            */
+        }
+    }
+
+    /// Wraps `call`, which gets the `N` inputs and the output, and tries it once.
+    fn timed<T: Float, const N: usize>(
+        self,
+        call: impl Fn(&mut Context, [TensorRef<T>; N], TensorMut<T>) -> kernlet::Result<()> + 'a,
+    ) -> Result<Option<Run<'a>>> {
+        let Self { mut cx, work, operands, .. } = self;
+        // SAFETY: no engine writes an input.
+        let data: [&[T]; N] = std::array::from_fn(|index| unsafe { operands.inputs[index].as_slice() });
+        if work.flat {
+            return Run::checked(move || {
+                // SAFETY: engines take turns, and the slice ends with this call.
+                let y: &mut [T] = unsafe { operands.output.as_mut_slice() };
+                call(&mut cx, data.map(TensorRef::from), y.into())
+            })
+            .map(Some);
+        }
+        let shapes: Vec<_> = work.inputs().into_iter().map(|size| work.shape(size)).collect();
+        let output_shape = work.output_shape();
+        Run::checked(move || {
+            let mut inputs = data.map(TensorRef::from);
+            for ((input, data), shape) in inputs.iter_mut().zip(data).zip(&shapes) {
+                *input = TensorRef::new(data, shape)?;
+            }
+            // SAFETY: engines take turns, and the slice ends with this call.
+            let y = unsafe { operands.output.as_mut_slice() };
+            call(&mut cx, inputs, TensorMut::new(y, &output_shape)?)
+        })
+        .map(Some)
+    }
+}
+
+fn activation(function: Function) -> Activation {
+    match function {
+        Function::Relu => Activation::relu(),
+        Function::Relu6 => Activation::relu6(),
+        Function::Sigmoid => Activation::sigmoid(),
+        Function::Tanh => Activation::tanh(),
+        Function::Gelu => Activation::gelu(),
+        Function::HardSwish => Activation::hard_swish(),
+        Function::Exp | Function::Log => unreachable!("the parser takes neither as an activation"),
+    }
+}
+
+/*
+fn unary_op(function: Function) -> UnaryOp {
+    match function {
+        Function::Relu => UnaryOp::Relu,
+        Function::Relu6 => UnaryOp::Clamp { min: 0.0, max: 6.0 },
+        Function::Sigmoid => UnaryOp::Sigmoid,
+        Function::Tanh => UnaryOp::Tanh,
+        Function::Gelu => UnaryOp::Gelu,
+        Function::HardSwish => UnaryOp::HardSwish,
+        Function::Exp => UnaryOp::Exp,
+        Function::Log => UnaryOp::Log,
+    }
+}
+
+fn binary_op(arithmetic: Arithmetic) -> BinaryOp {
+    match arithmetic {
+        Arithmetic::Add => BinaryOp::Add,
+        Arithmetic::Sub => BinaryOp::Sub,
+        Arithmetic::Mul => BinaryOp::Mul,
+        Arithmetic::Div => BinaryOp::Div,
+        Arithmetic::Min => BinaryOp::Min,
+        Arithmetic::Max => BinaryOp::Max,
+        Arithmetic::SqDiff => BinaryOp::SquaredDifference,
+        Arithmetic::Mod => BinaryOp::Fmod,
+        Arithmetic::Pow => BinaryOp::Pow,
+        Arithmetic::Atan2 => BinaryOp::Atan2,
+    }
+}
+*/
