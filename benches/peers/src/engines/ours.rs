@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 use kernlet::half::{bf16, f16};
-use kernlet::ops::{Activation, Padding};
+use kernlet::ops::{Activation, Conv2d, Padding};
 use kernlet::{Context, Float, Target, TensorMut, TensorRef};
 
 use crate::operands::Operands;
@@ -47,24 +47,21 @@ impl<'a> Plan<'_, 'a> {
         let padding = Padding::symmetric(work.padding);
         match work.op {
             _ if work.indirect => Ok(None),
-            Op::Conv => Ok(None),
-            /*
-                        Op::Conv => {
-                            let conv = Conv2d::builder(TensorRef::new(&self.operands.weights, &work.weights())?)
-                                .bias(&self.operands.bias)
-                                .groups(work.groups)
-                                .stride(work.stride)
-                                .dilation(work.dilation)
-                                .padding(padding)
-                                .layout(work.layout)
-                                .output_layout(work.output_layout)
-                                .activation(activation)
-                                .input_size_hint([work.input[2], work.input[3]])
-                                .direct_only(self.direct_only)
-                                .build(&self.cx)?;
-                            self.timed::<T, 1>(move |cx, [x], y| conv.run(cx, x, y))
-                        }
-            */
+            Op::Conv => {
+                let conv = Conv2d::builder(TensorRef::new(&self.operands.weights, &work.weights())?)
+                    .bias(&self.operands.bias)
+                    .groups(work.groups)
+                    .stride(work.stride)
+                    .dilation(work.dilation)
+                    .padding(padding)
+                    .layout(work.layout)
+                    .output_layout(work.output_layout)
+                    .activation(activation)
+                    .input_size_hint([work.input[2], work.input[3]])
+                    .direct_only(self.direct_only)
+                    .build(&self.cx)?;
+                self.timed::<T, 1>(move |cx, [x], y| conv.run(cx, x, y))
+            }
             Op::AveragePool | Op::MaxPool => Ok(None),
             /*
                         Op::AveragePool | Op::MaxPool => {
