@@ -1,0 +1,120 @@
+//! Stand-ins for `candle_nn`'s convolutions. Each wraps candle's layer, which holds the weights.
+
+use candle_core::{Module, Result, Tensor, bail};
+use candle_nn::{BatchNorm, Conv1dConfig, Conv2dConfig, VarBuilder};
+use kernlet::ops::Activation;
+
+use crate::packed::{Geometry, Packed};
+
+/// A stand-in for [`candle_nn::Conv2d`].
+///
+/// `forward` fails if the weights, the settings and the NCHW input do not fit together, or if a tensor is
+/// not f32, f16 or bf16 on the CPU.
+#[derive(Clone, Debug)]
+pub struct Conv2d {
+    layer: candle_nn::Conv2d,
+    packed: Packed,
+}
+
+/// A stand-in for [`candle_nn::Conv1d`], with the errors of [`Conv2d`].
+#[derive(Clone, Debug)]
+pub struct Conv1d {
+    layer: candle_nn::Conv1d,
+    packed: Packed,
+}
+
+impl Conv2d {
+    /// `weight` is `[outputs, inputs / groups, height, width]`.
+    pub fn new(weight: Tensor, bias: Option<Tensor>, config: Conv2dConfig) -> Self {
+        candle_nn::Conv2d::new(weight, bias, config).into()
+    }
+
+    /// Folds a batch normalisation into the weights. It comes before any fused activation.
+    ///
+    /// # Errors
+    /// If `norm` has no weight and bias, or its channels differ from the convolution's.
+    pub fn absorb_bn(&self, norm: &BatchNorm) -> Result<Self> {
+        Ok(Self::from(self.layer.absorb_bn(norm)?).with_activation(self.packed.activation))
+    }
+}
+
+impl Conv1d {
+    /// `weight` is `[outputs, inputs / groups, taps]`.
+    pub fn new(weight: Tensor, bias: Option<Tensor>, config: Conv1dConfig) -> Self {
+        candle_nn::Conv1d::new(weight, bias, config).into()
+    }
+}
+
+impl Module for Conv2d {
+    fn forward(&self, x: &Tensor) -> Result<Tensor> {
+        let Conv2dConfig { padding, stride, dilation, groups, .. } = *self.config();
+        let geometry =
+            Geometry { padding: [padding; 2], stride: [stride; 2], dilation: [dilation; 2], groups };
+        self.packed.forward(self.weight(), self.bias(), geometry, x)
+    }
+}
+
+impl Module for Conv1d {
+    fn forward(&self, x: &Tensor) -> Result<Tensor> {
+        let with_height = |tensor: &Tensor| tensor.dims3().and_then(|_| tensor.unsqueeze(2));
+        let Conv1dConfig { padding, stride, dilation, groups, .. } = *self.config();
+        let geometry =
+            Geometry { padding: [0, padding], stride: [1, stride], dilation: [1, dilation], groups };
+        self.packed.forward(&with_height(self.weight())?, self.bias(), geometry, &with_height(x)?)?.squeeze(2)
+    }
+}
+
+/// The accessors and loaders of one layer type, which mirror candle's.
+macro_rules! mirror {
+    ($Layer:ident, $Config:ident, $($loader:ident),+) => {
+        impl From<candle_nn::$Layer> for $Layer {
+            fn from(layer: candle_nn::$Layer) -> Self {
+                Self { layer, packed: Packed::default() }
+            }
+        }
+
+        impl $Layer {
+            /// Applies `activation` to the result, in the same pass.
+            #[must_use]
+            pub fn with_activation(self, activation: Activation) -> Self {
+                Self { packed: Packed::new(activation), ..self }
+            }
+
+            /// The weights, as they were given.
+            pub fn weight(&self) -> &Tensor {
+                self.layer.weight()
+            }
+
+            /// The bias, if there is one.
+            pub fn bias(&self) -> Option<&Tensor> {
+                self.layer.bias()
+            }
+
+            /// The padding, stride, dilation and groups.
+            pub fn config(&self) -> &$Config {
+                self.layer.config()
+            }
+        }
+
+        $(
+            #[doc = concat!("Loads the layer as [`candle_nn::", stringify!($loader), "`] does.")]
+            ///
+            /// # Errors
+            /// If `config.groups` is 0, or `vb` lacks a tensor of the right name and shape.
+            pub fn $loader(
+                in_channels: usize,
+                out_channels: usize,
+                kernel_size: usize,
+                config: $Config,
+                vb: VarBuilder,
+            ) -> Result<$Layer> {
+                if config.groups == 0 {
+                    bail!("{}: groups is 0", stringify!($loader));
+                }
+                candle_nn::$loader(in_channels, out_channels, kernel_size, config, vb).map($Layer::from)
+            }
+        )+
+    };
+}
+mirror!(Conv2d, Conv2dConfig, conv2d, conv2d_no_bias);
+mirror!(Conv1d, Conv1dConfig, conv1d, conv1d_no_bias);

@@ -1,0 +1,14 @@
+#![doc = include_str!("../README.md")]
+
+mod bridge;
+mod context;
+mod conv;
+pub mod ops;
+mod packed;
+
+pub use context::set_context;
+pub use conv::{Conv1d, Conv2d, conv1d, conv1d_no_bias, conv2d, conv2d_no_bias};
+/// The kernel library, for its `Context` and its operator descriptions.
+pub use kernlet;
+#[doc(no_inline)]
+pub use kernlet::ops::Activation;

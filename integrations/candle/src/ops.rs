@@ -1,0 +1,152 @@
+//! Pooling, activations and broadcast arithmetic.
+//!
+//! Each fails if a tensor is not f32, f16 or bf16 on the CPU.
+//!
+//! ```
+//! use candle_core::{Device, Tensor};
+//! use kernlet_candle::ops;
+//!
+//! let x = Tensor::new(&[[-1f32, 2.0], [3.0, -4.0]], &Device::Cpu)?;
+//! let scale = Tensor::new(&[10f32, 100.0], &Device::Cpu)?;
+//! let y = ops::broadcast_mul(&ops::relu(&x.t()?)?, &scale)?;
+//! assert_eq!(y.to_vec2::<f32>()?, [[0.0, 300.0], [20.0, 0.0]]);
+//! # Ok::<(), candle_core::Error>(())
+//! ```
+
+use candle_core::shape::Dim;
+use candle_core::{Error, Result, Tensor, ToUsize2};
+use kernlet::ops::{self, Activation, BinaryOp, Padding, Pool2d, Pool2dBuilder, UnaryOp};
+use kernlet::{Context, Float, Layout, TensorMut, TensorRef};
+
+use crate::bridge::{Operator, apply};
+
+/// Any of kernlet's pools, on an NCHW tensor.
+///
+/// # Errors
+/// If the settings are invalid, or the window does not fit the padded input.
+pub fn pool2d(x: &Tensor, pool: Pool2dBuilder) -> Result<Tensor> {
+    let pool = pool.layout(Layout::Nchw).build().map_err(Error::wrap)?;
+    apply(&pool, [x], &pool.output_shape(x.dims()).map_err(Error::wrap)?)
+}
+
+/// The maximum of each window, as in PyTorch. It has the errors of [`pool2d`].
+pub fn max_pool2d<T: ToUsize2>(x: &Tensor, window: T, stride: T, padding: T) -> Result<Tensor> {
+    pool2d(x, Pool2d::max(pair(window)).stride(pair(stride)).padding(Padding::symmetric(pair(padding))))
+}
+
+/// The mean of each window, with padding counted as zeros, as in PyTorch. It has the errors of [`pool2d`].
+pub fn avg_pool2d<T: ToUsize2>(x: &Tensor, window: T, stride: T, padding: T) -> Result<Tensor> {
+    let pool = Pool2d::average(pair(window)).count_padding(true);
+    pool2d(x, pool.stride(pair(stride)).padding(Padding::symmetric(pair(padding))))
+}
+
+fn pair(sizes: impl ToUsize2) -> [usize; 2] {
+    sizes.to_usize2().into()
+}
+
+/// Any of kernlet's unary operators.
+pub fn unary(x: &Tensor, op: UnaryOp) -> Result<Tensor> {
+    apply(&op, [x], x.dims())
+}
+
+/// `activation(op(a, b))` in one pass, with NumPy's broadcasting.
+///
+/// # Errors
+/// If the types differ, or the shapes do not broadcast.
+pub fn binary(a: &Tensor, b: &Tensor, op: BinaryOp, activation: Activation) -> Result<Tensor> {
+    let shape = a.shape().broadcast_shape_binary_op(b.shape(), "kernlet's binary operator")?;
+    apply(&(op, activation), [a, b], shape.dims())
+}
+
+/// Softmax along `dim`.
+///
+/// # Errors
+/// If `x` has no such dimension.
+pub fn softmax(x: &Tensor, dim: impl Dim) -> Result<Tensor> {
+    apply(&Softmax { axis: dim.to_index(x.shape(), "softmax")? }, [x], x.dims())
+}
+
+macro_rules! unary_shorthands {
+    ($($name:ident, $candle:literal, $op:expr;)+) => {$(
+        #[doc = concat!("A stand-in for `", $candle, "`.")]
+        pub fn $name(x: &Tensor) -> Result<Tensor> {
+            unary(x, $op)
+        }
+    )+};
+}
+unary_shorthands! {
+    relu, "Tensor::relu", UnaryOp::Relu;
+    relu6, "Activation::Relu6", UnaryOp::Clamp { min: 0.0, max: 6.0 };
+    sigmoid, "Activation::Sigmoid", UnaryOp::Sigmoid;
+    tanh, "Tensor::tanh", UnaryOp::Tanh;
+    silu, "Tensor::silu", UnaryOp::Swish;
+    gelu, "Tensor::gelu", UnaryOp::GeluTanh;
+    gelu_erf, "Tensor::gelu_erf", UnaryOp::Gelu;
+    hard_sigmoid, "Activation::HardSigmoid", UnaryOp::HardSigmoid { alpha: 1.0 / 6.0, beta: 0.5 };
+    hard_swish, "Activation::HardSwish", UnaryOp::HardSwish;
+}
+
+macro_rules! binary_shorthands {
+    ($($name:ident, $op:expr;)+) => {$(
+        #[doc = concat!("A stand-in for [`Tensor::", stringify!($name), "`], with the errors of [`binary`].")]
+        pub fn $name(a: &Tensor, b: &Tensor) -> Result<Tensor> {
+            binary(a, b, $op, Activation::none())
+        }
+    )+};
+}
+binary_shorthands! {
+    broadcast_add, BinaryOp::Add;
+    broadcast_sub, BinaryOp::Sub;
+    broadcast_mul, BinaryOp::Mul;
+    broadcast_div, BinaryOp::Div;
+    broadcast_maximum, BinaryOp::Max;
+    broadcast_minimum, BinaryOp::Min;
+}
+
+struct Softmax {
+    axis: usize,
+}
+
+impl Operator<1> for Softmax {
+    fn run<T: Float>(
+        &self,
+        cx: &mut Context,
+        [x]: [TensorRef<T>; 1],
+        y: TensorMut<T>,
+    ) -> kernlet::Result<()> {
+        ops::softmax(cx, x, y, self.axis)
+    }
+}
+
+impl Operator<1> for Pool2d {
+    fn run<T: Float>(
+        &self,
+        cx: &mut Context,
+        [x]: [TensorRef<T>; 1],
+        y: TensorMut<T>,
+    ) -> kernlet::Result<()> {
+        Pool2d::run(self, cx, x, y)
+    }
+}
+
+impl Operator<1> for UnaryOp {
+    fn run<T: Float>(
+        &self,
+        cx: &mut Context,
+        [x]: [TensorRef<T>; 1],
+        y: TensorMut<T>,
+    ) -> kernlet::Result<()> {
+        ops::unary(cx, *self, x, y)
+    }
+}
+
+impl Operator<2> for (BinaryOp, Activation) {
+    fn run<T: Float>(
+        &self,
+        cx: &mut Context,
+        [a, b]: [TensorRef<T>; 2],
+        y: TensorMut<T>,
+    ) -> kernlet::Result<()> {
+        ops::binary(cx, self.0, a, b, y, self.1)
+    }
+}

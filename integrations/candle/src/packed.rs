@@ -1,0 +1,80 @@
+//! A convolution that packs its weights when it first runs, once every setting is known.
+
+use std::sync::{Arc, OnceLock};
+
+use candle_core::{DType, Error, Result, Tensor};
+use kernlet::ops::{Activation, Conv2d, Padding};
+use kernlet::{Context, Float, TensorMut, TensorRef};
+
+use crate::bridge::{Operator, apply, require_supported};
+use crate::context::with_context;
+
+/// Pairs are `[y, x]`.
+pub struct Geometry {
+    pub padding: [usize; 2],
+    pub stride: [usize; 2],
+    pub dilation: [usize; 2],
+    pub groups: usize,
+}
+
+/// Clones share the packed weights.
+#[derive(Clone, Debug, Default)]
+pub struct Packed {
+    pub activation: Activation,
+    conv: Arc<OnceLock<Conv2d>>,
+}
+
+impl Packed {
+    pub fn new(activation: Activation) -> Self {
+        Self { activation, conv: Arc::default() }
+    }
+
+    /// `weights` are OIHW and `x` is NCHW.
+    pub fn forward(
+        &self,
+        weights: &Tensor,
+        bias: Option<&Tensor>,
+        geometry: Geometry,
+        x: &Tensor,
+    ) -> Result<Tensor> {
+        let conv = match self.conv.get() {
+            Some(conv) => conv,
+            None => {
+                let conv = self.pack(weights, bias, geometry)?;
+                self.conv.get_or_init(|| conv)
+            }
+        };
+        apply(conv, [x], &conv.output_shape(x.dims()).map_err(Error::wrap)?)
+    }
+
+    fn pack(&self, weights: &Tensor, bias: Option<&Tensor>, geometry: Geometry) -> Result<Conv2d> {
+        let values = widen("the weight", weights)?;
+        let bias = bias.map(|bias| widen("the bias", bias)).transpose()?;
+        let mut builder = Conv2d::builder(TensorRef::new(&values, weights.dims()).map_err(Error::wrap)?)
+            .padding(Padding::symmetric(geometry.padding))
+            .stride(geometry.stride)
+            .dilation(geometry.dilation)
+            .groups(geometry.groups)
+            .activation(self.activation);
+        if let Some(bias) = &bias {
+            builder = builder.bias(bias);
+        }
+        with_context(|cx| builder.build(cx)).map_err(Error::wrap)
+    }
+}
+
+fn widen(name: &str, tensor: &Tensor) -> Result<Vec<f32>> {
+    require_supported(name, tensor)?;
+    tensor.to_dtype(DType::F32)?.flatten_all()?.to_vec1()
+}
+
+impl Operator<1> for Conv2d {
+    fn run<T: Float>(
+        &self,
+        cx: &mut Context,
+        [x]: [TensorRef<T>; 1],
+        y: TensorMut<T>,
+    ) -> kernlet::Result<()> {
+        Conv2d::run(self, cx, x, y)
+    }
+}

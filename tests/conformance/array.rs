@@ -1,0 +1,61 @@
+//! A case's tensors, and their arrangement in each layout by plain index arithmetic.
+
+use kernlet::{Float, Layout, Tensor};
+
+pub const LAYOUTS: [Layout; 3] = [Layout::Nchw, Layout::Nhwc, Layout::Nchw4];
+
+/// A dense tensor of any element type, held in `f32` without loss.
+#[derive(Clone)]
+pub struct Array {
+    pub shape: Vec<usize>,
+    pub values: Vec<f32>,
+}
+
+impl Array {
+    /// An output before the call. No case expects this value, so an unwritten element shows.
+    pub fn unwritten(shape: &[usize]) -> Self {
+        Self { shape: shape.to_vec(), values: vec![-12288.0; shape.iter().product()] }
+    }
+
+    pub fn from_tensor<T: Float>(tensor: &Tensor<T>) -> Self {
+        let values = tensor.as_slice().iter().map(|&value| value.to_f32()).collect();
+        Self { shape: tensor.shape().to_vec(), values }
+    }
+
+    pub fn to_tensor<T: Float>(&self) -> Tensor<T> {
+        let values: Vec<_> = self.values.iter().copied().map(T::from_f32).collect();
+        Tensor::from_slice(&values, &self.shape).expect("the shape matches the values")
+    }
+
+    /// The same values in `layout`, with NaN in the spare lanes of a channel block.
+    pub fn arranged(&self, size: [usize; 4], layout: Layout) -> Self {
+        let shape = layout.shape(size).expect("the values fit in memory").to_vec();
+        let mut values = vec![f32::NAN; shape.iter().product()];
+        for (position, &value) in positions(size, layout).zip(&self.values) {
+            values[position] = value;
+        }
+        Self { shape, values }
+    }
+}
+
+/// `[n, c, h, w]` of a shape with channels on axis 1. A 1-D signal gets a height of 1.
+pub fn image_size(shape: &[usize]) -> Option<[usize; 4]> {
+    match *shape {
+        [n, c] => Some([n, c, 1, 1]),
+        [n, c, w] => Some([n, c, 1, w]),
+        _ => shape.try_into().ok(),
+    }
+}
+
+/// Where `layout` keeps each element, in NCHW order.
+pub fn positions([n, c, h, w]: [usize; 4], layout: Layout) -> impl Iterator<Item = usize> {
+    let pixels = h * w;
+    (0..n * c * pixels).map(move |index| {
+        let (image, channel, pixel) = (index / pixels / c, index / pixels % c, index % pixels);
+        match layout {
+            Layout::Nhwc => (image * pixels + pixel) * c + channel,
+            Layout::Nchw4 => ((image * c.div_ceil(4) + channel / 4) * pixels + pixel) * 4 + channel % 4,
+            _ => index,
+        }
+    })
+}

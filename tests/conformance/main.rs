@@ -1,0 +1,109 @@
+//! Runs a folder of cases on every target, in every layout, and in place where that applies.
+//!
+//! `KERNLET_CASES=DIR cargo test --test conformance [-- NAME_FILTER...]`. README.md in this folder
+//! describes the format.
+
+mod array;
+mod case;
+mod conv;
+mod elementwise;
+mod pool;
+mod verdict;
+mod window;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::{env, fs, panic};
+
+use kernlet::half::{bf16, f16};
+use kernlet::{Context, Float, Target};
+use safetensors::Dtype;
+
+use crate::case::Case;
+use crate::verdict::{Attempt, judge};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// The options of Rust's test harness that take a value, which is therefore no filter.
+const OPTIONS_WITH_VALUE: [&str; 5] = ["--color", "--format", "--logfile", "--skip", "--test-threads"];
+
+fn attempts<T: Float>(cx: &mut Context, case: &Case) -> Result<Vec<Attempt>> {
+    match case.op.as_str() {
+        "Conv" => conv::run::<T>(cx, case),
+        op if op.ends_with("Pool") => pool::run::<T>(cx, case),
+        _ => elementwise::run::<T>(cx, case),
+    }
+}
+
+fn check(path: &Path) -> Result<()> {
+    let case = Case::load(path)?;
+    for target in Target::available() {
+        let cx = &mut Context::new().with_target(target)?;
+        let attempts = match case.dtype {
+            Dtype::F16 => attempts::<f16>(cx, &case),
+            Dtype::BF16 => attempts::<bf16>(cx, &case),
+            _ => attempts::<f32>(cx, &case),
+        }?;
+        case.attributes.ensure_all_read()?;
+        for attempt in attempts {
+            judge(&case, &attempt).map_err(|cause| format!("{target}, {}: {cause}", attempt.form))?;
+        }
+    }
+    Ok(())
+}
+
+fn name(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn case_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    files.retain(|path| path.extension().is_some_and(|extension| extension == "safetensors"));
+    files.sort();
+    if files.is_empty() { Err("it holds no .safetensors file".into()) } else { Ok(files) }
+}
+
+fn run() -> Result<ExitCode> {
+    let arguments: Vec<_> = env::args().collect();
+    let filters: Vec<_> = (arguments.windows(2))
+        .filter(|pair| !pair[1].starts_with('-') && !OPTIONS_WITH_VALUE.contains(&pair[0].as_str()))
+        .map(|pair| &pair[1])
+        .collect();
+    let has_flag = |flag| arguments.iter().any(|argument| argument == flag);
+
+    let chosen_folder = env::var_os("KERNLET_CASES").map(PathBuf::from);
+    let own_folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance/cases");
+    let folder = chosen_folder.as_ref().unwrap_or(&own_folder);
+    let mut files = case_files(folder).map_err(|cause| format!("{}: {cause}", folder.display()))?;
+    files.retain(|path| filters.is_empty() || filters.iter().any(|filter| name(path).contains(*filter)));
+    // A plain `cargo test NAME` hands its filter to every test program, so there it may match nothing.
+    if files.is_empty() && chosen_folder.is_some() {
+        return Err(format!("no case in {} matches {filters:?}", folder.display()).into());
+    }
+    if has_flag("--ignored") {
+        return Ok(ExitCode::SUCCESS);
+    }
+    if has_flag("--list") {
+        files.iter().for_each(|path| println!("{}: test", name(path)));
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let targets: Vec<_> = Target::available().map(|target| target.to_string()).collect();
+    println!("targets: {}", targets.join(", "));
+    let mut failed = 0;
+    for path in &files {
+        if let Err(cause) = panic::catch_unwind(|| check(path)).unwrap_or_else(|_| Err("panicked".into())) {
+            println!("FAILED {}: {cause}", name(path));
+            failed += 1;
+        }
+    }
+    println!("{} passed, {failed} failed", files.len() - failed);
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::FAILURE
+    })
+}
