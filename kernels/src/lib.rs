@@ -8,8 +8,11 @@ mod activation;
 mod conv;
 mod copy;
 mod element;
+pub mod elementwise;
+mod math;
 mod scratch;
 mod simd;
+pub mod softmax;
 mod view;
 mod window;
 

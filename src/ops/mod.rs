@@ -5,12 +5,16 @@
 
 mod activation;
 mod conv;
+mod elementwise;
 mod layout;
 mod linear;
+mod softmax;
 mod window;
 
 pub use activation::Activation;
 pub use conv::{BatchNorm, Conv2d, Conv2dBuilder, fold_batch_norm};
+pub use elementwise::*;
 pub use layout::convert_layout;
 pub use linear::{Linear, LinearBuilder};
+pub use softmax::{softmax, softmax_in_place};
 pub use window::Padding;

@@ -1,6 +1,7 @@
 //! Shapes, borrowed views and the owned tensor.
 
 mod any;
+mod broadcast;
 mod geometry;
 mod images;
 mod layout;
@@ -10,6 +11,7 @@ mod owned;
 mod shape;
 mod view;
 mod view_mut;
+mod walk;
 
 #[allow(unused_imports)]
 pub(crate) use any::{AnyMut, AnyRef, AnyView};
@@ -21,3 +23,4 @@ pub(crate) use shape::MAX_RANK;
 pub use shape::Shape;
 pub use view::TensorRef;
 pub use view_mut::TensorMut;
+pub(crate) use walk::Walk;

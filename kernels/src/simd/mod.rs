@@ -24,16 +24,24 @@ macro_rules! per_target {
     };
 }
 
+mod across;
 mod dispatch;
+mod formula;
 mod halves;
+mod mask;
 mod memory;
+mod pair;
 mod pairs;
+mod register;
 mod shuffle;
 mod target;
 mod vector;
 
 pub(crate) use dispatch::Kernel;
+pub(crate) use formula::{Lanes, Vector};
+pub(crate) use mask::Mask;
 pub(crate) use memory::{prefetch, prefetch_far};
+pub(crate) use pair::Pair;
 pub use target::Target;
 pub(crate) use vector::{F32s, MAX_LANES};
 

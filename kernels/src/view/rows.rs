@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use crate::elementwise::Grid;
 use crate::{DType, Element};
 
 /// Rows to read.
@@ -76,6 +77,12 @@ impl<Borrow> RowsView<Borrow> {
 }
 
 impl RowsMut<'_> {
+    /// The rows as the one plane of a grid.
+    #[inline(always)]
+    pub(crate) fn grid(&mut self) -> Grid {
+        Grid { first: self.first, dtype: self.dtype, strides: [0, self.stride, 1] }
+    }
+
     /// One row. Panics if there is no such row, or if `T` is not the element type.
     #[inline(always)]
     pub fn row_mut<T: Element>(&mut self, index: usize) -> &mut [T] {

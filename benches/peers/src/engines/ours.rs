@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 use kernlet::half::{bf16, f16};
-use kernlet::ops::{Activation, Conv2d, Padding};
+use kernlet::ops::{self, Activation, BinaryOp, Conv2d, Padding, UnaryOp};
 use kernlet::{Context, Float, Target, TensorMut, TensorRef};
 
 use crate::operands::Operands;
@@ -79,18 +79,15 @@ impl<'a> Plan<'_, 'a> {
                             self.timed::<T, 1>(move |cx, [x], y| pool.run(cx, x, y))
                         }
             */
-            Op::Unary(_) | Op::Binary(_) | Op::MulAdd => Ok(None),
-            /*
-                        Op::Unary(function) => {
-                            let op = unary_op(function);
-                            self.timed::<T, 1>(move |cx, [x], y| ops::unary(cx, op, x, y))
-                        }
-                        Op::Binary(arithmetic) => {
-                            let op = binary_op(arithmetic);
-                            self.timed::<T, 2>(move |cx, [a, b], y| ops::binary(cx, op, a, b, y, activation))
-                        }
-                        Op::MulAdd => self.timed::<T, 3>(|cx, [a, b, c], y| ops::mul_add(cx, a, b, c, y)),
-            */
+            Op::Unary(function) => {
+                let op = unary_op(function);
+                self.timed::<T, 1>(move |cx, [x], y| ops::unary(cx, op, x, y))
+            }
+            Op::Binary(arithmetic) => {
+                let op = binary_op(arithmetic);
+                self.timed::<T, 2>(move |cx, [a, b], y| ops::binary(cx, op, a, b, y, activation))
+            }
+            Op::MulAdd => self.timed::<T, 3>(|cx, [a, b, c], y| ops::mul_add(cx, a, b, c, y)),
         }
     }
 
@@ -137,7 +134,6 @@ fn activation(function: Function) -> Activation {
     }
 }
 
-/*
 fn unary_op(function: Function) -> UnaryOp {
     match function {
         Function::Relu => UnaryOp::Relu,
@@ -165,4 +161,3 @@ fn binary_op(arithmetic: Arithmetic) -> BinaryOp {
         Arithmetic::Atan2 => BinaryOp::Atan2,
     }
 }
-*/

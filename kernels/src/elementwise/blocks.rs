@@ -1,0 +1,155 @@
+//! Running a kernel block by block, through buffers that stay in the first-level cache.
+//!
+//! A buffer gathers a strided input, expands a broadcast one, widens one for a sequence of two
+//! functions, or collects a strided output. It is filled again only when its source changes, so
+//! a scalar or a short repeating row is expanded once.
+
+use std::mem::MaybeUninit;
+
+use super::rows::{self, SHORT_ROW};
+use super::{Function, Grid, Operator};
+use crate::simd::MAX_LANES;
+use crate::{DType, Target, copy_image};
+
+/// The most elements in a block.
+const BLOCK: usize = 1024;
+/// The length of a block's rows when an operand is transposed.
+const TILE: usize = 32;
+
+/// Room for one block.
+#[repr(align(64))]
+struct Buffer {
+    elements: MaybeUninit<[f32; BLOCK]>,
+    /// The first element and the size of the block that it holds.
+    source: Option<(*mut u8, [usize; 3])>,
+}
+
+impl Buffer {
+    fn grid(&mut self, dtype: DType, size: [usize; 3]) -> Grid {
+        Grid::dense(self.elements.as_mut_ptr().cast(), dtype, size)
+    }
+}
+
+/// # Safety
+/// That of [`Operator::run`], on an available target and a size that is not empty.
+#[inline(never)]
+pub(super) unsafe fn run(
+    operator: &Operator,
+    target: Target,
+    size: [usize; 3],
+    inputs: &[Grid],
+    output: Grid,
+) {
+    let repeats = |input: &Grid| input.strides[1] == 0 || input.strides[2] == 0;
+    if operator.function == Function::Identity && !(repeats(&inputs[0]) && inputs[0].dtype == output.dtype) {
+        // SAFETY: the caller's promise. An input that is the output needs no copy.
+        return unsafe {
+            if inputs[0] != output {
+                copy_strided(target, size, inputs[0], output)
+            }
+        };
+    }
+    let dtype = if operator.then.is_some() { DType::F32 } else { output.dtype };
+    let first = Operator { then: None, ..*operator };
+    let second =
+        operator.then.map(|(function, parameters)| Operator { parameters, ..Operator::new(function) });
+
+    let transposed =
+        inputs.iter().chain([&output]).any(|grid| grid.strides[1] == 1 && grid.strides[2].abs() > 1);
+    let block = block_size(size, if transposed { TILE } else { BLOCK });
+    // Short rows run as one, which only operands without gaps can do where they lie.
+    let short = block[2] < SHORT_ROW * target.lanes() && output.is_dense(block);
+    let flat = short || block[0] > 1 || block[2] < target.lanes();
+    let in_buffer = |grid: &Grid| {
+        grid.dtype != dtype || !if flat { grid.is_dense(block) } else { grid.is_dense([1, 1, block[2]]) }
+    };
+    let buffered: [bool; 3] = std::array::from_fn(|index| inputs.get(index).is_some_and(in_buffer));
+    let collects = in_buffer(&output);
+
+    let mut buffers = [const { Buffer { elements: MaybeUninit::uninit(), source: None } }; 4];
+    for (buffer, _) in
+        buffers.iter_mut().zip(buffered.into_iter().chain([collects])).filter(|(_, used)| *used)
+    {
+        // SAFETY: a block fits the buffer. Views of it then meet only initialised elements.
+        unsafe { buffer.elements.as_mut_ptr().cast::<f32>().write_bytes(0, block.iter().product()) };
+    }
+
+    let mut place = [0; 3];
+    while place[0] < size[0] {
+        let part: [usize; 3] = std::array::from_fn(|axis| block[axis].min(size[axis] - place[axis]));
+        let result = if collects { buffers[3].grid(dtype, part) } else { output.at(place) };
+        let mut operands = [result; 3];
+        // SAFETY: each call reaches one block of the caller's grids, or a buffer, which fits a block.
+        unsafe {
+            for (index, (input, buffer)) in inputs.iter().zip(&mut buffers).enumerate() {
+                let source = input.at(place);
+                operands[index] = if buffered[index] { buffer.grid(dtype, part) } else { source };
+                if buffered[index]
+                    && buffer.source.replace((source.first, part)) != Some((source.first, part))
+                {
+                    copy(target, part, source, operands[index]);
+                }
+            }
+            compute(&first, target, part, flat, operands, result);
+            if let Some(second) = &second {
+                compute(second, target, part, flat, [result; 3], result);
+            }
+            if collects {
+                copy(target, part, result, output.at(place));
+            }
+        }
+        for axis in (0..3).rev() {
+            place[axis] += block[axis];
+            if place[axis] < size[axis] || axis == 0 {
+                break;
+            }
+            place[axis] = 0;
+        }
+    }
+}
+
+/// The largest block of `size` with rows of at most `longest`, in whole vectors where that is possible.
+fn block_size([planes, rows, len]: [usize; 3], longest: usize) -> [usize; 3] {
+    let how_many = |count: usize, each: usize| {
+        let (fit, whole) = (BLOCK / each, MAX_LANES >> each.trailing_zeros().min(MAX_LANES.ilog2()));
+        if count <= fit || fit < whole { count.min(fit) } else { fit & !(whole - 1) }
+    };
+    let block_len = len.min(longest);
+    let block_rows = how_many(rows, block_len);
+    let whole_planes = (block_rows, block_len) == (rows, len) && 4 * rows * len <= BLOCK;
+    [if whole_planes { how_many(planes, rows * len) } else { 1 }, block_rows, block_len]
+}
+
+/// Runs a kernel on one block: as a single row if `flat`, or else on its one plane.
+#[inline]
+unsafe fn compute(
+    operator: &Operator,
+    target: Target,
+    size: [usize; 3],
+    flat: bool,
+    inputs: [Grid; 3],
+    output: Grid,
+) {
+    let [rows, len] = if flat { [1, size.iter().product()] } else { [size[1], size[2]] };
+    let job = operator.job(rows, len, inputs.map(Grid::stream), output.stream());
+    if let Some(kernels) = &operator.function.entry().forms[0] {
+        // SAFETY: the caller's promise.
+        unsafe { kernels[output.dtype as usize](target, &job) }
+    }
+}
+
+/// Copies between separate grids of any strides and types.
+unsafe fn copy(target: Target, size: [usize; 3], from: Grid, to: Grid) {
+    let identity = Operator::new(Function::Identity);
+    // SAFETY: the caller's promise.
+    unsafe {
+        if !rows::try_run(&identity, target, size, &[from], to) {
+            copy_strided(target, size, from, to);
+        }
+    }
+}
+
+unsafe fn copy_strided(target: Target, size: [usize; 3], from: Grid, to: Grid) {
+    // SAFETY: the caller's promise.
+    unsafe { copy_image(target, from.image(size), to.image(size)) }
+}

@@ -1,0 +1,108 @@
+//! Every elementwise function: its formula, its cost, and the kernels that are compiled for it.
+
+use super::driver::{Formula, Kernels, kernels};
+use crate::Element;
+use crate::math;
+use crate::simd::Vector;
+
+/// Declares [`Function`] and the table of its kernels. A row reads
+/// `Name(inputs; parameters) [cycles; forms] => formula`.
+///
+/// `cycles` is the rough time for 16 elements. A form is a set of inputs, one bit each, that a
+/// kernel holds in a register for a whole row. Any other broadcast is expanded in memory first.
+macro_rules! functions {
+    ($($Name:ident($($input:ident),+ $(; $($parameter:ident),+)?) [$cycles:literal $(; $($form:literal),+)?]
+        => $formula:expr,)+) => {
+        /// A function of one, two or three elements.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[allow(missing_docs)]
+        pub enum Function {
+            $($Name,)+
+        }
+
+        $(
+            struct $Name;
+
+            impl Formula for $Name {
+                const INPUTS: usize = [$(stringify!($input)),+].len();
+                const CYCLES: u8 = $cycles;
+
+                #[inline(always)]
+                fn apply<V: Vector, T: Element>([$($input,)+ ..]: [V; 3], [$($($parameter,)+)? ..]: [V; 2]) -> V {
+                    $formula
+                }
+            }
+        )+
+
+        pub(super) static TABLE: [Entry; [$($cycles),+].len()] = [$({
+            #[allow(unused_mut)]
+            let mut forms = [Some(kernels::<$Name, 0>()), None, None, None, None, None, None];
+            $($(forms[$form] = Some(kernels::<$Name, $form>());)+)?
+            Entry { inputs: $Name::INPUTS, cycles: $cycles, forms }
+        },)+];
+    };
+}
+
+/// What is known about one [`Function`].
+pub(super) struct Entry {
+    pub inputs: usize,
+    pub cycles: u8,
+    pub forms: [Option<Kernels>; 7],
+}
+
+functions! {
+    Identity(x) [1; 0b1] => x,
+    Abs(x) [1] => x.abs(),
+    Neg(x) [1] => -x,
+    Floor(x) [2] => x.floor(),
+    Ceil(x) [2] => x.ceil(),
+    Round(x) [2] => x.round(),
+    Sqrt(x) [19] => x.sqrt(),
+    Reciprocal(x) [11] => x.constant(1.0) / x,
+    Clamp(x; min, max) [1] => x.clamp(min, max),
+    LeakyRelu(x; alpha) [2] => math::leaky_relu(x, alpha),
+    Elu(x; alpha) [8] => math::elu(x, alpha),
+    HardSigmoid(x; alpha, beta) [2] => math::hard_sigmoid(x, alpha, beta),
+    HardSwish(x) [3] => math::hard_swish(x),
+    Exp(x) [7] => math::exp(x),
+    Log(x) [9] => math::log(x),
+    Erf(x) [11] => math::erf(x),
+    Sigmoid(x) [11] => math::sigmoid(x),
+    Tanh(x) [11] => math::tanh(x),
+    FastTanh(x) [11] => math::fast_tanh(x),
+    Gelu(x) [8] => math::gelu(x),
+    GeluTanh(x) [8] => math::gelu_tanh(x),
+    Swish(x) [11] => math::swish(x),
+    Softplus(x) [12] => math::softplus(x),
+
+    Add(a, b) [1; 0b10] => a + b,
+    Sub(a, b) [1; 0b10] => a - b,
+    Mul(a, b) [1; 0b10] => a * b,
+    Div(a, b) [11; 0b10] => a / b,
+    Min(a, b) [2; 0b10] => a.minimum(b),
+    Max(a, b) [2; 0b10] => a.maximum(b),
+    SquaredDifference(a, b) [1; 0b10] => (a - b) * (a - b),
+    Prelu(x, slope) [2; 0b10] => math::leaky_relu(x, slope),
+    FloorDiv(a, b) [11] => math::floor_div(a, b),
+    FloorMod(a, b) [14] => math::floor_mod(a, b),
+    Fmod(a, b) [14] => math::fmod(a, b),
+    Pow(x, y) [30] => math::pow::<V, T>(x, y),
+    Atan2(y, x) [15] => math::atan2(y, x),
+    AddSigmoid(a, b) [11; 0b10] => math::sigmoid(a + b),
+    AddTanh(a, b) [11; 0b10] => math::tanh(a + b),
+
+    MulAdd(a, b, c) [1; 0b100, 0b110] => a.mul_add(b, c),
+}
+
+impl Function {
+    #[inline(always)]
+    pub(super) fn entry(self) -> &'static Entry {
+        &TABLE[self as usize]
+    }
+
+    /// Whether the first two inputs can trade places.
+    pub(super) fn commutes(self) -> bool {
+        use Function::*;
+        matches!(self, Add | Mul | SquaredDifference | AddSigmoid | AddTanh | MulAdd)
+    }
+}

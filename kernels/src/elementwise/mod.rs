@@ -1,0 +1,15 @@
+//! Functions that compute each element from the elements at the same place.
+//!
+//! A function is only its formula on a vector (`functions.rs`). One loop applies any formula to
+//! rows (`driver.rs`). Operands that do not lie in such rows go through small buffers (`blocks.rs`).
+
+mod blocks;
+mod driver;
+mod functions;
+mod grid;
+mod operator;
+mod rows;
+
+pub use functions::Function;
+pub use grid::Grid;
+pub use operator::Operator;

@@ -1,0 +1,59 @@
+//! The exponential, within 2 ULP.
+//!
+//! With `n = round(x / ln 2)` and `r = x - n ln 2`, `exp(x) = 2^n exp(r)`, where `|r| < 0.35` and
+//! `exp(r) = 1 + r + r² P(r)`.
+
+use std::f32::consts::{LN_2, LOG2_E};
+
+use super::polynomial;
+use crate::simd::Vector;
+
+const P: [f32; 5] = [0.49999997, 0.16666542, 0.04166743, 0.0083668735, 0.0013871859];
+
+/// Adding `1.5 * 2^23` rounds to an integer, and leaves it in the lowest bits of the sum.
+const ROUNDER: f32 = 12_582_912.0;
+const EXPONENT_BIAS: f32 = 127.0;
+/// `ln 2` in two parts. The first is so short that its product with `n` is exact.
+const LN_2_PARTS: [f32; 2] = [0.69314575, 1.4286068e-6];
+
+/// The exponential rounds to zero from here down.
+pub(super) const UNDERFLOW: f32 = -104.0;
+const OVERFLOW: f32 = 89.0;
+
+#[inline(always)]
+pub(crate) fn exp<V: Vector>(x: V) -> V {
+    let x = x.clamp(UNDERFLOW, OVERFLOW);
+    let n = x.mul_add(LOG2_E, ROUNDER) - ROUNDER;
+    exp_reduced(reduce(x, n), 1.0).scale(n)
+}
+
+/// [`exp`] in fewer steps, for `x` that is at most 0 or is NaN.
+#[inline(always)]
+pub(crate) fn exp_nonpositive<V: Vector>(x: V) -> V {
+    // Moving 2^32 from one factor to the other keeps both normal.
+    const RAISED: f32 = ROUNDER + EXPONENT_BIAS + 32.0;
+    let x = x.at_least(UNDERFLOW);
+    let rounded = x.mul_add(LOG2_E, RAISED);
+    exp_reduced(reduce(x, rounded - RAISED), 1.0 / (1u64 << 32) as f32) * rounded.bits_to_exponent()
+}
+
+/// `exp(x) - 1`, without cancellation near 0, for `x` within ±20.
+#[inline(always)]
+pub(super) fn exp_minus_one<V: Vector>(x: V) -> V {
+    let rounded = x.mul_add(LOG2_E, ROUNDER + EXPONENT_BIAS);
+    // One part of ln 2 will do: where `n` is large, its callers saturate.
+    let r = (rounded - (ROUNDER + EXPONENT_BIAS)).mul_add(-LN_2, x);
+    let power = rounded.bits_to_exponent();
+    polynomial(r, P).mul_add(r * r, r).mul_add(power, power - 1.0)
+}
+
+#[inline(always)]
+fn reduce<V: Vector>(x: V, n: V) -> V {
+    n.mul_add(-LN_2_PARTS[1], n.mul_add(-LN_2_PARTS[0], x))
+}
+
+/// `unit * exp(r)`, for a `unit` that is a power of two.
+#[inline(always)]
+pub(super) fn exp_reduced<V: Vector>(r: V, unit: f32) -> V {
+    polynomial(r, [unit, unit, unit * P[0], unit * P[1], unit * P[2], unit * P[3], unit * P[4]])
+}

@@ -1,0 +1,97 @@
+//! The operators that compute each element from the elements at the same place.
+
+mod binary;
+mod run;
+mod unary;
+
+pub use binary::*;
+use kernlet_kernels::elementwise::{Function, Operator};
+use run::{Input, run};
+pub use unary::*;
+
+use crate::error::Named;
+use crate::{Context, Element, Float, Result, TensorMut, TensorRef};
+
+/// Sets every element of `output` to `value`.
+///
+/// ```
+/// let mut data = [0.0f32; 3];
+/// kernlet::ops::fill(&mut kernlet::Context::new(), 1.5, &mut data)?;
+/// assert_eq!(data, [1.5; 3]);
+/// # Ok::<(), kernlet::Error>(())
+/// ```
+///
+/// # Errors
+/// None today. It returns a `Result` as every operator does.
+pub fn fill<'y, T: Element>(cx: &mut Context, value: T, output: impl Into<TensorMut<'y, T>>) -> Result<()> {
+    let (output, value) = (output.into().any(), TensorRef::scalar(&value).any());
+    run::run_checked(cx, &Operator::new(Function::Identity), &[value], &output).named("fill")
+}
+
+/// Copies `input` to `output`, rounding to nearest even if the types differ. Between views of one
+/// type it is a strided copy, which makes a permuted view contiguous.
+///
+/// ```
+/// use kernlet::{Context, half::f16, ops};
+///
+/// let mut halves = [f16::ZERO; 2];
+/// ops::convert(&mut Context::new(), &[0.5f32, 1e6], &mut halves)?;
+/// assert_eq!(halves, [f16::from_f32(0.5), f16::INFINITY]);
+/// # Ok::<(), kernlet::Error>(())
+/// ```
+///
+/// # Errors
+/// If the shapes differ.
+pub fn convert<'x, 'y, A: Element, B: Element>(
+    cx: &mut Context,
+    input: impl Into<TensorRef<'x, A>>,
+    output: impl Into<TensorMut<'y, B>>,
+) -> Result<()> {
+    run(cx, Operator::new(Function::Identity), [Input::from(input.into())], output.into().any())
+        .named("convert")
+}
+
+/// Writes `a * b + c`, with NumPy's broadcasting. The vector targets round once.
+///
+/// With `b` and `c` per channel, this is batch normalisation:
+///
+/// ```
+/// use kernlet::{Context, Tensor, TensorRef, ops};
+///
+/// let x = TensorRef::new(&[1.0f32, 2.0, 3.0, 4.0], &[1, 2, 1, 2])?;
+/// let scale = TensorRef::new(&[2.0, 10.0], &[2, 1, 1])?;
+/// let shift = TensorRef::new(&[0.5, -1.0], &[2, 1, 1])?;
+/// let mut y = Tensor::zeros(x.shape())?;
+/// ops::mul_add(&mut Context::new(), x, scale, shift, &mut y)?;
+/// assert_eq!(y.as_slice(), [2.5, 4.5, 29.0, 39.0]);
+/// # Ok::<(), kernlet::Error>(())
+/// ```
+///
+/// # Errors
+/// If the inputs do not broadcast, or `output` does not have the shape that they broadcast to.
+#[inline]
+pub fn mul_add<'a, 'b, 'c, 'y, T: Float>(
+    cx: &mut Context,
+    a: impl Into<TensorRef<'a, T>>,
+    b: impl Into<TensorRef<'b, T>>,
+    c: impl Into<TensorRef<'c, T>>,
+    output: impl Into<TensorMut<'y, T>>,
+) -> Result<()> {
+    let inputs = [Input::from(a.into()), Input::from(b.into()), Input::from(c.into())];
+    run(cx, Operator::new(Function::MulAdd), inputs, output.into().any()).named("mul_add")
+}
+
+/// Replaces `a` with `a * b + c`, as [`mul_add`] computes it.
+///
+/// # Errors
+/// If `b` and `c` do not broadcast to the shape of `a`.
+#[inline]
+pub fn mul_add_in_place<'a, 'b, 'c, T: Float>(
+    cx: &mut Context,
+    a: impl Into<TensorMut<'a, T>>,
+    b: impl Into<TensorRef<'b, T>>,
+    c: impl Into<TensorRef<'c, T>>,
+) -> Result<()> {
+    let inputs = [Input::Output, Input::from(b.into()), Input::from(c.into())];
+    run(cx, Operator::new(Function::MulAdd), inputs, a.into().any()).named("mul_add_in_place")
+}

@@ -1,0 +1,64 @@
+//! Softmax along an axis.
+
+use kernlet_kernels::softmax::Softmax;
+
+use crate::error::{Named, ensure};
+use crate::tensor::{AnyMut, AnyRef, Walk};
+use crate::{Context, Float, Result, TensorMut, TensorRef};
+
+const CYCLES_PER_ELEMENT: f32 = 0.8;
+
+/// Writes `exp(x - max) / sum(exp(x - max))`, with the maximum and the sum taken along `axis`.
+///
+/// A line that holds NaN or +inf, or nothing but -inf, becomes NaN. The values do not depend on
+/// how the tensors lie in memory.
+///
+/// ```
+/// use kernlet::{Context, Tensor, TensorRef, ops};
+///
+/// let logits = TensorRef::new(&[3.0f32, 3.0, 0.0, f32::NEG_INFINITY], &[2, 2])?;
+/// let mut probabilities = Tensor::zeros(&[2, 2])?;
+/// ops::softmax(&mut Context::new(), logits, &mut probabilities, 1)?;
+/// assert_eq!(probabilities.as_slice(), [0.5, 0.5, 1.0, 0.0]);
+/// # Ok::<(), kernlet::Error>(())
+/// ```
+///
+/// # Errors
+/// If the shapes differ, if there is no such axis, or if scratch memory cannot be had.
+pub fn softmax<'x, 'y, T: Float>(
+    cx: &mut Context,
+    input: impl Into<TensorRef<'x, T>>,
+    output: impl Into<TensorMut<'y, T>>,
+    axis: usize,
+) -> Result<()> {
+    run(cx, Some(input.into().any()), output.into().any(), axis).named("softmax")
+}
+
+/// [`softmax`] that overwrites its input.
+///
+/// # Errors
+/// If there is no such axis, or if scratch memory cannot be had.
+pub fn softmax_in_place<'y, T: Float>(
+    cx: &mut Context,
+    tensor: impl Into<TensorMut<'y, T>>,
+    axis: usize,
+) -> Result<()> {
+    run(cx, None, tensor.into().any(), axis).named("softmax_in_place")
+}
+
+fn run(cx: &mut Context, input: Option<AnyRef<'_>>, output: AnyMut<'_>, axis: usize) -> Result<()> {
+    let input = input.unwrap_or(output.view());
+    let (from, to) = (input.shape(), output.shape());
+    ensure!(from == to, Shape, "the output has shape {to:?}, but the input has {from:?}");
+    output.len_of(axis)?;
+    if to.elements() == 0 {
+        return Ok(());
+    }
+    let walk = Walk::new(&output.view(), &[input], Some(axis));
+    let (size, [y, x, ..]) = walk.inner();
+    let (target, scratch_bytes) = (cx.kernel_target(), Softmax::new(size, x, y).scratch_bytes());
+    walk.for_each(cx, CYCLES_PER_ELEMENT, scratch_bytes, |size, [y, x, ..], scratch| {
+        // SAFETY: each task has its own part of the output, which is borrowed exclusively.
+        unsafe { Softmax::new(size, x, y).run(target, scratch) }
+    })
+}
