@@ -5,6 +5,9 @@ use pulp::{Simd, WithSimd};
 use super::Target;
 
 /// The two ways into a [`WithSimd`] kernel.
+///
+/// The functions that enable a target's features are methods here, in place of pulp's `vectorize`,
+/// because rustc compiles a method with the module of its `Self`. Kernels then build in parallel.
 pub(crate) trait Kernel: WithSimd + Sized {
     /// Runs the kernel on `target`.
     #[inline(always)]
@@ -13,12 +16,12 @@ pub(crate) trait Kernel: WithSimd + Sized {
         if target == Target::Avx512
             && let Some(simd) = pulp::x86::V4::try_new()
         {
-            return enter(simd, self);
+            return self.call(simd);
         }
         #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
         if target == Target::Avx2 && target.is_available() {
             // SAFETY: the AVX2 target has every feature of `V3`.
-            return enter(unsafe { pulp::x86::V3::new_unchecked() }, self);
+            return self.call(unsafe { pulp::x86::V3::new_unchecked() });
         }
         #[cfg(all(target_arch = "aarch64", feature = "neon"))]
         if target == Target::Neon
@@ -32,24 +35,42 @@ pub(crate) trait Kernel: WithSimd + Sized {
 
     /// Runs the kernel from inside another, as a function of its own. Its registers are then
     /// allocated apart from the caller's, and its code exists once however many callers it has.
-    #[inline(never)]
+    #[inline(always)]
     fn call<S: Simd>(self, simd: S) -> Self::Output {
-        enter(simd, self)
+        // SAFETY: `dispatch` alone makes tokens, after checking for these features.
+        per_target!(S {
+            avx512 => unsafe { self.on_avx512(simd) },
+            avx2 => unsafe { self.on_avx2(simd) },
+            neon => unsafe { self.on_neon(simd) },
+            scalar => self.on_scalar(simd),
+        })
+    }
+
+    #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+    #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt")]
+    #[inline(never)]
+    unsafe fn on_avx512<S: Simd>(self, simd: S) -> Self::Output {
+        self.with_simd(simd)
+    }
+
+    #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
+    #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
+    #[inline(never)]
+    unsafe fn on_avx2<S: Simd>(self, simd: S) -> Self::Output {
+        self.with_simd(simd)
+    }
+
+    #[cfg(all(target_arch = "aarch64", feature = "neon"))]
+    #[target_feature(enable = "neon")]
+    #[inline(never)]
+    unsafe fn on_neon<S: Simd>(self, simd: S) -> Self::Output {
+        self.with_simd(simd)
+    }
+
+    #[inline(never)]
+    fn on_scalar<S: Simd>(self, simd: S) -> Self::Output {
+        self.with_simd(simd)
     }
 }
 
 impl<K: WithSimd> Kernel for K {}
-
-#[inline(always)]
-fn enter<S: Simd, K: WithSimd>(simd: S, kernel: K) -> K::Output {
-    per_target!(S {
-        avx512 => simd.vectorize(kernel),
-        // SAFETY: `dispatch` makes the only eight-lane token, after checking for these features.
-        avx2 => unsafe { super::target::Avx2::new_unchecked() }.vectorize(
-            #[inline(always)]
-            move || kernel.with_simd(simd),
-        ),
-        neon => simd.vectorize(kernel),
-        scalar => kernel.with_simd(simd),
-    })
-}

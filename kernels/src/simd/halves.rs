@@ -80,7 +80,7 @@ impl<S: Simd> Halves<S> {
                 avx512 => F32s::from_native(simd, _mm512_cvtph_ps(_mm512_castsi512_si256(bits.native()))),
                 avx2 => F32s::from_native(simd, _mm256_cvtph_ps(_mm256_castsi256_si128(bits.native()))),
                 neon => F32s::from_native(simd, vcvt_f32_f16(vreinterpret_f16_u16(vget_low_u16(bits.native())))),
-                scalar => F32s::splat(simd, f16::from_bits(bits.native::<u32>() as u16).to_f32_const()),
+                scalar => F32s::splat(simd, widen_one_f16(bits.native())),
             })
         }
     }
@@ -105,7 +105,7 @@ impl<S: Simd> Halves<S> {
                     let bits = vreinterpret_u16_f16(vcvt_f16_f32(value.native()));
                     F32s::from_native(simd, vcombine_u16(bits, vdup_n_u16(0)))
                 },
-                scalar => F32s::from_native(simd, u32::from(f16::from_f32_const(value.native()).to_bits())),
+                scalar => F32s::from_native(simd, narrow_one_f16(value.native())),
             })
         })
     }
@@ -155,6 +155,17 @@ impl<S: Simd> Halves<S> {
             })
         })
     }
+}
+
+/// Out of line, as is its inverse: each is a long series of branches, which every kernel would repeat.
+#[inline(never)]
+fn widen_one_f16(bits: u32) -> f32 {
+    f16::from_bits(bits as u16).to_f32_const()
+}
+
+#[inline(never)]
+fn narrow_one_f16(value: f32) -> u32 {
+    f16::from_f32_const(value).to_bits().into()
 }
 
 /// Leaves the nearest bf16 in the upper half of each lane.
