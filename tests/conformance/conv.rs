@@ -24,17 +24,23 @@ pub fn run<T: Float>(cx: &mut Context, case: &Case) -> Result<Vec<Attempt>> {
     let attributes = &case.attributes;
     let (x, weights) = (Image::new(case.input(0)?)?, Image::new(case.input(1)?)?);
     let residual = case.optional_input(3).map(Image::new).transpose()?;
-    let groups = attributes.integer("group", 1)?.try_into()?;
+    let groups: usize = attributes.integer("group", 1)?.try_into()?;
     let (stride, dilation) = (pair(attributes, "strides")?, pair(attributes, "dilations")?);
     let (padding, activation) = (padding(attributes)?, attributes.activation()?);
     if attributes.sizes("kernel_shape")?.is_some() && pair(attributes, "kernel_shape")? != weights.size[2..] {
         return Err("`kernel_shape` differs from the weights' shape".into());
     }
+    let (given, taken) = (x.size[1], weights.size[1].saturating_mul(groups));
+    let blocks_hide_mismatch = given != taken && given.div_ceil(4) == taken.div_ceil(4);
     let weights = weights.tensor::<T>(Layout::Nchw);
     let bias = case.optional_input(2).map(Array::to_tensor::<T>);
 
     let mut attempts = Vec::new();
     for (from, to, direct_only) in CONV_FORMS {
+        // An NCHW4 tensor does not say how many of its last four lanes are channels.
+        if from == Layout::Nchw4 && blocks_hide_mismatch {
+            continue;
+        }
         let mut run = |in_place: bool| {
             let mut builder = Conv2d::builder(&weights)
                 .groups(groups)

@@ -24,24 +24,24 @@ pub fn run<T: Float>(cx: &mut Context, case: &Case) -> Result<Vec<Attempt>> {
     let shape = broadcast_shape(&inputs);
 
     let mut attempts = Vec::new();
-    let mut attempt = |layout: Option<Layout>, inputs: Vec<Tensor<T>>, shape: &[usize]| {
-        let form = layout.map_or("as stored".to_string(), |layout| format!("{layout:?}"));
-        if inputs[0].shape() == shape
-            && let Some(output) = operator.run_in_place(cx, &inputs)
-        {
-            attempts.push(Attempt::new(format!("{form}, in place"), layout, output));
-        }
-        attempts.push(Attempt::new(form, layout, operator.run(cx, &inputs, shape)));
-    };
-    attempt(None, inputs.iter().map(|input| input.to_tensor()).collect(), &shape);
-    // Blocking the channels would hide a mismatch that a case wants refused, and split a softmax's axis.
+    let mut attempt =
+        |operator: Operator, layout: Option<Layout>, inputs: Vec<Tensor<T>>, shape: &[usize]| {
+            let form = layout.map_or("as stored".to_string(), |layout| format!("{layout:?}"));
+            if inputs[0].shape() == shape {
+                let output = operator.run_in_place(cx, &inputs);
+                attempts.push(Attempt::new(format!("{form}, in place"), layout, output));
+            }
+            attempts.push(Attempt::new(form, layout, operator.run(cx, &inputs, shape)));
+        };
+    attempt(operator, None, inputs.iter().map(|input| input.to_tensor()).collect(), &shape);
+    // Blocking the channels would hide a mismatch that a case wants refused.
     if let Some(size) = image_size(&shape)
         && case.expected().is_some()
-        && !matches!(operator, Operator::Softmax(_))
     {
         for layout in [Layout::Nhwc, Layout::Nchw4] {
+            let Some(operator) = operator.in_layout(layout, shape.len()) else { continue };
             let inputs = inputs.iter().map(|input| arrange_operand(input, &shape, layout).to_tensor());
-            attempt(Some(layout), inputs.collect(), &layout.shape(size)?);
+            attempt(operator, Some(layout), inputs.collect(), &layout.shape(size)?);
         }
     }
     Ok(attempts)
@@ -83,6 +83,16 @@ impl Operator {
         })
     }
 
+    /// The same operator on images in `layout`, unless channel blocks would split a softmax's axis.
+    fn in_layout(self, layout: Layout, rank: usize) -> Option<Self> {
+        let Self::Softmax(axis) = self else { return Some(self) };
+        let nchw_axis = if rank == 3 && axis == 2 { 3 } else { axis };
+        match layout {
+            Layout::Nhwc => [0, 2, 3, 1].iter().position(|&from| from == nchw_axis).map(Self::Softmax),
+            _ => (axis != 1).then_some(Self::Softmax(nchw_axis)),
+        }
+    }
+
     fn arity(self) -> usize {
         match self {
             Self::Unary(_) | Self::Softmax(_) => 1,
@@ -102,16 +112,16 @@ impl Operator {
         Ok(y)
     }
 
-    /// Overwrites a copy of the first operand, if the operator can.
-    fn run_in_place<T: Float>(self, cx: &mut Context, x: &[Tensor<T>]) -> Option<kernlet::Result<Tensor<T>>> {
+    /// Overwrites a copy of the first operand.
+    fn run_in_place<T: Float>(self, cx: &mut Context, x: &[Tensor<T>]) -> kernlet::Result<Tensor<T>> {
         let mut y = x[0].clone();
-        let outcome = match self {
+        match self {
             Self::Unary(op) => ops::unary_in_place(cx, op, &mut y),
             Self::Binary(op, activation) => ops::binary_in_place(cx, op, &mut y, &x[1], activation),
-            Self::MulAdd => return None,
+            Self::MulAdd => ops::mul_add_in_place(cx, &mut y, &x[1], &x[2]),
             Self::Softmax(axis) => ops::softmax_in_place(cx, &mut y, axis),
-        };
-        Some(outcome.map(|()| y))
+        }?;
+        Ok(y)
     }
 }
 

@@ -39,3 +39,47 @@ fn prepare(file: &[u8]) -> Result<Vec<f32>> {
         |c: usize| square.pixels().map(move |pixel| (f32::from(pixel[c]) / 255.0 - MEAN[c]) / DEVIATION[c]);
     Ok((0..3).flat_map(plane).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use image::codecs::jpeg::JpegEncoder;
+    use image::{ImageEncoder, ImageFormat};
+
+    use super::*;
+
+    fn png(photo: impl Into<DynamicImage>) -> Vec<u8> {
+        let mut file = Cursor::new(Vec::new());
+        photo.into().write_to(&mut file, ImageFormat::Png).unwrap();
+        file.into_inner()
+    }
+
+    /// The mean difference between the inputs that two files make.
+    fn distance(a: &[u8], b: &[u8]) -> f32 {
+        let (a, b) = (prepare(a).unwrap(), prepare(b).unwrap());
+        a.iter().zip(&b).map(|(a, b)| (a - b).abs()).sum::<f32>() / a.len() as f32
+    }
+
+    #[test]
+    fn bit_depth_and_alpha_do_not_matter() {
+        let cat = image::load_from_memory(CAT).unwrap();
+        assert_eq!(distance(&png(cat.to_rgba16()), CAT), 0.0);
+    }
+
+    #[test]
+    fn a_jpeg_from_a_turned_camera_is_set_upright() {
+        // Big-endian EXIF with one entry: orientation 6, a quarter turn clockwise.
+        let exif = b"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
+        let mut jpeg = Vec::new();
+        let mut encoder = JpegEncoder::new_with_quality(&mut jpeg, 95);
+        encoder.set_exif_metadata(exif.to_vec()).unwrap();
+        image::load_from_memory(CAT).unwrap().rotate270().write_with_encoder(encoder).unwrap();
+        assert!(distance(&jpeg, CAT) < 0.03);
+    }
+
+    #[test]
+    fn one_grey_pixel_fills_the_input() {
+        let input = prepare(&png(image::GrayImage::from_pixel(1, 1, [255].into()))).unwrap();
+        assert_eq!(input.len(), 3 * 224 * 224);
+        assert_eq!(input.last(), Some(&((1.0 - 0.406) / 0.225)));
+    }
+}
