@@ -274,9 +274,36 @@ fn winograd_stays_within_its_bound() {
         Case { channels: [16, 16], input: [70, 50], layouts: [layout; 2], ..WINOGRAD.varied(&mut rng) }
             .check();
     }
+    for (dilation, input) in [([2, 2], [13, 18]), ([1, 3], [9, 8]), ([4, 2], [3, 21])] {
+        let padding = [dilation[0] + 1, dilation[1] - 1, dilation[0], 2];
+        Case { channels: [32, 35], input, dilation, padding, ..WINOGRAD }.varied(&mut rng).check();
+    }
     // Deep layers, with compact and with expanded weights.
     for (input, hint) in [([7, 7], [7, 7]), ([17, 14], [7, 7]), ([9, 6], [56, 56])] {
         Case { channels: [75, 83], input, hint: Some(hint), ..WINOGRAD }.varied(&mut rng).check();
+    }
+}
+
+#[test]
+fn compact_and_expanded_winograd_weights_give_the_same_values() {
+    let (case, mut rng) =
+        (Case { channels: [100, 70], input: [9, 14], ..WINOGRAD }, fastrand::Rng::with_seed(7));
+    let [x, w, bias] = [100 * 9 * 14, 100 * 70 * 9, 70].map(|len| random::<f32>(&mut rng, len));
+    for mut cx in contexts() {
+        let [compact, expanded] = [[7, 7], [56, 56]].map(|hint| {
+            let conv = case.builder(&w, &bias).input_size_hint(hint).build(&cx).unwrap();
+            case.run(&mut cx, &conv, &x, &x)
+        });
+        assert!(compact == expanded, "on {}", cx.target());
+    }
+}
+
+#[test]
+fn pointwise_planes_of_every_length() {
+    let mut rng = fastrand::Rng::with_seed(8);
+    let planes = (1..=70).map(|width| ([5, 1 + width], [1 + width % 2, width], 1 + width % 3));
+    for (channels, input, groups) in planes.chain([([600, 70], [8, 8], 1), ([20, 9], [61, 67], 1)]) {
+        Case { channels, input, groups, layouts: [Layout::Nchw; 2], ..BASE.varied(&mut rng) }.check();
     }
 }
 

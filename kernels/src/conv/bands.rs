@@ -18,6 +18,8 @@ pub struct Bands {
     /// The elements of scratch for each side, if it passes through.
     input: Option<usize>,
     output: Option<usize>,
+    /// Whether the kernel takes planes as they are.
+    pub(super) planar: bool,
     activation: Activation,
 }
 
@@ -29,6 +31,7 @@ pub(super) struct Demand {
     pub window: Window,
     pub stage_input: bool,
     pub stage_output: bool,
+    pub planar: bool,
     pub activation: Activation,
     /// The fewest pixels on which the kernel is efficient.
     pub pixels: usize,
@@ -38,9 +41,10 @@ pub(super) struct Demand {
 
 impl Bands {
     pub(super) fn new(demand: Demand) -> Self {
-        let Demand { input, output: [height, width, channels], window, activation, grain, .. } = demand;
+        let Demand { input, output: [height, width, channels], window, planar, activation, grain, .. } =
+            demand;
         if !demand.stage_input && !demand.stage_output && activation.split().1.is_none() {
-            return Self { size: [usize::MAX; 2], input: None, output: None, activation };
+            return Self { size: [usize::MAX; 2], input: None, output: None, planar, activation };
         }
         let inputs = input[2].saturating_mul(window.y.stride).saturating_mul(window.x.stride);
         let per_pixel = channels.saturating_add(if demand.stage_input { inputs } else { 0 });
@@ -59,6 +63,7 @@ impl Bands {
             size: [rows, columns],
             input: demand.stage_input.then(|| len([rows_read, columns_read, input[2]])),
             output: demand.stage_output.then(|| len([rows.min(height), columns.min(width), channels])),
+            planar,
             activation,
         }
     }

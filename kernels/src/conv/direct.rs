@@ -8,31 +8,32 @@ use std::ops::Range;
 use pulp::{Simd, WithSimd};
 
 use super::panels::Panels;
-use super::tile::{Lookahead, NO_BIAS, Product, ROW_GRAIN, Row, Run, TileState, tallest};
+use super::tile::{BURST, Lookahead, NO_BIAS, Product, ROW_GRAIN, Row, Run, TileState, tallest};
 use super::{ConvTask, Filter, Sink, even_part};
 use crate::simd::Kernel;
 use crate::{Arrangement, Axis, Clamp, DType, Image, Scratch, Target};
 
 /// The products in a partial sum. Cutting longer sums keeps a panel's share in cache and slows the
 /// growth of rounding errors. It fixes the order of each sum, so it is the same on every target.
-const CHUNK: usize = 512;
+pub(super) const CHUNK: usize = 512;
 /// The most weights that are taken to stay in the second-level cache from block to block.
-const CACHED_WEIGHTS: usize = 96 << 10;
+pub(super) const CACHED_WEIGHTS: usize = 96 << 10;
 /// The most regions in a block.
 const MAX_REGIONS: usize = 32;
 
 /// The packed weights hold, for each panel, a row of biases and then a row for each step.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Direct {
-    filter: Filter,
-    paired: bool,
+    pub filter: Filter,
+    pub paired: bool,
     pub panels: Panels,
 }
 
 impl Direct {
-    pub fn new(filter: Filter, lanes: usize) -> Self {
-        let paired =
-            lanes > 1 && Self::cycles_per_pixel(&filter, true) < Self::cycles_per_pixel(&filter, false);
+    pub fn new(filter: Filter, lanes: usize, may_pair: bool) -> Self {
+        let paired = may_pair
+            && lanes > 1
+            && Self::cycles_per_pixel(&filter, true) < Self::cycles_per_pixel(&filter, false);
         Self { filter, paired, panels: Panels::new(&filter, lanes, paired) }
     }
 
@@ -114,7 +115,9 @@ impl Direct {
     /// The most pixels in a block. Weights that come from afar are best spread over many.
     pub fn block_pixels(&self) -> usize {
         if self.packed_len() <= CACHED_WEIGHTS {
-            return 2 * ROW_GRAIN;
+            // The input stays in the first-level cache from panel to panel.
+            let pixels = (8 << 10) / (self.filter.groups * self.filter.inputs);
+            return (pixels / ROW_GRAIN).clamp(4, 32) * ROW_GRAIN;
         }
         let per_pixel =
             self.filter.inputs * self.filter.window.y.stride.min(2) * self.filter.window.x.stride.min(2);
@@ -281,8 +284,16 @@ impl WithSimd for &mut Block<'_> {
         let per_tap = filter.inputs >> usize::from(paired);
         let quad_stride =
             if self.output.is(Arrangement::Interleaved) { 4 } else { self.output.strides().quad };
+        let adjacent = self.input.is(Arrangement::Interleaved);
+        let taps_are_bursts =
+            filter.inputs.is_multiple_of(BURST) && (adjacent || self.input.strides().lane == 1);
+        // Otherwise a run ends with its row of taps, in case that is one piece of memory.
+        let tap_distance = self.input.strides().column.wrapping_mul(filter.window.x.dilation as isize);
+        let row_is_adjacent = filter.window.x.size == 1 || tap_distance == filter.inputs as isize;
+        let bursts = taps_are_bursts || adjacent && row_is_adjacent;
         let streamed = self.packed.len() > CACHED_WEIGHTS;
         let tiles = self.pixels().div_ceil(tallest(S::F32_LANES, panels.vectors()));
+        let steps_per_fetch = 2 >> usize::from(paired);
 
         for panel in panels.within(self.channels.clone()) {
             let (bias, weights) = self.packed[panel.start * (1 + steps)..].split_at(panel.pitch);
@@ -293,15 +304,18 @@ impl WithSimd for &mut Block<'_> {
                 let end = steps.min(first + chunk);
                 if streamed {
                     let next = weights[end * panel.pitch..].as_ptr();
-                    self.state.ahead =
-                        Lookahead::new(next, (end - first) * panel.pitch, (end - first) * tiles);
+                    self.state.ahead = Lookahead::new(
+                        next,
+                        (end - first) * panel.pitch,
+                        (end - first) * tiles / steps_per_fetch,
+                    );
                 }
                 for Region { rows, taps: [ys, xs] } in &self.regions[..self.len] {
                     let mut count = 0;
                     for y in ys.clone() {
                         let step = |x: usize| ((y * filter.window.x.size + x) * per_tap).clamp(first, end);
                         let run = [step(xs.start), step(xs.end)];
-                        if count > 0 && self.runs[count - 1][1] == run[0] {
+                        if count > 0 && (taps_are_bursts || !bursts) && self.runs[count - 1][1] == run[0] {
                             self.runs[count - 1][1] = run[1];
                         } else if run[0] < run[1] {
                             self.runs[count] = run;
@@ -313,15 +327,12 @@ impl WithSimd for &mut Block<'_> {
                         input,
                         offsets: self.offsets,
                         runs: &self.runs[..count],
+                        bursts,
                         panel: weights.as_ptr(),
                         bias: if first == 0 { bias.as_ptr() } else { NO_BIAS.as_ptr() },
                         width: panel.channels.len(),
                         paired,
-                        sink: Sink {
-                            output: sink.output,
-                            addend: if first == 0 { sink.addend } else { sink.output },
-                            clamp: if end == steps { sink.clamp } else { Clamp::NONE },
-                        },
+                        sink: sink.for_chunk(first == 0, end == steps),
                         quad_stride,
                     };
                     // SAFETY: the runs hold the taps of these pixels that lie on the input, and the

@@ -8,6 +8,7 @@ mod bands;
 mod direct;
 mod panels;
 mod plan;
+mod planar;
 mod tile;
 mod winograd;
 
@@ -109,6 +110,16 @@ impl Sink {
     fn offset(self, elements: isize) -> Self {
         let addend = if self.addend.is_null() { self.addend } else { self.addend.wrapping_offset(elements) };
         Self { output: self.output.wrapping_offset(elements), addend, ..self }
+    }
+
+    /// The sink for one part of a sum that is cut into chunks, which meet in the output.
+    #[inline(always)]
+    fn for_chunk(self, is_first: bool, is_last: bool) -> Self {
+        Self {
+            output: self.output,
+            addend: if is_first { self.addend } else { self.output },
+            clamp: if is_last { self.clamp } else { Clamp::NONE },
+        }
     }
 
     /// Finishes the first `len` lanes of `sum`.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Filter;
+use super::tile::best_vectors;
 
 /// How a filter's output channels are cut. Each group's last panel may be narrower.
 #[derive(Clone, Copy, Debug)]
@@ -43,8 +44,7 @@ impl Panels {
 
     /// Panels for the best tile, unless that leaves a last one of a single vector, which is slow.
     pub fn new(filter: &Filter, lanes: usize, paired: bool) -> Self {
-        let [best, other] =
-            [if lanes == 8 { 2 } else { 4 }, 3].map(|n| Self::of_vectors(filter, lanes, paired, n));
+        let [best, other] = [best_vectors(lanes), 3].map(|n| Self::of_vectors(filter, lanes, paired, n));
         let leaves_one = |panels: Self| (1..=panels.per_vector).contains(&(filter.outputs % panels.width));
         if leaves_one(best) && !leaves_one(other) && other.width.is_multiple_of(4) { other } else { best }
     }

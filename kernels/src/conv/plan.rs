@@ -2,8 +2,8 @@
 
 use super::bands::{Bands, Demand};
 use super::direct::Direct;
-use super::winograd::{self, Winograd};
-use super::{ConvTask, Filter};
+use super::winograd::Winograd;
+use super::{ConvTask, Filter, planar};
 use crate::{Activation, Axis, Image, Scratch, Target, Window};
 
 /// What steers the choice of algorithm.
@@ -39,7 +39,11 @@ impl ConvPlan {
         let algorithm = if !preferences.direct_only && Winograd::pays(&filter, preferences.output_size) {
             Algorithm::Winograd(Winograd::new(filter, target.lanes(), preferences.output_size))
         } else {
-            Algorithm::Direct(Direct::new(filter, target.lanes()))
+            Algorithm::Direct(Direct::new(
+                filter,
+                target.lanes(),
+                !(preferences.planar && planar::fits(&filter)),
+            ))
         };
         Self { target, filter, algorithm }
     }
@@ -70,7 +74,7 @@ impl ConvPlan {
     pub fn grain(&self) -> [usize; 3] {
         match &self.algorithm {
             Algorithm::Direct(direct) => [1, 1, direct.panels.grain()],
-            Algorithm::Winograd(winograd) => [winograd::SIDE, winograd::SIDE, winograd.panels.grain()],
+            Algorithm::Winograd(winograd) => winograd.grain(),
         }
     }
 
@@ -97,7 +101,10 @@ impl ConvPlan {
         largest: [usize; 3],
         activation: Activation,
     ) -> Bands {
+        let planar = matches!(&self.algorithm, Algorithm::Direct(direct)
+            if planar::pays(direct, [input, output], [largest[0], largest[1]], self.target.lanes()));
         let (can_read, can_write, pixels) = match &self.algorithm {
+            Algorithm::Direct(direct) if planar => (true, true, direct.block_pixels()),
             Algorithm::Direct(direct) => {
                 (direct.can_read(&input), direct.can_write(&output), direct.block_pixels())
             }
@@ -112,6 +119,7 @@ impl ConvPlan {
             window: self.filter.window,
             stage_input: !can_read,
             stage_output: !can_write,
+            planar,
             activation,
             pixels,
             grain: [rows, columns],
@@ -121,6 +129,7 @@ impl ConvPlan {
     /// The scratch that [`Self::run`] needs. Saturates.
     pub fn scratch_bytes(&self, bands: &Bands) -> usize {
         bands.scratch_bytes().saturating_add(match &self.algorithm {
+            Algorithm::Direct(_) if bands.planar => planar::scratch_bytes(&self.filter),
             Algorithm::Direct(direct) => direct.scratch_bytes(),
             Algorithm::Winograd(winograd) => winograd.scratch_bytes(),
         })
@@ -133,6 +142,9 @@ impl ConvPlan {
         assert!(task.window == Window { y: moved(y, task.window.y), x: moved(x, task.window.x) });
         assert!(task.input.channels() == self.filter.groups * self.filter.inputs);
         bands.run(self.target, task, scratch, &|task, clamp, scratch| match &self.algorithm {
+            Algorithm::Direct(direct) if bands.planar => {
+                planar::run(direct, self.target, packed, task, clamp, scratch)
+            }
             Algorithm::Direct(direct) => direct.run(self.target, packed, task, clamp, scratch),
             Algorithm::Winograd(winograd) => winograd.run(self.target, packed, task, clamp, scratch),
         });

@@ -25,6 +25,8 @@ use crate::simd::{F32s, Kernel, MAX_LANES, prefetch_far};
 pub(super) const MAX_VECTORS: usize = 4;
 /// A number of rows that every tile's height divides.
 pub(super) const ROW_GRAIN: usize = 24;
+/// The adjacent inputs that one turn of the inner loop takes, where it can.
+pub(super) const BURST: usize = 4;
 /// The bias of a product that has none.
 pub(super) static NO_BIAS: [f32; MAX_VECTORS * MAX_LANES] = [0.0; _];
 
@@ -33,7 +35,8 @@ pub(super) type Row = [isize; 2];
 /// The first of some consecutive steps, and the one after the last.
 pub(super) type Run = [usize; 2];
 
-/// Memory to fetch into the second-level cache, a little with each step.
+/// Memory to fetch into the second-level cache, a little at a time. A tile takes two
+/// steps of it in each burst.
 #[derive(Clone, Copy)]
 pub(super) struct Lookahead {
     next: *const u8,
@@ -84,6 +87,8 @@ pub(super) struct Product<'a> {
     pub input: *const f32,
     pub offsets: &'a [isize],
     pub runs: &'a [Run],
+    /// Whether each run's inputs, from its start on, come in groups of `BURST` adjacent ones.
+    pub bursts: bool,
     /// A row of whole vectors for each step.
     pub panel: *const f32,
     /// Like a row of the panel.
@@ -94,6 +99,11 @@ pub(super) struct Product<'a> {
     pub sink: Sink,
     /// The distance in the output from a column to the one four further on.
     pub quad_stride: isize,
+}
+
+/// The width of the most efficient tile.
+pub(super) const fn best_vectors(lanes: usize) -> usize {
+    if lanes == 8 { 2 } else { MAX_VECTORS }
 }
 
 /// The height of the tallest tile of `vectors` that stays in registers, or 0 if there is none.
@@ -222,12 +232,34 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
     }
 
     #[inline(always)]
+    unsafe fn add_step(
+        sums: &mut [[F32s<S>; VECTORS]; HEIGHT],
+        inputs: &[*const f32; HEIGHT],
+        offset: isize,
+        panel: *const f32,
+    ) {
+        let simd = sums[0][0].simd;
+        // SAFETY: these are the reads of one step of the module's formula.
+        unsafe {
+            let weights = Self::read_panel_row(simd, panel);
+            for i in 0..HEIGHT {
+                let from = inputs[i].wrapping_offset(offset);
+                let input = if PAIRED { F32s::read_pair(simd, from) } else { F32s::splat(simd, *from) };
+                for j in 0..VECTORS {
+                    sums[i][j] = weights[j].mul_add(input, sums[i][j]);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
     unsafe fn accumulate(
         simd: S,
         product: &Product<'_>,
         rows: &[Row; HEIGHT],
         ahead: &mut Lookahead,
     ) -> Self {
+        let (pitch, burst) = (VECTORS * S::F32_LANES, BURST >> usize::from(PAIRED));
         let mut inputs = [product.input; HEIGHT];
         for i in 0..HEIGHT {
             inputs[i] = inputs[i].wrapping_offset(rows[i][0]);
@@ -236,22 +268,27 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
         unsafe {
             let mut sums = [Self::read_panel_row(simd, product.bias); HEIGHT];
             for &[first, end] in product.runs {
-                let mut panel = product.panel.add(first * VECTORS * S::F32_LANES);
-                for &offset in product.offsets.get_unchecked(first..end) {
-                    let weights = Self::read_panel_row(simd, panel);
-                    panel = panel.add(VECTORS * S::F32_LANES);
-                    // Narrow tiles have no load slot to spare.
-                    if VECTORS > 1 {
-                        ahead.step();
-                    }
-                    for i in 0..HEIGHT {
-                        let from = inputs[i].wrapping_offset(offset);
-                        let input =
-                            if PAIRED { F32s::read_pair(simd, from) } else { F32s::splat(simd, *from) };
-                        for j in 0..VECTORS {
-                            sums[i][j] = weights[j].mul_add(input, sums[i][j]);
+                let (mut step, mut panel) = (first, product.panel.add(first * pitch));
+                // Keeping count takes a quarter of a step's instructions, so a burst does it once.
+                while product.bursts && step + burst <= end {
+                    let offset = *product.offsets.get_unchecked(step);
+                    for k in 0..burst {
+                        Self::add_step(
+                            &mut sums,
+                            &inputs,
+                            offset + (k * BURST / burst) as isize,
+                            panel.add(k * pitch),
+                        );
+                        // Narrow tiles have no load slot to spare.
+                        if VECTORS > 1 && k % (burst / 2) == 0 {
+                            ahead.step();
                         }
                     }
+                    (step, panel) = (step + burst, panel.add(burst * pitch));
+                }
+                for &offset in product.offsets.get_unchecked(step..end) {
+                    Self::add_step(&mut sums, &inputs, offset, panel);
+                    panel = panel.add(pitch);
                 }
             }
             if PAIRED {

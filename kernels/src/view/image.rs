@@ -207,6 +207,13 @@ impl<Borrow> ImageView<Borrow> {
         Self { height, width, strides: ImageStrides { row, column, ..self.strides }, ..self }
     }
 
+    /// The pixels from `first` on that lie `steps` apart, down and across. There may be none.
+    #[inline]
+    pub fn lattice(self, first: [usize; 2], steps: [usize; 2]) -> Self {
+        let (height, width) = (self.height, self.width);
+        self.crop(first[0].min(height)..height, first[1].min(width)..width).step_by(steps[0], steps[1])
+    }
+
     /// Whether each row starts where the one before would continue, so that [`Self::flatten`] works.
     #[inline]
     pub fn can_flatten(&self) -> bool {

@@ -1,26 +1,23 @@
 //! The 36 products of a block, on weights that are expanded in registers.
 //!
-//! A deep layer on a small map waits for its weights, so reading 9 in place of 36 is worth six more
-//! operations for every three points. A tile is three points of a row by some patches by one vector.
+//! A deep layer on a small map waits for its weights, so reading 9 in place of 36 is worth nine more
+//! operations for each row of six points. A tile is such a row, or half of one, by four patches by
+//! one vector.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
 use pulp::{Simd, WithSimd};
 
-use super::transform::Spectrum;
+use super::spectrum::{QUAD, Sums, Values};
 use super::weights::RECIPES;
 use crate::conv::tile::Lookahead;
-use crate::simd::{F32s, MAX_LANES};
+use crate::simd::{F32s, MAX_LANES, prefetch};
 
-/// The patches of the narrowest tile.
-pub(super) const NARROW: usize = 4;
-const WIDE: usize = 2 * NARROW;
-
-/// Fills `sums` with one vector of output channels. Both spectra have room for `patches` rounded
-/// up to a multiple of `NARROW`, and `values` has a channel for each nine vectors of `weights`.
+/// Fills `sums` with one vector of output channels. `values` holds `patches` rounded up to whole
+/// quads, with a channel for each nine vectors of `weights`.
 pub(super) struct CompactProduct<'a> {
     pub weights: &'a [f32],
-    pub values: Spectrum,
-    pub sums: Spectrum,
+    pub values: Values,
+    pub sums: Sums,
     pub patches: usize,
 }
 
@@ -30,26 +27,31 @@ impl WithSimd for CompactProduct<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { weights, values, sums, patches } = self;
+        let (sums, quads) = (sums.assert_pitch(S::F32_LANES), patches.div_ceil(QUAD));
         // The input channels whose weights stay in the first-level cache over all the tiles.
-        let chunk = super::tune("CC", 32) * MAX_LANES / S::F32_LANES;
-        let patches = patches.next_multiple_of(NARROW);
-        let wide = if S::REGISTER_COUNT > 3 * WIDE { patches / WIDE * WIDE } else { 0 };
-        let tiles = 12 * (wide / WIDE + (patches - wide) / NARROW);
+        let chunk = 48 * MAX_LANES / S::F32_LANES;
 
         for (index, weights) in weights.chunks(9 * chunk * S::F32_LANES).enumerate() {
-            let steps = tiles * weights.len() / (9 * S::F32_LANES);
+            let steps = 12 * quads * weights.len() / (9 * S::F32_LANES);
             let mut ahead = Lookahead::new(weights.as_ptr_range().end, weights.len(), steps);
+            let first = index * chunk;
             for row in 0..6 {
-                let pass = Pass { weights, first_channel: index * chunk, row, values, sums };
-                // SAFETY: the patches are within the spectra.
-                unsafe {
-                    for patch in (0..wide).step_by(WIDE) {
-                        pass.tile::<S, WIDE, 0>(simd, patch, &mut ahead);
-                        pass.tile::<S, WIDE, 3>(simd, patch, &mut ahead);
-                    }
-                    for patch in (wide..patches).step_by(NARROW) {
-                        pass.tile::<S, NARROW, 0>(simd, patch, &mut ahead);
-                        pass.tile::<S, NARROW, 3>(simd, patch, &mut ahead);
+                for patch in (0..patches).step_by(QUAD) {
+                    let following = match (patch + QUAD < patches, row < 5) {
+                        (true, _) => values.at(patch + QUAD, 6 * row, first),
+                        (false, true) => values.at(0, 6 * (row + 1), first),
+                        (false, false) => values.at(0, 0, first + chunk),
+                    };
+                    let (values, sums) = (values.at(patch, 6 * row, first), sums.at(patch, 6 * row));
+                    let pass = Pass { weights, row, values, following, sums, resumes: index > 0 };
+                    // SAFETY: the quad lies within the values and the sums.
+                    unsafe {
+                        if S::REGISTER_COUNT >= 32 {
+                            pass.tile::<S, 0, 6>(simd, self.sums, &mut ahead);
+                        } else {
+                            pass.tile::<S, 0, 3>(simd, self.sums, &mut ahead);
+                            pass.tile::<S, 3, 3>(simd, self.sums, &mut ahead);
+                        }
                     }
                 }
             }
@@ -57,66 +59,72 @@ impl WithSimd for CompactProduct<'_> {
     }
 }
 
-/// One row of points, over a chunk of input channels that starts on a cache line.
+/// One row of points of one quad, over a chunk of input channels that starts a run.
 struct Pass<'a> {
     weights: &'a [f32],
-    first_channel: usize,
     row: usize,
-    values: Spectrum,
-    sums: Spectrum,
+    values: *const f32,
+    /// The values of the next pass.
+    following: *const f32,
+    sums: *mut f32,
+    /// Whether the sums hold earlier chunks.
+    resumes: bool,
 }
 
 impl Pass<'_> {
-    /// Adds the chunk to the sums of three points from `COLUMN` on.
+    /// Adds the chunk to the sums of `POINTS` points from `COLUMN` on.
     ///
     /// # Safety
-    /// The spectra hold `PATCHES` patches from `patch` on.
+    /// The pass's values and sums exist.
     #[inline(always)]
-    unsafe fn tile<S: Simd, const PATCHES: usize, const COLUMN: usize>(
+    unsafe fn tile<S: Simd, const COLUMN: usize, const POINTS: usize>(
         &self,
         simd: S,
-        patch: usize,
+        layout: Sums,
         ahead: &mut Lookahead,
     ) {
-        let (lanes, point) = (S::F32_LANES, 6 * self.row + COLUMN);
+        let (lanes, layout) = (S::F32_LANES, layout.assert_pitch(S::F32_LANES));
         let (main, other, scale) = RECIPES[self.row];
-        let stored = |p: usize, t: usize| self.sums.point(point + p).wrapping_add((patch + t) * lanes);
-        let mut sums = [[F32s::zero(simd); PATCHES]; 3];
+        let stored = |p: usize, t: usize| self.sums.wrapping_add(layout.offset(t) + (COLUMN + p) * lanes);
+        let mut sums = [[F32s::zero(simd); QUAD]; POINTS];
         // SAFETY: the caller's promise, and `basis` holds nine vectors.
         unsafe {
-            if self.first_channel > 0 {
-                for p in 0..3 {
-                    for t in 0..PATCHES {
+            if self.resumes {
+                for p in 0..POINTS {
+                    for t in 0..QUAD {
                         sums[p][t] = F32s::read(simd, stored(p, t));
                     }
                 }
             }
-            let mut run =
-                self.values.point(point).add(self.values.channel(self.first_channel) + patch * MAX_LANES);
-            for weights in self.weights.chunks(9 * lanes * MAX_LANES) {
-                for (channel, basis) in weights.chunks_exact(9 * lanes).enumerate() {
-                    ahead.step();
+            for (run, weights) in self.weights.chunks(9 * lanes * MAX_LANES).enumerate() {
+                let start = run * Values::RUN + COLUMN * Values::POINT;
+                let (mut values, mut following) =
+                    (self.values.add(start), self.following.wrapping_add(start));
+                for basis in weights.chunks_exact(9 * lanes) {
+                    for _ in 0..POINTS / 3 {
+                        ahead.step();
+                        prefetch(following);
+                        following = following.wrapping_add(3 * QUAD);
+                    }
                     let mut row = [F32s::zero(simd); 3];
                     for x in 0..3 {
-                        let [main, other] = [
-                            basis.as_ptr().add((3 * main + x) * lanes),
-                            basis.as_ptr().add((3 * other + x) * lanes),
-                        ];
-                        row[x] = F32s::read(simd, other).mul_add(scale, F32s::read(simd, main));
+                        let main = F32s::read(simd, basis.as_ptr().add((3 * main + x) * lanes));
+                        row[x] = F32s::read(simd, basis.as_ptr().add((3 * other + x) * lanes))
+                            .mul_add(scale, main);
                     }
-                    for p in 0..3 {
+                    for p in 0..POINTS {
                         let (main, other, scale) = RECIPES[COLUMN + p];
                         let weight = row[other].mul_add(scale, row[main]);
-                        let values = run.add(p * self.values.plane + channel);
-                        for t in 0..PATCHES {
-                            sums[p][t] = weight.mul_add(*values.add(t * MAX_LANES), sums[p][t]);
+                        for t in 0..QUAD {
+                            sums[p][t] =
+                                weight.mul_add(*values.add(p * Values::POINT + t * MAX_LANES), sums[p][t]);
                         }
                     }
+                    values = values.add(1);
                 }
-                run = run.wrapping_add(self.values.stride);
             }
-            for p in 0..3 {
-                for t in 0..PATCHES {
+            for p in 0..POINTS {
+                for t in 0..QUAD {
                     sums[p][t].write(stored(p, t));
                 }
             }

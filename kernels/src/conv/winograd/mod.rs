@@ -7,27 +7,33 @@
 //! Transformed weights are four times as large. Where they would come from memory and serve few
 //! patches, they stay compact and are expanded in registers ([`compact`]), to the same values.
 
+mod blocks;
 mod compact;
+mod patches;
+mod spectrum;
 mod transform;
 mod weights;
 
-use pulp::{Simd, WithSimd};
-
-use self::compact::CompactProduct;
-use self::transform::{Patches, Spectrum, TransformInput, TransformOutput};
+use self::blocks::Blocks;
+use self::patches::{lattice, patches_in};
+use self::spectrum::{QUAD, Sums, Values};
 use super::direct::Direct;
-use super::panels::{Panel, Panels};
-use super::tile::{Lookahead, NO_BIAS, Product, Row, TileState, tallest};
-use super::{ConvTask, Filter, Sink, even_part};
-use crate::simd::{Kernel, MAX_LANES};
-use crate::{Arrangement, Clamp, DType, Image, Scratch, Target};
+use super::panels::Panels;
+use super::tile::{Row, TileState, tallest};
+use super::{ConvTask, Filter};
+use crate::simd::Kernel;
+use crate::{Arrangement, Axis, Clamp, DType, Image, Scratch, Target, Window};
 
 /// The height and width of a patch's outputs.
-pub(super) const SIDE: usize = 4;
+const SIDE: usize = 4;
 /// The interpolation points of a patch.
 const POINTS: usize = 36;
+/// Beyond it, few maps are large enough to fill the patches.
+const MAX_DILATION: usize = 8;
 /// The most transformed weights that are taken to stay in the second-level cache.
 const CACHED_WEIGHTS: usize = 160 << 10;
+/// The most that are taken to stay in the third-level cache.
+const NEARBY_WEIGHTS: usize = 1 << 20;
 
 /// The packed weights hold, for each panel, a row of biases, and then either a row for each point
 /// and input channel or, if compact, nine rows for each input channel.
@@ -35,37 +41,42 @@ const CACHED_WEIGHTS: usize = 160 << 10;
 pub(super) struct Winograd {
     filter: Filter,
     compact: bool,
-    pub panels: Panels,
+    tile_height: usize,
+    panels: Panels,
 }
 
-fn patches_in([height, width]: [usize; 2]) -> usize {
-    height.div_ceil(SIDE).saturating_mul(width.div_ceil(SIDE))
+/// The most outputs that read one lattice of the input. Without dilation that is all of them.
+fn lattice_size(filter: &Filter, [height, width]: [usize; 2]) -> [usize; 2] {
+    [height.div_ceil(filter.window.y.dilation), width.div_ceil(filter.window.x.dilation)]
 }
 
 impl Winograd {
     /// Whether this clearly beats direct convolution. The answer is the same on every target.
     pub fn pays(filter: &Filter, output_size: Option<[usize; 2]>) -> bool {
-        let plain = [filter.window.y, filter.window.x].map(|axis| (axis.size, axis.stride, axis.dilation));
-        let [height, width] = output_size.unwrap_or([SIDE * 4; 2]);
+        let fits = |axis: &Axis| (axis.size, axis.stride) == (3, 1) && axis.dilation <= MAX_DILATION;
+        let [height, width] = lattice_size(filter, output_size.unwrap_or([32; 2]));
         let [inputs, outputs] = [filter.inputs, filter.outputs].map(|channels| channels.div_ceil(16) as f32);
         let per_patch = 22.0 * filter.inputs as f32 * outputs + 150.0 * (inputs + outputs);
         let per_pixel = Direct::cycles_per_pixel(filter, true).min(Direct::cycles_per_pixel(filter, false));
-        let patches = patches_in([height, width]).max(compact::NARROW);
-        plain == [(3, 1, 1); 2] && patches as f32 * per_patch < 0.8 * height as f32 * width as f32 * per_pixel
+        let patches = patches_in([height, width]).max(QUAD);
+        [filter.window.y, filter.window.x].iter().all(fits)
+            && patches as f32 * per_patch < 0.8 * height as f32 * width as f32 * per_pixel
     }
 
     pub fn new(filter: Filter, lanes: usize, output_size: Option<[usize; 2]>) -> Self {
         let weights = POINTS.saturating_mul(filter.inputs).saturating_mul(filter.outputs);
         // Networks halve their maps as they double their channels.
-        let patches = output_size.map_or((POINTS << 20) / weights, patches_in);
-        // A vector of weights arrives in the time of about twice as many products as it has lanes.
-        let compact = lanes > 1 && weights > CACHED_WEIGHTS && patches <= tune("CP", 2 * lanes - 1);
+        let patches =
+            output_size.map_or((POINTS << 20) / weights, |size| patches_in(lattice_size(&filter, size)));
+        // From memory, a vector of weights arrives in the time of about twice as many products as it
+        // has lanes. The third-level cache is several times as fast.
+        let most_patches = if weights > NEARBY_WEIGHTS { 2 * lanes - 1 } else { lanes / 2 };
+        let compact = lanes > 1 && weights > CACHED_WEIGHTS && patches <= most_patches;
         let panels = match compact {
             true => Panels::of_vectors(&filter, lanes, false, 1),
-            false if tune("PV", 0) > 0 => Panels::of_vectors(&filter, lanes, false, tune("PV", 0)),
             false => Panels::new(&filter, lanes, false),
         };
-        Self { filter, compact, panels }
+        Self { filter, compact, tile_height: tallest(lanes, panels.vectors()), panels }
     }
 
     /// The packed rows of one panel.
@@ -99,6 +110,12 @@ impl Winograd {
         }
     }
 
+    /// The rows, columns and channels at whose multiples a task may start.
+    pub fn grain(&self) -> [usize; 3] {
+        let Window { y, x } = self.filter.window;
+        [SIDE * y.dilation, SIDE * x.dilation, self.panels.grain()]
+    }
+
     /// Whether `image` can be read or written where it lies.
     pub fn can_reach(image: &Image<'_>) -> bool {
         image.dtype() == DType::F32 && image.is(Arrangement::Interleaved)
@@ -113,13 +130,10 @@ impl Winograd {
 
     /// The most patches in a block: few, to leave the cache to the weights, unless those overflow it.
     fn block_patches(&self) -> usize {
-        if tune("BP", 0) > 0 {
-            return tune("BP", 0);
-        }
         match self.packed_len() / self.filter.groups {
             _ if self.compact => 16,
-            ..=CACHED_WEIGHTS => 12,
-            _ => 56,
+            ..=CACHED_WEIGHTS => 2 * self.tile_height,
+            _ => 56usize.next_multiple_of(self.tile_height),
         }
     }
 
@@ -129,8 +143,8 @@ impl Winograd {
 
     pub fn scratch_bytes(&self) -> usize {
         let (inputs, patches) = (self.filter.inputs, self.block_patches());
-        Scratch::bytes_for::<f32>(Spectrum::len(patches, inputs))
-            + Scratch::bytes_for::<f32>(Spectrum::len(patches, self.panels.width))
+        Scratch::bytes_for::<f32>(Values::len(patches, inputs))
+            + Scratch::bytes_for::<f32>(Sums::len(patches, self.panels.width))
             + Scratch::bytes_for::<f32>(inputs)
             + Scratch::bytes_for::<isize>(inputs)
             + Scratch::bytes_for::<Row>(patches)
@@ -142,108 +156,26 @@ impl Winograd {
         &self,
         target: Target,
         packed: &[f32],
-        task: ConvTask<'_>,
+        mut task: ConvTask<'_>,
         clamp: Clamp,
-        scratch: Scratch<'_>,
+        mut scratch: Scratch<'_>,
     ) {
         assert!(packed.len() == self.packed_len());
         assert!(Self::can_reach(&task.input) && Self::can_reach(&task.output.view()));
-        Convolve { winograd: self, packed, task, clamp, scratch }.dispatch(target);
-    }
-}
-
-/// The arguments of [`Winograd::run`], checked.
-struct Convolve<'a, 't, 's> {
-    winograd: &'a Winograd,
-    packed: &'a [f32],
-    task: ConvTask<'t>,
-    clamp: Clamp,
-    scratch: Scratch<'s>,
-}
-
-impl WithSimd for Convolve<'_, '_, '_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        let Self { winograd, packed, mut task, clamp, mut scratch } = self;
-        let Winograd { filter: Filter { inputs, .. }, compact, panels } = *winograd;
-        let [height, width, channels] = task.output.size();
-        let sink = Sink::new(&mut task.output, task.addend, clamp);
-        let total = patches_in([height, width]);
-        let capacity = even_part(total, winograd.block_patches(), if compact { compact::NARROW } else { 1 });
-
-        let values = Spectrum::new(&mut scratch, capacity, inputs, MAX_LANES);
-        let pitch = panels.vectors() * S::F32_LANES;
-        let sums = Spectrum::new(&mut scratch, capacity, pitch, pitch);
-        let zeros = scratch.take::<f32>(inputs);
-        zeros.fill(0.0);
-        let offsets = scratch.take::<isize>(inputs);
-        offsets
-            .iter_mut()
-            .enumerate()
-            .for_each(|(channel, offset)| *offset = values.channel(channel) as isize);
-        let rows = scratch.take::<Row>(capacity);
-        rows.iter_mut()
-            .zip(0..)
-            .for_each(|(row, patch)| *row = [MAX_LANES, pitch].map(|step| patch * step as isize));
-        let mut state = TileState::new(&mut scratch);
-
-        for first in (0..total).step_by(capacity) {
-            let patches = Patches { first, count: capacity.min(total - first), size: [height, width] };
-            let mut transformed = None;
-            for panel in panels.within(task.first_channel..task.first_channel + channels) {
-                let Panel { group, pitch, .. } = panel;
-                if transformed.replace(group) != Some(group) {
-                    let input = task.input.select(group * inputs..(group + 1) * inputs);
-                    let padded = if compact { patches.count.next_multiple_of(compact::NARROW) } else { 0 };
-                    TransformInput { input, window: task.window, patches, padded, zeros, values }.call(simd);
-                }
-                let (bias, weights) = packed[panel.start * winograd.rows()..].split_at(pitch);
-                if compact {
-                    CompactProduct {
-                        weights: &weights[..9 * inputs * pitch],
-                        values,
-                        sums,
-                        patches: patches.count,
-                    }
-                    .call(simd);
-                } else {
-                    let (matrix, tiles) =
-                        (inputs * pitch, patches.count.div_ceil(tallest(S::F32_LANES, panels.vectors())));
-                    let per_matrix = Lookahead::new(weights.as_ptr(), matrix, inputs * tiles);
-                    for point in 0..POINTS {
-                        state.ahead = per_matrix.starting_at(weights[(point + 1) * matrix..].as_ptr());
-                        let product = Product {
-                            rows: &rows[..patches.count],
-                            input: values.point(point),
-                            offsets,
-                            runs: &[[0, inputs]],
-                            panel: weights[point * matrix..].as_ptr(),
-                            bias: NO_BIAS.as_ptr(),
-                            width: pitch,
-                            paired: false,
-                            sink: Sink::plain(sums.point(point)),
-                            quad_stride: 4,
-                        };
-                        // SAFETY: the rows and offsets name this point's values and sums.
-                        unsafe { product.compute(simd, &mut state) };
-                    }
-                }
-                let sink = sink.offset((panel.channels.start - task.first_channel) as isize);
-                let (strides, channels) = (task.output.strides(), panel.channels.len());
-                TransformOutput { sums, bias, channels, patches, sink, strides }.call(simd);
+        let (Window { y, x }, [height, width, _]) = (task.window, task.output.size());
+        for row in 0..y.dilation.min(height) {
+            for column in 0..x.dilation.min(width) {
+                let ([(top, y), (left, x)], steps) =
+                    ([lattice(y, row), lattice(x, column)], [y.dilation, x.dilation]);
+                let task = ConvTask {
+                    input: task.input.lattice([top, left], steps),
+                    window: Window { y, x },
+                    addend: task.addend.map(|addend| addend.lattice([row, column], steps)),
+                    output: task.output.reborrow().lattice([row, column], steps),
+                    first_channel: task.first_channel,
+                };
+                Blocks { winograd: self, packed, task, clamp, scratch: scratch.reborrow() }.dispatch(target);
             }
         }
     }
-}
-
-pub(crate) fn tune(name: &str, default: usize) -> usize {
-    static KNOBS: std::sync::OnceLock<Vec<(String, usize)>> = std::sync::OnceLock::new();
-    let knobs = KNOBS.get_or_init(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?)))
-            .collect()
-    });
-    knobs.iter().find(|(k, _)| k == name).map_or(default, |(_, v)| *v)
 }

@@ -5,67 +5,12 @@ use std::f32::consts::{FRAC_1_SQRT_2, SQRT_2};
 
 use pulp::{Simd, WithSimd};
 
+use super::patches::Patches;
+use super::spectrum::{Sums, Values};
 use super::{POINTS, SIDE};
 use crate::conv::Sink;
-use crate::simd::{F32s, MAX_LANES};
-use crate::{Image, ImageStrides, Scratch, Window};
-
-/// Consecutive patches, counted row by row over an output of `size`.
-#[derive(Clone, Copy)]
-pub(super) struct Patches {
-    pub first: usize,
-    pub count: usize,
-    pub size: [usize; 2],
-}
-
-impl Patches {
-    /// The first output row and column of each.
-    #[inline(always)]
-    fn corners(self) -> impl Iterator<Item = [usize; 2]> {
-        let across = self.size[1].div_ceil(SIDE);
-        let first = [self.first / across * SIDE, self.first % across * SIDE];
-        let next = move |&[y, x]: &[usize; 2]| {
-            Some(if x + SIDE < self.size[1] { [y, x + SIDE] } else { [y + SIDE, 0] })
-        };
-        std::iter::successors(Some(first), next).take(self.count)
-    }
-}
-
-/// Scratch for a block's transformed values, as `[point][channel / run][patch][channel % run]`.
-#[derive(Clone, Copy)]
-pub(super) struct Spectrum {
-    first: *mut f32,
-    /// The distance between points: an odd number of cache lines, so that they share no cache set.
-    pub plane: usize,
-    /// The distance between patches.
-    run: usize,
-    /// The distance between a patch's runs.
-    pub stride: usize,
-}
-
-impl Spectrum {
-    /// Enough elements for any run that divides `channels` or a cache line.
-    pub fn len(patches: usize, channels: usize) -> usize {
-        POINTS * ((patches * channels.div_ceil(MAX_LANES)) | 1) * MAX_LANES
-    }
-
-    #[inline(always)]
-    pub fn new(scratch: &mut Scratch<'_>, patches: usize, channels: usize, run: usize) -> Self {
-        let memory = scratch.take::<f32>(Self::len(patches, channels));
-        Self { first: memory.as_mut_ptr(), plane: memory.len() / POINTS, run, stride: patches * run }
-    }
-
-    #[inline(always)]
-    pub fn point(&self, point: usize) -> *mut f32 {
-        self.first.wrapping_add(point * self.plane)
-    }
-
-    /// The offset of a channel of the first patch, where a run is a cache line.
-    #[inline(always)]
-    pub fn channel(&self, channel: usize) -> usize {
-        channel / MAX_LANES * self.stride + channel % MAX_LANES
-    }
-}
+use crate::simd::F32s;
+use crate::{Image, ImageStrides, Window};
 
 /// Six inputs at the six points.
 #[inline(always)]
@@ -104,7 +49,7 @@ pub(super) struct TransformInput<'a> {
     pub padded: usize,
     /// One for each channel.
     pub zeros: &'a [f32],
-    pub values: Spectrum,
+    pub values: Values,
 }
 
 impl WithSimd for TransformInput<'_> {
@@ -115,29 +60,39 @@ impl WithSimd for TransformInput<'_> {
         let Self { input, window, patches, padded, zeros, values } = self;
         let ([height, width, channels], strides) = (input.size(), input.strides());
         let origin = input.address::<f32>(0, 0, 0);
+        let zeros = zeros[..channels].as_ptr();
+        let offset =
+            |y: isize, x: isize| y.wrapping_mul(strides.row).wrapping_add(x.wrapping_mul(strides.column));
+        let offsets: [isize; POINTS] = std::array::from_fn(|at| offset(at as isize / 6, at as isize % 6));
         let mut corners = patches.corners();
         for patch in 0..padded.max(patches.count) {
-            let mut pixels = [[zeros[..channels].as_ptr(); 6]; 6];
-            if let Some([y, x]) = corners.next() {
+            let [y, x] = corners
+                .next()
+                .map_or([-6; 2], |[y, x]| [window.y.start + y as isize, window.x.start + x as isize]);
+            let corner = origin.wrapping_offset(offset(y, x));
+            let mut pixels = [zeros; POINTS];
+            for at in 0..POINTS {
+                pixels[at] = corner.wrapping_offset(offsets[at]);
+            }
+            let pixels = pixels.as_chunks_mut::<6>().0;
+            if y < 0 || x < 0 || y + 6 > height as isize || x + 6 > width as isize {
                 for i in 0..6 {
-                    for j in 0..6 {
-                        let [y, x] = [window.y.start + (y + i) as isize, window.x.start + (x + j) as isize];
-                        if (y as usize) < height && (x as usize) < width {
-                            pixels[i][j] = origin.wrapping_offset(y * strides.row + x * strides.column);
-                        }
+                    if (y + i as isize) as usize >= height {
+                        pixels[i] = [zeros; 6];
+                    }
+                    if (x + i as isize) as usize >= width {
+                        pixels.iter_mut().for_each(|row| row[i] = zeros);
                     }
                 }
             }
-            let to =
-                |channel: usize| values.point(0).wrapping_add(values.channel(channel) + patch * MAX_LANES);
             let whole = channels / S::F32_LANES * S::F32_LANES;
             // SAFETY: each pointer leads to a pixel's channels, and a run holds whole vectors.
             unsafe {
                 for channel in (0..whole).step_by(S::F32_LANES) {
-                    transform_patch(simd, &pixels, channel, None, to(channel), values.plane);
+                    transform_patch(simd, pixels, channel, None, values.at(patch, 0, channel));
                 }
                 if whole < channels {
-                    transform_patch(simd, &pixels, whole, Some(channels - whole), to(whole), values.plane);
+                    transform_patch(simd, pixels, whole, Some(channels - whole), values.at(patch, 0, whole));
                 }
             }
         }
@@ -145,15 +100,14 @@ impl WithSimd for TransformInput<'_> {
 }
 
 /// # Safety
-/// Each pixel holds a vector, or `partial` elements, from `channel` on. `to` takes 36 vectors, `plane` apart.
+/// Each pixel holds a vector, or `partial` elements, from `channel` on. `to` is a vector of [`Values`].
 #[inline(always)]
 unsafe fn transform_patch<S: Simd>(
     simd: S,
-    pixels: &[[*const f32; 6]; 6],
+    pixels: &[[*const f32; 6]],
     channel: usize,
     partial: Option<usize>,
-    mut to: *mut f32,
-    plane: usize,
+    to: *mut f32,
 ) {
     let mut rows = [[F32s::zero(simd); 6]; 6];
     // SAFETY: the caller's promise.
@@ -171,19 +125,19 @@ unsafe fn transform_patch<S: Simd>(
                 rows[i][j] = column[i];
             }
         }
-        for row in rows {
-            for value in forward(row) {
-                value.write(to);
-                to = to.wrapping_add(plane);
+        for i in 0..6 {
+            let row = forward(rows[i]);
+            for j in 0..6 {
+                row[j].write(to.add((6 * i + j) * Values::POINT));
             }
         }
     }
 }
 
-/// Finishes `channels` channels of the patches, which `sums` holds in one run, into an interleaved
+/// Finishes `channels` channels of the patches, which `sums` holds, into an interleaved
 /// output that has those channels and `strides`.
 pub(super) struct TransformOutput<'a> {
-    pub sums: Spectrum,
+    pub sums: Sums,
     /// Padded to whole vectors.
     pub bias: &'a [f32],
     pub channels: usize,
@@ -201,14 +155,14 @@ impl WithSimd for TransformOutput<'_> {
         for (patch, [y, x]) in patches.corners().enumerate() {
             let [height, width] = [patches.size[0] - y, patches.size[1] - x];
             for channel in (0..channels).step_by(S::F32_LANES) {
-                let mut from = sums.point(0).wrapping_add(patch * sums.run + channel);
+                let mut from = sums.at(patch, 0).wrapping_add(channel);
                 let mut columns = [[F32s::zero(simd); 6]; SIDE];
                 for i in 0..6 {
                     let mut row = [F32s::zero(simd); 6];
                     for j in 0..6 {
-                        // SAFETY: a run holds whole vectors.
+                        // SAFETY: the pitch is whole vectors.
                         row[j] = unsafe { F32s::read(simd, from) };
-                        from = from.wrapping_add(sums.plane);
+                        from = from.wrapping_add(sums.pitch);
                     }
                     let row = backward(row);
                     for j in 0..SIDE {
