@@ -5,11 +5,13 @@
 //! They panic on arguments that do not fit together, which `kernlet` rules out beforehand.
 
 mod activation;
+mod channelwise;
 mod conv;
 mod copy;
 mod element;
 pub mod elementwise;
 mod math;
+mod pool;
 mod scratch;
 mod simd;
 pub mod softmax;
@@ -17,9 +19,11 @@ mod view;
 mod window;
 
 pub use activation::{Activation, Clamp, activate};
+pub use channelwise::{ChannelwiseTask, Route};
 pub use conv::{Addend, Bands, ConvPlan, ConvTask, Filter, Preferences};
 pub use copy::{clear_image, copy_image};
 pub use element::{DType, Element};
+pub use pool::{PoolPlan, Pooling};
 pub use scratch::{CACHE_LINE, Scratch};
 pub use simd::Target;
 pub use view::{Arrangement, Image, ImageMut, ImageStrides, ImageView, Rows, RowsMut, RowsView};

@@ -8,6 +8,7 @@ mod conv;
 mod elementwise;
 mod layout;
 mod linear;
+mod pool;
 mod softmax;
 mod window;
 
@@ -16,5 +17,6 @@ pub use conv::{BatchNorm, Conv2d, Conv2dBuilder, fold_batch_norm};
 pub use elementwise::*;
 pub use layout::convert_layout;
 pub use linear::{Linear, LinearBuilder};
+pub use pool::{Pool2d, Pool2dBuilder};
 pub use softmax::{softmax, softmax_in_place};
 pub use window::Padding;

@@ -35,6 +35,7 @@ mod pairs;
 mod register;
 mod shuffle;
 mod target;
+mod unzip;
 mod vector;
 
 pub(crate) use dispatch::Kernel;

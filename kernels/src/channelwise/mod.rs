@@ -1,0 +1,51 @@
+//! What pooling and depthwise convolution share: each output channel reads one input channel.
+//!
+//! An [`Operator`] computes a [`Sweep`], which describes vectors by their strides alone. The lanes
+//! are channels in an interleaved image, and neighbouring pixels in a planar one, which [`planes`]
+//! first copies to padded rows. A [`Route`] picks between the two, and cuts the work into pieces
+//! that stay in cache wherever it passes through scratch.
+
+mod planes;
+mod repeat;
+mod route;
+mod sweep;
+
+pub use route::Route;
+pub(crate) use sweep::Sweep;
+
+use crate::{Addend, Image, ImageMut, Scratch, Target, Window};
+
+/// A block of one image's output.
+pub struct ChannelwiseTask<'a> {
+    /// The whole input.
+    pub input: Image<'a>,
+    /// Of the block's size.
+    pub addend: Addend<Image<'a>>,
+    /// The block.
+    pub output: ImageMut<'a>,
+    /// The block's first row, column and channel. The channel is a multiple of [`Route::GRAIN`]'s.
+    pub origin: [usize; 3],
+}
+
+/// One image's problem, whatever the operator.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Problem {
+    pub target: Target,
+    pub window: Window,
+    /// The output channels that read each input channel.
+    pub multiplier: usize,
+    /// A value that leaves a result as it is.
+    pub padding: f32,
+    /// The planes that the operator works on at once.
+    pub planes: usize,
+}
+
+/// The arithmetic on a window.
+pub(crate) trait Operator {
+    /// Computes every output of `sweep`.
+    ///
+    /// # Safety
+    /// The inputs that `sweep` describes are readable and its outputs writable. `target` is
+    /// available, and `sweep` was made for its lane count.
+    unsafe fn sweep(&self, target: Target, sweep: &Sweep<'_>, scratch: Scratch<'_>);
+}

@@ -1,0 +1,103 @@
+//! Picking lanes: every other one, any by index, and a prefix from memory.
+
+use pulp::Simd;
+
+#[allow(unused_imports)]
+use super::arch::*;
+use super::{F32s, MAX_LANES};
+use crate::Element;
+
+impl<S: Simd> F32s<S> {
+    /// The even lanes of `self` and then of `other`, and likewise the odd ones.
+    #[inline(always)]
+    #[allow(unused_unsafe, unused_variables)]
+    pub fn unzip(self, other: Self) -> [Self; 2] {
+        let (simd, a, b) = (self.simd, self, other);
+        // SAFETY: each arm runs on its own target.
+        unsafe {
+            per_target!(S {
+                avx512 => {
+                    let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+                    let odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
+                    [
+                        Self::from_native(simd, _mm512_permutex2var_ps(a.native(), even, b.native())),
+                        Self::from_native(simd, _mm512_permutex2var_ps(a.native(), odd, b.native())),
+                    ]
+                },
+                avx2 => {
+                    let [low, high] = a.unzip_quads(b);
+                    [
+                        Self::from_native(simd, _mm256_shuffle_ps::<0x88>(low.native(), high.native())),
+                        Self::from_native(simd, _mm256_shuffle_ps::<0xdd>(low.native(), high.native())),
+                    ]
+                },
+                neon => [
+                    Self::from_native(simd, vuzp1q_f32(a.native(), b.native())),
+                    Self::from_native(simd, vuzp2q_f32(a.native(), b.native())),
+                ],
+                scalar => [a, b],
+            })
+        }
+    }
+
+    /// [`Self::unzip`] for runs of four lanes. Not for the scalar target.
+    #[inline(always)]
+    #[allow(unused_unsafe, unused_variables)]
+    pub fn unzip_quads(self, other: Self) -> [Self; 2] {
+        let (simd, a, b) = (self.simd, self, other);
+        // SAFETY: each arm runs on its own target.
+        unsafe {
+            per_target!(S {
+                avx512 => [
+                    Self::from_native(simd, _mm512_shuffle_f32x4::<0x88>(a.native(), b.native())),
+                    Self::from_native(simd, _mm512_shuffle_f32x4::<0xdd>(a.native(), b.native())),
+                ],
+                avx2 => [
+                    Self::from_native(simd, _mm256_permute2f128_ps::<0x20>(a.native(), b.native())),
+                    Self::from_native(simd, _mm256_permute2f128_ps::<0x31>(a.native(), b.native())),
+                ],
+                neon => [a, b],
+                scalar => [a, b],
+            })
+        }
+    }
+
+    /// Lane `indices[i]` in each lane `i`. The indices are below the lane count.
+    #[inline(always)]
+    #[allow(unused_unsafe, unused_variables)]
+    pub fn pick(self, indices: &[u32; MAX_LANES]) -> Self {
+        let (simd, from) = (self.simd, indices.as_ptr());
+        // SAFETY: each arm runs on its own target and reads no more than `indices`.
+        unsafe {
+            per_target!(S {
+                avx512 => Self::from_native(simd, _mm512_permutexvar_ps(_mm512_loadu_si512(from.cast()), self.native())),
+                avx2 => Self::from_native(simd, _mm256_permutevar8x32_ps(self.native(), _mm256_loadu_si256(from.cast()))),
+                neon => {
+                    let bytes = vmlaq_n_u32(vdupq_n_u32(0x0302_0100), vld1q_u32(from), 0x0404_0404);
+                    Self::from_native(simd, vqtbl1q_u8(self.native(), vreinterpretq_u8_u32(bytes)))
+                },
+                scalar => self,
+            })
+        }
+    }
+
+    /// Replaces the first `len` lanes with elements from memory.
+    ///
+    /// # Safety
+    /// That of [`Self::read_partial`].
+    #[inline(always)]
+    pub unsafe fn read_over<T: Element>(self, from: *const T, len: usize) -> Self {
+        let simd = self.simd;
+        // SAFETY: the caller's promise.
+        let read = unsafe { Self::read_partial(simd, from, len) };
+        #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+        if const { S::F32_LANES == 16 } {
+            let mask = super::memory::first_lanes(len);
+            // SAFETY: only AVX-512 has sixteen lanes.
+            return Self::from_native(simd, unsafe {
+                _mm512_mask_mov_ps(self.native(), mask, read.native())
+            });
+        }
+        read.splice(len, self)
+    }
+}
