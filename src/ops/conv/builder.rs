@@ -5,6 +5,7 @@ use std::fmt;
 use kernlet_kernels::{Target, copy_image};
 
 use super::dense::Dense;
+use super::depthwise::Depthwise;
 use super::job::Layer;
 use super::{Algorithm, Conv2d};
 use crate::error::{Named, ensure};
@@ -159,7 +160,11 @@ impl<'a> Conv2dBuilder<'a> {
             direct_only: self.direct_only,
             target,
         };
-        let algorithm = Algorithm::Dense(Dense::new(&layer)?);
+        let algorithm = if Depthwise::suits(&layer) {
+            Algorithm::Depthwise(Depthwise::new(&layer)?)
+        } else {
+            Algorithm::Dense(Dense::new(&layer)?)
+        };
         Ok(Conv2d { algorithm, in_channels, out_channels, spec, input_layout, output_layout, activation })
     }
 }

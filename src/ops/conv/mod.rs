@@ -3,6 +3,7 @@
 mod batch_norm;
 mod builder;
 mod dense;
+mod depthwise;
 mod job;
 
 use std::fmt;
@@ -12,6 +13,7 @@ pub use builder::Conv2dBuilder;
 use kernlet_kernels::{self as kernels, Addend};
 
 use self::dense::Dense;
+use self::depthwise::Depthwise;
 use self::job::Job;
 use super::window::{Placement, WindowSpec};
 use crate::error::{Named, ensure};
@@ -46,7 +48,7 @@ use crate::{Context, Float, Layout, Result, Shape, TensorMut, TensorRef};
 /// ```
 ///
 /// # Winograd
-/// A 3x3 layer with stride 1 and enough channels uses Winograd's F(4x4, 3x3) unless it is built
+/// A 3x3 layer with stride 1, a dilation of at most 8 and enough channels in a group uses Winograd's F(4x4, 3x3) unless it is built
 /// [`direct_only`](Conv2dBuilder::direct_only). That is two to three times faster, at a price:
 ///
 /// - A NaN or an infinity spreads over the 4x4 outputs of each patch that holds it.
@@ -67,6 +69,7 @@ pub struct Conv2d {
 #[derive(Clone)]
 enum Algorithm {
     Dense(Dense),
+    Depthwise(Depthwise),
 }
 
 impl Conv2d {
@@ -171,6 +174,7 @@ impl Conv2d {
         let job = Job { input, output: &mut output, window, addend, activation: self.activation };
         match &self.algorithm {
             Algorithm::Dense(dense) => dense.run(cx, job)?,
+            Algorithm::Depthwise(depthwise) => depthwise.run(cx, job)?,
         }
         output.clear_spare_lanes();
         Ok(())

@@ -1,0 +1,139 @@
+//! The register tile: a run of neighbouring outputs, one vector each.
+//!
+//! A line of the window is cut into segments of a few taps. A segment's weights stay in registers
+//! while each input under the tile is loaded once, and feeds every sum that needs it. One test
+//! before each load skips padding and ends a short tile, so that one body serves all the edges.
+
+use pulp::Simd;
+
+use super::walk::Segment;
+use crate::Element;
+use crate::channelwise::Sweep;
+use crate::element::with_element;
+use crate::simd::{F32s, MAX_LANES};
+
+/// The most outputs in a tile on any target.
+const MAX_LEN: usize = 16;
+
+/// Calls a closure with 0 to 31 in turn until it returns false. A loop of this size does not
+/// reliably unroll, and the sums would then live in memory.
+macro_rules! unrolled {
+    (|$index:ident| $body:block) => {
+        unrolled!($index $body 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)
+    };
+    ($index:ident $body:block $($value:literal)*) => {
+        $({ const $index: usize = $value; $body })*
+    };
+}
+
+/// Sums for outputs whose inputs lie `STRIDE` positions apart, fed by segments of `TAPS` or of one.
+/// `NARROW` says that the input's vectors have fewer lanes than a register.
+pub(super) struct Tile<S: Simd, const TAPS: usize, const STRIDE: usize, const NARROW: bool> {
+    sums: [F32s<S>; MAX_LEN],
+}
+
+impl<S: Simd, const TAPS: usize, const STRIDE: usize, const NARROW: bool> Tile<S, TAPS, STRIDE, NARROW> {
+    /// The most outputs: as many as the registers hold, and whose inputs a segment's bits cover.
+    pub const LEN: usize = {
+        let registers = if S::IS_SCALAR { 16 } else { S::REGISTER_COUNT } - TAPS - 1;
+        let covered = (u32::BITS as usize - TAPS) / STRIDE + 1;
+        let most = if registers < covered { registers } else { covered };
+        if most < MAX_LEN { most } else { MAX_LEN }
+    };
+
+    #[inline(always)]
+    pub fn new(bias: F32s<S>) -> Self {
+        Self { sums: [bias; MAX_LEN] }
+    }
+
+    /// Adds a segment's products. Its inputs lie `step` apart from `input` on.
+    ///
+    /// # Safety
+    /// The inputs that the segment marks as present are readable for `width` lanes.
+    #[inline(always)]
+    pub unsafe fn add<T: Element, const N: usize>(
+        &mut self,
+        segment: &Segment,
+        weights: [F32s<S>; N],
+        (input, step): (*const T, isize),
+        width: usize,
+    ) {
+        let (simd, present, mut from) = (weights[0].simd, segment.present, input);
+        unrolled!(|POSITION| {
+            if const { POSITION < (Self::LEN - 1) * STRIDE + N } {
+                if const { POSITION % STRIDE < N } {
+                    if present & 1 << POSITION != 0 {
+                        // SAFETY: the caller's promise.
+                        let value = unsafe {
+                            if NARROW {
+                                F32s::read_partial(simd, from, width)
+                            } else {
+                                F32s::read(simd, from)
+                            }
+                        };
+                        self.feed::<N, POSITION>(value, &weights);
+                    } else if present >> POSITION == 0 {
+                        return;
+                    }
+                }
+                from = from.wrapping_offset(step);
+            }
+        });
+        let _ = from;
+    }
+
+    #[inline(always)]
+    fn feed<const N: usize, const POSITION: usize>(&mut self, value: F32s<S>, weights: &[F32s<S>; N]) {
+        for (tap, weight) in weights.iter().enumerate() {
+            if tap <= POSITION
+                && (POSITION - tap).is_multiple_of(STRIDE)
+                && (POSITION - tap) / STRIDE < Self::LEN
+            {
+                let sum = &mut self.sums[(POSITION - tap) / STRIDE];
+                *sum = value.mul_add(*weight, *sum);
+            }
+        }
+    }
+
+    /// Clamps the first `len` sums and stores `width` lanes of each, `step` apart from `offset` on.
+    ///
+    /// # Safety
+    /// Those are outputs of `sweep`, and `len` is from 1 to [`Self::LEN`].
+    #[inline(always)]
+    pub unsafe fn store<T: Element>(
+        self,
+        sweep: &Sweep<'_>,
+        (offset, step): (isize, isize),
+        len: usize,
+        width: usize,
+    ) {
+        let simd = self.sums[0].simd;
+        let (min, max) = (F32s::splat(simd, sweep.clamp.min), F32s::splat(simd, sweep.clamp.max));
+        // Only AVX-512 stores part of a vector in one instruction.
+        let masks = S::F32_LANES == MAX_LANES && T::DTYPE == crate::DType::F32;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if sweep.output_type == T::DTYPE && (masks || width == S::F32_LANES) {
+                let mut to = sweep.output.cast::<T>().offset(offset);
+                for (index, sum) in self.sums[..Self::LEN].iter().enumerate() {
+                    sum.clamp(min, max).write_partial(to, if masks { width } else { S::F32_LANES });
+                    if index + 1 == len {
+                        break;
+                    }
+                    to = to.offset(step);
+                }
+                return;
+            }
+            let mut results = std::mem::MaybeUninit::<[F32s<S>; MAX_LEN]>::uninit();
+            let results = results.as_mut_ptr().cast::<F32s<S>>();
+            for (index, sum) in self.sums[..Self::LEN].iter().enumerate() {
+                results.add(index).write(*sum);
+            }
+            with_element!(sweep.output_type, U => for index in 0..len {
+                let to = sweep.output.cast::<U>().offset(offset + index as isize * step);
+                let result = results.add(index).read().clamp(min, max);
+                if width == S::F32_LANES { result.write(to) } else { result.write_partial(to, width) }
+            });
+        }
+    }
+}

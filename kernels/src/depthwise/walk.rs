@@ -1,0 +1,218 @@
+//! Choosing a tile for a sweep, and leading it over the outputs.
+
+use std::marker::PhantomData;
+
+use bytemuck::{Pod, Zeroable};
+use pulp::{Simd, WithSimd};
+
+use super::tile::Tile;
+use crate::channelwise::Sweep;
+use crate::element::with_element;
+use crate::simd::{F32s, Kernel};
+use crate::{Axis, Element, Target};
+
+/// The channels that go down a column of tiles together: their rows then stay in the first-level cache.
+const BLOCK_CHANNELS: usize = 64;
+
+/// The weights of a sweep's first problem. Distances are in elements.
+#[derive(Clone, Copy)]
+pub(super) struct Weights {
+    pub bias: *const f32,
+    pub taps: *const f32,
+    /// From one tap to the next in each direction.
+    pub along: usize,
+    pub across: usize,
+    /// The channels in one problem, which repeat across a vector if they are fewer than its lanes.
+    pub channels: usize,
+}
+
+impl Weights {
+    /// Reads `N` taps along the sweep.
+    ///
+    /// # Safety
+    /// They are a problem's, within the packed weights.
+    #[inline(always)]
+    unsafe fn read<S: Simd, const N: usize>(&self, simd: S, from: *const f32) -> [F32s<S>; N] {
+        let mut vectors = [F32s::zero(simd); N];
+        let taps = vectors.iter_mut().zip((0..N).map(|tap| from.wrapping_add(tap * self.along)));
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.channels == S::F32_LANES {
+                for (vector, from) in taps {
+                    *vector = F32s::read(simd, from);
+                }
+            } else if self.channels == 1 {
+                for (vector, from) in taps {
+                    *vector = F32s::splat(simd, *from);
+                }
+            } else {
+                for (vector, from) in taps {
+                    *vector = F32s::read_quads(simd, from, 0);
+                }
+            }
+        }
+        vectors
+    }
+}
+
+/// Neighbouring taps of one line of the window, as a tile sees them.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Segment {
+    /// The offset of the first tap's input for the tile's first output.
+    input: isize,
+    /// The offset of the first tap's weights.
+    weights: usize,
+    /// A bit for each position from there on that the tile needs and the input has.
+    pub present: u32,
+    taps: u32,
+}
+
+/// Computes every output of `sweep`. `segments` has room for a window's taps.
+///
+/// # Safety
+/// That of [`Operator::sweep`](crate::channelwise::Operator::sweep), and `weights` are the sweep's.
+pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: Weights, segments: &mut [Segment]) {
+    // Outputs that lie `phases` apart share inputs, and see a window without dilation.
+    let Axis { size, stride, dilation, .. } = sweep.along.axis;
+    let (stride, phases) = match dilation {
+        1 => (stride, 1),
+        _ if dilation.is_multiple_of(stride) => (1, dilation / stride),
+        _ if (2 * dilation).is_multiple_of(stride) => (2, 2 * dilation / stride),
+        _ => (0, 1),
+    };
+    let reuses =
+        (stride == 1 || stride == 2) && size >= 3 && (phases == 1 || sweep.along.outputs >= 3 * phases);
+    let pieces = |taps: usize| size / taps + size % taps;
+    let taps = [7, 5, 3].into_iter().filter(|&taps| taps <= size).min_by_key(|&taps| pieces(taps));
+    let walk = Walk { sweep, weights, segments, phases, spacing: dilation };
+    let plain = |walk| Walk { phases: 1, spacing: sweep.along.axis.stride, ..walk };
+    with_element!(sweep.input_type, T => match (taps, stride) {
+        _ if sweep.width < target.lanes() => plain(walk).with::<T, 1, 1, true>(target),
+        _ if !reuses => plain(walk).with::<T, 1, 1, false>(target),
+        (Some(3), 1) => walk.with::<T, 3, 1, false>(target),
+        (Some(3), _) => walk.with::<T, 3, 2, false>(target),
+        (Some(5), 1) => walk.with::<T, 5, 1, false>(target),
+        (Some(5), _) => walk.with::<T, 5, 2, false>(target),
+        (_, 1) => walk.with::<T, 7, 1, false>(target),
+        (_, _) => walk.with::<T, 7, 2, false>(target),
+    })
+}
+
+/// Made only under the conditions of [`run`].
+struct Walk<'a> {
+    sweep: &'a Sweep<'a>,
+    weights: Weights,
+    segments: &'a mut [Segment],
+    /// The distance between a tile's outputs, and between its inputs, in positions.
+    phases: usize,
+    spacing: usize,
+}
+
+impl Walk<'_> {
+    fn with<T: Element, const TAPS: usize, const STRIDE: usize, const NARROW: bool>(self, target: Target) {
+        Tiled::<T, TAPS, STRIDE, NARROW>(self, PhantomData).dispatch(target);
+    }
+
+    /// Lists the segments of a tile of `len` outputs from `first` on, and counts those in a line.
+    #[inline(never)]
+    fn list_segments(&mut self, [first, len]: [usize; 2], [most_taps, stride]: [usize; 2]) -> usize {
+        let (along, lines) = (&self.sweep.along, self.sweep.lines);
+        let (mut tap, mut count) = (0, 0);
+        while tap < along.axis.size {
+            let taps = if along.axis.size - tap >= most_taps { most_taps } else { 1 };
+            let start = along.axis.position(first, tap);
+            let positions =
+                Axis { size: (len - 1) * stride + taps, stride: 1, dilation: self.spacing, start };
+            let inside = positions.taps(0, along.inputs);
+            let present = ((1u64 << inside.end) - (1u64 << inside.start)) as u32;
+            if present != 0 {
+                let (input, weights) = (start.wrapping_mul(along.steps.input), tap * self.weights.along);
+                self.segments[count] = Segment { input, weights, present, taps: taps as u32 };
+                count += 1;
+            }
+            tap += taps;
+        }
+        for (line, offset) in lines.iter().enumerate().rev() {
+            for index in 0..count {
+                let segment = self.segments[index];
+                let (input, weights) =
+                    (segment.input.wrapping_add(*offset), segment.weights + line * self.weights.across);
+                self.segments[line * count + index] = Segment { input, weights, ..segment };
+            }
+        }
+        count
+    }
+}
+
+struct Tiled<'a, T, const TAPS: usize, const STRIDE: usize, const NARROW: bool>(Walk<'a>, PhantomData<T>);
+
+impl<T: Element, const TAPS: usize, const STRIDE: usize, const NARROW: bool> WithSimd
+    for Tiled<'_, T, TAPS, STRIDE, NARROW>
+{
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let mut walk = self.0;
+        let (sweep, weights, phases) = (walk.sweep, walk.weights, walk.phases);
+        let most = Tile::<S, TAPS, STRIDE, NARROW>::LEN;
+        let block = (BLOCK_CHANNELS / weights.channels).max(1);
+        let input_step = sweep.along.steps.input.wrapping_mul(walk.spacing as isize);
+        let output_step = sweep.along.steps.output.wrapping_mul(phases as isize);
+        for first_problem in (0..sweep.problems).step_by(block) {
+            for phase in 0..phases {
+                let (mut first, mut left) = (phase, (sweep.along.outputs - phase).div_ceil(phases));
+                let even = left.div_ceil(left.div_ceil(most));
+                while left > 0 {
+                    let len = even.min(left);
+                    let per_line = walk.list_segments([first, len], [TAPS, STRIDE]);
+                    for across in 0..sweep.across.outputs {
+                        let (lines, at) = sweep.taps_across(across);
+                        let segments = &walk.segments[..lines.len() * per_line];
+                        let (width, taps) = (
+                            sweep.output_width(across),
+                            weights.taps.wrapping_add(lines.start * weights.across),
+                        );
+                        let output = at.output + first as isize * sweep.along.steps.output;
+                        for index in first_problem..sweep.problems.min(first_problem + block) {
+                            let problem = sweep.problem(index);
+                            let channel = index * weights.channels
+                                - if index + 1 == sweep.problems { sweep.overlap } else { 0 };
+                            let input =
+                                sweep.input.cast::<T>().wrapping_offset(at.input.wrapping_add(problem.input));
+                            // SAFETY: the segments mark inputs of the sweep, and name its weights.
+                            unsafe {
+                                let [bias] = weights.read(simd, weights.bias.add(channel));
+                                let mut tile = Tile::<S, TAPS, STRIDE, NARROW>::new(bias);
+                                for segment in segments {
+                                    let (from, taps) = (
+                                        (input.wrapping_offset(segment.input), input_step),
+                                        taps.add(channel + segment.weights),
+                                    );
+                                    if TAPS == 1 || segment.taps > 1 {
+                                        tile.add::<T, TAPS>(
+                                            segment,
+                                            weights.read(simd, taps),
+                                            from,
+                                            sweep.width,
+                                        );
+                                    } else {
+                                        tile.add::<T, 1>(
+                                            segment,
+                                            weights.read(simd, taps),
+                                            from,
+                                            sweep.width,
+                                        );
+                                    }
+                                }
+                                tile.store::<T>(sweep, (output + problem.output, output_step), len, width);
+                            }
+                        }
+                    }
+                    (first, left) = (first + len * phases, left - len);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Layers in which each output channel reads one input channel.
+
+use kernlet_kernels::{
+    Addend, Arrangement, ChannelwiseTask, DepthwiseCall, DepthwiseFilter, DepthwisePlan, Route,
+};
+
+use super::job::{Job, Layer};
+use crate::aligned::Aligned;
+use crate::ops::pool::arrangement;
+use crate::threads::Split;
+use crate::{Context, Result};
+
+#[derive(Clone)]
+pub(super) struct Depthwise {
+    filter: DepthwiseFilter,
+    layout: Arrangement,
+    packed: Aligned<f32>,
+}
+
+impl Depthwise {
+    /// Whether `layer` is depthwise. With a large multiplier, each input channel fills the dense tile.
+    pub fn suits(layer: &Layer<'_>) -> bool {
+        layer.groups == layer.in_channels && layer.out_channels / layer.groups < 16
+    }
+
+    pub fn new(layer: &Layer<'_>) -> Result<Self> {
+        let (channels, [height, width]) = (layer.out_channels, layer.spec.size);
+        let filter = DepthwiseFilter { channels, multiplier: channels / layer.groups, taps: height * width };
+        let mut packed = Aligned::zeros(filter.packed_len())?;
+        filter.pack(layer.weights, layer.bias, &mut packed);
+        let shared = layer.input_layout == layer.output_layout;
+        let layout = if shared { arrangement(layer.input_layout) } else { Arrangement::Interleaved };
+        Ok(Self { filter, layout, packed })
+    }
+
+    pub fn run(&self, cx: &mut Context, job: Job<'_, '_>) -> Result<()> {
+        let Job { input, output, window, addend, activation } = job;
+        let (images, has_addend) = ([input.get(0), output.get(0)], !matches!(addend, Addend::None));
+        let call = DepthwiseCall { window, layout: self.layout, images, has_addend, activation };
+        let plan = DepthwisePlan::new(cx.kernel_target(), &self.filter, &self.packed, call);
+        let split = Split::new(cx, output, Route::GRAIN, |size| plan.cycles(size));
+        split.run(cx, output, plan.scratch_bytes(), |block, output, scratch| {
+            let origin = [block.rows.start, block.columns.start, block.channels.start];
+            let addend = addend.map(|addend| block.of(addend));
+            plan.run(ChannelwiseTask { input: input.get(block.image), addend, output, origin }, scratch);
+        })
+    }
+}

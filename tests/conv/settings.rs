@@ -1,0 +1,79 @@
+//! Padding rules, batch normalisation and errors.
+
+use kernlet::ops::{BatchNorm, Conv2d, Padding, fold_batch_norm};
+use kernlet::{Context, ErrorKind, Tensor, TensorRef};
+
+use crate::case::{BASE, Case};
+use crate::common::{contexts, poisoned, random};
+
+#[test]
+fn same_padding_puts_the_odd_one_on_its_side() {
+    let weights = TensorRef::new(&[1.0f32, 10.0], &[1, 1, 1, 2]).unwrap();
+    let x = TensorRef::new(&[1.0f32, 2.0, 3.0], &[1, 1, 1, 3]).unwrap();
+    for (padding, expected) in
+        [(Padding::same_upper(), [21.0, 32.0, 3.0]), (Padding::same_lower(), [10.0, 21.0, 32.0])]
+    {
+        for mut cx in contexts() {
+            let mut y = poisoned(x.shape());
+            Conv2d::builder(weights).padding(padding).build(&cx).unwrap().run(&mut cx, x, &mut y).unwrap();
+            assert_eq!(y.as_slice(), expected);
+        }
+    }
+}
+
+#[test]
+fn folded_batch_norm_normalises_the_output() {
+    let mut rng = fastrand::Rng::with_seed(7);
+    let case = Case { channels: [3, 2], input: [1, 1], ..BASE };
+    let (mut w, mut bias, x) = (random::<f32>(&mut rng, 6), random(&mut rng, 2), random::<f32>(&mut rng, 3));
+    let mut cx = Context::new();
+    let mut run = |w: &[f32], bias: &[f32]| {
+        case.run(&mut cx, &case.builder(w, bias).build(&Context::new()).unwrap(), &x, &[])
+    };
+    let plain = run(&w, &bias);
+    fold_batch_norm(
+        &mut w,
+        &mut bias,
+        BatchNorm::new(&[2.0, -1.0], &[0.5, 0.0], &[1.0, 2.0], &[3.0, 15.0], 1.0),
+    )
+    .unwrap();
+    let expected = [2.0 * (plain[0] - 1.0) / 2.0 + 0.5, -(plain[1] - 2.0) / 4.0];
+    approx::assert_abs_diff_eq!(run(&w, &bias)[..], expected[..], epsilon = 1e-6);
+
+    let (before, negative) = (w.clone(), BatchNorm::new(&[2.0; 2], &[0.0; 2], &[0.0; 2], &[1.0, -1.0], 0.0));
+    assert_eq!(fold_batch_norm(&mut w, &mut bias, negative).unwrap_err().kind(), ErrorKind::Argument);
+    assert_eq!(w, before);
+}
+
+#[test]
+fn mistakes_are_named() {
+    let mut cx = Context::new();
+    let weights = Tensor::<f32>::zeros(&[6, 2, 3, 3]).unwrap();
+    let builder = || Conv2d::builder(&weights);
+    for (builder, cause) in [
+        (builder().groups(4), "groups is 4"),
+        (builder().groups(0), "groups is 0"),
+        (builder().stride([1, 0]), "stride is [1, 0]"),
+        (builder().dilation([usize::MAX, 1]), "dilation"),
+        (builder().padding(Padding::all(usize::MAX)), "padding"),
+        (builder().bias(&[0.0f32; 5]), "bias has shape [5]"),
+        (Conv2d::builder(&[0.0f32; 9]), "weights have shape [9]"),
+    ] {
+        let message = builder.build(&cx).unwrap_err().to_string();
+        assert!(message.starts_with("Conv2d: ") && message.contains(cause), "{message}");
+    }
+
+    let conv = builder().build(&cx).unwrap();
+    let mut y = poisoned::<f32>(&[1, 6, 2, 2]);
+    for (shape, cause) in [
+        (&[1, 3, 4, 4][..], "3 channels"),
+        (&[2, 4, 4], "NCHW needs"),
+        (&[1, 2, 2, 4], "does not fit"),
+        (&[1, 2, 5, 4], "must have [1, 6, 3, 2]"),
+    ] {
+        let message = conv.run(&mut cx, &Tensor::zeros(shape).unwrap(), &mut y).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+    assert!(y.as_slice().iter().all(|value| value.is_nan()));
+    conv.run(&mut cx, &poisoned::<f32>(&[0, 2, 4, 4]), &mut poisoned(&[0, 6, 2, 2])).unwrap();
+}
