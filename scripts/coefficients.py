@@ -68,6 +68,9 @@ def problems() -> Iterator[Problem]:
     r = nodes(math.sqrt(0.5) - 1, math.sqrt(2) - 1)
     yield Problem("log", 7, r, (np.log1p(r) - r) / r**2, np.abs(r**2 / np.log1p(r)))
 
+    r = nodes(1e-3, 0.174)
+    yield Problem("tanh", 1, r**2, (np.tanh(r) - r) / r**3, r**3 / np.tanh(r))
+
     e = nodes(0, 1)
     yield Problem("softplus", 8, e, (np.log1p(e) - e) / e**2, e**2 / np.log1p(e))
 

@@ -26,6 +26,16 @@ impl Shape {
         shape.named("Shape::broadcast")
     }
 
+    /// `==` as separate comparisons, which fold away where the compiler knows the shapes.
+    #[inline(always)]
+    pub(crate) fn equals(&self, other: &Self) -> bool {
+        let mut equal = self.len() == other.len();
+        for axis in 0..MAX_RANK {
+            equal &= self.get(axis) == other.get(axis);
+        }
+        equal
+    }
+
     pub(crate) fn broadcast_with(&self, other: &Self) -> Result<Self> {
         let (long, short) = if self.len() >= other.len() { (self, other) } else { (other, self) };
         let mut dims = [1; MAX_RANK];

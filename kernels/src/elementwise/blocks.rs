@@ -6,8 +6,8 @@
 
 use std::mem::MaybeUninit;
 
-use super::rows::{self, SHORT_ROW};
-use super::{Function, Grid, Operator};
+use super::driver::Holding;
+use super::{Function, Grid, Operator, rows};
 use crate::simd::MAX_LANES;
 use crate::{DType, Target, copy_image};
 
@@ -16,17 +16,28 @@ const BLOCK: usize = 1024;
 /// The length of a block's rows when an operand is transposed.
 const TILE: usize = 32;
 
+/// Rows shorter than this many vectors run faster as one, even if an input must be expanded for it.
+const SHORT_ROW: usize = 16;
+
 /// Room for one block.
 #[repr(align(64))]
-struct Buffer {
+pub(super) struct Buffer {
     elements: MaybeUninit<[f32; BLOCK]>,
     /// The first element and the size of the block that it holds.
     source: Option<(*mut u8, [usize; 3])>,
 }
 
 impl Buffer {
+    pub const fn new() -> Self {
+        Self { elements: MaybeUninit::uninit(), source: None }
+    }
+
+    pub fn first(&mut self) -> *mut u8 {
+        self.elements.as_mut_ptr().cast()
+    }
+
     fn grid(&mut self, dtype: DType, size: [usize; 3]) -> Grid {
-        Grid::dense(self.elements.as_mut_ptr().cast(), dtype, size)
+        Grid::dense(self.first(), dtype, size)
     }
 }
 
@@ -50,7 +61,7 @@ pub(super) unsafe fn run(
         };
     }
     let dtype = if operator.then.is_some() { DType::F32 } else { output.dtype };
-    let first = Operator { then: None, ..*operator };
+    let first = Operator { then: None, streams: false, ..*operator };
     let second =
         operator.then.map(|(function, parameters)| Operator { parameters, ..Operator::new(function) });
 
@@ -66,7 +77,7 @@ pub(super) unsafe fn run(
     let buffered: [bool; 3] = std::array::from_fn(|index| inputs.get(index).is_some_and(in_buffer));
     let collects = in_buffer(&output);
 
-    let mut buffers = [const { Buffer { elements: MaybeUninit::uninit(), source: None } }; 4];
+    let mut buffers = [const { Buffer::new() }; 4];
     for (buffer, _) in
         buffers.iter_mut().zip(buffered.into_iter().chain([collects])).filter(|(_, used)| *used)
     {
@@ -108,12 +119,14 @@ pub(super) unsafe fn run(
     }
 }
 
-/// The largest block of `size` with rows of at most `longest`, in whole vectors where that is possible.
+/// How many out of `count` pieces of `each` elements go into a block, in whole vectors if possible.
+pub(super) fn how_many(count: usize, each: usize) -> usize {
+    let (fit, whole) = (BLOCK / each, MAX_LANES >> each.trailing_zeros().min(MAX_LANES.ilog2()));
+    if count <= fit || fit < whole { count.min(fit) } else { fit & !(whole - 1) }
+}
+
+/// The largest block of `size` with rows of at most `longest`.
 fn block_size([planes, rows, len]: [usize; 3], longest: usize) -> [usize; 3] {
-    let how_many = |count: usize, each: usize| {
-        let (fit, whole) = (BLOCK / each, MAX_LANES >> each.trailing_zeros().min(MAX_LANES.ilog2()));
-        if count <= fit || fit < whole { count.min(fit) } else { fit & !(whole - 1) }
-    };
     let block_len = len.min(longest);
     let block_rows = how_many(rows, block_len);
     let whole_planes = (block_rows, block_len) == (rows, len) && 4 * rows * len <= BLOCK;
@@ -132,9 +145,9 @@ unsafe fn compute(
 ) {
     let [rows, len] = if flat { [1, size.iter().product()] } else { [size[1], size[2]] };
     let job = operator.job(rows, len, inputs.map(Grid::stream), output.stream());
-    if let Some(kernels) = &operator.function.entry().forms[0] {
+    if let Some(kernel) = operator.function.kernel(target, output.dtype, 0, Holding::One) {
         // SAFETY: the caller's promise.
-        unsafe { kernels[output.dtype as usize](target, &job) }
+        unsafe { kernel(target, &job) }
     }
 }
 

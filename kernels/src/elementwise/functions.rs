@@ -1,9 +1,9 @@
 //! Every elementwise function: its formula, its cost, and the kernels that are compiled for it.
 
-use super::driver::{Formula, Kernels, kernels};
-use crate::Element;
-use crate::math;
+use super::driver::{Holding, Kernels, Run, kernels};
+use super::method::Formula;
 use crate::simd::Vector;
+use crate::{DType, Element, Target, math};
 
 /// Declares [`Function`] and the table of its kernels. A row reads
 /// `Name(inputs; parameters) [cycles; forms] => formula`.
@@ -47,7 +47,7 @@ macro_rules! functions {
 pub(super) struct Entry {
     pub inputs: usize,
     pub cycles: u8,
-    pub forms: [Option<Kernels>; 7],
+    forms: [Option<Kernels>; 7],
 }
 
 functions! {
@@ -76,9 +76,9 @@ functions! {
     Softplus(x) [12] => math::softplus(x),
 
     Add(a, b) [1; 0b10] => a + b,
-    Sub(a, b) [1; 0b10] => a - b,
+    Sub(a, b) [1; 0b01, 0b10] => a - b,
     Mul(a, b) [1; 0b10] => a * b,
-    Div(a, b) [11; 0b10] => a / b,
+    Div(a, b) [11; 0b01, 0b10] => a / b,
     Min(a, b) [2; 0b10] => a.minimum(b),
     Max(a, b) [2; 0b10] => a.maximum(b),
     SquaredDifference(a, b) [1; 0b10] => (a - b) * (a - b),
@@ -100,9 +100,25 @@ impl Function {
         &TABLE[self as usize]
     }
 
+    /// The kernel that holds the inputs whose bits are set in `held`, if there is one. There always
+    /// is for none.
+    #[inline(always)]
+    #[allow(unused_variables, reason = "only NEON has a choice")]
+    pub(super) fn kernel(self, target: Target, dtype: DType, held: usize, holding: Holding) -> Option<Run> {
+        #[cfg(all(target_arch = "aarch64", feature = "neon"))]
+        if (target, dtype) == (Target::Neon, DType::F16)
+            && holding != Holding::Spread
+            && let Some(kernel) = super::native_f16::kernel(self, held)
+        {
+            return Some(kernel);
+        }
+        Some(self.entry().forms.get(held)?.as_ref()?[dtype as usize])
+    }
+
     /// Whether the first two inputs can trade places.
+    #[inline(always)]
     pub(super) fn commutes(self) -> bool {
         use Function::*;
-        matches!(self, Add | Mul | SquaredDifference | AddSigmoid | AddTanh | MulAdd)
+        matches!(self, Add | Mul | Min | Max | SquaredDifference | AddSigmoid | AddTanh | MulAdd)
     }
 }

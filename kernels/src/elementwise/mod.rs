@@ -7,6 +7,9 @@ mod blocks;
 mod driver;
 mod functions;
 mod grid;
+mod method;
+#[cfg(all(target_arch = "aarch64", feature = "neon"))]
+mod native_f16;
 mod operator;
 mod rows;
 

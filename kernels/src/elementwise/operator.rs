@@ -1,8 +1,11 @@
 //! A function with its parameters and its activation, and the ways to run it.
 
-use super::driver::{Job, Stream};
+use super::driver::{Holding, Job, Stream};
 use super::{Function, Grid, blocks, rows};
 use crate::{Activation, Clamp, DType, Target};
+
+/// The size of an output that pushes its own start out of the last-level cache.
+const STREAM_FROM_BYTES: usize = 32 << 20;
 
 /// What to compute for each element.
 #[derive(Clone, Copy, Debug)]
@@ -11,6 +14,8 @@ pub struct Operator {
     pub(super) parameters: [f32; 2],
     /// Whether the parameters bound the result of a function of two inputs.
     pub(super) clamps: bool,
+    /// Whether the output should bypass the caches.
+    pub(super) streams: bool,
     /// A function of one input that follows, with its parameters.
     pub(super) then: Option<(Function, [f32; 2])>,
 }
@@ -19,7 +24,7 @@ impl Operator {
     /// A function that has no parameters.
     #[inline(always)]
     pub const fn new(function: Function) -> Self {
-        Self { function, parameters: [0.0; 2], clamps: false, then: None }
+        Self { function, parameters: [0.0; 2], clamps: false, streams: false, then: None }
     }
 
     /// An activation on its own.
@@ -51,33 +56,36 @@ impl Operator {
         f32::from(function.entry().cycles.max(traffic) + then) / 16.0
     }
 
-    /// Computes `len` adjacent elements of one type, at the least cost for the call itself.
+    /// Prepares to write `bytes` in all, none of which have just been read.
+    #[inline(always)]
+    pub fn writing(self, bytes: usize) -> Self {
+        Self { streams: bytes >= STREAM_FROM_BYTES && self.then.is_none(), ..self }
+    }
+
+    /// Computes `len` adjacent elements of one type, at the least cost for the call itself. Inputs
+    /// whose bits are set in `scalars` are one element. Tells whether it has a kernel for that.
     ///
     /// # Safety
-    /// That of [`Self::run`].
+    /// That of [`Self::run`], with as many inputs as the function has.
     #[inline(always)]
-    pub unsafe fn run_flat<const INPUTS: usize>(
+    pub unsafe fn try_run_flat<const INPUTS: usize>(
         &self,
         target: Target,
         dtype: DType,
         len: usize,
         inputs: [*mut u8; INPUTS],
+        scalars: usize,
         output: *mut u8,
-    ) {
+    ) -> bool {
+        let (Some(kernel), None) = (self.function.kernel(target, dtype, scalars, Holding::One), self.then)
+        else {
+            return false;
+        };
+        let input = |index: usize| Stream { first: inputs[index.min(INPUTS - 1)], stride: 0 };
+        let job = self.job(1, len, [input(0), input(1), input(2)], Stream { first: output, stride: 0 });
         // SAFETY: the caller's promise.
-        unsafe {
-            if let (Some(kernels), None, ..rows::ALIGN_FROM) =
-                (&self.function.entry().forms[0], self.then, len)
-            {
-                let stream = |first| Stream { first, stride: 0 };
-                let inputs = std::array::from_fn(|index| stream(inputs[index.min(INPUTS - 1)]));
-                kernels[dtype as usize](target, &self.job(1, len, inputs, stream(output)));
-            } else {
-                let size = [1, 1, len];
-                let grid = |first| Grid::dense(first, dtype, size);
-                self.run(target, size, &inputs.map(grid), grid(output));
-            }
-        }
+        unsafe { kernel(target, &job) };
+        true
     }
 
     /// Computes every element of `size`, which is planes, rows and the length of a row. Panics
@@ -102,7 +110,7 @@ impl Operator {
 
     #[inline(always)]
     pub(super) fn job(&self, rows: usize, len: usize, inputs: [Stream; 3], output: Stream) -> Job {
-        let Self { parameters, clamps, .. } = *self;
-        Job { rows, len, inputs, output, parameters, clamps, quads: false, joined: false, skip: 0 }
+        let Self { parameters, clamps, streams, .. } = *self;
+        Job { rows, len, inputs, output, parameters, clamps, streams, holding: Holding::One }
     }
 }

@@ -11,8 +11,8 @@ use crate::simd::Vector;
 const P: [f32; 5] = [0.49999997, 0.16666542, 0.04166743, 0.0083668735, 0.0013871859];
 
 /// Adding `1.5 * 2^23` rounds to an integer, and leaves it in the lowest bits of the sum.
-const ROUNDER: f32 = 12_582_912.0;
-const EXPONENT_BIAS: f32 = 127.0;
+pub(super) const ROUNDER: f32 = 12_582_912.0;
+pub(super) const EXPONENT_BIAS: f32 = 127.0;
 /// `ln 2` in two parts. The first is so short that its product with `n` is exact.
 const LN_2_PARTS: [f32; 2] = [0.69314575, 1.4286068e-6];
 
@@ -47,8 +47,9 @@ pub(super) fn exp_minus_one<V: Vector>(x: V) -> V {
     polynomial(r, P).mul_add(r * r, r).mul_add(power, power - 1.0)
 }
 
+/// `x - n ln 2`.
 #[inline(always)]
-fn reduce<V: Vector>(x: V, n: V) -> V {
+pub(super) fn reduce<V: Vector>(x: V, n: V) -> V {
     n.mul_add(-LN_2_PARTS[1], n.mul_add(-LN_2_PARTS[0], x))
 }
 

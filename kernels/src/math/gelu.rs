@@ -50,5 +50,5 @@ fn from_tail_root<V: Vector, const TERMS: usize>(x: V, root: [f32; TERMS]) -> V 
     let eighth = polynomial(a, root);
     let fourth = eighth * eighth;
     let half = fourth * fourth;
-    (-a).mul_add(half * half, x.at_least(0.0))
+    (-a).mul_add(half * half, x.at_least(-0.0))
 }

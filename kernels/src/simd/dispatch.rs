@@ -67,6 +67,18 @@ pub(crate) trait Kernel: WithSimd + Sized {
         self.with_simd(simd)
     }
 
+    /// Runs the kernel on NEON with `f16` arithmetic.
+    ///
+    /// # Safety
+    /// The CPU has it.
+    #[cfg(all(target_arch = "aarch64", feature = "neon"))]
+    #[target_feature(enable = "neon,fp16")]
+    #[inline(never)]
+    unsafe fn on_neon_f16(self) -> Self::Output {
+        // SAFETY: the caller's promise.
+        self.with_simd(unsafe { pulp::aarch64::Neon::new_unchecked() })
+    }
+
     #[inline(never)]
     fn on_scalar<S: Simd>(self, simd: S) -> Self::Output {
         self.with_simd(simd)

@@ -7,6 +7,9 @@ use pulp::Simd;
 use super::{F32s, Mask};
 use crate::Element;
 
+/// The number of bits that [`Vector::pick`] ignores.
+pub(crate) const PLACE_BITS: u32 = 27;
+
 /// A vector, or a number that stands for itself in every lane.
 pub(crate) trait Lanes<V>: Copy {
     fn like(self, model: V) -> V;
@@ -51,6 +54,22 @@ pub(crate) trait Vector:
     /// # Safety
     /// `to` is writable for `LANES` elements.
     unsafe fn write<T: Element>(self, to: *mut T);
+    /// Writes past the caches, where the target can.
+    ///
+    /// # Safety
+    /// `to` is writable for `LANES` elements and aligned to a register, and nothing touches them
+    /// until [`finish_streaming`](super::finish_streaming).
+    unsafe fn write_streaming(self, to: *mut f32);
+    /// Combines the registers of two vectors, pair by pair.
+    #[allow(dead_code, reason = "not every target uses it")]
+    fn zip(
+        self,
+        other: Self,
+        combine: impl Copy + Fn(F32s<Self::Simd>, F32s<Self::Simd>) -> F32s<Self::Simd>,
+    ) -> Self;
+    /// For each lane of `places`, the lane of the same register that its bits name. They are a
+    /// number below the lane count, with [`PLACE_BITS`] bits after the point.
+    fn pick(self, places: impl Lanes<Self>) -> Self;
 
     /// `self * factor + addend`, rounded once on the vector targets.
     fn mul_add(self, factor: impl Lanes<Self>, addend: impl Lanes<Self>) -> Self;
@@ -81,6 +100,10 @@ pub(crate) trait Vector:
     fn and_bits(self, other: impl Lanes<Self>) -> Self;
     fn or_bits(self, other: impl Lanes<Self>) -> Self;
     fn xor_bits(self, other: impl Lanes<Self>) -> Self;
+    /// Adds the bits as wrapping integers.
+    fn add_bits(self, other: impl Lanes<Self>) -> Self;
+    /// Multiplies the bits as wrapping integers.
+    fn mul_bits(self, other: impl Lanes<Self>) -> Self;
     /// Subtracts the bits as wrapping integers.
     fn sub_bits(self, other: impl Lanes<Self>) -> Self;
     /// Shifts the lowest bits up to where the exponent lies.

@@ -26,6 +26,8 @@ macro_rules! per_target {
 
 mod across;
 mod dispatch;
+#[cfg(all(target_arch = "aarch64", feature = "neon"))]
+pub(crate) mod f16x8;
 mod formula;
 mod halves;
 mod mask;
@@ -39,10 +41,11 @@ mod unzip;
 mod vector;
 
 pub(crate) use dispatch::Kernel;
-pub(crate) use formula::{Lanes, Vector};
+pub(crate) use formula::{Lanes, PLACE_BITS, Vector};
 pub(crate) use mask::Mask;
 pub(crate) use memory::{prefetch, prefetch_far};
 pub(crate) use pair::Pair;
+pub(crate) use register::finish_streaming;
 pub use target::Target;
 pub(crate) use vector::{F32s, MAX_LANES};
 

@@ -79,6 +79,24 @@ impl<V: Vector> Vector for Pair<V> {
     }
 
     #[inline(always)]
+    unsafe fn write_streaming(self, to: *mut f32) {
+        // SAFETY: the halves cover what the caller vouches for.
+        unsafe {
+            self.0.write_streaming(to);
+            self.1.write_streaming(to.add(V::LANES));
+        }
+    }
+
+    #[inline(always)]
+    fn zip(
+        self,
+        other: Self,
+        combine: impl Copy + Fn(F32s<V::Simd>, F32s<V::Simd>) -> F32s<V::Simd>,
+    ) -> Self {
+        Pair(self.0.zip(other.0, combine), self.1.zip(other.1, combine))
+    }
+
+    #[inline(always)]
     fn select(mask: Self::Mask, yes: Self, no: Self) -> Self {
         Pair(V::select(mask.0, yes.0, no.0), V::select(mask.1, yes.1, no.1))
     }
@@ -101,7 +119,10 @@ impl<V: Vector> Vector for Pair<V> {
         and_bits(other) -> Self;
         or_bits(other) -> Self;
         xor_bits(other) -> Self;
+        add_bits(other) -> Self;
+        mul_bits(other) -> Self;
         sub_bits(other) -> Self;
+        pick(places) -> Self;
         bits_to_exponent() -> Self;
         bits_to_number() -> Self;
     }

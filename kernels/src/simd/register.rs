@@ -5,7 +5,7 @@ use pulp::Simd;
 #[allow(unused_imports)]
 use super::arch::*;
 use super::mask::M32s;
-use super::{F32s, Lanes, Vector};
+use super::{F32s, Lanes, PLACE_BITS, Vector};
 use crate::Element;
 
 /// Rounds in one direction, given its name on x86, on NEON and in the standard library.
@@ -32,6 +32,16 @@ macro_rules! on_bits {
         fn $method(self, other: impl Lanes<Self>) -> Self {
             Self::from_native(self.simd, self.simd.$pulp(self.native(), other.like(self).native()))
         }
+    };
+}
+
+/// Orders the stores of [`Vector::write_streaming`] before all that follow.
+#[inline(always)]
+pub(crate) fn finish_streaming() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64.
+    unsafe {
+        _mm_sfence()
     };
 }
 
@@ -85,6 +95,42 @@ impl<S: Simd> Vector for F32s<S> {
     unsafe fn write<T: Element>(self, to: *mut T) {
         // SAFETY: the caller's promise.
         unsafe { F32s::write(self, to) }
+    }
+
+    #[inline(always)]
+    unsafe fn write_streaming(self, to: *mut f32) {
+        // SAFETY: the caller's promise, and each arm runs on its own target.
+        unsafe {
+            per_target!(S {
+                avx512 => _mm512_stream_ps(to, self.native()),
+                avx2 => _mm256_stream_ps(to, self.native()),
+                neon => F32s::write(self, to),
+                scalar => F32s::write(self, to),
+            })
+        }
+    }
+
+    #[inline(always)]
+    fn zip(self, other: Self, combine: impl Copy + Fn(Self, Self) -> Self) -> Self {
+        combine(self, other)
+    }
+
+    #[inline(always)]
+    #[allow(unused_variables)]
+    fn pick(self, places: impl Lanes<Self>) -> Self {
+        let simd = self.simd;
+        let lanes = simd.wrapping_dyn_shr_u32s(places.like(self).native(), simd.splat_u32s(PLACE_BITS));
+        let lanes = Self::from_native(simd, lanes);
+        // SAFETY: each arm runs on its own target.
+        per_target!(S {
+            avx512 => Self::from_native(simd, unsafe { _mm512_permutexvar_ps(lanes.native(), self.native()) }),
+            avx2 => Self::from_native(simd, unsafe { _mm256_permutevar8x32_ps(self.native(), lanes.native()) }),
+            neon => {
+                let bytes = lanes.mul_bits(f32::from_bits(0x0404_0404)).add_bits(f32::from_bits(0x0302_0100));
+                Self::from_native(simd, unsafe { vqtbl1q_u8(self.native(), bytes.native()) })
+            },
+            scalar => self,
+        })
     }
 
     #[inline(always)]
@@ -171,6 +217,8 @@ impl<S: Simd> Vector for F32s<S> {
     on_bits!(and_bits, and_u32s);
     on_bits!(or_bits, or_u32s);
     on_bits!(xor_bits, xor_u32s);
+    on_bits!(add_bits, add_u32s);
+    on_bits!(mul_bits, mul_u32s);
     on_bits!(sub_bits, sub_u32s);
 
     #[inline(always)]

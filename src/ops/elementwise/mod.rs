@@ -25,7 +25,8 @@ use crate::{Context, Element, Float, Result, TensorMut, TensorRef};
 /// None today. It returns a `Result` as every operator does.
 pub fn fill<'y, T: Element>(cx: &mut Context, value: T, output: impl Into<TensorMut<'y, T>>) -> Result<()> {
     let (output, value) = (output.into().any(), TensorRef::scalar(&value).any());
-    run::run_checked(cx, &Operator::new(Function::Identity), &[value], &output).named("fill")
+    let operator = Operator::new(Function::Identity).writing(output.shape().elements() * size_of::<T>());
+    run::run_checked(cx, &operator, &[value], &output).named("fill")
 }
 
 /// Copies `input` to `output`, rounding to nearest even if the types differ. Between views of one

@@ -22,33 +22,61 @@ impl<'a, T: Element> From<TensorRef<'a, T>> for Input<'a> {
     }
 }
 
-/// Runs `operator`. Equal, contiguous operands go straight to the kernel, so a small call is cheap.
+/// No operator gains from threads on fewer elements.
+const ONE_THREAD_BELOW: usize = 8192;
+
+/// Runs `operator`. Contiguous operands of one shape, and scalars, go straight to the kernel. With
+/// this inlined, a small call on slices does not even build its views.
 #[inline(always)]
 pub(super) fn run<const INPUTS: usize>(
     cx: &mut Context,
-    operator: Operator,
+    mut operator: Operator,
     inputs: [Input<'_>; INPUTS],
     output: AnyMut<'_>,
 ) -> Result<()> {
-    let len = output.shape().elements();
-    let (mut flat, mut firsts) = (output.is_contiguous(), [output.first(); INPUTS]);
-    for (first, input) in firsts.iter_mut().zip(&inputs) {
-        if let Input::Tensor(input) = input {
-            flat &=
-                input.is_contiguous() && input.dtype() == output.dtype() && input.shape() == output.shape();
-            *first = input.first();
+    let (shape, dtype) = (output.shape(), output.dtype());
+    let len = shape.elements();
+    let (mut flat, mut in_place, mut scalars) = (output.is_contiguous(), false, 0);
+    let mut firsts = [output.first(); INPUTS];
+    #[allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
+    for index in 0..INPUTS {
+        let Input::Tensor(input) = &inputs[index] else {
+            in_place = true;
+            continue;
+        };
+        firsts[index] = input.first();
+        flat &= input.is_contiguous() && input.dtype() == dtype;
+        if !input.shape().equals(shape) {
+            flat &= input.shape().elements() == 1 && input.shape().len() <= shape.len();
+            scalars |= 1 << index;
         }
     }
-    if flat && (cx.threads() == 1 || workers_for(len as f32 * operator.cycles(), 2) == 1) {
-        // SAFETY: each view holds `len` adjacent elements, and the output is borrowed exclusively.
-        unsafe { operator.run_flat(cx.kernel_target(), output.dtype(), len, firsts, output.first()) };
-        return Ok(());
+    if !in_place {
+        operator = operator.writing(len * dtype.size());
     }
-    let views = inputs.map(|input| match input {
-        Input::Tensor(view) => view,
-        Input::Output => output.view(),
-    });
+    // Scalars alone do not make the output's shape.
+    if flat
+        && scalars != (1 << INPUTS) - 1
+        && (len < ONE_THREAD_BELOW || stays_on_one_thread(cx, operator, len))
+    {
+        // SAFETY: each view holds one or `len` adjacent elements, and the output is borrowed exclusively.
+        if unsafe { operator.try_run_flat(cx.kernel_target(), dtype, len, firsts, scalars, output.first()) } {
+            return Ok(());
+        }
+    }
+    // Copies, so that only this path puts them in memory.
+    let (operator, output) = (operator, output);
+    let mut views = [output.view(); INPUTS];
+    for index in 0..INPUTS {
+        if let Input::Tensor(input) = inputs[index] {
+            views[index] = input;
+        }
+    }
     check_and_run(cx, &operator, &views, &output)
+}
+
+fn stays_on_one_thread(cx: &Context, operator: Operator, len: usize) -> bool {
+    workers_for(len as f32 * operator.cycles(), cx.threads()) == 1
 }
 
 fn check_and_run(

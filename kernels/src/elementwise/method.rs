@@ -1,0 +1,92 @@
+//! How a formula meets the elements in memory.
+
+use std::marker::PhantomData;
+
+use pulp::Simd;
+
+use crate::Element;
+use crate::simd::{F32s, Vector};
+
+/// A function on vectors.
+pub(super) trait Formula {
+    const INPUTS: usize;
+    /// The rough time for 16 elements.
+    const CYCLES: u8;
+
+    /// `T` is the type that the result will be rounded to.
+    fn apply<V: Vector, T: Element>(inputs: [V; 3], parameters: [V; 2]) -> V;
+}
+
+/// A formula, and the form that elements take in registers. The unsafe methods require that the
+/// elements they reach exist.
+pub(super) trait Method {
+    type Formula: Formula;
+    type Element: Element;
+    /// The number of elements in 32 bits of a register.
+    const PER_LANE: usize;
+
+    fn splat<S: Simd>(simd: S, value: f32) -> F32s<S>;
+    fn clamp<V: Vector>(value: V, min: V, max: V) -> V;
+    unsafe fn read<V: Vector>(simd: V::Simd, from: *const Self::Element) -> V;
+    unsafe fn write<V: Vector>(value: V, to: *mut Self::Element);
+    /// `len` is from one element up to a register.
+    unsafe fn read_partial<S: Simd>(simd: S, from: *const Self::Element, len: usize) -> F32s<S>;
+    unsafe fn write_partial<S: Simd>(value: F32s<S>, to: *mut Self::Element, len: usize);
+    /// Fills a register with one element, or with four if `quad`.
+    unsafe fn read_repeated<S: Simd>(simd: S, from: *const Self::Element, quad: bool) -> F32s<S>;
+}
+
+/// Computes `F` in `f32`, on elements of type `T`.
+pub(super) struct Widened<F, T>(PhantomData<(F, T)>);
+
+impl<F: Formula, T: Element> Method for Widened<F, T> {
+    type Formula = F;
+    type Element = T;
+    const PER_LANE: usize = 1;
+
+    #[inline(always)]
+    fn splat<S: Simd>(simd: S, value: f32) -> F32s<S> {
+        F32s::splat(simd, value)
+    }
+
+    #[inline(always)]
+    fn clamp<V: Vector>(value: V, min: V, max: V) -> V {
+        value.clamp(min, max)
+    }
+
+    #[inline(always)]
+    unsafe fn read<V: Vector>(simd: V::Simd, from: *const T) -> V {
+        // SAFETY: the caller's promise.
+        unsafe { V::read(simd, from) }
+    }
+
+    #[inline(always)]
+    unsafe fn write<V: Vector>(value: V, to: *mut T) {
+        // SAFETY: the caller's promise.
+        unsafe { value.write(to) }
+    }
+
+    #[inline(always)]
+    unsafe fn read_partial<S: Simd>(simd: S, from: *const T, len: usize) -> F32s<S> {
+        // SAFETY: the caller's promise.
+        unsafe { F32s::read_partial(simd, from, len) }
+    }
+
+    #[inline(always)]
+    unsafe fn write_partial<S: Simd>(value: F32s<S>, to: *mut T, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { value.write_partial(to, len) }
+    }
+
+    #[inline(always)]
+    unsafe fn read_repeated<S: Simd>(simd: S, from: *const T, quad: bool) -> F32s<S> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if const { !S::IS_SCALAR } && quad {
+                F32s::read_repeated_quad(simd, from)
+            } else {
+                F32s::read_repeated(simd, from)
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Judging a result against its float64 reference.
+
+use kernlet::Float;
+use kernlet::half::{bf16, f16};
+
+/// An element type, and the numbers that it can hold.
+pub trait Format: Float {
+    const NAME: &str;
+    const DIGITS: i32;
+    const MAX_EXPONENT: i32;
+
+    /// Takes the highest bits that fit.
+    fn from_high_bits(bits: u32) -> Self;
+
+    /// The spacing of the type's numbers at `value`.
+    #[inline]
+    fn ulp(value: f64) -> f64 {
+        let exponent = (value.to_bits() >> 52 & 0x7ff) as i32 - 1023;
+        power_of_two(exponent.clamp(1 - Self::MAX_EXPONENT, Self::MAX_EXPONENT) + 1 - Self::DIGITS)
+    }
+
+    /// The nearest number of the type, ties to even. `half` rounds twice, so it is no oracle.
+    #[inline]
+    fn nearest(value: f64) -> f64 {
+        let shifter = power_of_two(52) * Self::ulp(value);
+        let magnitude = value.abs() + shifter - shifter;
+        let overflows = magnitude >= power_of_two(Self::MAX_EXPONENT + 1);
+        if overflows { f64::INFINITY } else { magnitude }.copysign(value)
+    }
+}
+
+#[inline]
+fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((exponent + 1023) as u64) << 52)
+}
+
+macro_rules! format_of {
+    ($T:ident, $Bits:ty) => {
+        impl Format for $T {
+            const NAME: &str = stringify!($T);
+            const DIGITS: i32 = $T::MANTISSA_DIGITS as i32;
+            const MAX_EXPONENT: i32 = $T::MAX_EXP - 1;
+
+            #[inline]
+            fn from_high_bits(bits: u32) -> Self {
+                $T::from_bits((bits >> (32 - <$Bits>::BITS)) as $Bits)
+            }
+        }
+    };
+}
+format_of!(f32, u32);
+format_of!(f16, u16);
+format_of!(bf16, u16);
+
+/// The error that a function documents.
+#[derive(Clone, Copy)]
+pub enum Bound {
+    CorrectlyRounded,
+    /// ULP of `f32`, which become one ULP of a half type, and an absolute term.
+    Within(f64, f64),
+    /// Exact below 2^21, and beyond that within 1 or 2 ULP, whichever is larger.
+    Quotient,
+}
+
+impl Bound {
+    /// How much of the bound `got` uses up: above 1 is a failure. Zeros of either sign are equal.
+    #[inline]
+    pub fn share<T: Format>(self, got: f64, want: f64) -> f64 {
+        if got == want || (got.is_nan() && want.is_nan()) {
+            return 0.0;
+        }
+        if got.is_nan() || !want.is_finite() {
+            return f64::INFINITY;
+        }
+        let ulp = T::ulp(want);
+        let allowed = match self {
+            Self::Within(ulps, absolute) => (if T::DIGITS == 24 { ulps } else { 1.0 }) * ulp + absolute,
+            Self::Quotient if want.abs() >= power_of_two(21) => (2.0 * ulp).max(1.0),
+            _ if got == T::nearest(want) => 0.5 * ulp,
+            _ => return f64::INFINITY,
+        };
+        distance::<T>(got, want) / allowed
+    }
+}
+
+/// The absolute error. Infinity counts as the number after the largest, as it does in rounding.
+#[inline]
+pub fn distance<T: Format>(got: f64, want: f64) -> f64 {
+    let limit = power_of_two(T::MAX_EXPONENT + 1);
+    (got.clamp(-limit, limit) - want.clamp(-limit, limit)).abs()
+}
+
+#[test]
+fn wrong_results_exceed_their_bounds() {
+    let step = f64::from(f32::EPSILON);
+    assert_eq!(Bound::Within(2.0, 0.0).share::<f32>(1.0 + 3.0 * step, 1.0), 1.5);
+    assert_eq!(Bound::Within(2.0, 0.0).share::<f16>(1.0 + 1.0 / 512.0, 1.0), 2.0);
+    assert_eq!(Bound::CorrectlyRounded.share::<f32>(1.0, 1.0 + step / 2.0), 1.0);
+    assert_eq!(Bound::CorrectlyRounded.share::<f16>(f64::INFINITY, 65520.0), 1.0);
+    for (bound, got, want) in [
+        (Bound::CorrectlyRounded, 1.0 + step, 1.0 + step / 2.0),
+        (Bound::Within(2.0, 1.0), f64::NAN, 1.0),
+        (Bound::Within(2.0, 1.0), 1.0, f64::NAN),
+        (Bound::Within(2.0, 1.0), f32::MAX.into(), f64::INFINITY),
+        (Bound::Quotient, 1000.0, 1001.0),
+    ] {
+        assert!(bound.share::<f32>(got, want) > 1.0, "{got} passes for {want}");
+    }
+}

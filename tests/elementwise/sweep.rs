@@ -1,0 +1,79 @@
+//! The exhaustive checks behind docs/accuracy.md, which has the command.
+
+use std::env;
+use std::time::Instant;
+
+use kernlet::half::f16;
+use kernlet::{Context, Target};
+
+use crate::accuracy::{pairs, widen};
+use crate::bounds::{Format, distance};
+use crate::functions::{Function, Worst, functions};
+
+const BLOCK: u32 = 1 << 12;
+
+/// Calls `measure` on the functions of one or of two inputs, and prints a table row for each.
+fn report<T: Format>(unary: bool, measure: impl Fn(&mut Context, &Function, &mut Worst)) {
+    let target = env::var("KERNLET_TARGET").map_or(Target::best(), |name| name.parse().unwrap());
+    let mut cx = Context::new().with_target(target).unwrap();
+    let mut chosen = functions();
+    if let Ok(names) = env::var("KERNLET_FUNCTIONS") {
+        let known = |name| chosen.iter().any(|function| function.name == name);
+        assert!(names.split(',').all(known), "KERNLET_FUNCTIONS={names} names an unknown function");
+        chosen.retain(|function| names.split(',').any(|name| name == function.name));
+    }
+    println!("\n| {} on {target} | Share of bound | ULP | Absolute | Input | Seconds |", T::NAME);
+    let mut failures = Vec::new();
+    for function in chosen.iter().filter(|function| function.is_unary() == unary) {
+        let (start, mut worst) = (Instant::now(), Worst::default());
+        measure(&mut cx, function, &mut worst);
+        let Worst { share_of_bound, inputs, got, want } = worst;
+        let (error, inputs) = (distance::<T>(got, want), &inputs[..if unary { 1 } else { 2 }]);
+        let (name, ulps, seconds) = (function.name, error / T::ulp(want), start.elapsed().as_secs());
+        println!("| {name} | {share_of_bound:.2} | {ulps:.2} | {error:.1e} | {inputs:?} | {seconds} |");
+        if share_of_bound > 1.0 {
+            failures.push((name, worst));
+        }
+    }
+    assert!(failures.is_empty(), "{failures:?}");
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn every_f32() {
+    report::<f32>(true, |cx, function, worst| {
+        for start in (0..=u32::MAX).step_by(BLOCK as usize) {
+            let x: Vec<f32> = (0..BLOCK).map(|offset| f32::from_bits(start + offset)).collect();
+            function.judge::<f32>([&x, &x, &function.run(cx, &x, &x)], worst);
+        }
+    });
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn every_f16_pair() {
+    let all: Vec<f16> = (0..=u16::MAX).map(f16::from_bits).collect();
+    let table = widen(&all);
+    report::<f16>(false, |cx, function, worst| {
+        for (&a, &wide_a) in all.iter().zip(&table) {
+            let (a, wide_a) = ([a; BLOCK as usize], [wide_a; BLOCK as usize]);
+            for (b, wide_b) in all.chunks(a.len()).zip(table.chunks(a.len())) {
+                let got: Vec<f32> =
+                    function.run(cx, &a, b).iter().map(|y| table[usize::from(y.to_bits())]).collect();
+                function.judge::<f16>([&wide_a, wide_b, &got], worst);
+            }
+        }
+    });
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn many_f32_pairs() {
+    report::<f32>(false, |cx, function, worst| {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..1 << 10 {
+            let [a, b] = pairs::<f32>(&mut rng, 1 << 16);
+            function.judge::<f32>([&a, &b, &function.run(cx, &a, &b)], worst);
+        }
+    });
+}
