@@ -6,6 +6,7 @@
 mod activation;
 mod conv;
 mod elementwise;
+pub mod indirect;
 mod layout;
 mod linear;
 mod pool;

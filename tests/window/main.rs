@@ -3,4 +3,5 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod geometry;
+mod indirect;
 mod pool;

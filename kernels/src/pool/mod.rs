@@ -87,6 +87,7 @@ pub(crate) trait Reduction {
     fn combine<S: Simd>(a: F32s<S>, b: F32s<S>) -> F32s<S>;
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Max;
 pub(crate) struct Sum;
 

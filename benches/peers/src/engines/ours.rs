@@ -1,9 +1,9 @@
 //! kernlet, through its public API. Each timed call builds its views and is validated afresh.
-#![allow(unused)]
 
 use anyhow::Result;
 use kernlet::half::{bf16, f16};
-use kernlet::ops::{self, Activation, BinaryOp, Conv2d, Padding, UnaryOp};
+use kernlet::ops::indirect::{self, DepthwiseWeights, Table};
+use kernlet::ops::{self, Activation, BinaryOp, Conv2d, Padding, Pool2d, UnaryOp};
 use kernlet::{Context, Float, Target, TensorMut, TensorRef};
 
 use crate::operands::Operands;
@@ -46,7 +46,7 @@ impl<'a> Plan<'_, 'a> {
         let activation = work.activation.map_or(Activation::none(), activation);
         let padding = Padding::symmetric(work.padding);
         match work.op {
-            _ if work.indirect => Ok(None),
+            _ if work.indirect => self.build_indirect::<T>(padding, activation),
             Op::Conv => {
                 let conv = Conv2d::builder(TensorRef::new(&self.operands.weights, &work.weights())?)
                     .bias(&self.operands.bias)
@@ -62,23 +62,20 @@ impl<'a> Plan<'_, 'a> {
                     .build(&self.cx)?;
                 self.timed::<T, 1>(move |cx, [x], y| conv.run(cx, x, y))
             }
-            Op::AveragePool | Op::MaxPool => Ok(None),
-            /*
-                        Op::AveragePool | Op::MaxPool => {
-                            let builder = match work.op {
-                                Op::MaxPool => Pool2d::max(work.window),
-                                _ => Pool2d::average(work.window),
-                            };
-                            let pool = builder
-                                .stride(work.stride)
-                                .dilation(work.dilation)
-                                .padding(padding)
-                                .layout(work.layout)
-                                .activation(activation)
-                                .build()?;
-                            self.timed::<T, 1>(move |cx, [x], y| pool.run(cx, x, y))
-                        }
-            */
+            Op::AveragePool | Op::MaxPool => {
+                let builder = match work.op {
+                    Op::MaxPool => Pool2d::max(work.window),
+                    _ => Pool2d::average(work.window),
+                };
+                let pool = builder
+                    .stride(work.stride)
+                    .dilation(work.dilation)
+                    .padding(padding)
+                    .layout(work.layout)
+                    .activation(activation)
+                    .build()?;
+                self.timed::<T, 1>(move |cx, [x], y| pool.run(cx, x, y))
+            }
             Op::Unary(function) => {
                 let op = unary_op(function);
                 self.timed::<T, 1>(move |cx, [x], y| ops::unary(cx, op, x, y))
@@ -88,6 +85,28 @@ impl<'a> Plan<'_, 'a> {
                 self.timed::<T, 2>(move |cx, [a, b], y| ops::binary(cx, op, a, b, y, activation))
             }
             Op::MulAdd => self.timed::<T, 3>(|cx, [a, b, c], y| ops::mul_add(cx, a, b, c, y)),
+        }
+    }
+
+    fn build_indirect<T: Float>(self, padding: Padding, activation: Activation) -> Result<Option<Run<'a>>> {
+        let work = self.work;
+        let window = Table::window(work.window).stride(work.stride).dilation(work.dilation).padding(padding);
+        let table = window.build([work.input[2], work.input[3]])?;
+        match work.op {
+            Op::Conv => {
+                let weights = TensorRef::new(&self.operands.weights, &work.weights())?;
+                let weights = DepthwiseWeights::with_bias(weights, &self.operands.bias)?;
+                self.timed::<T, 1>(move |cx, [x], y| {
+                    indirect::depthwise(cx, &table, &weights, x, y, activation)
+                })
+            }
+            Op::AveragePool => {
+                let means = table.mean_multipliers();
+                self.timed::<T, 1>(move |cx, [x], y| {
+                    indirect::average_pool(cx, &table, &means, x, y, activation)
+                })
+            }
+            _ => self.timed::<T, 1>(move |cx, [x], y| indirect::max_pool(cx, &table, x, y, activation)),
         }
     }
 
