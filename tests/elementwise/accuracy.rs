@@ -137,7 +137,7 @@ fn vector_targets_give_equal_values() {
     }
     for target in Target::available().filter(|&target| target != Target::Scalar) {
         let hashes = [hash::<f32>(target), hash::<f16>(target), hash::<bf16>(target)];
-        assert_eq!(hashes, [0, 0, 0], "{target}");
+        assert_eq!(hashes, [940836332, 3797767125, 3646363815], "{target}");
     }
 }
 
