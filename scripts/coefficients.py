@@ -6,11 +6,12 @@ Run it with NumPy installed: python scripts/coefficients.py
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+Array: TypeAlias = NDArray[np.float64]
 
 erf = np.vectorize(math.erf)
 erfc = np.vectorize(math.erfc)
