@@ -38,8 +38,12 @@ impl Hub {
 
 fn download(url: &str, folder: &Path) -> Result<NamedTempFile> {
     let patience = Some(Duration::from_secs(30));
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, and these files are public")]
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
     let agent: Agent = Agent::config_builder()
-        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+        .tls_config(tls.build())
         .timeout_connect(patience)
         .timeout_recv_response(patience)
         .build()

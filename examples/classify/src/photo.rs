@@ -4,9 +4,11 @@ use std::fs;
 use std::io::Cursor;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use image::imageops::{self, FilterType};
 use image::{DynamicImage, ImageDecoder, ImageReader};
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::zune_core::options::DecoderOptions;
 
 /// Chelsea the cat, by Stefan van der Walt (CC0).
 const CAT: &[u8] = include_bytes!("../chelsea.png");
@@ -27,6 +29,7 @@ pub fn load(path: Option<&Path>) -> Result<Vec<f32>> {
 
 fn prepare(file: &[u8]) -> Result<Vec<f32>> {
     let mut decoder = ImageReader::new(Cursor::new(file)).with_guessed_format()?.into_decoder()?;
+    ensure!(!is_cut_jpeg(file), "the file is cut short");
     let orientation = decoder.orientation()?;
     let mut photo = DynamicImage::from_decoder(decoder)?;
     photo.apply_orientation(orientation);
@@ -38,6 +41,14 @@ fn prepare(file: &[u8]) -> Result<Vec<f32>> {
     let plane =
         |c: usize| square.pixels().map(move |pixel| (f32::from(pixel[c]) / 255.0 - MEAN[c]) / DEVIATION[c]);
     Ok((0..3).flat_map(plane).collect())
+}
+
+/// `image` would paint the missing part grey, and the network would classify that.
+fn is_cut_jpeg(file: &[u8]) -> bool {
+    let strict = DecoderOptions::default().set_strict_mode(true);
+    JpegDecoder::new_with_options(Cursor::new(file), strict)
+        .decode()
+        .is_err_and(|error| error.is_recoverable_eof())
 }
 
 #[cfg(test)]
@@ -74,6 +85,15 @@ mod tests {
         encoder.set_exif_metadata(exif.to_vec()).unwrap();
         image::load_from_memory(CAT).unwrap().rotate270().write_with_encoder(encoder).unwrap();
         assert!(distance(&jpeg, CAT) < 0.03);
+    }
+
+    #[test]
+    fn a_jpeg_may_have_a_trailer_but_not_be_cut_short() {
+        let mut jpeg = Vec::new();
+        image::load_from_memory(CAT).unwrap().write_with_encoder(JpegEncoder::new(&mut jpeg)).unwrap();
+        // Phones append a film or a depth map.
+        assert_eq!(distance(&[&jpeg, CAT].concat(), &jpeg), 0.0);
+        assert_eq!(prepare(&jpeg[..jpeg.len() / 2]).unwrap_err().to_string(), "the file is cut short");
     }
 
     #[test]

@@ -77,7 +77,7 @@ impl<'a> Builder<'a> {
     ) -> Result<Conv2d> {
         let [conv, norm] = names;
         let mut weights = self.take(conv, "weight")?;
-        let [outputs, group_inputs @ 1.., window, _] = weights.shape()[..] else {
+        let [outputs, group_inputs @ (1..), window, _] = weights.shape()[..] else {
             bail!("`{}{conv}.weight` has the shape {:?}", self.prefix, weights.shape());
         };
         let mut bias = vec![0.0; outputs];
