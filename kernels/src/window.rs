@@ -96,6 +96,13 @@ impl Window {
     pub fn taps(&self) -> usize {
         self.y.size * self.x.size
     }
+
+    /// The window for the outputs from row `y` and column `x` on.
+    #[inline]
+    pub fn from(&self, y: usize, x: usize) -> Self {
+        let from = |axis: Axis, output| Axis { start: axis.position(output, 0), ..axis };
+        Self { y: from(self.y, y), x: from(self.x, x) }
+    }
 }
 
 #[cfg(test)]

@@ -60,6 +60,32 @@ fn any_window_stride_dilation_and_padding() {
 }
 
 #[test]
+fn square_windows_on_the_slider() {
+    let mut rng = fastrand::Rng::with_seed(6);
+    for round in 0..900 {
+        let (size, stride) = [(3, 1), (3, 1), (3, 2), (5, 1), (5, 2), (7, 1)][rng.usize(..6)];
+        let dilation = [0; 2].map(|_| if stride == 1 && rng.bool() { rng.usize(1..4) } else { 1 });
+        let most = if rng.u8(..4) == 0 { 20 } else { size / 2 * dilation[0] };
+        let padding = [0; 4].map(|_| rng.usize(..=most));
+        let input = [0, 1].map(|axis| {
+            let extra = rng.usize(..if axis == round % 2 { 70 } else { 9 });
+            ((size - 1) * dilation[axis] + 1 + extra).saturating_sub(padding[axis] + padding[axis + 2])
+        });
+        let layout = LAYOUTS[rng.usize(..3)];
+        let groups = if layout == Layout::Nhwc { rng.usize(16..36) } else { 4 * rng.usize(1..3) };
+        let channels = [1, if rng.u8(..6) == 0 { 3 } else { 1 }];
+        let shape = Case { groups, channels, input, dilation, padding, ..square(size, stride) };
+        let case =
+            Case { layouts: [layout; 2], ..if round % 3 == 0 { shape.varied(&mut rng) } else { shape } };
+        match round % 7 {
+            0 => case.check_as::<f16>(1.0 / 2048.0),
+            1 => case.check_as::<bf16>(1.0 / 256.0),
+            _ => case.check(),
+        }
+    }
+}
+
+#[test]
 fn one_dimensional_layers() {
     let mut rng = fastrand::Rng::with_seed(3);
     for taps in [1, 2, 3, 4, 9, 15, 31] {

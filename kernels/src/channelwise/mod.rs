@@ -13,7 +13,7 @@ mod sweep;
 pub use route::Route;
 pub(crate) use sweep::Sweep;
 
-use crate::{Addend, Image, ImageMut, Scratch, Target, Window};
+use crate::{Addend, Clamp, Image, ImageMut, Scratch, Target, Window};
 
 /// A block of one image's output.
 pub struct ChannelwiseTask<'a> {
@@ -38,6 +38,8 @@ pub(crate) struct Problem {
     pub padding: f32,
     /// The planes that the operator works on at once.
     pub planes: usize,
+    /// Whether the operator reads the input's planes where they lie, in [`Operator::planes`].
+    pub unstaged: bool,
 }
 
 /// The arithmetic on a window.
@@ -48,4 +50,13 @@ pub(crate) trait Operator {
     /// The inputs that `sweep` describes are readable and its outputs writable. `target` is
     /// available, and `sweep` was made for its lane count.
     unsafe fn sweep(&self, target: Target, sweep: &Sweep<'_>, scratch: Scratch<'_>);
+
+    /// Computes the block `output`, which starts at `origin`, from the whole `input`.
+    ///
+    /// # Safety
+    /// The problem is [unstaged](Problem::unstaged), the input is laid out as the route was told,
+    /// and the output is in the route's arrangement, with the input's type or as f32.
+    unsafe fn planes(&self, _input: Image<'_>, _output: ImageMut<'_>, _origin: [usize; 3], _clamp: Clamp) {
+        unreachable!("the operator's planes are staged")
+    }
 }

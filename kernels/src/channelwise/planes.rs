@@ -8,15 +8,10 @@ use std::marker::PhantomData;
 use pulp::{Simd, WithSimd};
 
 use super::Problem;
-use super::sweep::{Direction, Steps, Sweep, first_byte};
+use super::sweep::{Direction, Steps, Sweep};
 use crate::element::with_element;
 use crate::simd::{F32s, Kernel};
 use crate::{Arrangement, Axis, Clamp, Element, Image, ImageMut, Window};
-
-/// The channels in one plane.
-pub(super) fn unit(arrangement: Arrangement) -> usize {
-    if arrangement == Arrangement::Quads { 4 } else { 1 }
-}
 
 /// Where the rows of some planes lie in scratch. Lengths are in elements.
 #[derive(Clone, Copy, Debug)]
@@ -35,7 +30,7 @@ pub(super) struct Planes {
 impl Planes {
     /// For `size` of input, on which `axis` has `outputs` windows along a row.
     pub fn new(arrangement: Arrangement, lanes: usize, size: [usize; 3], axis: Axis, outputs: usize) -> Self {
-        let ([height, width, channels], unit) = (size, unit(arrangement));
+        let ([height, width, channels], unit) = (size, arrangement.unit());
         let before = (-axis.start).max(0).unsigned_abs().div_ceil(axis.stride);
         let reached = (axis.start + axis.span(outputs) as isize).max(0).unsigned_abs();
         let pixels = (width.div_ceil(axis.stride) + before).max(reached.div_ceil(axis.stride));
@@ -78,7 +73,7 @@ impl Planes {
         (origin, clamp): ([usize; 3], Clamp),
         lines: &'a mut [isize],
     ) -> Sweep<'a> {
-        let (Self { arrangement, lanes, pitch, phases, .. }, unit) = (*self, unit(self.arrangement));
+        let (Self { arrangement, lanes, pitch, phases, .. }, unit) = (*self, self.arrangement.unit());
         assert!(
             output.is(arrangement) && output.channels() == self.count * unit && memory.len() >= self.len()
         );
@@ -99,7 +94,7 @@ impl Planes {
             origin,
             input: memory.as_ptr().wrapping_add(self.lead).cast(),
             input_type: crate::DType::F32,
-            output: first_byte(output.view()).cast_mut(),
+            output: output.first_byte(),
             output_type: output.dtype(),
             along: Direction {
                 axis: window.y,
@@ -149,7 +144,7 @@ impl<T: Element> WithSimd for Fill<'_, T> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { planes, problem, input, first, memory, .. } = self;
-        let (Planes { arrangement, pitch, phases, height, .. }, unit) = (planes, unit(planes.arrangement));
+        let (Planes { arrangement, pitch, phases, height, .. }, unit) = (planes, planes.arrangement.unit());
         assert!(planes.lanes == S::F32_LANES && height == input.height());
         let padding = F32s::splat(simd, problem.padding);
         let (lead, rest) = memory.split_at_mut(planes.lead);

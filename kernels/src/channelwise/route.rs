@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::planes::{Planes, has_planes, unit};
+use super::planes::{Planes, has_planes};
 use super::repeat::repeat_channels;
 use super::{ChannelwiseTask, Operator, Problem, Sweep};
 use crate::Arrangement::{self, Interleaved, Planar, Quads};
@@ -49,7 +49,8 @@ impl Route {
     ) -> Self {
         let arrangement = Self::arrangement(&problem, layout, input.width(), output.width());
         let interleaved = arrangement == Interleaved;
-        let stages_input = !interleaved || !input.is(Interleaved) || problem.multiplier > 1;
+        let stages_input =
+            !problem.unstaged && (!interleaved || !input.is(Interleaved) || problem.multiplier > 1);
         let reachable = if interleaved { output.is(Interleaved) } else { has_planes(&output, arrangement) };
         let activates = activation.split().1.is_some();
         let stages_output = !reachable || has_addend || activates && output.dtype() != DType::F32;
@@ -82,6 +83,7 @@ impl Route {
         let modest = x.extent().max(x.stride).max(margin(x, inputs, outputs)) <= WIDEST_WINDOW;
         let has_quads = problem.target.lanes() >= 4 && problem.multiplier == 1;
         match layout {
+            _ if problem.unstaged => layout,
             Planar if modest && outputs >= SHORTEST_ROW => Planar,
             Quads if modest && 4 * outputs >= SHORTEST_ROW && has_quads => Quads,
             _ => Interleaved,
@@ -96,7 +98,7 @@ impl Route {
         let (grain, columns_grain) = match self.arrangement {
             Interleaved if self.stages_input && self.problem.multiplier == 1 => (MAX_LANES, 14),
             Interleaved => (channels.next_multiple_of(MAX_LANES).min(8 * MAX_LANES), 14),
-            planar => (self.problem.planes * unit(planar), 8 * MAX_LANES),
+            planar => (self.problem.planes * planar.unit(), 8 * MAX_LANES),
         };
         let pixels = PIECE_ELEMENTS / grain;
         let columns = pixels / read(window.y, fewest_rows, 0) / window.x.stride;
@@ -111,11 +113,11 @@ impl Route {
         self.output_len = ImageMut::dense_len(self.piece, Interleaved);
         self.input_len = match self.arrangement {
             Interleaved if self.stages_input => ImageMut::dense_len(size, Interleaved),
-            Interleaved => 0,
+            _ if !self.stages_input => 0,
             planar => {
                 let (lanes, margin) = (self.problem.target.lanes(), margin(window.x, self.input[1], width));
                 let bound = |arrangement, size| Planes::bound(arrangement, lanes, size, window.x, margin);
-                bound(planar, size).max(bound(Planar, [rows_read, columns_read, unit(planar)]))
+                bound(planar, size).max(bound(Planar, [rows_read, columns_read, planar.unit()]))
             }
         };
     }
@@ -164,7 +166,7 @@ impl Route {
             range.step_by(part).map(move |at| at..end.min(at + part))
         };
         // A last, partial quad is handled as single planes.
-        let whole = size[2] - size[2] % unit(self.arrangement);
+        let whole = size[2] - size[2] % self.arrangement.unit();
         for (range, arrangement) in [(0..whole, self.arrangement), (whole..size[2], Planar)] {
             for channels in cut(range, self.piece[2]) {
                 for rows in cut(0..size[0], self.piece[0]) {
@@ -241,6 +243,10 @@ impl Route {
         mut scratch: Scratch<'_>,
     ) {
         let (Problem { target, multiplier, .. }, [height, width, channels]) = (self.problem, output.size());
+        if self.problem.unstaged {
+            // SAFETY: the input is the route's, and the output a block of its arrangement.
+            return unsafe { operator.planes(input, output.reborrow(), place.0, place.1) };
+        }
         let (input, window) = input.crop_for(&self.problem.window, y..y + height, x..x + width);
         let mut input = input.select(first / multiplier..(first + channels).div_ceil(multiplier));
         let (lanes, size) = (target.lanes(), [input.height(), input.width(), channels]);

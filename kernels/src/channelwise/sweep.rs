@@ -85,9 +85,9 @@ impl<'a> Sweep<'a> {
         Self {
             arrangement: Arrangement::Interleaved,
             origin,
-            input: first_byte(input),
+            input: input.first_byte(),
             input_type: input.dtype(),
-            output: first_byte(output.view()).cast_mut(),
+            output: output.first_byte(),
             output_type: output.dtype(),
             along: Direction {
                 axis: window.x,
@@ -144,9 +144,4 @@ impl<'a> Sweep<'a> {
         // SAFETY: the caller's promise.
         unsafe { if NARROW { F32s::read_partial(simd, from, self.width) } else { F32s::read(simd, from) } }
     }
-}
-
-/// The address of an image's first element.
-pub(super) fn first_byte(image: Image<'_>) -> *const u8 {
-    crate::element::with_element!(image.dtype(), T => image.address::<T>(0, 0, 0).cast())
 }

@@ -1,50 +1,27 @@
 //! Depthwise convolution.
 //!
-//! One register tile ([`tile`]) serves every layout, window and type. [`walk`] leads it over a
-//! sweep. A sum starts from the bias and takes its taps in an order that the arrangement alone
-//! fixes, so its value depends on neither the tile nor the target.
+//! One register tile ([`tile`]) serves every layout, window and type, and [`walk`] leads it over a
+//! sweep. Small square windows have a faster one ([`slider`]), which goes down [`planes`] where they
+//! lie, or down interleaved [`pixels`].
+//!
+//! A sum starts from the bias and takes its taps row by row, or column by column on staged planes.
+//! The layer alone decides which, so a value depends on neither the tile nor the target.
 
+mod pixels;
+mod planes;
+mod slider;
 mod tile;
 mod walk;
+mod weights;
 
+use self::planes::Planes;
 use self::walk::Segment;
+pub use self::weights::DepthwiseFilter;
+use self::weights::Weights;
 use crate::channelwise::{Operator, Problem, Route, Sweep};
-use crate::simd::MAX_LANES;
-use crate::{Activation, Arrangement, Axis, ChannelwiseTask, Image, Scratch, Target, Window};
-
-/// Packed weights: a row of biases, then a row for each tap, with a column for each output channel.
-/// Any target reads them, a vector, a quad or a single value at a time.
-#[derive(Clone, Copy, Debug)]
-pub struct DepthwiseFilter {
-    /// The output channels.
-    pub channels: usize,
-    /// The output channels that read each input channel.
-    pub multiplier: usize,
-    /// The taps of a window.
-    pub taps: usize,
-}
-
-impl DepthwiseFilter {
-    /// Leaves room for a whole vector at any channel, and an odd number of cache lines, so that the
-    /// rows spread over the cache's sets.
-    fn pitch(&self) -> usize {
-        ((self.channels.div_ceil(MAX_LANES) + 1) | 1) * MAX_LANES
-    }
-
-    /// The length of the packed weights. Saturates.
-    pub fn packed_len(&self) -> usize {
-        self.pitch().saturating_mul(self.taps + 1)
-    }
-
-    /// Packs `weights`, which hold the taps of each channel in turn.
-    pub fn pack(&self, weights: &[f32], bias: &[f32], packed: &mut [f32]) {
-        let (biases, rows) = packed.split_at_mut(self.pitch());
-        biases[..self.channels].copy_from_slice(bias);
-        for (tap, row) in rows.chunks_exact_mut(self.pitch()).enumerate() {
-            row.iter_mut().zip(weights.chunks_exact(self.taps)).for_each(|(to, taps)| *to = taps[tap]);
-        }
-    }
-}
+use crate::{
+    Activation, Arrangement, Axis, ChannelwiseTask, Clamp, Image, ImageMut, Scratch, Target, Window,
+};
 
 /// One call of a depthwise convolution.
 #[derive(Clone, Copy, Debug)]
@@ -76,7 +53,12 @@ impl<'a> DepthwisePlan<'a> {
         assert!(packed.len() == filter.packed_len() && window.taps() == filter.taps && !output.is_empty());
         assert!([input.channels() * filter.multiplier, output.channels()] == [filter.channels; 2]);
         let target = if target.is_available() { target } else { Target::Scalar };
-        let problem = Problem { target, window, multiplier: filter.multiplier, padding: 0.0, planes: 1 };
+        let multiplier = filter.multiplier;
+        let slides = planes::suits(&window, layout, filter.channels, multiplier);
+        let unstaged = slides && planes::reaches(target, layout, images);
+        // Interleaved sums go row by row, like the slider's.
+        let layout = if slides && !unstaged { Arrangement::Interleaved } else { layout };
+        let problem = Problem { target, window, multiplier, padding: 0.0, planes: 1, unstaged };
         let route = Route::new(problem, layout, images, has_addend, activation);
         Self { packed, pitch: filter.pitch(), route }
     }
@@ -96,29 +78,43 @@ impl<'a> DepthwisePlan<'a> {
     pub fn run(&self, task: ChannelwiseTask<'_>, scratch: Scratch<'_>) {
         self.route.run(self, task, scratch);
     }
+
+    /// The weights from channel `first` on, for vectors of `channels`, to be read row by row.
+    fn weights(&self, first: usize, channels: usize) -> Weights {
+        let (bias, across) = (self.packed[first..].as_ptr(), self.route.problem.window.x.size * self.pitch);
+        Weights { bias, taps: bias.wrapping_add(self.pitch), along: self.pitch, across, channels }
+    }
 }
 
 impl Operator for DepthwisePlan<'_> {
     unsafe fn sweep(&self, target: Target, sweep: &Sweep<'_>, mut scratch: Scratch<'_>) {
         let window = self.route.problem.window;
         let segments = scratch.take(window.taps());
-        let (column, row) = (self.pitch, window.x.size * self.pitch);
-        let (along, across, channels) = match sweep.arrangement {
-            Arrangement::Interleaved => (column, row, target.lanes()),
-            Arrangement::Planar => (row, column, 1),
-            Arrangement::Quads => (row, column, 4),
-        };
-        let bias = self.packed[sweep.origin[2]..].as_ptr();
-        let weights = walk::Weights { bias, taps: bias.wrapping_add(self.pitch), along, across, channels };
-
         // SAFETY: the caller's promise, and the route keeps to the filter's channels.
         unsafe {
-            if sweep.arrangement != Arrangement::Interleaved && window.y == Axis::POINT {
+            if sweep.arrangement == Arrangement::Interleaved {
+                let weights = self.weights(sweep.origin[2], target.lanes());
+                return match pixels::suits(target, sweep) {
+                    true => pixels::run(target, sweep, weights),
+                    false => walk::run(target, sweep, weights, segments),
+                };
+            }
+            let by_rows = self.weights(sweep.origin[2], sweep.arrangement.unit());
+            let weights = Weights { along: by_rows.across, across: by_rows.along, ..by_rows };
+            if window.y == Axis::POINT {
                 rows_of(sweep).for_each(|row| walk::run(target, &row, weights, segments));
             } else {
                 walk::run(target, sweep, weights, segments);
             }
         }
+    }
+
+    unsafe fn planes(&self, input: Image<'_>, output: ImageMut<'_>, origin: [usize; 3], clamp: Clamp) {
+        let (Problem { target, window, multiplier, .. }, [y, x, first]) = (self.route.problem, origin);
+        let weights = self.weights(first, self.route.arrangement.unit());
+        let planes = Planes { input, output, window: window.from(y, x), first, multiplier, weights, clamp };
+        // SAFETY: the caller's promise, and `new` has checked that the slider suits and reaches.
+        unsafe { planes.run(target) }
     }
 }
 

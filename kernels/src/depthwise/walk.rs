@@ -5,55 +5,15 @@ use std::marker::PhantomData;
 use bytemuck::{Pod, Zeroable};
 use pulp::{Simd, WithSimd};
 
+use super::Weights;
 use super::tile::Tile;
 use crate::channelwise::Sweep;
 use crate::element::with_element;
-use crate::simd::{F32s, Kernel};
+use crate::simd::Kernel;
 use crate::{Axis, Element, Target};
 
 /// The channels that go down a column of tiles together: their rows then stay in the first-level cache.
 const BLOCK_CHANNELS: usize = 64;
-
-/// The weights of a sweep's first problem. Distances are in elements.
-#[derive(Clone, Copy)]
-pub(super) struct Weights {
-    pub bias: *const f32,
-    pub taps: *const f32,
-    /// From one tap to the next in each direction.
-    pub along: usize,
-    pub across: usize,
-    /// The channels in one problem, which repeat across a vector if they are fewer than its lanes.
-    pub channels: usize,
-}
-
-impl Weights {
-    /// Reads `N` taps along the sweep.
-    ///
-    /// # Safety
-    /// They are a problem's, within the packed weights.
-    #[inline(always)]
-    unsafe fn read<S: Simd, const N: usize>(&self, simd: S, from: *const f32) -> [F32s<S>; N] {
-        let mut vectors = [F32s::zero(simd); N];
-        let taps = vectors.iter_mut().zip((0..N).map(|tap| from.wrapping_add(tap * self.along)));
-        // SAFETY: the caller's promise.
-        unsafe {
-            if self.channels == S::F32_LANES {
-                for (vector, from) in taps {
-                    *vector = F32s::read(simd, from);
-                }
-            } else if self.channels == 1 {
-                for (vector, from) in taps {
-                    *vector = F32s::splat(simd, *from);
-                }
-            } else {
-                for (vector, from) in taps {
-                    *vector = F32s::read_quads(simd, from, 0);
-                }
-            }
-        }
-        vectors
-    }
-}
 
 /// Neighbouring taps of one line of the window, as a tile sees them.
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -46,7 +46,8 @@ impl PoolPlan {
         assert!(input.channels() == output.channels() && !output.is_empty());
         let target = if target.is_available() { target } else { Target::Scalar };
         let padding = if pooling == Pooling::Max { Max::IDENTITY } else { Sum::IDENTITY };
-        let problem = Problem { target, window, multiplier: 1, padding, planes: sliding::GROUP };
+        let problem =
+            Problem { target, window, multiplier: 1, padding, planes: sliding::GROUP, unstaged: false };
         let covers = |axis: Axis, len: usize| axis.start == 0 && axis.size == len && axis.extent() == len;
         let is_whole = layout != Arrangement::Interleaved
             && output.size()[..2] == [1, 1]

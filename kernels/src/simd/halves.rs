@@ -11,7 +11,7 @@ use super::memory::{first_lanes, read_prefix, write_prefix};
 
 /// One 16-bit value for each lane of an [`F32s`], packed into the low half of a register.
 #[derive(Clone, Copy)]
-pub(super) struct Halves<S: Simd>(F32s<S>);
+pub(super) struct Halves<S: Simd>(pub(super) F32s<S>);
 
 impl<S: Simd> Halves<S> {
     /// Reads the first `len` lanes and zeroes the others.

@@ -36,6 +36,7 @@ mod pair;
 mod pairs;
 mod register;
 mod shuffle;
+mod span;
 mod target;
 mod unzip;
 mod vector;
@@ -46,6 +47,7 @@ pub(crate) use mask::Mask;
 pub(crate) use memory::{prefetch, prefetch_far};
 pub(crate) use pair::Pair;
 pub(crate) use register::finish_streaming;
+pub(crate) use span::{Span, shortest_row};
 pub use target::Target;
 pub(crate) use vector::{F32s, MAX_LANES};
 

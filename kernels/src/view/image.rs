@@ -44,6 +44,14 @@ pub enum Arrangement {
     Quads,
 }
 
+impl Arrangement {
+    /// The channels in one plane.
+    #[inline(always)]
+    pub fn unit(self) -> usize {
+        if self == Self::Quads { 4 } else { 1 }
+    }
+}
+
 /// A strided image.
 #[derive(Clone, Copy, Debug)]
 pub struct ImageView<Borrow> {
@@ -161,6 +169,12 @@ impl<Borrow> ImageView<Borrow> {
         self.byte_address(y, x, channel + self.phase).cast()
     }
 
+    /// The address of the first element, whatever its type.
+    #[inline(always)]
+    pub fn first_byte(&self) -> *mut u8 {
+        self.byte_address(0, 0, self.phase)
+    }
+
     #[inline(always)]
     fn byte_address(&self, y: usize, x: usize, slot: usize) -> *mut u8 {
         let ImageStrides { row, column, quad, lane } = self.strides;
@@ -254,7 +268,7 @@ impl<'a> ImageMut<'a> {
     /// The number of elements in a dense image of `size`, counting spare lanes.
     #[inline]
     pub fn dense_len([height, width, channels]: [usize; 3], arrangement: Arrangement) -> usize {
-        let unit = if arrangement == Arrangement::Quads { 4 } else { 1 };
+        let unit = arrangement.unit();
         height.saturating_mul(width).saturating_mul(channels.div_ceil(unit).saturating_mul(unit))
     }
 

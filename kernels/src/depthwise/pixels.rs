@@ -1,0 +1,149 @@
+//! Sliding 3x3 windows down an interleaved image. A strip is a few pixels of one vector of channels.
+
+use std::marker::PhantomData;
+
+use pulp::{Simd, WithSimd};
+
+use super::Weights;
+use super::slider::{Strip, Track};
+use crate::channelwise::Sweep;
+use crate::element::with_element;
+use crate::simd::{F32s, Kernel, prefetch};
+use crate::{Element, Target};
+
+/// The rows of a strip. Its neighbour in the next channels is fetched meanwhile, and must fit in cache.
+const BAND_ROWS: usize = 28;
+
+/// The pixels in a strip, as far as the registers hold three rows of sums beside nine weights.
+const fn widest(lanes: usize) -> usize {
+    if lanes == 8 { 2 } else { 4 }
+}
+
+/// Whether the slider can compute `sweep`. Only a strip's outermost inputs may be padding.
+pub(super) fn suits(target: Target, sweep: &Sweep<'_>) -> bool {
+    let (x, y) = (sweep.along.axis, sweep.across.axis);
+    let known = (x.size, y.size, x.stride) == (3, 3, y.stride)
+        && matches!((x.stride, x.dilation.max(y.dilation)), (1, _) | (2, 1));
+    let last = x.position(sweep.along.outputs - 1, 1);
+    let narrow_padding = x.position(0, 1) >= 0 && last < sweep.along.inputs as isize;
+    let whole = sweep.width == target.lanes() && sweep.along.outputs >= widest(target.lanes()) * x.dilation;
+    target != Target::Scalar && known && narrow_padding && whole && sweep.input_type == sweep.output_type
+}
+
+/// # Safety
+/// That of [`walk::run`](super::walk::run), for an interleaved sweep that [`suits`].
+pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: Weights) {
+    with_element!(sweep.input_type, T => match sweep.along.axis.stride {
+        1 => Sliding::<T, 1>(sweep, weights, PhantomData).dispatch(target),
+        _ => Sliding::<T, 2>(sweep, weights, PhantomData).dispatch(target),
+    })
+}
+
+struct Sliding<'a, T, const STRIDE: usize>(&'a Sweep<'a>, Weights, PhantomData<T>);
+
+impl<T: Element, const STRIDE: usize> WithSimd for Sliding<'_, T, STRIDE> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        assert!(!S::IS_SCALAR);
+        let (along, across, widest) = (self.0.along, self.0.across, widest(S::F32_LANES));
+        let (heights, steps) = ([across.inputs, across.outputs], [across.steps.input, across.steps.output]);
+        let gap = along.axis.dilation;
+        for track in Track::all(across.axis, heights, steps, BAND_ROWS) {
+            for phase in 0..gap {
+                let (mut first, mut left) = (phase, (along.outputs - phase).div_ceil(gap));
+                while left > 0 {
+                    // Strips of three end the row evenly. Failing that, the last one overlaps.
+                    let width = if widest == 4 && matches!(left, 1..=3 | 5 | 6 | 9) { 3 } else { widest };
+                    first -= width.saturating_sub(left) * gap;
+                    if const { self::widest(S::F32_LANES) == 2 } {
+                        self.strips::<S, 2>(simd, &track, first);
+                    } else if width == 3 {
+                        self.strips::<S, 3>(simd, &track, first);
+                    } else {
+                        self.strips::<S, 4>(simd, &track, first);
+                    }
+                    (first, left) = (first + width * gap, left.saturating_sub(width));
+                }
+            }
+        }
+    }
+}
+
+impl<T: Element, const STRIDE: usize> Sliding<'_, T, STRIDE> {
+    /// Computes every channel of `WIDTH` pixels from `first` on.
+    #[inline(always)]
+    fn strips<S: Simd, const WIDTH: usize>(&self, simd: S, track: &Track, first: usize) {
+        let (sweep, lanes) = (self.0, S::F32_LANES);
+        let (x, steps, gap) = (sweep.along.axis, sweep.along.steps, sweep.along.axis.dilation as isize);
+        let ends = [x.position(first, 0), x.position(first + (WIDTH - 1) * x.dilation, 2)];
+        let input = sweep.input.cast::<T>().wrapping_offset(ends[0].wrapping_mul(steps.input));
+        let output = sweep.output.cast::<T>().wrapping_offset(first as isize * steps.output);
+        let last = (sweep.problems - 1) * lanes - sweep.overlap;
+        let weights = Weights { channels: lanes, ..self.1 };
+        for problem in 0..sweep.problems {
+            let channel = last.min(problem * lanes);
+            let strip = Pixels::<S, T, STRIDE> {
+                input: input.wrapping_add(channel),
+                output: output.wrapping_add(channel),
+                steps: [steps.input.wrapping_mul(gap), steps.output * gap],
+                has_ends: ends.map(|end| (end as usize) < sweep.along.inputs),
+                ahead: 0,
+                bounds: [F32s::splat(simd, sweep.clamp.min), F32s::splat(simd, sweep.clamp.max)],
+            };
+            // SAFETY: the promise of `run`. The strip lies within the sweep, bar the ends that it lacks.
+            unsafe { track.slide::<S, 3, STRIDE, WIDTH>(simd, &strip, &weights, channel) };
+        }
+    }
+}
+
+struct Pixels<S: Simd, T, const STRIDE: usize> {
+    input: *const T,
+    output: *mut T,
+    /// From one pixel to the next, in the input and in the output.
+    steps: [isize; 2],
+    /// Whether the first and the last input are no padding.
+    has_ends: [bool; 2],
+    ahead: usize,
+    bounds: [F32s<S>; 2],
+}
+
+impl<S: Simd, T: Element, const STRIDE: usize, const WIDTH: usize> Strip<S, 3, WIDTH>
+    for Pixels<S, T, STRIDE>
+{
+    #[inline(always)]
+    unsafe fn read(&self, offset: isize) -> [[F32s<S>; 3]; WIDTH] {
+        let (simd, last) = (self.bounds[0].simd, (WIDTH - 1) * STRIDE + 2);
+        let mut pixels = [F32s::zero(simd); 9];
+        let mut from = self.input.wrapping_offset(offset);
+        for (index, pixel) in pixels[..=last].iter_mut().enumerate() {
+            if (index != 0 || self.has_ends[0]) && (index != last || self.has_ends[1]) {
+                // SAFETY: the caller's promise.
+                *pixel = unsafe { F32s::read(simd, from) };
+            }
+            if self.ahead & 1 != 0 && index > 0 {
+                prefetch(from.wrapping_byte_add(64));
+            }
+            from = from.wrapping_offset(self.steps[0]);
+        }
+        let mut windows = [[pixels[0]; 3]; WIDTH];
+        for (column, window) in windows.iter_mut().enumerate() {
+            *window = [pixels[STRIDE * column], pixels[STRIDE * column + 1], pixels[STRIDE * column + 2]];
+        }
+        windows
+    }
+
+    #[inline(always)]
+    unsafe fn write(&self, offset: isize, sums: [F32s<S>; WIDTH]) {
+        let mut to = self.output.wrapping_offset(offset);
+        for sum in sums {
+            // SAFETY: the caller's promise.
+            unsafe { sum.clamp(self.bounds[0], self.bounds[1]).write(to) };
+            if self.ahead & 2 != 0 {
+                prefetch(to.wrapping_byte_add(64));
+            }
+            to = to.wrapping_offset(self.steps[1]);
+        }
+    }
+}
