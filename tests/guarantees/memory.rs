@@ -1,0 +1,229 @@
+//! Tensors that lie directly beside pages which may not be touched.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use fastrand::Rng;
+use kernlet::{Float, TensorMut, TensorRef};
+use region::{Allocation, Protection};
+
+use crate::values::{Type, pick, with_type};
+
+/// The bytes for a tensor in one piece.
+const BLOCK: usize = 16 << 20;
+/// The pages for a tensor whose rows each have their own.
+const ROW_PAGES: usize = 128;
+/// How far around a tensor stray writes are looked for: four of the widest vectors.
+const MARGIN: usize = 256;
+
+/// The side of a tensor that touches a guard page.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Side {
+    Before,
+    After,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Placement {
+    /// Row-major without gaps.
+    Dense(Side),
+    /// Row-major without gaps, this many elements after the start of a page.
+    Shifted(usize),
+    /// Each row touches a guard page of its own. Rows merge until the pages suffice.
+    Rows(Side),
+    /// Axes that are permuted, reversed and padded, as drawn from the seed.
+    Strided(u64),
+}
+
+impl Placement {
+    pub const PLAIN: Self = Self::Dense(Side::Before);
+}
+
+/// Room for one tensor: a block and then single pages, with a guard page on both sides of each.
+pub struct Arena(Allocation);
+
+impl Arena {
+    pub fn new() -> Self {
+        let page = region::page::size();
+        let mut arena = Self(region::alloc(BLOCK + (2 + 2 * ROW_PAGES) * page, Protection::NONE).unwrap());
+        let rows = (0..ROW_PAGES).map(|row| (BLOCK + (2 + 2 * row) * page, page));
+        for (start, len) in rows.chain([(page, BLOCK)]) {
+            // SAFETY: the pages belong to the arena.
+            unsafe { region::protect(arena.0.as_mut_ptr::<u8>().add(start), len, Protection::READ_WRITE) }
+                .unwrap();
+        }
+        arena
+    }
+
+    /// Makes room for a tensor, and sets its bytes and all those near it to `filler`.
+    pub fn place(&mut self, shape: &[usize], element: Type, placement: Placement, filler: u8) -> Placed<'_> {
+        let (page, size) = (region::page::size(), element.size());
+        let mut strides = vec![0; shape.len()];
+        let axes: Vec<_> = (0..shape.len()).collect();
+        let mut dense_span = |from: usize| lay_out(shape, &axes[from..], &mut strides, 1, || 0) * size;
+        let (room, pieces, span, side) = match placement {
+            Placement::Dense(side) => (page..page + BLOCK, 1, dense_span(0), side),
+            Placement::Shifted(by) => (page + by * size..page + BLOCK, 1, dense_span(0), Side::Before),
+            Placement::Rows(side) => {
+                let rows = |outer: usize| shape[..outer].iter().product::<usize>();
+                let outer = (0..shape.len()).rfind(|&outer| rows(outer) <= ROW_PAGES).unwrap_or(0);
+                let span = dense_span(outer);
+                if span > page {
+                    return self.place(shape, element, Placement::Dense(side), filler);
+                }
+                lay_out(shape, &axes[..outer], &mut strides, 2 * page / size, || 0);
+                (BLOCK + 2 * page..BLOCK + 3 * page, rows(outer), span, side)
+            }
+            Placement::Strided(seed) => {
+                let rng = &mut Rng::with_seed(seed);
+                let span = scramble(rng, shape, &mut strides) * size;
+                (page..page + BLOCK, 1, span, pick(rng, &[Side::Before, Side::After]))
+            }
+        };
+        assert!(span <= room.len(), "{shape:?} is too large for an arena");
+        let lowest = if side == Side::Before { room.start } else { room.end - span };
+        let near = (lowest - MARGIN).max(room.start / page * page)..(lowest + span + MARGIN).min(room.end);
+        let backwards =
+            shape.iter().zip(&strides).map(|(len, stride)| len.saturating_sub(1) as isize * -stride.min(&0));
+        let base = self.0.as_mut_ptr::<u8>();
+        let mut placed = Placed {
+            base,
+            first: base.wrapping_add(lowest).wrapping_offset(backwards.sum::<isize>() * size as isize),
+            element,
+            shape: shape.to_vec(),
+            strides,
+            surroundings: (0..pieces)
+                .map(|row| near.start + 2 * page * row..near.end + 2 * page * row)
+                .collect(),
+            filler,
+            arena: PhantomData,
+        };
+        placed.for_each_surrounding(|bytes| bytes.fill(filler));
+        placed
+    }
+}
+
+/// Sets the strides of `axes`, outermost first, and returns the number of elements that they span.
+fn lay_out(
+    shape: &[usize],
+    axes: &[usize],
+    strides: &mut [isize],
+    innermost: usize,
+    mut gap: impl FnMut() -> usize,
+) -> usize {
+    let (mut stride, mut span) = (innermost, 1);
+    for &axis in axes.iter().rev() {
+        strides[axis] = stride as isize;
+        span += shape[axis].saturating_sub(1) * stride;
+        stride = stride * shape[axis].max(1) + gap();
+    }
+    if shape.contains(&0) { 0 } else { span }
+}
+
+/// Draws strides. Most keep the order and the dense rows that the fast paths look for.
+fn scramble(rng: &mut Rng, shape: &[usize], strides: &mut [isize]) -> usize {
+    let mut axes: Vec<_> = (0..shape.len()).collect();
+    if rng.u8(..5) == 0 {
+        rng.shuffle(&mut axes);
+    }
+    let innermost = pick(rng, &[1, 1, 1, 1, 1, 2]);
+    let span = lay_out(shape, &axes, strides, innermost, || pick(rng, &[0, 0, 0, 1, 4, 7]));
+    strides.iter_mut().for_each(|stride| *stride *= if rng.u8(..10) == 0 { -1 } else { 1 });
+    span
+}
+
+/// A tensor in an arena.
+pub struct Placed<'a> {
+    base: *mut u8,
+    first: *mut u8,
+    element: Type,
+    shape: Vec<usize>,
+    strides: Vec<isize>,
+    /// The accessible bytes of the arena in and around the tensor.
+    surroundings: Vec<Range<usize>>,
+    filler: u8,
+    arena: PhantomData<&'a mut Arena>,
+}
+
+impl Placed<'_> {
+    pub fn view<T: Float>(&self) -> TensorRef<'_, T> {
+        assert_eq!(size_of::<T>(), self.element.size());
+        // SAFETY: `place` put the elements on accessible pages of the borrowed arena.
+        unsafe { TensorRef::from_raw_parts(self.first.cast(), &self.shape, &self.strides) }.unwrap()
+    }
+
+    pub fn view_mut<T: Float>(&mut self) -> TensorMut<'_, T> {
+        assert_eq!(size_of::<T>(), self.element.size());
+        // SAFETY: as in `view`.
+        unsafe { TensorMut::from_raw_parts(self.first.cast(), &self.shape, &self.strides) }.unwrap()
+    }
+
+    /// Sets the elements, in row-major order.
+    pub fn write(&mut self, values: &[f32]) {
+        let mut values = values.iter();
+        with_type!(self.element, T => {
+            self.for_each(&mut |element: &mut T| *element = Float::from_f32(*values.next().unwrap()))
+        });
+    }
+
+    /// The elements in row-major order, or `None` if a byte between or around them has changed.
+    pub fn take(mut self) -> Option<Vec<f32>> {
+        let (mut values, filler) = (Vec::with_capacity(self.shape.iter().product()), self.filler);
+        with_type!(self.element, T => self.for_each(&mut |element: &mut T| {
+            values.push(Float::to_f32(*element));
+            bytemuck::bytes_of_mut(element).fill(filler);
+        }));
+        let mut intact = true;
+        self.for_each_surrounding(|bytes| {
+            intact &= bytes[0] == filler && bytes[1..] == bytes[..bytes.len() - 1]
+        });
+        intact.then_some(values)
+    }
+
+    fn for_each<T>(&mut self, visit: &mut impl FnMut(&mut T)) {
+        unsafe fn walk<T>(first: *mut T, shape: &[usize], strides: &[isize], visit: &mut impl FnMut(&mut T)) {
+            let step = |index: usize| first.wrapping_offset(index as isize * strides[0]);
+            // SAFETY: the caller passes the geometry of elements that it borrows.
+            unsafe {
+                match shape {
+                    [] => visit(&mut *first),
+                    &[len] => (0..len).for_each(|index| visit(&mut *step(index))),
+                    [len, inner @ ..] => {
+                        (0..*len).for_each(|index| walk(step(index), inner, &strides[1..], visit))
+                    }
+                }
+            }
+        }
+        // SAFETY: as in `view`.
+        unsafe { walk(self.first.cast(), &self.shape, &self.strides, visit) }
+    }
+
+    fn for_each_surrounding(&mut self, mut visit: impl FnMut(&mut [u8])) {
+        for range in &self.surroundings {
+            // SAFETY: `place` kept the ranges to accessible pages of the borrowed arena.
+            visit(unsafe { std::slice::from_raw_parts_mut(self.base.add(range.start), range.len()) });
+        }
+    }
+}
+
+#[test]
+fn a_guard_page_touches_the_tensor_and_a_write_to_a_gap_shows() {
+    let mut arena = Arena::new();
+    for (placement, inside, outside) in [
+        (Placement::Dense(Side::Before), 0, -1),
+        (Placement::Dense(Side::After), 14, 15),
+        (Placement::Rows(Side::Before), 0, -1),
+        (Placement::Rows(Side::After), 4, 5),
+    ] {
+        let placed = arena.place(&[3, 5], Type::F32, placement, 0);
+        let readable = |offset: isize| {
+            let page = region::query(placed.first.wrapping_offset(4 * offset));
+            page.is_ok_and(|page| page.is_readable())
+        };
+        assert!(readable(inside) && !readable(outside), "{placement:?}");
+    }
+    let placed = arena.place(&[3, 5], Type::F32, Placement::Rows(Side::Before), 0);
+    // SAFETY: the byte follows the first row, on its page.
+    unsafe { placed.first.add(20).write(1) };
+    assert_eq!(placed.take(), None);
+}

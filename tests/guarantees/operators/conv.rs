@@ -1,0 +1,316 @@
+//! Dense, grouped and depthwise convolution, and the linear layer.
+
+use fastrand::Rng;
+use kernlet::ops::{self, Conv2d, Padding};
+use kernlet::{Context, Layout, Result};
+
+use super::formulas::Fused;
+use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len, for_each_output};
+use crate::common::{LAYOUTS, to_nchw};
+use crate::geometry::Geometry;
+use crate::memory::Placed;
+use crate::values::{Expected, TYPES, Type, pick, with_type};
+
+pub const DENSE: Family = Family { draw: draw_dense, tails: dense_tails, large: large_dense };
+pub const DEPTHWISE: Family = Family { draw: draw_depthwise, tails: depthwise_tails, large: large_depthwise };
+pub const LINEAR: Family = Family { draw: draw_linear, tails: linear_tails, large: large_linear };
+
+/// The documented bound on Winograd's error, as a share of `Σ|w| * max|x|`.
+const WINOGRAD_BOUND: f64 = 1e-5;
+/// The bound on a direct sum's error, as a share of the sum of its terms' magnitudes.
+const DIRECT_BOUND: f64 = 1e-6;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Residual {
+    None,
+    Given,
+    InPlace,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Conv {
+    element: Type,
+    weight_element: Type,
+    layouts: [Layout; 2],
+    batch: usize,
+    groups: usize,
+    /// The input and output channels of one group.
+    channels: [usize; 2],
+    geometry: Geometry,
+    residual: Residual,
+    then: Fused,
+    /// The hint that makes the layer use Winograd's algorithm. Without one it is direct.
+    winograd: Option<[usize; 2]>,
+}
+
+impl Conv {
+    /// A direct convolution of one image, with the remaining settings drawn.
+    fn new(
+        rng: &mut Rng,
+        (layout, element): (Layout, Type),
+        channels: [usize; 2],
+        geometry: Geometry,
+    ) -> Self {
+        Self {
+            element,
+            weight_element: pick(rng, &[element, Type::F32]),
+            layouts: [layout, if rng.u8(..6) == 0 { pick(rng, &LAYOUTS) } else { layout }],
+            batch: 1,
+            groups: 1,
+            channels,
+            geometry,
+            residual: pick(rng, &[Residual::None, Residual::None, Residual::Given, Residual::InPlace]),
+            then: Fused::draw(rng),
+            winograd: None,
+        }
+    }
+
+    fn winograd(rng: &mut Rng, storage: (Layout, Type), channels: [usize; 2], input: [usize; 2]) -> Self {
+        Self { winograd: Some([64; 2]), ..Self::new(rng, storage, channels, Geometry::square(input, 3, 1)) }
+    }
+
+    fn depthwise(rng: &mut Rng, storage: (Layout, Type), groups: usize, geometry: Geometry) -> Self {
+        Self { groups, ..Self::new(rng, storage, [1, 1], geometry) }
+    }
+
+    /// The batch, channels, height and width of the input and of the output.
+    fn dims(&self) -> [[usize; 4]; 2] {
+        let sizes = [self.geometry.input, self.geometry.output()];
+        [0, 1].map(|side| [self.batch, self.groups * self.channels[side], sizes[side][0], sizes[side][1]])
+    }
+}
+
+impl Operator for Conv {
+    fn inputs(&self) -> Vec<Operand> {
+        let ([input, [_, outputs, ..]], [rows, columns]) = (self.dims(), self.geometry.window);
+        let weights = |shape: &[usize]| Operand::new(shape, self.weight_element, Role::Weights);
+        let mut inputs = vec![
+            Operand::images(self.layouts[0], input, self.element),
+            weights(&[outputs, self.channels[0], rows, columns]),
+            weights(&[outputs]),
+        ];
+        inputs.extend((self.residual == Residual::Given).then(|| self.output()));
+        inputs
+    }
+
+    fn output(&self) -> Operand {
+        Operand::images(self.layouts[1], self.dims()[1], self.element)
+    }
+
+    fn build(&self, cx: &Context, inputs: &[Placed<'_>]) -> Result<Call> {
+        let Self { element, geometry, residual, .. } = *self;
+        let conv = with_type!(self.weight_element, W => Conv2d::builder(inputs[1].view::<W>()).bias(inputs[2].view::<W>()))
+            .groups(self.groups)
+            .stride(geometry.stride)
+            .dilation(geometry.dilation)
+            .padding(Padding::explicit(geometry.padding))
+            .layout(self.layouts[0])
+            .output_layout(self.layouts[1])
+            .activation(self.then.0)
+            .direct_only(self.winograd.is_none())
+            .input_size_hint(self.winograd.unwrap_or(geometry.input))
+            .build(cx)?;
+        assert_eq!(conv.uses_winograd(), self.winograd.is_some(), "{self:?}");
+        Ok(Box::new(move |cx, x, y| {
+            with_type!(element, T => match residual {
+                Residual::None => conv.run::<T>(cx, x[0].view(), y.view_mut()),
+                Residual::Given => conv.run_with_residual::<T>(cx, x[0].view(), x[3].view(), y.view_mut()),
+                Residual::InPlace => conv.run_in_place::<T>(cx, x[0].view(), y.view_mut()),
+            })
+        }))
+    }
+
+    fn reference(&self, inputs: &[Vec<f32>], old: &[f32]) -> Vec<Expected> {
+        let [input @ [_, channels, height, width], output @ [_, outputs, rows, columns]] = self.dims();
+        let (x, weights, bias) = (to_nchw(&inputs[0], self.layouts[0], input), &inputs[1], &inputs[2]);
+        let residual = to_nchw(inputs.get(3).map_or(old, Vec::as_slice), self.layouts[1], output);
+        let taps = self.geometry.window[0] * self.geometry.window[1];
+        let depth = taps * self.channels[0];
+        let largest = x.iter().map(|x| if x.is_nan() { f32::INFINITY } else { x.abs() }).fold(0.0, f32::max);
+        for_each_output(self.layouts[1], output, |image, channel, pixel| {
+            let (filter, first) =
+                (&weights[channel * depth..][..depth], channel / self.channels[1] * self.channels[0]);
+            let (mut sum, mut magnitude) = (0.0, 0.0);
+            let mut add = |term: f64| (sum, magnitude) = (sum + term, magnitude + term.abs());
+            add(bias[channel].into());
+            if self.residual != Residual::None {
+                add(residual[(image * outputs + channel) * rows * columns + pixel].into());
+            }
+            for (tap, source) in self.geometry.taps(pixel).enumerate() {
+                let Some(source) = source else { continue };
+                for c in 0..self.channels[0] {
+                    let x = x[(image * channels + first + c) * height * width + source];
+                    add(f64::from(filter[c * taps + tap]) * f64::from(x));
+                }
+            }
+            let mut expected = Expected::within(sum, DIRECT_BOUND, magnitude);
+            if self.winograd.is_some() {
+                if largest.is_infinite() {
+                    return Expected::UNSPECIFIED;
+                }
+                expected.slack +=
+                    WINOGRAD_BOUND * f64::from(filter.iter().map(|w| w.abs()).sum::<f32>() * largest);
+            }
+            self.then.after(expected)
+        })
+    }
+}
+
+fn storages() -> impl Iterator<Item = (Layout, Type)> {
+    LAYOUTS.into_iter().flat_map(|layout| TYPES.map(|element| (layout, element)))
+}
+
+fn draw_storage(rng: &mut Rng) -> (Layout, Type) {
+    (pick(rng, &LAYOUTS), pick(rng, &[Type::F32, Type::F32, Type::F16, Type::Bf16]))
+}
+
+/// Any window, on an input of at most `pixels`.
+fn draw_geometry(rng: &mut Rng, pixels: usize) -> Geometry {
+    let is_small =
+        |geometry: &Geometry| geometry.input.map(|len| len + 4).iter().product::<usize>() <= pixels;
+    std::iter::repeat_with(|| Geometry::random(rng)).find(is_small).unwrap()
+}
+
+fn draw_dense(rng: &mut Rng) -> Box<dyn Operator> {
+    let (storage, input) = (draw_storage(rng), [draw_len(rng, 7), draw_len(rng, 14)]);
+    let (channels, geometry) = match rng.u8(..4) {
+        0 => {
+            let channels = [rng.usize(16..24), rng.usize(16..40)];
+            return boxed(Conv { batch: draw_batch(rng), ..Conv::winograd(rng, storage, channels, input) });
+        }
+        1 => ([draw_len(rng, 40), draw_len(rng, 70)], Geometry::square(input, 1, pick(rng, &[1, 1, 2]))),
+        2 => ([draw_len(rng, 9), draw_len(rng, 40)], Geometry::square(input, 3, rng.usize(1..3))),
+        _ => ([rng.usize(2..5), draw_len(rng, 18)], draw_geometry(rng, 200)),
+    };
+    let groups = pick(rng, &[1, 1, 1, 2, 3]);
+    boxed(Conv { batch: draw_batch(rng), groups, ..Conv::new(rng, storage, channels, geometry) })
+}
+
+fn dense_tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
+    let mut calls = Vec::new();
+    for storage in storages() {
+        for len in 1..=33 {
+            let [few, wide] = [rng.usize(2..6), len + pick(rng, &[0, 0, 32, 64])];
+            for (channels, geometry) in [
+                ([few, wide], Geometry::square([1, rng.usize(1..16)], 1, 1)),
+                ([len, few], Geometry::square([2, 3], pick(rng, &[1, 3]), 1)),
+                ([few, draw_len(rng, 18)], Geometry::square([1, wide], 1, 1)),
+                ([3, draw_len(rng, 18)], Geometry::square([2, len], 3, rng.usize(1..3))),
+            ] {
+                calls.push(Conv::new(rng, storage, channels, geometry));
+            }
+            calls.push(Conv {
+                groups: len,
+                ..Conv::new(rng, storage, [few, few], Geometry::square([1, 3], 3, 1))
+            });
+        }
+        for len in 0..16 {
+            calls.push(Conv::winograd(rng, storage, [16 + len, 31 - len], [1 + len % 5, 1 + len % 7]));
+        }
+    }
+    calls.into_iter().map(boxed).collect()
+}
+
+fn large_dense(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
+    let [pointwise, strided] = [Geometry::square([13, 11], 1, 1), Geometry::square([45, 47], 3, 2)];
+    let calls = [
+        Conv::new(rng, (Layout::Nchw, Type::F32), [150, 70], pointwise),
+        Conv::new(rng, (Layout::Nchw4, Type::F16), [9, 35], strided),
+        Conv::winograd(rng, (Layout::Nhwc, Type::F32), [19, 35], [30, 29]),
+    ];
+    calls.map(boxed).into()
+}
+
+/// The windows that have register tiles of their own, and a 1-D one.
+fn depthwise_windows(input: [usize; 2]) -> Vec<Geometry> {
+    let dilated = Geometry { dilation: [2; 2], padding: [2; 4], ..Geometry::square(input, 3, 1) };
+    let squares =
+        [3, 5, 7].into_iter().flat_map(|window| [1, 2].map(|stride| Geometry::square(input, window, stride)));
+    squares.chain([dilated, Geometry::row(input[1], 11, 1)]).collect()
+}
+
+fn draw_depthwise(rng: &mut Rng) -> Box<dyn Operator> {
+    let (storage, windows) = (draw_storage(rng), depthwise_windows([draw_len(rng, 15), draw_len(rng, 30)]));
+    let geometry = if rng.bool() { pick(rng, &windows) } else { draw_geometry(rng, 400) };
+    let groups = draw_len(rng, (3000 / (20 + geometry.input[0] * geometry.input[1])).min(70));
+    let channels = [1, pick(rng, &[1, 1, 1, 1, 2, 3])];
+    boxed(Conv { batch: draw_batch(rng), channels, ..Conv::depthwise(rng, storage, groups, geometry) })
+}
+
+fn depthwise_tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
+    let mut calls = Vec::new();
+    for storage in storages() {
+        for len in 1..=33 {
+            let (groups, width) = match storage.0 {
+                Layout::Nhwc => (len, draw_len(rng, 17)),
+                _ => (draw_len(rng, 9), len),
+            };
+            for geometry in depthwise_windows([draw_len(rng, 4), width]) {
+                calls.push(Conv::depthwise(rng, storage, groups, geometry));
+            }
+            let geometry = Geometry::square([2, width], 3, 1);
+            calls.push(Conv {
+                channels: [1, rng.usize(2..5)],
+                ..Conv::depthwise(rng, storage, groups, geometry)
+            });
+        }
+    }
+    calls.into_iter().map(boxed).collect()
+}
+
+fn large_depthwise(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
+    let geometry = Geometry::square([57, 59], 3, 1);
+    LAYOUTS.into_iter().zip(TYPES).map(|storage| boxed(Conv::depthwise(rng, storage, 35, geometry))).collect()
+}
+
+/// A linear layer, and the pointwise convolution that equals it.
+#[derive(Debug)]
+struct Linear(Conv);
+
+fn linear(
+    rng: &mut Rng,
+    element: Type,
+    [batch, rows]: [usize; 2],
+    features: [usize; 2],
+) -> Box<dyn Operator> {
+    let conv = Conv::new(rng, (Layout::Nhwc, element), features, Geometry::square([1, rows], 1, 1));
+    boxed(Linear(Conv { batch, layouts: [Layout::Nhwc; 2], residual: Residual::None, ..conv }))
+}
+
+impl Operator for Linear {
+    fn inputs(&self) -> Vec<Operand> {
+        let mut inputs = self.0.inputs();
+        inputs[1].shape.truncate(2);
+        inputs
+    }
+
+    fn output(&self) -> Operand {
+        self.0.output()
+    }
+
+    fn build(&self, cx: &Context, inputs: &[Placed<'_>]) -> Result<Call> {
+        let Conv { element, weight_element, then, .. } = self.0;
+        let builder = with_type!(weight_element, W => ops::Linear::builder(inputs[1].view::<W>()).bias(inputs[2].view::<W>()));
+        let linear = builder.activation(then.0).build(cx)?;
+        Ok(Box::new(move |cx, x, y| with_type!(element, T => linear.run::<T>(cx, x[0].view(), y.view_mut()))))
+    }
+
+    fn reference(&self, inputs: &[Vec<f32>], old: &[f32]) -> Vec<Expected> {
+        self.0.reference(inputs, old)
+    }
+}
+
+fn draw_linear(rng: &mut Rng) -> Box<dyn Operator> {
+    let (element, rows) = (pick(rng, &TYPES), [draw_batch(rng), draw_len(rng, 9)]);
+    let features = [draw_len(rng, 100), draw_len(rng, 70)];
+    linear(rng, element, rows, features)
+}
+
+fn linear_tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
+    let cases = (1..=66).flat_map(|len| TYPES.map(|element| (element, len)));
+    cases.map(|(element, len)| linear(rng, element, [1, 1 + len % 3], [67 - len, len])).collect()
+}
+
+fn large_linear(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
+    vec![linear(rng, Type::F32, [2, 1], [1101, 131])]
+}

@@ -1,0 +1,80 @@
+//! Softmax along any axis.
+
+use fastrand::Rng;
+use kernlet::{Context, Result, ops};
+
+use super::{Call, Family, Operand, Operator, Role, boxed, draw_len};
+use crate::memory::Placed;
+use crate::values::{Expected, TYPES, Type, pick, with_type};
+
+pub const FAMILY: Family = Family { draw, tails, large };
+
+#[derive(Clone, Debug)]
+struct Softmax {
+    element: Type,
+    shape: Vec<usize>,
+    axis: usize,
+    in_place: bool,
+}
+
+fn softmax(rng: &mut Rng, element: Type, shape: &[usize], axis: usize) -> Box<dyn Operator> {
+    boxed(Softmax { element, shape: shape.to_vec(), axis, in_place: rng.bool() })
+}
+
+impl Operator for Softmax {
+    fn inputs(&self) -> Vec<Operand> {
+        if self.in_place { vec![] } else { vec![self.output()] }
+    }
+
+    fn output(&self) -> Operand {
+        Operand::new(&self.shape, self.element, if self.axis == 0 { Role::Whole } else { Role::Batch })
+    }
+
+    fn build(&self, _: &Context, _: &[Placed<'_>]) -> Result<Call> {
+        let Self { element, axis, .. } = *self;
+        Ok(Box::new(move |cx, x, y| {
+            with_type!(element, T => match x {
+                [x] => ops::softmax::<T>(cx, x.view(), y.view_mut(), axis),
+                _ => ops::softmax_in_place::<T>(cx, y.view_mut(), axis),
+            })
+        }))
+    }
+
+    fn reference(&self, inputs: &[Vec<f32>], old: &[f32]) -> Vec<Expected> {
+        let x = inputs.first().map_or(old, Vec::as_slice);
+        let (len, step) = (self.shape[self.axis], self.shape[self.axis + 1..].iter().product());
+        let mut results = vec![Expected::exactly(0.0); x.len()];
+        for first in (0..x.len()).filter(|index| index / step % len == 0) {
+            let line = || (first..).step_by(step).take(len).map(|index| (index, f64::from(x[index])));
+            let max = line().map(|(_, x)| x).fold(f64::NEG_INFINITY, f64::max);
+            let sum: f64 = line().map(|(_, x)| (x - max).exp()).sum();
+            for (index, x) in line() {
+                let value = (x - max).exp() / sum;
+                results[index] = Expected::within(value, 1e-5, value.max(1e-30));
+            }
+        }
+        results
+    }
+}
+
+fn draw(rng: &mut Rng) -> Box<dyn Operator> {
+    let rank = rng.usize(1..=4);
+    let shape: Vec<_> = (0..rank).map(|_| draw_len(rng, [0, 500, 70, 20, 9][rank])).collect();
+    let (element, axis) = (pick(rng, &TYPES), rng.usize(..rank));
+    softmax(rng, element, &shape, axis)
+}
+
+fn tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
+    let mut calls = Vec::new();
+    for len in 1..=70 {
+        for element in TYPES {
+            let other = rng.usize(1..20);
+            calls.extend([0, 1].map(|axis| softmax(rng, element, &[other, len], axis)));
+        }
+    }
+    calls
+}
+
+fn large(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
+    vec![softmax(rng, Type::F32, &[13, 5001], 1), softmax(rng, Type::Bf16, &[2, 21, 1603], 1)]
+}

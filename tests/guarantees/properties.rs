@@ -1,0 +1,42 @@
+//! Drawn shapes, strides, windows and special values give what the float64 reference gives.
+
+use fastrand::Rng;
+
+use crate::common::contexts;
+use crate::memory::{Placement, Side};
+use crate::trial::{Arenas, Trial};
+
+/// `KERNLET_SEED` draws other cases.
+fn seed() -> u64 {
+    std::env::var("KERNLET_SEED").map_or(0, |seed| seed.parse().expect("KERNLET_SEED is not a number"))
+}
+
+#[test]
+fn every_operator_matches_the_reference_with_any_strides() {
+    let (mut arenas, mut rng) = (Arenas::new(), Rng::with_seed(seed()));
+    for trial in Trial::drawn(seed(), 200) {
+        println!("{trial:?}");
+        let check = trial.checker();
+        let placement =
+            if rng.u8(..3) == 0 { Placement::Dense(Side::After) } else { Placement::Strided(rng.u64(..)) };
+        for mut cx in contexts() {
+            check(&trial.run(&mut arenas, &mut cx, placement), &(cx.target(), placement));
+        }
+    }
+}
+
+#[test]
+fn an_operator_runs_with_the_context_of_another_target() {
+    let mut arenas = Arenas::new();
+    for trial in Trial::drawn(seed() ^ 1, 20) {
+        let check = trial.checker();
+        for builder in contexts() {
+            for mut runner in contexts().filter(|runner| runner.target() != builder.target()) {
+                let output = trial.stage(&mut arenas, Placement::Dense(Side::After), |inputs, output| {
+                    trial.operator.build(&builder, inputs).unwrap()(&mut runner, inputs, output).unwrap();
+                });
+                check(&output, &[builder.target(), runner.target()]);
+            }
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Element types as run-time values, the numbers that tests draw, and what they expect.
+
+use fastrand::Rng;
+use kernlet::Float;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Type {
+    F32,
+    F16,
+    Bf16,
+}
+
+pub const TYPES: [Type; 3] = [Type::F32, Type::F16, Type::Bf16];
+
+/// Evaluates `$body` with `$T` as the Rust type for the [`Type`] `$type`.
+macro_rules! with_type {
+    ($type:expr, $T:ident => $body:expr) => {
+        match $type {
+            $crate::values::Type::F32 => with_type!(@ $T = f32, $body),
+            $crate::values::Type::F16 => with_type!(@ $T = kernlet::half::f16, $body),
+            $crate::values::Type::Bf16 => with_type!(@ $T = kernlet::half::bf16, $body),
+        }
+    };
+    (@ $T:ident = $Rust:ty, $body:expr) => {{
+        type $T = $Rust;
+        $body
+    }};
+}
+pub(crate) use with_type;
+
+const SPECIAL: [f32; 12] =
+    [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 0.0, -0.0, 1e-40, -3e-7, 1.0, -1.0, 2.5, 100.0, -300.0];
+
+impl Type {
+    pub fn size(self) -> usize {
+        with_type!(self, T => size_of::<T>())
+    }
+
+    pub fn round(self, value: f32) -> f32 {
+        with_type!(self, T => <T as Float>::from_f32(value).to_f32())
+    }
+
+    /// The most by which storing `value` changes it.
+    fn rounding(self, value: f64) -> f64 {
+        match self {
+            Self::F32 => (value.abs() * 6e-8).max(1e-45),
+            Self::F16 => (value.abs() / 2048.0).max(3e-8),
+            Self::Bf16 => (value.abs() / 256.0).max(5e-41),
+        }
+    }
+
+    /// Values from [-4, 4), with about `specials` special ones among them. Every CPU draws the same.
+    pub fn draw(self, rng: &mut Rng, len: usize, specials: usize) -> Vec<f32> {
+        let mut values: Vec<_> = (0..len).map(|_| self.round(rng.f32() * 8.0 - 4.0)).collect();
+        for _ in 0..specials.min(len) {
+            values[rng.usize(..len)] = self.round(pick(rng, &SPECIAL));
+        }
+        values
+    }
+}
+
+pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}
+
+/// Where two results differ. A NaN's payload and a zero's sign do not count.
+pub fn first_difference(a: &[f32], b: &[f32]) -> Option<(usize, f32, f32)> {
+    assert_eq!(a.len(), b.len());
+    let differ = |&at: &usize| a[at] != b[at] && !(a[at].is_nan() && b[at].is_nan());
+    (0..a.len()).find(differ).map(|at| (at, a[at], b[at]))
+}
+
+/// A result in float64, and the error allowed before it is stored.
+#[derive(Clone, Copy, Debug)]
+pub struct Expected {
+    pub value: f64,
+    pub slack: f64,
+}
+
+impl Expected {
+    /// A result of which the documentation promises nothing.
+    pub const UNSPECIFIED: Self = Self { value: 0.0, slack: f64::INFINITY };
+
+    pub fn exactly(value: f64) -> Self {
+        Self { value, slack: 0.0 }
+    }
+
+    /// `value`, within `share` of `magnitude`. An infinity or a NaN must be met exactly.
+    pub fn within(value: f64, share: f64, magnitude: f64) -> Self {
+        Self { value, slack: if value.is_finite() { share * magnitude.abs() } else { 0.0 } }
+    }
+
+    pub fn admits(self, got: f32, stored_as: Type) -> bool {
+        let Self { value, slack } = self;
+        slack == f64::INFINITY
+            || got == stored_as.round(value as f32)
+            || got.is_nan() && value.is_nan()
+            || value.is_finite() && (f64::from(got) - value).abs() <= slack + stored_as.rounding(value)
+    }
+}
