@@ -13,7 +13,7 @@ use crate::{Element, Error, Result};
 ///
 /// let matrix = array![[1.0f32, 2.0], [3.0, 4.0]];
 /// let mirrored = TensorRef::try_from(matrix.slice(s![.., ..;-1]))?;
-/// assert_eq!(mirrored.to_vec(), [2.0, 1.0, 4.0, 3.0]);
+/// assert_eq!(mirrored.to_vec()?, [2.0, 1.0, 4.0, 3.0]);
 /// # Ok::<(), kernlet::Error>(())
 /// ```
 impl<'a, T: Element, D: Dimension> TryFrom<ArrayView<'a, T, D>> for TensorRef<'a, T> {

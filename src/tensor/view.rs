@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::{AnyRef, Geometry, Shape};
-use crate::error::Named;
+use crate::error::{Named, ensure};
 use crate::{Element, Result};
 
 /// A tensor to read: a pointer, a shape of up to six axes, and signed strides in elements.
@@ -17,7 +17,7 @@ use crate::{Element, Result};
 /// use kernlet::TensorRef;
 ///
 /// let matrix = TensorRef::new(&[1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0], &[2, 3])?;
-/// assert_eq!(matrix.narrow(1, 1..3)?.to_vec(), [2.0, 3.0, 5.0, 6.0]);
+/// assert_eq!(matrix.narrow(1, 1..3)?.to_vec()?, [2.0, 3.0, 5.0, 6.0]);
 /// assert_eq!(matrix.permute(&[1, 0])?.get(&[2, 0]), Some(3.0));
 /// # Ok::<(), kernlet::Error>(())
 /// ```
@@ -131,8 +131,18 @@ impl<'a, T: Element> TensorRef<'a, T> {
     }
 
     /// A copy of the elements in row-major order.
-    pub fn to_vec(&self) -> Vec<T> {
-        self.as_slice().map_or_else(|| self.iter().collect(), <[T]>::to_vec)
+    ///
+    /// # Errors
+    /// If the memory cannot be had. With strides of zero, a view can be far larger than its data.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let (mut copy, len) = (Vec::new(), self.any.shape().elements());
+        let reserved = copy.try_reserve_exact(len).is_ok();
+        ensure!(reserved, Resources, "TensorRef::to_vec: cannot allocate {} bytes", len * size_of::<T>());
+        match self.as_slice() {
+            Some(elements) => copy.extend_from_slice(elements),
+            None => copy.extend(self.iter()),
+        }
+        Ok(copy)
     }
 
     /// A range of one axis.

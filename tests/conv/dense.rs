@@ -142,7 +142,7 @@ fn channel_ranges_and_reversed_axes_give_the_same_values() {
             let mut dense = poisoned(&[1, 5, 5, 32]);
             conv.run_with_residual(
                 &mut cx,
-                &Tensor::from_slice(&x.to_vec(), x.shape()).unwrap(),
+                &Tensor::from_slice(&x.to_vec().unwrap(), x.shape()).unwrap(),
                 residual,
                 &mut dense,
             )
@@ -151,7 +151,7 @@ fn channel_ranges_and_reversed_axes_give_the_same_values() {
             let mut joined = poisoned::<f32>(&[1, 5, 5, 39]);
             conv.run_with_residual(&mut cx, x, residual, joined.view_mut().narrow(3, 5..37).unwrap())
                 .unwrap();
-            assert_eq!(joined.view().narrow(3, 5..37).unwrap().to_vec(), dense.as_slice());
+            assert_eq!(joined.view().narrow(3, 5..37).unwrap().to_vec().unwrap(), dense.as_slice());
             assert_eq!(joined.as_slice().iter().filter(|value| value.is_nan()).count(), 25 * 7);
         }
     }

@@ -36,7 +36,7 @@ fn permuted_weights_and_inputs_give_the_same_values() {
     let weights = TensorRef::new(&w, &[6, 5]).unwrap().permute(&[1, 0]).unwrap();
     let input = TensorRef::new(&x, &[6, 2, 3, 2, 3]).unwrap().permute(&[4, 3, 2, 1, 0]).unwrap();
     let [dense_weights, dense_input] =
-        [weights, input].map(|view| Tensor::from_slice(&view.to_vec(), view.shape()).unwrap());
+        [weights, input].map(|view| Tensor::from_slice(&view.to_vec().unwrap(), view.shape()).unwrap());
     let [strided, dense] =
         [(weights, input), (dense_weights.view(), dense_input.view())].map(|(weights, input)| {
             let mut output = poisoned(&[3, 2, 3, 2, 5]);

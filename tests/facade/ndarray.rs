@@ -18,7 +18,10 @@ fn reversed_and_stepped_views_are_read_and_written_in_place() {
 #[test]
 fn broadcast_and_empty_arrays_convert_and_seven_axes_do_not() {
     let row = Array::from(vec![1.0f32, 2.0]);
-    assert_eq!(TensorRef::try_from(row.broadcast((2, 2)).unwrap()).unwrap().to_vec(), [1.0, 2.0, 1.0, 2.0]);
+    assert_eq!(
+        TensorRef::try_from(row.broadcast((2, 2)).unwrap()).unwrap().to_vec().unwrap(),
+        [1.0, 2.0, 1.0, 2.0]
+    );
     assert_eq!(TensorMut::try_from(Array::<f32, _>::zeros((3, 0)).view_mut()).unwrap().shape(), [3, 0]);
     let deep = ArrayD::<f32>::zeros(vec![1; 7]);
     assert_eq!(TensorRef::try_from(deep.view()).unwrap_err().kind(), ErrorKind::TooLarge);

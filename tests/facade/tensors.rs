@@ -7,7 +7,8 @@ fn counting(len: usize) -> Vec<f32> {
 #[test]
 fn strides_may_be_zero_or_negative() {
     let data = counting(6);
-    let read = |strides: [isize; 2]| TensorRef::with_strides(&data, &[2, 3], &strides).unwrap().to_vec();
+    let read =
+        |strides: [isize; 2]| TensorRef::with_strides(&data, &[2, 3], &strides).unwrap().to_vec().unwrap();
     assert_eq!(read([-3, 1]), [3.0, 4.0, 5.0, 0.0, 1.0, 2.0]);
     assert_eq!(read([1, -2]), [4.0, 2.0, 0.0, 5.0, 3.0, 1.0]);
     assert_eq!(read([0, 2]), [0.0, 2.0, 4.0, 0.0, 2.0, 4.0]);
@@ -32,7 +33,10 @@ fn a_reshape_keeps_the_order_or_is_refused() {
         }
         match view.reshape(&shape) {
             Ok(reshaped) => {
-                assert_eq!((reshaped.shape(), reshaped.to_vec()), (&shape[..], view.to_vec()));
+                assert_eq!(
+                    (reshaped.shape(), reshaped.to_vec().unwrap()),
+                    (&shape[..], view.to_vec().unwrap())
+                );
                 accepted += usize::from(view.as_slice().is_none());
             }
             Err(_) => refused += 1,
