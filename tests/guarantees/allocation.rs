@@ -51,6 +51,14 @@ unsafe impl GlobalAlloc for Watched {
     }
 }
 
+/// Runs a test's own preparation, which cannot do without its memory.
+pub fn never_refused<T>(prepare: impl FnOnce() -> T) -> T {
+    let grants = GRANTS.replace(usize::MAX);
+    let prepared = prepare();
+    GRANTS.set(grants);
+    prepared
+}
+
 /// Requires that the second call adds nothing to `counter`, nor does the first with reserved scratch.
 fn check_warm(
     arenas: &mut Arenas,

@@ -3,7 +3,8 @@
 //! A call that took time in proportion to these sizes would never end, so no test needs a clock.
 
 use kernlet::ErrorKind::{self, Argument, Resources, Shape as Mismatch, TooLarge};
-use kernlet::ops::{self, Conv2d, Conv2dBuilder, Linear, Padding, Pool2d, UnaryOp};
+use kernlet::ops::indirect::{self, DepthwiseWeights, Table};
+use kernlet::ops::{self, Activation, Conv2d, Conv2dBuilder, Linear, Padding, Pool2d, UnaryOp};
 use kernlet::{Context, Layout, Result, Shape, Tensor, TensorMut, TensorRef};
 
 use crate::common::{LAYOUTS, contexts};
@@ -89,6 +90,9 @@ fn windows_that_make_no_sense() {
             let builder = Pool2d::average([2, 2]).stride([1, stride]).dilation([dilation, 1]);
             builder.padding(padding).build()?.run(cx, x, image(y))
         });
+        refused(kind, cause, |_, _| {
+            Table::window([2, 2]).stride([1, stride]).dilation([dilation, 1]).padding(padding).build([5, 5])
+        });
     };
     check(Argument, "stride", 0, 1, 0);
     check(Argument, "dilation", 1, 0, 0);
@@ -105,7 +109,25 @@ fn windows_that_make_no_sense() {
 }
 
 #[test]
+fn bad_indirection_tables() {
+    for row in [4, 1 << 32, u32::MAX as usize, usize::MAX] {
+        refused(Argument, "entry 1", |_, _| Table::new(4, 2, &[None, Some(row)]));
+    }
+    refused(TooLarge, "limit", |_, _| Table::new(1 << 32, 1, &[None]));
+    refused(Mismatch, "entries", |_, _| Table::new(4, usize::MAX, &[None]));
+    refused(Mismatch, "rows", |cx, y| {
+        let (table, y) = (Table::new(4, 1, &[Some(3); 4])?, TensorMut::new(y, &[4, 4])?);
+        indirect::max_pool(cx, &table, ones(&[3, 4]), y, Activation::none())
+    });
+}
+
+#[test]
 fn memory_that_cannot_be_had() {
+    refused(Resources, "allocate", |_, _| ones(&[MAX_ELEMENTS]).to_vec());
+    refused(Resources, "allocate", |_, _| DepthwiseWeights::new(ones(&[1 << 56, 9])));
+    refused(Resources, "allocate", |_, _| {
+        Table::window([MAX_WINDOW; 2]).padding(Padding::all(MAX_WINDOW)).build([1, 1])
+    });
     refused(Resources, "allocate", |_, _| Tensor::<f32>::zeros(&[MAX_ELEMENTS]));
     refused(Resources, "allocate", |_, _| Tensor::<f32>::default().resize(&[MAX_ELEMENTS]));
     refused(Resources, "allocate", |cx, _| cx.reserve_scratch(usize::MAX));

@@ -3,6 +3,7 @@
 mod conv;
 mod elementwise;
 mod formulas;
+mod indirect;
 mod layout;
 mod pool;
 mod softmax;
@@ -16,7 +17,7 @@ use kernlet::{Context, Layout, Result};
 use crate::memory::Placed;
 use crate::values::{Expected, Type};
 
-pub const FAMILIES: [Family; 7] = [
+pub const FAMILIES: [Family; 8] = [
     elementwise::FAMILY,
     softmax::FAMILY,
     layout::FAMILY,
@@ -24,6 +25,7 @@ pub const FAMILIES: [Family; 7] = [
     conv::DEPTHWISE,
     conv::LINEAR,
     pool::FAMILY,
+    indirect::FAMILY,
 ];
 
 pub struct Family {
