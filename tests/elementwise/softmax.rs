@@ -105,7 +105,11 @@ fn extreme_lines_spoil_no_other() {
                 let mut y = TensorMut::with_strides(&mut data, &[24, len], &strides).unwrap();
                 ops::convert(&mut cx, TensorRef::new(&x, &[24, len]).unwrap(), &mut y).unwrap();
                 ops::softmax_in_place(&mut cx, &mut y, 1).unwrap();
-                assert_same(&y.view().to_vec().unwrap(), &want, format_args!("strides {strides:?} on {cx:?}"));
+                assert_same(
+                    &y.view().to_vec().unwrap(),
+                    &want,
+                    format_args!("strides {strides:?} on {cx:?}"),
+                );
             }
         }
     }

@@ -95,7 +95,7 @@ fn check_parts(arenas: &mut Arenas, trial: &Trial, parts: &[Range<usize>]) {
 fn across_batch_sizes() {
     let mut arenas = Arenas::new();
     for trial in Trial::drawn(7, 50) {
-        if let (Role::Batch, &[batch @ 2.., ..]) = (trial.operands[0].role, &trial.operands[0].shape[..]) {
+        if let (Role::Batch, Some(&batch @ 2..)) = (trial.operands[0].role, trial.operands[0].shape.first()) {
             check_parts(&mut arenas, &trial, &[0..1, 1..batch]);
         }
     }
