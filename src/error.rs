@@ -73,6 +73,11 @@ pub(crate) trait Named {
 impl<T> Named for Result<T> {
     #[inline]
     fn named(self, name: impl fmt::Display) -> Self {
-        self.map_err(|error| Error::new(error.kind(), format_args!("{name}: {error}")))
+        #[cold]
+        #[inline(never)]
+        fn prefixed(error: Error, name: impl fmt::Display) -> Error {
+            Error::new(error.kind(), format_args!("{name}: {error}"))
+        }
+        self.map_err(|error| prefixed(error, name))
     }
 }

@@ -83,7 +83,7 @@ pub fn activate(target: Target, activation: Activation, mut image: ImageMut<'_>)
         image.reborrow().select(part).for_each_rows(|mut rows| {
             let grid = rows.grid();
             // SAFETY: the grid is `rows`, which are borrowed exclusively.
-            unsafe { operator.run(target, [1, rows.count(), rows.row_len()], &[grid], grid) }
+            unsafe { operator.run(target, [1, rows.count(), rows.row_len()], &[grid], &grid) }
         });
     }
 }

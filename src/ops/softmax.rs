@@ -54,10 +54,10 @@ fn run(cx: &mut Context, input: Option<AnyRef<'_>>, output: AnyMut<'_>, axis: us
     if to.elements() == 0 {
         return Ok(());
     }
-    let walk = Walk::new(&output.view(), &[input], Some(axis));
+    let walk = Walk::new(&output, &[input], Some(axis));
     let (size, [y, x, ..]) = walk.inner();
     let (target, scratch_bytes) = (cx.kernel_target(), Softmax::new(size, x, y).scratch_bytes());
-    walk.for_each(cx, CYCLES_PER_ELEMENT, scratch_bytes, |size, [y, x, ..], scratch| {
+    walk.for_each(cx, CYCLES_PER_ELEMENT, scratch_bytes, |size, &[y, x, ..], scratch| {
         // SAFETY: each task has its own part of the output, which is borrowed exclusively.
         unsafe { Softmax::new(size, x, y).run(target, scratch) }
     })

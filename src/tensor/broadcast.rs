@@ -26,14 +26,11 @@ impl Shape {
         shape.named("Shape::broadcast")
     }
 
-    /// `==` as separate comparisons, which fold away where the compiler knows the shapes.
-    #[inline(always)]
-    pub(crate) fn equals(&self, other: &Self) -> bool {
-        let mut equal = self.len() == other.len();
-        for axis in 0..MAX_RANK {
-            equal &= self.get(axis) == other.get(axis);
-        }
-        equal
+    /// Whether repeating some axes gives `whole`.
+    #[inline]
+    pub(crate) fn broadcasts_to(&self, whole: &Self) -> bool {
+        let mut pairs = self.iter().rev().zip(whole.iter().rev());
+        self.len() <= whole.len() && pairs.all(|(&own, &len)| own == len || own == 1)
     }
 
     pub(crate) fn broadcast_with(&self, other: &Self) -> Result<Self> {

@@ -46,6 +46,15 @@ impl Shape {
         Self { dims: padded, rank: dims.len(), elements: dims.iter().product() }
     }
 
+    /// `==` as separate comparisons, which fold away where the compiler knows the shapes.
+    #[inline(always)]
+    pub(crate) fn equals(&self, other: &Self) -> bool {
+        let same = |axis: usize| self.dims[axis] == other.dims[axis];
+        self.rank == other.rank
+            && same(0)
+            && (self.rank < 2 || (same(1) && same(2) && same(3) && same(4) && same(5)))
+    }
+
     /// The product of the lengths: 1 for no axes.
     #[inline]
     pub fn elements(&self) -> usize {

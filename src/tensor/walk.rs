@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use kernlet_kernels::elementwise::Grid;
 use kernlet_kernels::{DType, Scratch};
 
-use super::{AnyRef, MAX_RANK};
+use super::{AnyMut, AnyRef, MAX_RANK};
 use crate::threads::{share, workers_for};
 use crate::{Context, Result};
 
@@ -37,51 +37,59 @@ unsafe impl Sync for Walk {}
 impl Walk {
     /// Walks an `output` that is not empty, and `inputs` that broadcast to it. The axis `whole` of
     /// the output, if any, becomes the innermost and is never merged or cut.
-    pub fn new(output: &AnyRef<'_>, inputs: &[AnyRef<'_>], whole: Option<usize>) -> Self {
-        let rank = output.shape().len();
-        let mut origins = [(output.first(), output.dtype()); OPERANDS];
-        for (origin, input) in origins[1..].iter_mut().zip(inputs) {
-            *origin = (input.first(), input.dtype());
-        }
+    #[inline(always)]
+    pub fn new(output: &AnyMut<'_>, inputs: &[AnyRef<'_>], whole: Option<usize>) -> Self {
         let unused = Axis { len: 1, strides: [0; OPERANDS] };
+        let origins = [(output.first(), output.dtype()); OPERANDS];
         let mut walk = Self { axes: [unused; MAX_RANK], origins, divisible: MAX_RANK };
-        let axis_at = |index: usize| {
-            let mut axis = Axis { len: output.shape()[index], strides: [0; OPERANDS] };
-            for (stride, view) in axis.strides.iter_mut().zip([output].into_iter().chain(inputs)) {
-                *stride = view.broadcast_stride(index, rank);
-            }
-            axis
-        };
-        if let Some(index) = whole {
-            walk.divisible -= 1;
-            walk.axes[walk.divisible] = axis_at(index);
-        }
-
-        let (mut found, mut count) = ([unused; MAX_RANK], 0);
-        for index in (0..rank).filter(|&index| output.shape()[index] > 1 && Some(index) != whole) {
-            found[count] = walk.forwards(axis_at(index));
-            count += 1;
-        }
-        found[..count].sort_unstable_by_key(|axis| Reverse(axis.strides[0]));
-
-        let mut slot = walk.divisible;
-        for axis in found[..count].iter().rev() {
-            let continues =
-                |inner: &Axis| inner.strides.map(|s| s.wrapping_mul(inner.len as isize)) == axis.strides;
-            if slot < walk.divisible && continues(&walk.axes[slot]) {
-                walk.axes[slot].len *= axis.len;
-            } else {
-                slot -= 1;
-                walk.axes[slot] = *axis;
-            }
-        }
-        if whole.is_none() {
-            walk.pair_transposed();
-        }
+        walk.find_axes(output, inputs, whole);
         walk
     }
 
+    #[inline(always)]
+    fn find_axes(&mut self, output: &AnyMut<'_>, inputs: &[AnyRef<'_>], whole: Option<usize>) {
+        let rank = output.shape().len();
+        for (origin, input) in self.origins[1..].iter_mut().zip(inputs) {
+            *origin = (input.first(), input.dtype());
+        }
+        let axis_at = |index: usize| {
+            let stride =
+                |input: usize| inputs.get(input).map_or(0, |view| view.broadcast_stride(index, rank));
+            let strides = [output.broadcast_stride(index, rank), stride(0), stride(1), stride(2)];
+            Axis { len: output.shape()[index], strides }
+        };
+        if let Some(index) = whole {
+            self.divisible -= 1;
+            self.axes[self.divisible] = axis_at(index);
+        }
+
+        let mut order: [usize; MAX_RANK] = std::array::from_fn(|index| index);
+        if !output.is_contiguous() {
+            order[..rank].sort_unstable_by_key(|&index| Reverse(output.strides()[index].abs()));
+        }
+        // The strides of an axis that would continue the last one.
+        let (mut slot, mut onward) = (self.divisible, None);
+        for &index in order[..rank].iter().rev() {
+            if output.shape()[index] == 1 || Some(index) == whole {
+                continue;
+            }
+            let Axis { len, strides: [y, a, b, c] } = self.forwards(axis_at(index));
+            if onward == Some((y, a, b, c)) {
+                self.axes[slot].len *= len;
+            } else {
+                slot -= 1;
+                self.axes[slot] = Axis { len, strides: [y, a, b, c] };
+            }
+            let past = |stride: isize| stride.wrapping_mul(len as isize);
+            onward = Some((past(y), past(a), past(b), past(c)));
+        }
+        if whole.is_none() && !inputs.iter().all(|input| input.is_contiguous() && output.is_contiguous()) {
+            self.pair_transposed();
+        }
+    }
+
     /// Reverses `axis` if the output runs backwards along it.
+    #[inline(always)]
     fn forwards(&mut self, axis: Axis) -> Axis {
         if axis.strides[0] >= 0 {
             return axis;
@@ -108,13 +116,18 @@ impl Walk {
     }
 
     /// The size of the three innermost axes, and each operand's first grid over them.
+    #[inline(always)]
     pub fn inner(&self) -> ([usize; 3], [Grid; OPERANDS]) {
         let [.., planes, rows, row] = &self.axes;
-        let grids = std::array::from_fn(|operand| {
+        let grid = |operand: usize| {
             let (first, dtype) = self.origins[operand];
-            Grid { first, dtype, strides: [planes, rows, row].map(|axis| axis.strides[operand]) }
-        });
-        ([planes.len, rows.len, row.len], grids)
+            Grid {
+                first,
+                dtype,
+                strides: [planes.strides[operand], rows.strides[operand], row.strides[operand]],
+            }
+        };
+        ([planes.len, rows.len, row.len], [grid(0), grid(1), grid(2), grid(3)])
     }
 
     /// Calls `task` on grids that cover every element once, on as many threads as `cycles` for
@@ -124,7 +137,7 @@ impl Walk {
         cx: &mut Context,
         cycles: f32,
         scratch_bytes: usize,
-        task: impl Fn([usize; 3], [Grid; OPERANDS], Scratch<'_>) + Sync,
+        task: impl Fn([usize; 3], &[Grid; OPERANDS], Scratch<'_>) + Sync,
     ) -> Result<()> {
         let elements: usize = self.axes.iter().map(|axis| axis.len).product();
         let workers = workers_for(elements as f32 * cycles, cx.threads());
@@ -154,11 +167,11 @@ impl Walk {
         &self,
         from: usize,
         scratch: &mut Scratch<'_>,
-        task: &impl Fn([usize; 3], [Grid; OPERANDS], Scratch<'_>),
+        task: &impl Fn([usize; 3], &[Grid; OPERANDS], Scratch<'_>),
     ) {
         let Some(outer) = (from..MAX_RANK - 3).find(|&axis| self.axes[axis].len > 1) else {
             let (size, grids) = self.inner();
-            return task(size, grids, scratch.reborrow());
+            return task(size, &grids, scratch.reborrow());
         };
         let mut part = *self;
         for _ in 0..self.axes[outer].len {

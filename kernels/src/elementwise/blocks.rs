@@ -6,13 +6,13 @@
 
 use std::mem::MaybeUninit;
 
-use super::driver::Holding;
+use super::job::Holding;
 use super::{Function, Grid, Operator, rows};
 use crate::simd::MAX_LANES;
 use crate::{DType, Target, copy_image};
 
 /// The most elements in a block.
-const BLOCK: usize = 1024;
+pub(super) const BLOCK: usize = 1024;
 /// The length of a block's rows when an operand is transposed.
 const TILE: usize = 32;
 
@@ -21,23 +21,17 @@ const SHORT_ROW: usize = 16;
 
 /// Room for one block.
 #[repr(align(64))]
-pub(super) struct Buffer {
-    elements: MaybeUninit<[f32; BLOCK]>,
-    /// The first element and the size of the block that it holds.
-    source: Option<(*mut u8, [usize; 3])>,
-}
+pub(super) struct Buffer(MaybeUninit<[f32; BLOCK]>);
 
 impl Buffer {
-    pub const fn new() -> Self {
-        Self { elements: MaybeUninit::uninit(), source: None }
+    #[inline(always)]
+    pub fn uninit() -> Self {
+        Self(MaybeUninit::uninit())
     }
 
+    #[inline(always)]
     pub fn first(&mut self) -> *mut u8 {
-        self.elements.as_mut_ptr().cast()
-    }
-
-    fn grid(&mut self, dtype: DType, size: [usize; 3]) -> Grid {
-        Grid::dense(self.first(), dtype, size)
+        self.0.as_mut_ptr().cast()
     }
 }
 
@@ -60,10 +54,8 @@ pub(super) unsafe fn run(
             }
         };
     }
-    let dtype = if operator.then.is_some() { DType::F32 } else { output.dtype };
-    let first = Operator { then: None, streams: false, ..*operator };
-    let second =
-        operator.then.map(|(function, parameters)| Operator { parameters, ..Operator::new(function) });
+    let dtype = if operator.second_pass().is_some() { DType::F32 } else { output.dtype };
+    let operator = Operator { streams: false, ..*operator };
 
     let transposed =
         inputs.iter().chain([&output]).any(|grid| grid.strides[1] == 1 && grid.strides[2].abs() > 1);
@@ -77,34 +69,33 @@ pub(super) unsafe fn run(
     let buffered: [bool; 3] = std::array::from_fn(|index| inputs.get(index).is_some_and(in_buffer));
     let collects = in_buffer(&output);
 
-    let mut buffers = [const { Buffer::new() }; 4];
-    for (buffer, _) in
-        buffers.iter_mut().zip(buffered.into_iter().chain([collects])).filter(|(_, used)| *used)
-    {
+    let mut buffers = [Buffer::uninit(), Buffer::uninit(), Buffer::uninit(), Buffer::uninit()];
+    let buffers = buffers.each_mut().map(Buffer::first);
+    for (buffer, _) in buffers.iter().zip(buffered.into_iter().chain([collects])).filter(|(_, used)| *used) {
         // SAFETY: a block fits the buffer. Views of it then meet only initialised elements.
-        unsafe { buffer.elements.as_mut_ptr().cast::<f32>().write_bytes(0, block.iter().product()) };
+        unsafe { buffer.cast::<f32>().write_bytes(0, block.iter().product()) };
     }
 
+    // The first element and the size of the block that each input's buffer holds.
+    let mut contents = [None; 3];
     let mut place = [0; 3];
     while place[0] < size[0] {
         let part: [usize; 3] = std::array::from_fn(|axis| block[axis].min(size[axis] - place[axis]));
-        let result = if collects { buffers[3].grid(dtype, part) } else { output.at(place) };
+        let result = if collects { Grid::dense(buffers[3], dtype, part) } else { output.at(place) };
         let mut operands = [result; 3];
         // SAFETY: each call reaches one block of the caller's grids, or a buffer, which fits a block.
         unsafe {
-            for (index, (input, buffer)) in inputs.iter().zip(&mut buffers).enumerate() {
+            for (index, input) in inputs.iter().enumerate() {
                 let source = input.at(place);
-                operands[index] = if buffered[index] { buffer.grid(dtype, part) } else { source };
+                operands[index] =
+                    if buffered[index] { Grid::dense(buffers[index], dtype, part) } else { source };
                 if buffered[index]
-                    && buffer.source.replace((source.first, part)) != Some((source.first, part))
+                    && contents[index].replace((source.first, part)) != Some((source.first, part))
                 {
                     copy(target, part, source, operands[index]);
                 }
             }
-            compute(&first, target, part, flat, operands, result);
-            if let Some(second) = &second {
-                compute(second, target, part, flat, [result; 3], result);
-            }
+            compute(&operator, target, part, flat, operands, result);
             if collects {
                 copy(target, part, result, output.at(place));
             }
@@ -120,7 +111,7 @@ pub(super) unsafe fn run(
 }
 
 /// How many out of `count` pieces of `each` elements go into a block, in whole vectors if possible.
-pub(super) fn how_many(count: usize, each: usize) -> usize {
+fn how_many(count: usize, each: usize) -> usize {
     let (fit, whole) = (BLOCK / each, MAX_LANES >> each.trailing_zeros().min(MAX_LANES.ilog2()));
     if count <= fit || fit < whole { count.min(fit) } else { fit & !(whole - 1) }
 }
@@ -145,9 +136,9 @@ unsafe fn compute(
 ) {
     let [rows, len] = if flat { [1, size.iter().product()] } else { [size[1], size[2]] };
     let job = operator.job(rows, len, inputs.map(Grid::stream), output.stream());
-    if let Some(kernel) = operator.function.kernel(target, output.dtype, 0, Holding::One) {
+    if let Some(pieces) = operator.pieces(target, output.dtype, 0, Holding::One) {
         // SAFETY: the caller's promise.
-        unsafe { kernel(target, &job) }
+        unsafe { pieces.run(&job) }
     }
 }
 
@@ -156,7 +147,7 @@ unsafe fn copy(target: Target, size: [usize; 3], from: Grid, to: Grid) {
     let identity = Operator::new(Function::Identity);
     // SAFETY: the caller's promise.
     unsafe {
-        if !rows::try_run(&identity, target, size, &[from], to) {
+        if !rows::try_run(&identity, target, size, &[from], &to) {
             copy_strided(target, size, from, to);
         }
     }

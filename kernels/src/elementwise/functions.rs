@@ -1,6 +1,7 @@
 //! Every elementwise function: its formula, its cost, and the kernels that are compiled for it.
 
-use super::driver::{Holding, Kernels, Run, kernels};
+use super::driver::{Kernels, kernels};
+use super::job::{Holding, Run};
 use super::method::Formula;
 use crate::simd::Vector;
 use crate::{DType, Element, Target, math};
@@ -107,7 +108,7 @@ impl Function {
     pub(super) fn kernel(self, target: Target, dtype: DType, held: usize, holding: Holding) -> Option<Run> {
         #[cfg(all(target_arch = "aarch64", feature = "neon"))]
         if (target, dtype) == (Target::Neon, DType::F16)
-            && holding != Holding::Spread
+            && !matches!(holding, Holding::Spread { .. })
             && let Some(kernel) = super::native_f16::kernel(self, held)
         {
             return Some(kernel);

@@ -1,6 +1,6 @@
 //! Where the elements of an operand lie.
 
-use super::driver::Stream;
+use super::job::Stream;
 use crate::{DType, ImageStrides, ImageView};
 
 /// Planes of rows of elements. The operands of one call share their size, which is passed beside them.

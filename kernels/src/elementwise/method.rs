@@ -7,6 +7,9 @@ use pulp::Simd;
 use crate::Element;
 use crate::simd::{F32s, Vector};
 
+/// The most [`Formula::CYCLES`] that still leave memory as the limit.
+pub(super) const CHEAP: u8 = 3;
+
 /// A function on vectors.
 pub(super) trait Formula {
     const INPUTS: usize;

@@ -1,16 +1,19 @@
 //! Functions that compute each element from the elements at the same place.
 //!
 //! A function is only its formula on a vector (`functions.rs`). One loop applies any formula to
-//! rows (`driver.rs`). Operands that do not lie in such rows go through small buffers (`blocks.rs`).
+//! rows (`driver.rs`). `rows.rs` finds such rows in the operands, and `pieces.rs` cuts and joins them
+//! for speed. Operands that lie in no such rows go through small buffers (`blocks.rs`).
 
 mod blocks;
 mod driver;
 mod functions;
 mod grid;
+mod job;
 mod method;
 #[cfg(all(target_arch = "aarch64", feature = "neon"))]
 mod native_f16;
 mod operator;
+mod pieces;
 mod rows;
 
 pub use functions::Function;

@@ -9,7 +9,8 @@ use half::f16;
 use pulp::Simd;
 
 use super::Function;
-use super::driver::{Driver, Job, Run};
+use super::driver::Driver;
+use super::job::{Job, Run};
 use super::method::{Formula, Method};
 use crate::simd::{F32s, Kernel, Vector, f16x8};
 use crate::{Element, Target};
@@ -66,7 +67,7 @@ functions! {
 /// That of [`Run`], for a job that spreads nothing, on a CPU with `f16` arithmetic.
 unsafe fn run<F: Formula, const HELD: usize>(_: Target, job: &Job) {
     // SAFETY: the caller's promise.
-    unsafe { Driver::<Native<F>, HELD>::new(job).on_neon_f16() }
+    unsafe { Driver::<Native<F>, HELD, false>::new(job).on_neon_f16() }
 }
 
 /// Computes `F` on the bits of the elements as they are.

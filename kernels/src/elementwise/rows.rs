@@ -1,12 +1,17 @@
 //! Running a kernel on operands as they lie.
 
-use super::blocks::{Buffer, how_many};
-use super::driver::{ALIGN_FROM, Holding, Job, LONGEST_SPREAD, Run};
+use super::blocks::{BLOCK, Buffer};
+use super::job::{Holding, Job, LONGEST_STRETCH, Stream};
+use super::method::CHEAP;
+use super::pieces::Pieces;
 use super::{Grid, Operator};
 use crate::Target;
+use crate::simd::MAX_LANES;
 
-/// The number of elements in a plane from which it pays to lengthen a row that repeats.
-const LENGTHEN_FROM: usize = 2048;
+/// The number of short rows from which it pays to copy an input, so that they can run in groups.
+const MANY_ROWS: usize = 48;
+/// The length from which the end of a row costs little.
+const LONG_ROW: usize = 256;
 
 /// Runs `operator` unless an operand needs a buffer, or the rows are too short. Tells whether it did.
 ///
@@ -15,110 +20,104 @@ const LENGTHEN_FROM: usize = 2048;
 pub(super) unsafe fn try_run(
     operator: &Operator,
     target: Target,
-    mut size: [usize; 3],
+    [mut planes, mut rows, mut len]: [usize; 3],
     inputs: &[Grid],
-    output: Grid,
+    output: &Grid,
 ) -> bool {
-    let mut grids: [Grid; 4] = std::array::from_fn(|index| *inputs.get(index).unwrap_or(&output));
-    if operator.then.is_some() || grids.iter().any(|grid| grid.dtype != output.dtype) {
-        return false;
-    }
-    let lanes = target.lanes();
-    let quads = lanes > 1 && merge_quads(&mut size, &mut grids);
-    let [planes, rows, len] = size;
-    if len > 1 && !grids.iter().all(|grid| matches!(grid.strides[2], 0 | 1)) {
+    let input = |index: usize| inputs.get(index).unwrap_or(output);
+    let mut grids = [input(0), input(1), input(2), output];
+    let (lanes, dtype) = (target.lanes(), output.dtype);
+    if !grids.iter().all(|grid| grid.dtype == dtype && (len == 1 || matches!(grid.strides[2], 0 | 1))) {
         return false;
     }
 
-    let is_held = |grid: &Grid| grid.strides[2] == 0 && len > 1;
-    if is_held(&grids[0]) && operator.function.commutes() {
+    // In NCHW4 each plane is one row, along which a per-channel operand repeats four elements.
+    let quads =
+        len == 4 && rows > 1 && lanes > 1 && grids.iter().all(|grid| matches!(grid.strides, [_, 0 | 4, 1]));
+    if quads {
+        (planes, rows, len) = (1, planes, 4 * rows);
+    }
+    let row_stride = |grid: &Grid| grid.strides[usize::from(!quads)];
+    let is_held = |grid: &Grid| grid.strides[1 + usize::from(!quads)] == 0 && len > 1;
+    let no_gaps = |grid: &Grid| row_stride(grid) == len as isize && !is_held(grid);
+    if is_held(grids[0]) && operator.function.commutes() {
         grids.swap(0, 1);
     }
-    let held = (0..3).map(|input| usize::from(is_held(&grids[input])) << input).sum::<usize>();
-    let no_gaps = |grid: &Grid| grid.strides[1] == len as isize && !is_held(grid);
-    // Spreading costs a few steps for each vector, and a row's end costs a few for each row.
+    let held = (0..3).map(|input| usize::from(is_held(grids[input])) << input).sum::<usize>();
+
     let spreads = held != 0
+        && !quads
         && rows > 1
-        && (2..LONGEST_SPREAD.min(2 * lanes * lanes)).contains(&len)
-        && grids.iter().all(|grid| if is_held(grid) { grid.strides[1] == 1 } else { no_gaps(grid) });
+        && pays_to_spread(operator, len, lanes)
+        && grids.iter().all(|grid| if is_held(grid) { row_stride(grid) == 1 } else { no_gaps(grid) });
     let holding = match (quads, spreads) {
         (true, _) => Holding::Quad,
-        (_, true) => Holding::Spread,
+        (_, true) => Holding::Spread { stretch: len as u32 },
         _ => Holding::One,
     };
-    let Some(kernel) = operator.function.kernel(target, output.dtype, held, holding) else { return false };
+    let Some(pieces) = operator.pieces(target, dtype, held, holding) else { return false };
 
-    let ragged = len % (4 * lanes) != 0 || output.first.addr() & (lanes * output.dtype.size() - 1) != 0;
-    let lengthens = holding == Holding::One
-        && ragged
-        && len < ALIGN_FROM
-        && rows * len >= LENGTHEN_FROM
-        && grids.iter().all(|grid| grid.strides[1] == 0 || no_gaps(grid));
-    if rows > 1 && len < lanes && holding == Holding::One && !lengthens && no_gaps(&output) {
+    let ragged = holding == Holding::One && len < LONG_ROW && (len < 2 * lanes || len & (lanes - 1) != 0);
+    let lengthens =
+        ragged && rows >= MANY_ROWS && grids.iter().all(|grid| row_stride(grid) == 0 || no_gaps(grid));
+    if ragged && !lengthens && len < lanes && planes * rows >= MANY_ROWS && no_gaps(output) {
         return false;
     }
 
     for plane in 0..planes {
-        let [a, b, c, y] = [0, 1, 2, 3].map(|index| grids[index].at([plane, 0, 0]).stream());
-        let job = Job { holding, ..operator.job(rows, len, [a, b, c], y) };
+        let stream = |grid: &Grid| Stream { first: grid.at([plane, 0, 0]).first, stride: row_stride(grid) };
+        let inputs = [stream(grids[0]), stream(grids[1]), stream(grids[2])];
+        let job = Job { holding, ..operator.job(rows, len, inputs, stream(output)) };
         // SAFETY: the job is one plane of the caller's grids, and the kernel holds what they repeat.
         unsafe {
-            match lengthens {
-                true => run_lengthened(kernel, target, job, held, output.dtype.size()),
-                false => kernel(target, &job),
+            match (spreads, lengthens) {
+                (true, _) => pieces.run_grouped(&job, lanes),
+                (_, true) => run_lengthened(&pieces, job),
+                _ => pieces.run(&job),
             }
         }
     }
     true
 }
 
-/// Turns each plane into one row, if its rows are four long and each operand either has no gaps or
-/// repeats its first row, as a per-channel operand of NCHW4 does. Those that repeat get a stride of 0.
-fn merge_quads(size: &mut [usize; 3], grids: &mut [Grid; 4]) -> bool {
-    let [planes, rows, len] = *size;
-    let merges = len == 4 && rows > 1 && grids.iter().all(|grid| matches!(grid.strides, [_, 0 | 4, 1]));
-    if merges {
-        *size = [1, planes, 4 * rows];
-        for Grid { strides, .. } in grids {
-            *strides = [0, strides[0], strides[1] / 4];
-        }
-    }
-    merges
+/// Spreading costs a few steps for each vector, which a cheap formula hides behind its memory
+/// traffic. The end of a row costs a few for each row.
+#[inline]
+fn pays_to_spread(operator: &Operator, len: usize, lanes: usize) -> bool {
+    let vectors = if operator.function.entry().cycles <= CHEAP { 2 * lanes } else { lanes / 2 };
+    len < LONGEST_STRETCH.min(vectors * lanes) && len & (4 * lanes - 1) != 0
 }
 
 /// Runs many short rows as a few long ones, after writing out each row that repeats several times.
 ///
 /// # Safety
-/// That of `kernel`, whose elements have `size` bytes and which holds the inputs in `held`. Each
-/// stream has a stride of 0 or no gaps, and the rows are shorter than [`ALIGN_FROM`].
+/// That of [`Pieces::run`]. Each stream has a stride of 0 or no gaps, and the rows are shorter than
+/// [`LONG_ROW`].
 #[inline(never)]
-unsafe fn run_lengthened(kernel: Run, target: Target, mut job: Job, held: usize, size: usize) {
-    let (rows, len) = (job.rows, job.len);
-    let copies = how_many(rows, len);
-    let mut buffers = [const { Buffer::new() }; 3];
+unsafe fn run_lengthened(pieces: &Pieces, mut job: Job) {
+    // Enough rows for whole vectors, unless they would overflow the buffer.
+    let mut copies = MAX_LANES >> job.len.trailing_zeros().min(MAX_LANES.ilog2());
+    while copies * job.len < LONG_ROW {
+        copies *= 2;
+    }
+    while copies * job.len > BLOCK {
+        copies /= 2;
+    }
+    let row_bytes = job.len * pieces.element_bytes;
+    let mut buffers = [Buffer::uninit(), Buffer::uninit(), Buffer::uninit()];
     for (index, (input, buffer)) in job.inputs.iter_mut().zip(&mut buffers).enumerate() {
-        if input.stride == 0 && held >> index & 1 == 0 {
-            let (first, mut filled, all) = (buffer.first(), len * size, copies * len * size);
-            // SAFETY: the copies fit the buffer, and each step reads only what earlier ones wrote.
+        if input.stride == 0 && pieces.held >> index & 1 == 0 {
+            let first = buffer.first();
+            // SAFETY: the copies, a power of two, fit the buffer. Each step reads what earlier ones wrote.
             unsafe {
-                first.copy_from_nonoverlapping(input.first, filled);
-                while filled < all {
-                    first.add(filled).copy_from_nonoverlapping(first, filled.min(all - filled));
-                    filled *= 2;
+                first.copy_from_nonoverlapping(input.first, row_bytes);
+                for doubling in 0..copies.ilog2() {
+                    first.add(row_bytes << doubling).copy_from_nonoverlapping(first, row_bytes << doubling);
                 }
             }
             input.first = first;
         }
     }
-    let mut rest = Job { rows: 1, len: rows % copies * len, ..job };
-    let streams = job.inputs.iter_mut().chain([&mut job.output]);
-    for (stream, rest) in streams.zip(rest.inputs.iter_mut().chain([&mut rest.output])) {
-        stream.stride *= copies as isize;
-        rest.first = rest.first.wrapping_offset(stream.stride * (rows / copies * size) as isize);
-    }
-    // SAFETY: the two jobs cover the caller's, and read the same values.
-    unsafe {
-        kernel(target, &Job { rows: rows / copies, len: copies * len, ..job });
-        kernel(target, &rest);
-    }
+    // SAFETY: the caller's promise, and the buffers hold that many rows.
+    unsafe { pieces.run_grouped(&job, copies) }
 }

@@ -86,3 +86,13 @@ impl<S: Simd> F32s<S> {
         self
     }
 }
+
+/// Evenly spaced numbers, such as the indices of a permutation.
+pub(crate) const fn counting<const LEN: usize>(first: u32, step: u32) -> [u32; LEN] {
+    let (mut numbers, mut lane) = ([0; LEN], 0);
+    while lane < numbers.len() {
+        numbers[lane] = first + lane as u32 * step;
+        lane += 1;
+    }
+    numbers
+}

@@ -118,8 +118,8 @@ impl<S: Simd> Halves<S> {
         unsafe {
             per_target!(S {
                 avx512 => {
-                    let wide = _mm512_cvtepu16_epi32(_mm512_castsi512_si256(bits.native()));
-                    F32s::from_native(simd, _mm512_slli_epi32::<16>(wide))
+                    let sources = bytemuck::cast(const { super::counting::<16>(0, 1 << 16) });
+                    F32s::from_native(simd, _mm512_maskz_permutexvar_epi16(0xaaaa_aaaa, sources, bits.native()))
                 },
                 avx2 => {
                     let wide = _mm256_cvtepu16_epi32(_mm256_castsi256_si128(bits.native()));
@@ -142,8 +142,8 @@ impl<S: Simd> Halves<S> {
         Self(unsafe {
             per_target!(S {
                 avx512 => {
-                    let bits = _mm512_cvtepi32_epi16(_mm512_srli_epi32::<16>(rounded.native()));
-                    F32s::from_native(simd, _mm512_zextsi256_si512(bits))
+                    let odd_halves = bytemuck::cast(const { super::counting::<16>(3 << 16 | 1, 4 << 16 | 4) });
+                    F32s::from_native(simd, _mm512_permutexvar_epi16(odd_halves, rounded.native()))
                 },
                 avx2 => {
                     let low = _mm256_srli_epi32::<16>(rounded.native());
@@ -172,6 +172,17 @@ fn narrow_one_f16(value: f32) -> u32 {
 #[inline(always)]
 fn round_upper_half<S: Simd>(value: F32s<S>) -> F32s<S> {
     let simd = value.simd;
+    #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+    if const { S::F32_LANES == 16 } {
+        // SAFETY: only AVX-512 has sixteen lanes. Its masks do the same in two steps fewer.
+        return F32s::from_native(simd, unsafe {
+            let (bits, nan) = (value.native(), _mm512_set1_epi32(-1));
+            let is_number = _mm512_cmp_ps_mask::<_CMP_ORD_Q>(value.native(), value.native());
+            let odd = _mm512_mask_test_epi32_mask(is_number, bits, _mm512_set1_epi32(1 << 16));
+            let if_even = _mm512_mask_add_epi32(nan, is_number, bits, _mm512_set1_epi32(0x7fff));
+            _mm512_mask_add_epi32(if_even, odd, bits, _mm512_set1_epi32(0x8000))
+        });
+    }
     let bits: S::u32s = value.native();
     let upper = simd.wrapping_dyn_shr_u32s(bits, simd.splat_u32s(16));
     let odd = simd.and_u32s(upper, simd.splat_u32s(1));

@@ -41,6 +41,7 @@ mod target;
 mod unzip;
 mod vector;
 
+pub(crate) use across::counting;
 pub(crate) use dispatch::Kernel;
 pub(crate) use formula::{Lanes, PLACE_BITS, Vector};
 pub(crate) use mask::Mask;

@@ -2,7 +2,7 @@
 
 use kernlet_kernels::elementwise::{Function, Operator};
 
-use super::{Input, run};
+use super::{run, run_in_place};
 use crate::error::Named;
 use crate::ops::Activation;
 use crate::{Context, Float, Result, TensorMut, TensorRef};
@@ -76,8 +76,7 @@ pub fn binary<'a, 'b, 'y, T: Float>(
     output: impl Into<TensorMut<'y, T>>,
     activation: Activation,
 ) -> Result<()> {
-    let inputs = [Input::from(a.into()), Input::from(b.into())];
-    run(cx, op.lower(activation)?, inputs, output.into().any()).named(op.name())
+    run(cx, op.name(), op.lower(activation)?, [a.into().any(), b.into().any()], output.into().any())
 }
 
 /// [`binary`] that overwrites `a`.
@@ -92,7 +91,8 @@ pub fn binary_in_place<'a, 'b, T: Float>(
     b: impl Into<TensorRef<'b, T>>,
     activation: Activation,
 ) -> Result<()> {
-    run(cx, op.lower(activation)?, [Input::Output, Input::from(b.into())], a.into().any()).named(op.name())
+    let b = b.into().any();
+    run_in_place(cx, op.name(), op.lower(activation)?, |a| [a, b], a.into().any())
 }
 
 macro_rules! by_name {

@@ -6,7 +6,7 @@ mod unary;
 
 pub use binary::*;
 use kernlet_kernels::elementwise::{Function, Operator};
-use run::{Input, run};
+use run::{run, run_in_place};
 pub use unary::*;
 
 use crate::error::Named;
@@ -25,7 +25,7 @@ use crate::{Context, Element, Float, Result, TensorMut, TensorRef};
 /// None today. It returns a `Result` as every operator does.
 pub fn fill<'y, T: Element>(cx: &mut Context, value: T, output: impl Into<TensorMut<'y, T>>) -> Result<()> {
     let (output, value) = (output.into().any(), TensorRef::scalar(&value).any());
-    let operator = Operator::new(Function::Identity).writing(output.shape().elements() * size_of::<T>());
+    let operator = Operator::new(Function::Identity).moving(output.shape().elements() * size_of::<T>());
     run::run_checked(cx, &operator, &[value], &output).named("fill")
 }
 
@@ -48,8 +48,7 @@ pub fn convert<'x, 'y, A: Element, B: Element>(
     input: impl Into<TensorRef<'x, A>>,
     output: impl Into<TensorMut<'y, B>>,
 ) -> Result<()> {
-    run(cx, Operator::new(Function::Identity), [Input::from(input.into())], output.into().any())
-        .named("convert")
+    run(cx, "convert", Operator::new(Function::Identity), [input.into().any()], output.into().any())
 }
 
 /// Writes `a * b + c`, with NumPy's broadcasting. The vector targets round once.
@@ -78,8 +77,8 @@ pub fn mul_add<'a, 'b, 'c, 'y, T: Float>(
     c: impl Into<TensorRef<'c, T>>,
     output: impl Into<TensorMut<'y, T>>,
 ) -> Result<()> {
-    let inputs = [Input::from(a.into()), Input::from(b.into()), Input::from(c.into())];
-    run(cx, Operator::new(Function::MulAdd), inputs, output.into().any()).named("mul_add")
+    let inputs = [a.into().any(), b.into().any(), c.into().any()];
+    run(cx, "mul_add", Operator::new(Function::MulAdd), inputs, output.into().any())
 }
 
 /// Replaces `a` with `a * b + c`, as [`mul_add`] computes it.
@@ -93,6 +92,6 @@ pub fn mul_add_in_place<'a, 'b, 'c, T: Float>(
     b: impl Into<TensorRef<'b, T>>,
     c: impl Into<TensorRef<'c, T>>,
 ) -> Result<()> {
-    let inputs = [Input::Output, Input::from(b.into()), Input::from(c.into())];
-    run(cx, Operator::new(Function::MulAdd), inputs, a.into().any()).named("mul_add_in_place")
+    let (b, c) = (b.into().any(), c.into().any());
+    run_in_place(cx, "mul_add_in_place", Operator::new(Function::MulAdd), |a| [a, b, c], a.into().any())
 }

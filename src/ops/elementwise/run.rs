@@ -2,97 +2,104 @@
 
 use kernlet_kernels::elementwise::Operator;
 
-use crate::error::ensure;
+use crate::error::{Named, ensure};
 use crate::tensor::{AnyMut, AnyRef, Walk};
 use crate::threads::workers_for;
-use crate::{Context, Element, Result, TensorRef};
+use crate::{Context, Result};
 
-/// Where an operator reads one of its inputs.
-#[derive(Clone, Copy)]
-pub(super) enum Input<'a> {
-    Tensor(AnyRef<'a>),
-    /// The operator works in place.
-    Output,
-}
+/// No operator gains from threads, or from bypassing the caches, on fewer elements.
+const FEW_ELEMENTS: usize = 8192;
 
-impl<'a, T: Element> From<TensorRef<'a, T>> for Input<'a> {
-    #[inline(always)]
-    fn from(view: TensorRef<'a, T>) -> Self {
-        Self::Tensor(view.any())
-    }
-}
-
-/// No operator gains from threads on fewer elements.
-const ONE_THREAD_BELOW: usize = 8192;
-
-/// Runs `operator`. Contiguous operands of one shape, and scalars, go straight to the kernel. With
-/// this inlined, a small call on slices does not even build its views.
+/// Runs `operator`, whose errors start with `name`. In place, an input is a view of the output.
+///
+/// A few contiguous elements of one shape, and scalars, go straight to the kernel. With this
+/// inlined, such a call on slices does not even build its views.
 #[inline(always)]
 pub(super) fn run<const INPUTS: usize>(
     cx: &mut Context,
-    mut operator: Operator,
-    inputs: [Input<'_>; INPUTS],
+    name: &'static str,
+    operator: Operator,
+    inputs: [AnyRef<'_>; INPUTS],
     output: AnyMut<'_>,
 ) -> Result<()> {
-    let (shape, dtype) = (output.shape(), output.dtype());
-    let len = shape.elements();
-    let (mut flat, mut in_place, mut scalars) = (output.is_contiguous(), false, 0);
-    let mut firsts = [output.first(); INPUTS];
-    #[allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
-    for index in 0..INPUTS {
-        let Input::Tensor(input) = &inputs[index] else {
-            in_place = true;
-            continue;
-        };
-        firsts[index] = input.first();
-        flat &= input.is_contiguous() && input.dtype() == dtype;
-        if !input.shape().equals(shape) {
-            flat &= input.shape().elements() == 1 && input.shape().len() <= shape.len();
-            scalars |= 1 << index;
-        }
-    }
-    if !in_place {
-        operator = operator.writing(len * dtype.size());
-    }
-    // Scalars alone do not make the output's shape.
-    if flat
-        && scalars != (1 << INPUTS) - 1
-        && (len < ONE_THREAD_BELOW || stays_on_one_thread(cx, operator, len))
-    {
-        // SAFETY: each view holds one or `len` adjacent elements, and the output is borrowed exclusively.
-        if unsafe { operator.try_run_flat(cx.kernel_target(), dtype, len, firsts, scalars, output.first()) } {
-            return Ok(());
-        }
+    if output.shape().elements() < FEW_ELEMENTS && try_run_flat(cx, operator, &inputs, &output) {
+        return Ok(());
     }
     // Copies, so that only this path puts them in memory.
-    let (operator, output) = (operator, output);
-    let mut views = [output.view(); INPUTS];
+    run_any(cx, name, operator, &{ inputs }, &{ output })
+}
+
+#[inline(always)]
+fn try_run_flat<const INPUTS: usize>(
+    cx: &Context,
+    operator: Operator,
+    inputs: &[AnyRef<'_>; INPUTS],
+    output: &AnyMut<'_>,
+) -> bool {
+    let (shape, dtype) = (output.shape(), output.dtype());
+    let (mut firsts, mut scalars) = ([output.first(); INPUTS], 0);
+    #[allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
     for index in 0..INPUTS {
-        if let Input::Tensor(input) = inputs[index] {
-            views[index] = input;
+        let input = &inputs[index];
+        if !input.is_contiguous() || input.dtype() != dtype {
+            return false;
         }
+        if !input.shape().equals(shape) {
+            if input.shape().elements() != 1 || input.shape().len() > shape.len() {
+                return false;
+            }
+            scalars |= 1 << index;
+        }
+        firsts[index] = input.first();
     }
-    check_and_run(cx, &operator, &views, &output)
+    // Scalars alone do not make the output's shape.
+    if !output.is_contiguous() || scalars == (1 << INPUTS) - 1 {
+        return false;
+    }
+    // SAFETY: each view holds one element or all of them adjacent, and the output is borrowed exclusively.
+    unsafe {
+        operator.try_run_flat(cx.kernel_target(), dtype, shape.elements(), firsts, scalars, output.first())
+    }
 }
 
-fn stays_on_one_thread(cx: &Context, operator: Operator, len: usize) -> bool {
-    workers_for(len as f32 * operator.cycles(), cx.threads()) == 1
-}
-
-fn check_and_run(
+#[inline(never)]
+fn run_any<const INPUTS: usize>(
     cx: &mut Context,
-    operator: &Operator,
-    inputs: &[AnyRef<'_>],
+    name: &'static str,
+    mut operator: Operator,
+    inputs: &[AnyRef<'_>; INPUTS],
     output: &AnyMut<'_>,
 ) -> Result<()> {
+    if inputs[0].first() != output.first() {
+        operator =
+            operator.moving(inputs.iter().map(bytes).fold(bytes(&output.view()), usize::saturating_add));
+    }
+    let cycles = output.shape().elements() as f32 * operator.cycles();
+    if workers_for(cycles, cx.threads()) == 1 && try_run_flat(cx, operator, inputs, output) {
+        return Ok(());
+    }
+    check_shapes(inputs, output).and_then(|()| run_checked(cx, &operator, inputs, output)).named(name)
+}
+
+fn bytes(view: &AnyRef<'_>) -> usize {
+    view.shape().elements() * view.dtype().size()
+}
+
+fn check_shapes(inputs: &[AnyRef<'_>], output: &AnyMut<'_>) -> Result<()> {
+    let shape = output.shape();
+    // The usual case needs no new shape.
+    if inputs.iter().any(|input| input.shape().equals(shape))
+        && inputs.iter().all(|input| input.shape().broadcasts_to(shape))
+    {
+        return Ok(());
+    }
     let mut wanted = *inputs[0].shape();
     for input in &inputs[1..] {
         wanted = wanted.broadcast_with(input.shape())?;
     }
-    let (shape, source) =
-        (output.shape(), if inputs.len() == 1 { "input has" } else { "inputs broadcast to" });
+    let source = if inputs.len() == 1 { "input has" } else { "inputs broadcast to" };
     ensure!(*shape == wanted, Shape, "the output has shape {shape:?}, but the {source} {wanted:?}");
-    run_checked(cx, operator, inputs, output)
+    Ok(())
 }
 
 /// Runs `operator` on inputs that broadcast to the output. One of them may be a view of the output.
@@ -106,8 +113,22 @@ pub(super) fn run_checked(
         return Ok(());
     }
     let (target, count) = (cx.kernel_target(), inputs.len());
-    Walk::new(&output.view(), inputs, None).for_each(cx, operator.cycles(), 0, |size, grids, _| {
+    Walk::new(output, inputs, None).for_each(cx, operator.cycles(), 0, |size, grids, _| {
         // SAFETY: each task has its own part of the output, which is borrowed exclusively.
-        unsafe { operator.run(target, size, &grids[1..=count], grids[0]) }
+        unsafe { operator.run(target, size, &grids[1..=count], &grids[0]) }
     })
+}
+
+/// [`run`] whose first input is the output. `inputs` builds the list from that one.
+#[inline(always)]
+pub(super) fn run_in_place<'a, const INPUTS: usize>(
+    cx: &mut Context,
+    name: &'static str,
+    operator: Operator,
+    inputs: impl FnOnce(AnyRef<'a>) -> [AnyRef<'a>; INPUTS],
+    output: AnyMut<'a>,
+) -> Result<()> {
+    // SAFETY: the kernels take raw pointers, and allow an input that is the output.
+    let first = unsafe { output.alias() };
+    run(cx, name, operator, inputs(first), output)
 }

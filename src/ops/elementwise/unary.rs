@@ -2,7 +2,7 @@
 
 use kernlet_kernels::elementwise::{Function, Operator};
 
-use super::{Input, run};
+use super::{run, run_in_place};
 use crate::error::Named;
 use crate::ops::Activation;
 use crate::{Context, Float, Result, TensorMut, TensorRef};
@@ -140,7 +140,7 @@ pub fn unary<'x, 'y, T: Float>(
     output: impl Into<TensorMut<'y, T>>,
 ) -> Result<()> {
     let (name, operator) = op.lower();
-    run(cx, operator.named(name)?, [Input::from(input.into())], output.into().any()).named(name)
+    run(cx, name, operator.named(name)?, [input.into().any()], output.into().any())
 }
 
 /// [`unary`] that overwrites its input.
@@ -154,7 +154,7 @@ pub fn unary_in_place<'y, T: Float>(
     tensor: impl Into<TensorMut<'y, T>>,
 ) -> Result<()> {
     let (name, operator) = op.lower();
-    run(cx, operator.named(name)?, [Input::Output], tensor.into().any()).named(name)
+    run_in_place(cx, name, operator.named(name)?, |x| [x], tensor.into().any())
 }
 
 macro_rules! by_name {

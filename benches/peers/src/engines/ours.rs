@@ -78,13 +78,22 @@ impl<'a> Plan<'_, 'a> {
             }
             Op::Unary(function) => {
                 let op = unary_op(function);
-                self.timed::<T, 1>(move |cx, [x], y| ops::unary(cx, op, x, y))
+                self.timed::<T, 1>(
+                    #[inline(always)]
+                    move |cx, [x], y| ops::unary(cx, op, x, y),
+                )
             }
             Op::Binary(arithmetic) => {
                 let op = binary_op(arithmetic);
-                self.timed::<T, 2>(move |cx, [a, b], y| ops::binary(cx, op, a, b, y, activation))
+                self.timed::<T, 2>(
+                    #[inline(always)]
+                    move |cx, [a, b], y| ops::binary(cx, op, a, b, y, activation),
+                )
             }
-            Op::MulAdd => self.timed::<T, 3>(|cx, [a, b, c], y| ops::mul_add(cx, a, b, c, y)),
+            Op::MulAdd => self.timed::<T, 3>(
+                #[inline(always)]
+                |cx, [a, b, c], y| ops::mul_add(cx, a, b, c, y),
+            ),
         }
     }
 
