@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use crate::common::contexts;
 use crate::memory::{Placement, Side};
-use crate::operators::{FAMILIES, Operator};
+use crate::operators::{Elementwise, FAMILIES, Operator, boxed};
 use crate::trial::{Arenas, Trial};
 
 /// Runs each operator at both guard pages, and requires the same values wherever it lies.
@@ -37,4 +37,10 @@ fn around_each_tensor() {
 fn around_each_row() {
     // A tensor of one axis is one row, which the other test covers.
     check(tails(2).filter(|operator| operator.output().shape.len() > 1), Placement::Rows);
+}
+
+#[test]
+fn around_large_tensors() {
+    let large = FAMILIES.iter().flat_map(|family| (family.large)(&mut Rng::with_seed(3)));
+    check(large.chain([boxed(Elementwise::streaming())]), Placement::Dense);
 }

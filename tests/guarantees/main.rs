@@ -12,6 +12,7 @@ mod geometry;
 mod allocation;
 mod equal_values;
 mod guard_pages;
+mod huge;
 mod limits;
 mod memory;
 mod operators;

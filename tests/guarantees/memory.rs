@@ -10,7 +10,7 @@ use region::{Allocation, Protection};
 use crate::values::{Type, pick, with_type};
 
 /// The bytes for a tensor in one piece.
-const BLOCK: usize = 16 << 20;
+const BLOCK: usize = 34 << 20;
 /// The pages for a tensor whose rows each have their own.
 const ROW_PAGES: usize = 128;
 /// How far around a tensor stray writes are looked for: four of the widest vectors.

@@ -26,6 +26,17 @@ fn every_operator_matches_the_reference_with_any_strides() {
 }
 
 #[test]
+fn large_calls_match_the_reference() {
+    let mut arenas = Arenas::new();
+    for trial in Trial::large() {
+        let check = trial.checker();
+        for mut cx in contexts() {
+            check(&trial.run(&mut arenas, &mut cx, Placement::PLAIN), &cx.target());
+        }
+    }
+}
+
+#[test]
 fn an_operator_runs_with_the_context_of_another_target() {
     let mut arenas = Arenas::new();
     for trial in Trial::drawn(seed() ^ 1, 20) {

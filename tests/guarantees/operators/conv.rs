@@ -221,18 +221,31 @@ fn large_dense(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
     calls.map(boxed).into()
 }
 
-/// The windows that have register tiles of their own, and a 1-D one.
-fn depthwise_windows(input: [usize; 2]) -> Vec<Geometry> {
-    let dilated = Geometry { dilation: [2; 2], padding: [2; 4], ..Geometry::square(input, 3, 1) };
+/// The windows that have register tiles of their own, and a 1-D one. One in four is padded unevenly.
+fn depthwise_windows(rng: &mut Rng, input: [usize; 2]) -> Vec<Geometry> {
+    let (window, gap) = (pick(rng, &[3, 3, 5, 7]), rng.usize(2..4));
+    let dilated =
+        Geometry { dilation: [gap; 2], padding: [window / 2 * gap; 4], ..Geometry::square(input, window, 1) };
     let squares =
         [3, 5, 7].into_iter().flat_map(|window| [1, 2].map(|stride| Geometry::square(input, window, stride)));
-    squares.chain([dilated, Geometry::row(input[1], 11, 1)]).collect()
+    let mut windows: Vec<_> = squares.chain([dilated, Geometry::row(input[1], 11, 1)]).collect();
+    for geometry in &mut windows {
+        if rng.u8(..4) == 0 {
+            let [top, left, bottom, right] = geometry.padding;
+            let [above, before] = [rng.usize(..=top + bottom), rng.usize(..=left + right)];
+            geometry.padding = [above, before, top + bottom - above, left + right - before + rng.usize(..2)];
+        }
+    }
+    windows
 }
 
 fn draw_depthwise(rng: &mut Rng) -> Box<dyn Operator> {
-    let (storage, windows) = (draw_storage(rng), depthwise_windows([draw_len(rng, 15), draw_len(rng, 30)]));
-    let geometry = if rng.bool() { pick(rng, &windows) } else { draw_geometry(rng, 400) };
+    let (storage, input) = (draw_storage(rng), [draw_len(rng, 15), draw_len(rng, 30)]);
+    let windows = depthwise_windows(rng, input);
+    let geometry = if rng.u8(..3) > 0 { pick(rng, &windows) } else { draw_geometry(rng, 400) };
     let groups = draw_len(rng, (3000 / (20 + geometry.input[0] * geometry.input[1])).min(70));
+    // Whole quads and whole vectors of channels have kernels of their own.
+    let groups = groups.next_multiple_of(pick(rng, &[1, 1, 4, 16]));
     let channels = [1, pick(rng, &[1, 1, 1, 1, 2, 3])];
     boxed(Conv { batch: draw_batch(rng), channels, ..Conv::depthwise(rng, storage, groups, geometry) })
 }
@@ -241,17 +254,20 @@ fn depthwise_tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
     let mut calls = Vec::new();
     for storage in storages() {
         for len in 1..=33 {
-            let (groups, width) = match storage.0 {
-                Layout::Nhwc => (len, draw_len(rng, 17)),
-                _ => (draw_len(rng, 9), len),
+            let shapes = match storage.0 {
+                Layout::Nhwc => [(len, draw_len(rng, 17)), (pick(rng, &[16, 19]), len.div_ceil(2))],
+                Layout::Nchw4 => [(draw_len(rng, 9), len), (pick(rng, &[4, 8]), len.div_ceil(2))],
+                _ => [(draw_len(rng, 9), len), (rng.usize(1..3), 33 + len)],
             };
-            for geometry in depthwise_windows([draw_len(rng, 4), width]) {
-                calls.push(Conv::depthwise(rng, storage, groups, geometry));
+            for (groups, width) in shapes {
+                let input = [draw_len(rng, 4), width];
+                let windows = depthwise_windows(rng, input);
+                calls.extend(windows.into_iter().map(|window| Conv::depthwise(rng, storage, groups, window)));
             }
-            let geometry = Geometry::square([2, width], 3, 1);
+            let (groups, width) = shapes[0];
             calls.push(Conv {
                 channels: [1, rng.usize(2..5)],
-                ..Conv::depthwise(rng, storage, groups, geometry)
+                ..Conv::depthwise(rng, storage, groups, Geometry::square([2, width], 3, 1))
             });
         }
     }
@@ -259,8 +275,14 @@ fn depthwise_tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
 }
 
 fn large_depthwise(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
-    let geometry = Geometry::square([57, 59], 3, 1);
-    LAYOUTS.into_iter().zip(TYPES).map(|storage| boxed(Conv::depthwise(rng, storage, 35, geometry))).collect()
+    let [wide, tall] = [Geometry::square([57, 59], 3, 1), Geometry::square([121, 19], 5, 2)];
+    let calls = [
+        Conv::depthwise(rng, (Layout::Nchw, Type::F32), 35, wide),
+        Conv::depthwise(rng, (Layout::Nhwc, Type::F16), 35, wide),
+        Conv::depthwise(rng, (Layout::Nchw4, Type::Bf16), 35, tall),
+        Conv::depthwise(rng, (Layout::Nchw4, Type::F32), 36, tall),
+    ];
+    calls.map(boxed).into()
 }
 
 /// A linear layer, and the pointwise convolution that equals it.

@@ -62,6 +62,11 @@ impl Elementwise {
         pairs.map(|(function, element)| Self::new(function, element, &[len], rng.bool())).collect()
     }
 
+    /// A call whose output is so large that it is written past the caches.
+    pub fn streaming() -> Self {
+        Self::new(Function::Unary(UnaryOp::Neg), Type::F32, &[(8 << 20) + 21], false)
+    }
+
     /// Makes one input repeat along the axes whose bit in `axes` is set, and drops those that lead.
     fn repeating(mut self, input: usize, axes: u8) -> Self {
         let lens =

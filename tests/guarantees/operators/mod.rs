@@ -77,7 +77,7 @@ impl Operand {
     }
 }
 
-fn boxed(operator: impl Operator + 'static) -> Box<dyn Operator> {
+pub fn boxed(operator: impl Operator + 'static) -> Box<dyn Operator> {
     Box::new(operator)
 }
 
