@@ -1,0 +1,136 @@
+//! Turning the fuzzer's bytes into arguments. Most bytes give a sensible one, so that calls get deep.
+
+use kernlet::Layout;
+use kernlet::ops::{Activation, BinaryOp, Padding, UnaryOp};
+
+pub struct Choices<'a> {
+    bytes: std::slice::Iter<'a, u8>,
+    /// Whether an operand or a table is so large that memory may rightly run out.
+    pub has_large_tensor: bool,
+}
+
+impl<'a> Choices<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes: bytes.iter(), has_large_tensor: false }
+    }
+
+    pub fn byte(&mut self) -> u8 {
+        self.bytes.next().copied().unwrap_or(0)
+    }
+
+    pub fn flag(&mut self) -> bool {
+        self.byte() % 2 == 1
+    }
+
+    pub fn rarely(&mut self) -> bool {
+        self.byte() >= 248
+    }
+
+    pub fn pick<T: Copy>(&mut self, options: &[T]) -> T {
+        options[usize::from(self.byte()) % options.len()]
+    }
+
+    /// Mostly small, and otherwise zero or beside any power of two, up to `usize::MAX`.
+    pub fn size(&mut self) -> usize {
+        match usize::from(self.byte()) {
+            byte @ 0..128 => 1 + byte % 4,
+            byte @ 128..232 => 1 + byte % 52,
+            232..244 => 4 * usize::from(self.byte()) + usize::from(self.byte() % 4),
+            244..248 => 0,
+            _ => {
+                let power = 1usize.checked_shl((self.byte() % 65).into()).unwrap_or(0);
+                power.wrapping_add_signed(self.pick(&[0, -1, 1]))
+            }
+        }
+    }
+
+    pub fn sizes<const N: usize>(&mut self) -> [usize; N] {
+        std::array::from_fn(|_| self.size())
+    }
+
+    /// A pair of strides or dilations.
+    pub fn steps(&mut self) -> [usize; 2] {
+        if self.flag() { self.sizes() } else { [self.pick(&[1, 1, 2]); 2] }
+    }
+
+    pub fn window(&mut self) -> [usize; 2] {
+        if self.flag() { self.sizes() } else { [self.pick(&[3, 1, 2, 5, 7]); 2] }
+    }
+
+    /// Up to one axis more than a tensor may have.
+    pub fn shape(&mut self) -> Vec<usize> {
+        (0..self.byte() % 8).map(|_| self.size()).collect()
+    }
+
+    pub fn number(&mut self) -> f32 {
+        f32::from_le_bytes([0, 0, self.byte(), self.byte()])
+    }
+
+    pub fn layout(&mut self) -> Layout {
+        self.pick(&[Layout::Nchw, Layout::Nhwc, Layout::Nchw4])
+    }
+
+    pub fn padding(&mut self) -> Padding {
+        match self.byte() % 5 {
+            0 => Padding::none(),
+            1 => Padding::same_upper(),
+            2 => Padding::same_lower(),
+            3 => Padding::all(self.size()),
+            _ => Padding::explicit(self.sizes()),
+        }
+    }
+
+    pub fn activation(&mut self) -> Activation {
+        match self.byte() % 8 {
+            0..4 => Activation::none(),
+            4 => Activation::clamp(self.number(), self.number()),
+            5 => Activation::hard_sigmoid(self.number(), self.number()),
+            6 => self.pick(&[Activation::leaky_relu, Activation::elu])(self.number()),
+            _ => self.pick(&[
+                Activation::relu(),
+                Activation::sigmoid(),
+                Activation::tanh(),
+                Activation::fast_tanh(),
+                Activation::gelu(),
+                Activation::gelu_tanh(),
+                Activation::swish(),
+                Activation::softplus(),
+                Activation::hard_swish(),
+            ]),
+        }
+    }
+
+    pub fn unary_op(&mut self) -> UnaryOp {
+        use UnaryOp::*;
+        let (alpha, beta) = (self.number(), self.number());
+        match self.byte() % 3 {
+            0 => self.pick(&[
+                Clamp { min: alpha, max: beta },
+                LeakyRelu { alpha },
+                Elu { alpha },
+                HardSigmoid { alpha, beta },
+            ]),
+            1 => self.pick(&[Relu, Sigmoid, Tanh, FastTanh, Gelu, GeluTanh, Swish, Softplus, HardSwish]),
+            _ => self.pick(&[Exp, Log, Erf, Abs, Neg, Sqrt, Reciprocal, Floor, Ceil, Round]),
+        }
+    }
+
+    pub fn binary_op(&mut self) -> BinaryOp {
+        use BinaryOp::*;
+        self.pick(&[
+            Add,
+            Sub,
+            Mul,
+            Div,
+            Min,
+            Max,
+            SquaredDifference,
+            FloorDiv,
+            FloorMod,
+            Fmod,
+            Pow,
+            Atan2,
+            Prelu,
+        ])
+    }
+}
