@@ -253,7 +253,7 @@ fn draw_depthwise(rng: &mut Rng) -> Box<dyn Operator> {
 fn depthwise_tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
     let mut calls = Vec::new();
     for storage in storages() {
-        for len in 1..=33 {
+        for len in 1..=33usize {
             let shapes = match storage.0 {
                 Layout::Nhwc => [(len, draw_len(rng, 17)), (pick(rng, &[16, 19]), len.div_ceil(2))],
                 Layout::Nchw4 => [(draw_len(rng, 9), len), (pick(rng, &[4, 8]), len.div_ceil(2))],
