@@ -3,6 +3,10 @@
 //! The operators are in [`ops`]. They read [`TensorRef`]s, write [`TensorMut`]s, and take a
 //! [`Context`], which holds the instruction set, the threads and the scratch memory.
 
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
 mod aligned;
 mod context;
 mod element;

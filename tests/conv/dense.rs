@@ -43,6 +43,23 @@ fn any_window_stride_dilation_padding_and_groups() {
 }
 
 #[test]
+fn small_groups_of_every_count() {
+    let mut rng = fastrand::Rng::with_seed(12);
+    for width in [4, 8] {
+        for groups in 2..=11 {
+            for _ in 0..4 {
+                let mut pair = |range: std::ops::Range<usize>| [rng.usize(range.clone()), rng.usize(range)];
+                let (window, stride, dilation, input) = (pair(1..4), pair(1..3), pair(1..3), pair(5..17));
+                let (channels, padding) = ([width; 2], [(); 4].map(|()| rng.usize(0..4)));
+                Case { groups, channels, input, window, stride, dilation, padding, ..BASE }
+                    .varied(&mut rng)
+                    .check();
+            }
+        }
+    }
+}
+
+#[test]
 fn deep_sums_large_weights_and_several_bands() {
     let mut rng = fastrand::Rng::with_seed(3);
     let cases = [

@@ -72,7 +72,7 @@ fn square_windows_on_the_slider() {
             ((size - 1) * dilation[axis] + 1 + extra).saturating_sub(padding[axis] + padding[axis + 2])
         });
         let layout = LAYOUTS[rng.usize(..3)];
-        let groups = if layout == Layout::Nhwc { rng.usize(16..36) } else { 4 * rng.usize(1..3) };
+        let groups = if layout == Layout::Nhwc { rng.usize(8..36) } else { [4, 7, 8][rng.usize(..3)] };
         let channels = [1, if rng.u8(..6) == 0 { 3 } else { 1 }];
         let shape = Case { groups, channels, input, dilation, padding, ..square(size, stride) };
         let case =
@@ -89,10 +89,11 @@ fn square_windows_on_the_slider() {
 fn one_dimensional_layers() {
     let mut rng = fastrand::Rng::with_seed(3);
     for taps in [1, 2, 3, 4, 9, 15, 31] {
-        for (len, stride, dilation) in [(40, 1, 1), (333, 1, 1), (100, 2, 1), (200, 1, 4)] {
+        for (len, stride, dilation) in [(11, 1, 1), (40, 1, 1), (333, 1, 1), (100, 2, 1), (200, 1, 4)] {
             let padding = [0, (taps - 1) * dilation, len % 2, 0];
             let shape = Case { input: [1, len], window: [1, taps], padding, ..DEPTHWISE };
-            for layout in LAYOUTS {
+            for (layout, height) in LAYOUTS.into_iter().flat_map(|layout| [(layout, 1), (layout, 3)]) {
+                let shape = Case { input: [height, len], groups: 16 + 4 * (taps % 3) + height / 3, ..shape };
                 let case = Case { stride: [1, stride], dilation: [1, dilation], ..shape.varied(&mut rng) };
                 Case { layouts: [layout; 2], ..case }.check();
             }

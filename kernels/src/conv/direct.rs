@@ -1,6 +1,5 @@
 //! Direct convolution: a tile's rows are output pixels, and its steps the window's taps and channels.
 //!
-//! Pixels whose windows meet the padding in the same way form a region, and skip the same steps.
 //! A block of pixels stays in cache while every panel of weights passes over it.
 
 use std::ops::Range;
@@ -8,18 +7,17 @@ use std::ops::Range;
 use pulp::{Simd, WithSimd};
 
 use super::panels::Panels;
+use super::regions::{Block, Region, for_each_block};
 use super::tile::{BURST, Lookahead, NO_BIAS, Product, ROW_GRAIN, Row, Run, TileState, tallest};
-use super::{ConvTask, Filter, Sink, even_part};
+use super::{ConvTask, Filter, Sink};
 use crate::simd::Kernel;
-use crate::{Arrangement, Axis, Clamp, DType, Image, Scratch, Target};
+use crate::{Arrangement, Clamp, DType, Image, Scratch, Target};
 
 /// The products in a partial sum. Cutting longer sums keeps a panel's share in cache and slows the
 /// growth of rounding errors. It fixes the order of each sum, so it is the same on every target.
 pub(super) const CHUNK: usize = 512;
 /// The most weights that are taken to stay in the second-level cache from block to block.
 pub(super) const CACHED_WEIGHTS: usize = 96 << 10;
-/// The most regions in a block.
-const MAX_REGIONS: usize = 32;
 
 /// The packed weights hold, for each panel, a row of biases and then a row for each step.
 #[derive(Clone, Copy, Debug)]
@@ -141,44 +139,20 @@ impl Direct {
         mut scratch: Scratch<'_>,
     ) {
         assert!(packed.len() == self.packed_len() && self.can_read(&task.input));
-        let (input, window) = (task.input, task.window);
+        let input = task.input;
         let offsets = scratch.take::<isize>(self.steps());
         self.fill_offsets(&input, offsets);
 
-        let [height, width, channels] = task.output.size();
         let sink = Sink::new(&mut task.output, task.addend, clamp);
         let output = task.output.view();
         assert!(self.can_write(&output));
-        let mut block = Block {
-            direct: self,
-            packed,
-            input,
-            output,
-            channels: task.first_channel..task.first_channel + channels,
-            sink,
-            offsets,
-            rows: &mut scratch.take(self.block_pixels())
-                [..even_part(height * width, self.block_pixels(), ROW_GRAIN)],
-            regions: [const { Region { rows: 0..0, taps: [0..0, 0..0] } }; _],
-            len: 0,
-            runs: scratch.take(window.y.size),
-            state: TileState::new(&mut scratch),
-        };
-        let (from, to) = (input.strides(), output.strides());
-        let step = [from.column.wrapping_mul(window.x.stride as isize), to.column];
-        for (ys, y_taps) in regions(window.y, height, input.height()) {
-            for (xs, x_taps) in regions(window.x, width, input.width()) {
-                for y in ys.clone() {
-                    let [top, left] = [window.y.position(y, 0), window.x.position(xs.start, 0)];
-                    let first = [
-                        top.wrapping_mul(from.row).wrapping_add(left.wrapping_mul(from.column)),
-                        y as isize * to.row + xs.start as isize * to.column,
-                    ];
-                    block.add(target, first, step, xs.len(), [y_taps.clone(), x_taps.clone()]);
-                }
-            }
-        }
-        block.flush(target);
+        let (rows, runs) = (scratch.take(self.block_pixels()), scratch.take(task.window.y.size));
+        let (channels, state) =
+            (task.first_channel..task.first_channel + output.channels(), TileState::new(&mut scratch));
+        let mut call = Call { direct: self, packed, input, output, channels, sink, offsets, runs, state };
+        for_each_block(task.window, [input, output], rows, &mut |block| {
+            Convolve(&mut call, block).dispatch(target)
+        });
     }
 
     /// The distance of each step's input from the first channel under the window's first tap.
@@ -202,29 +176,8 @@ impl Direct {
     }
 }
 
-/// Cuts `0..outputs` into ranges whose windows have the same taps on an input of length `len`.
-fn regions(axis: Axis, outputs: usize, len: usize) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
-    let (interior, mut start) = (axis.interior(outputs, len), 0);
-    std::iter::from_fn(move || {
-        (start < outputs).then(|| {
-            let taps = axis.taps(start, len);
-            let end = match interior.contains(&start) {
-                true => interior.end,
-                false => (start..outputs).find(|&output| axis.taps(output, len) != taps).unwrap_or(outputs),
-            };
-            (std::mem::replace(&mut start, end)..end, taps)
-        })
-    })
-}
-
-/// Rows of a block, and the taps that they have on the input, vertical and horizontal.
-struct Region {
-    rows: Range<usize>,
-    taps: [Range<usize>; 2],
-}
-
-/// Output pixels that are collected and then computed together.
-struct Block<'a> {
+/// The arguments of [`Direct::run`], checked, and its scratch.
+struct Call<'a> {
     direct: &'a Direct,
     packed: &'a [f32],
     input: Image<'a>,
@@ -232,101 +185,66 @@ struct Block<'a> {
     channels: Range<usize>,
     sink: Sink,
     offsets: &'a [isize],
-    rows: &'a mut [Row],
-    regions: [Region; MAX_REGIONS],
-    /// The number of regions in use.
-    len: usize,
     runs: &'a mut [Run],
     state: TileState<'a>,
 }
 
-impl Block<'_> {
-    fn pixels(&self) -> usize {
-        self.regions[..self.len].last().map_or(0, |region| region.rows.end)
-    }
+struct Convolve<'c, 'a>(&'c mut Call<'a>, Block<'c>);
 
-    /// Adds `count` pixels that lie `step` apart.
-    fn add(&mut self, target: Target, mut next: Row, step: Row, mut count: usize, taps: [Range<usize>; 2]) {
-        while count > 0 {
-            let start = self.pixels();
-            if self.regions[..self.len].last().is_none_or(|region| region.taps != taps) {
-                self.regions[self.len] = Region { rows: start..start, taps: taps.clone() };
-                self.len += 1;
-            }
-            let end = self.rows.len().min(start + count);
-            for row in &mut self.rows[start..end] {
-                *row = next;
-                next = [next[0].wrapping_add(step[0]), next[1].wrapping_add(step[1])];
-            }
-            self.regions[self.len - 1].rows.end = end;
-            count -= end - start;
-            if end == self.rows.len() || self.len == MAX_REGIONS {
-                self.flush(target);
-            }
-        }
-    }
-
-    fn flush(&mut self, target: Target) {
-        if self.len > 0 {
-            (&mut *self).dispatch(target);
-            self.len = 0;
-        }
-    }
-}
-
-impl WithSimd for &mut Block<'_> {
+impl WithSimd for Convolve<'_, '_> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Direct { filter, paired, panels } = *self.direct;
-        let (steps, chunk) = (self.offsets.len(), CHUNK >> usize::from(paired));
+        let Self(call, block) = self;
+        let Direct { filter, paired, panels } = *call.direct;
+        let (steps, chunk) = (call.offsets.len(), CHUNK >> usize::from(paired));
         let per_tap = filter.inputs >> usize::from(paired);
         let quad_stride =
-            if self.output.is(Arrangement::Interleaved) { 4 } else { self.output.strides().quad };
-        let adjacent = self.input.is(Arrangement::Interleaved);
+            if call.output.is(Arrangement::Interleaved) { 4 } else { call.output.strides().quad };
+        let adjacent = call.input.is(Arrangement::Interleaved);
         let taps_are_bursts =
-            filter.inputs.is_multiple_of(BURST) && (adjacent || self.input.strides().lane == 1);
+            filter.inputs.is_multiple_of(BURST) && (adjacent || call.input.strides().lane == 1);
         // Otherwise a run ends with its row of taps, in case that is one piece of memory.
-        let tap_distance = self.input.strides().column.wrapping_mul(filter.window.x.dilation as isize);
+        let tap_distance = call.input.strides().column.wrapping_mul(filter.window.x.dilation as isize);
         let row_is_adjacent = filter.window.x.size == 1 || tap_distance == filter.inputs as isize;
         let bursts = taps_are_bursts || adjacent && row_is_adjacent;
-        let streamed = self.packed.len() > CACHED_WEIGHTS;
-        let tiles = self.pixels().div_ceil(tallest(S::F32_LANES, panels.vectors()));
+        let streamed = call.packed.len() > CACHED_WEIGHTS;
+        let tiles = block.rows.len().div_ceil(tallest(S::F32_LANES, panels.vectors()));
         let steps_per_fetch = 2 >> usize::from(paired);
 
-        for panel in panels.within(self.channels.clone()) {
-            let (bias, weights) = self.packed[panel.start * (1 + steps)..].split_at(panel.pitch);
-            let input = self.input.address(0, 0, panel.group * filter.inputs);
+        for panel in panels.within(call.channels.clone()) {
+            let (bias, weights) = call.packed[panel.start * (1 + steps)..].split_at(panel.pitch);
+            let input = call.input.address(0, 0, panel.group * filter.inputs);
             let sink =
-                self.sink.offset(self.output.channel_offset(panel.channels.start - self.channels.start));
+                call.sink.offset(call.output.channel_offset(panel.channels.start - call.channels.start));
             for first in (0..steps).step_by(chunk) {
                 let end = steps.min(first + chunk);
                 if streamed {
                     let next = weights[end * panel.pitch..].as_ptr();
-                    self.state.ahead = Lookahead::new(
+                    call.state.ahead = Lookahead::new(
                         next,
                         (end - first) * panel.pitch,
                         (end - first) * tiles / steps_per_fetch,
                     );
                 }
-                for Region { rows, taps: [ys, xs] } in &self.regions[..self.len] {
+                for Region { rows, taps: [ys, xs] } in block.regions {
                     let mut count = 0;
                     for y in ys.clone() {
                         let step = |x: usize| ((y * filter.window.x.size + x) * per_tap).clamp(first, end);
                         let run = [step(xs.start), step(xs.end)];
-                        if count > 0 && (taps_are_bursts || !bursts) && self.runs[count - 1][1] == run[0] {
-                            self.runs[count - 1][1] = run[1];
+                        if count > 0 && (taps_are_bursts || !bursts) && call.runs[count - 1][1] == run[0] {
+                            call.runs[count - 1][1] = run[1];
                         } else if run[0] < run[1] {
-                            self.runs[count] = run;
+                            call.runs[count] = run;
                             count += 1;
                         }
                     }
                     let product = Product {
-                        rows: &self.rows[rows.clone()],
+                        rows: &block.rows[rows.clone()],
                         input,
-                        offsets: self.offsets,
-                        runs: &self.runs[..count],
+                        offsets: call.offsets,
+                        runs: &call.runs[..count],
                         bursts,
                         panel: weights.as_ptr(),
                         bias: if first == 0 { bias.as_ptr() } else { NO_BIAS.as_ptr() },
@@ -337,7 +255,7 @@ impl WithSimd for &mut Block<'_> {
                     };
                     // SAFETY: the runs hold the taps of these pixels that lie on the input, and the
                     // panel's channels lie in the output as `can_write` has checked.
-                    unsafe { product.compute(simd, &mut self.state) };
+                    unsafe { product.compute(simd, &mut call.state) };
                 }
             }
         }

@@ -2,13 +2,16 @@
 //!
 //! One register tile ([`tile`]) does nearly all the arithmetic. [`direct`] feeds it an image's
 //! windows, [`planar`] the planes of an NCHW image, and [`winograd`] transformed 6x6 patches.
+//! Small groups have a tile of their own ([`diagonal`]).
 //! [`bands`] converts whatever they cannot reach in place, a cache-sized part at a time.
 
 mod bands;
+mod diagonal;
 mod direct;
 mod panels;
 mod plan;
 mod planar;
+mod regions;
 mod tile;
 mod winograd;
 
@@ -18,7 +21,7 @@ pub use plan::{ConvPlan, Preferences};
 use pulp::Simd;
 
 use crate::simd::F32s;
-use crate::{Clamp, Image, ImageMut, Window};
+use crate::{Arrangement, Clamp, DType, Image, ImageMut, Window};
 
 /// The shape of a convolution's weights.
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +78,13 @@ pub struct ConvTask<'a> {
     pub output: ImageMut<'a>,
     /// A multiple of the plan's grain.
     pub first_channel: usize,
+}
+
+impl Image<'_> {
+    /// Whether every kernel can read or write the image where it lies.
+    fn is_interleaved_f32(&self) -> bool {
+        self.dtype() == DType::F32 && self.is(Arrangement::Interleaved)
+    }
 }
 
 /// Where finished sums go: `output = clamp(sum + addend)`.

@@ -1,9 +1,11 @@
 //! Choosing a convolution's algorithm, and the one way into all of them.
 
 use super::bands::{Bands, Demand};
+use super::diagonal::Diagonal;
 use super::direct::Direct;
 use super::winograd::Winograd;
 use super::{ConvTask, Filter, planar};
+use crate::simd::MAX_LANES;
 use crate::{Activation, Axis, Image, Scratch, Target, Window};
 
 /// What steers the choice of algorithm.
@@ -28,6 +30,7 @@ pub struct ConvPlan {
 #[derive(Clone, Copy, Debug)]
 enum Algorithm {
     Direct(Direct),
+    Diagonal(Diagonal),
     Winograd(Winograd),
 }
 
@@ -36,7 +39,9 @@ impl ConvPlan {
     pub fn new(target: Target, filter: Filter, preferences: Preferences) -> Self {
         assert!(filter.groups > 0 && filter.outputs > 0 && filter.depth() > 0);
         let target = if target.is_available() { target } else { Target::Scalar };
-        let algorithm = if !preferences.direct_only && Winograd::pays(&filter, preferences.output_size) {
+        let algorithm = if let Some(diagonal) = Diagonal::new(filter, target.lanes()) {
+            Algorithm::Diagonal(diagonal)
+        } else if !preferences.direct_only && Winograd::pays(&filter, preferences.output_size) {
             Algorithm::Winograd(Winograd::new(filter, target.lanes(), preferences.output_size))
         } else {
             Algorithm::Direct(Direct::new(
@@ -57,6 +62,7 @@ impl ConvPlan {
     pub fn packed_len(&self) -> usize {
         match &self.algorithm {
             Algorithm::Direct(direct) => direct.packed_len(),
+            Algorithm::Diagonal(diagonal) => diagonal.packed_len(),
             Algorithm::Winograd(winograd) => winograd.packed_len(),
         }
     }
@@ -65,7 +71,8 @@ impl ConvPlan {
     pub fn pack(&self, weights: &[f32], bias: &[f32], packed: &mut [f32]) {
         match &self.algorithm {
             Algorithm::Direct(direct) => direct.pack(weights, bias, packed),
-            Algorithm::Winograd(winograd) => winograd.pack(weights, bias, packed),
+            Algorithm::Diagonal(diagonal) => diagonal.pack(weights, bias, packed),
+            Algorithm::Winograd(winograd) => winograd.pack(self.target, weights, bias, packed),
         }
     }
 
@@ -74,6 +81,7 @@ impl ConvPlan {
     pub fn grain(&self) -> [usize; 3] {
         match &self.algorithm {
             Algorithm::Direct(direct) => [1, 1, direct.panels.grain()],
+            Algorithm::Diagonal(_) => [1, 1, MAX_LANES],
             Algorithm::Winograd(winograd) => winograd.grain(),
         }
     }
@@ -84,7 +92,9 @@ impl ConvPlan {
         let per_cycle = 2.0 * self.target.lanes() as f32;
         let share = channels as f32 / (groups * outputs) as f32;
         let arithmetic = match &self.algorithm {
-            Algorithm::Direct(_) => (height * width * channels) as f32 * self.filter.depth() as f32,
+            Algorithm::Direct(_) | Algorithm::Diagonal(_) => {
+                (height * width * channels) as f32 * self.filter.depth() as f32
+            }
             Algorithm::Winograd(winograd) => winograd.operations([height, width, channels]),
         };
         // Memory beyond a core's own cache delivers about one element a cycle.
@@ -108,8 +118,11 @@ impl ConvPlan {
             Algorithm::Direct(direct) => {
                 (direct.can_read(&input), direct.can_write(&output), direct.block_pixels())
             }
+            Algorithm::Diagonal(_) => {
+                (input.is_interleaved_f32(), output.is_interleaved_f32(), Diagonal::BLOCK_PIXELS)
+            }
             Algorithm::Winograd(winograd) => {
-                (Winograd::can_reach(&input), Winograd::can_reach(&output), winograd.block_pixels())
+                (input.is_interleaved_f32(), output.is_interleaved_f32(), winograd.block_pixels())
             }
         };
         let [rows, columns, _] = self.grain();
@@ -131,6 +144,7 @@ impl ConvPlan {
         bands.scratch_bytes().saturating_add(match &self.algorithm {
             Algorithm::Direct(_) if bands.planar => planar::scratch_bytes(&self.filter),
             Algorithm::Direct(direct) => direct.scratch_bytes(),
+            Algorithm::Diagonal(_) => Diagonal::SCRATCH_BYTES,
             Algorithm::Winograd(winograd) => winograd.scratch_bytes(),
         })
     }
@@ -146,6 +160,7 @@ impl ConvPlan {
                 planar::run(direct, self.target, packed, task, clamp, scratch)
             }
             Algorithm::Direct(direct) => direct.run(self.target, packed, task, clamp, scratch),
+            Algorithm::Diagonal(diagonal) => diagonal.run(self.target, packed, task, clamp, scratch),
             Algorithm::Winograd(winograd) => winograd.run(self.target, packed, task, clamp, scratch),
         });
     }

@@ -1,15 +1,17 @@
 //! Depthwise convolution.
 //!
 //! One register tile ([`tile`]) serves every layout, window and type, and [`walk`] leads it over a
-//! sweep. Small square windows have a faster one ([`slider`]), which goes down [`planes`] where they
-//! lie, or down interleaved [`pixels`].
+//! sweep. Small square windows have a faster one ([`slider`]), which goes down interleaved
+//! [`pixels`] or down planes ([`squares`]). It and [`rows`], for 1-D layers, read [`planes`] in place.
 //!
 //! A sum starts from the bias and takes its taps row by row, or column by column on staged planes.
 //! The layer alone decides which, so a value depends on neither the tile nor the target.
 
 mod pixels;
 mod planes;
+mod rows;
 mod slider;
+mod squares;
 mod tile;
 mod walk;
 mod weights;
@@ -55,9 +57,11 @@ impl<'a> DepthwisePlan<'a> {
         let target = if target.is_available() { target } else { Target::Scalar };
         let multiplier = filter.multiplier;
         let slides = planes::suits(&window, layout, filter.channels, multiplier);
-        let unstaged = slides && planes::reaches(target, layout, images);
-        // Interleaved sums go row by row, like the slider's.
+        let unstaged = slides && planes::reaches(target, &window, layout, images);
+        // Interleaved sums go row by row, like those of unstaged planes.
         let layout = if slides && !unstaged { Arrangement::Interleaved } else { layout };
+        let target =
+            if layout == Arrangement::Interleaved { target.narrowed_to(filter.channels) } else { target };
         let problem = Problem { target, window, multiplier, padding: 0.0, planes: 1, unstaged };
         let route = Route::new(problem, layout, images, has_addend, activation);
         Self { packed, pitch: filter.pitch(), route }
@@ -113,7 +117,7 @@ impl Operator for DepthwisePlan<'_> {
         let (Problem { target, window, multiplier, .. }, [y, x, first]) = (self.route.problem, origin);
         let weights = self.weights(first, self.route.arrangement.unit());
         let planes = Planes { input, output, window: window.from(y, x), first, multiplier, weights, clamp };
-        // SAFETY: the caller's promise, and `new` has checked that the slider suits and reaches.
+        // SAFETY: the caller's promise, and `new` has checked that the problem suits and is reached.
         unsafe { planes.run(target) }
     }
 }

@@ -8,11 +8,11 @@ use super::Weights;
 use super::slider::{Strip, Track};
 use crate::channelwise::Sweep;
 use crate::element::with_element;
-use crate::simd::{F32s, Kernel, prefetch};
+use crate::simd::{F32s, Kernel};
 use crate::{Element, Target};
 
-/// The rows of a strip. Its neighbour in the next channels is fetched meanwhile, and must fit in cache.
-const BAND_ROWS: usize = 28;
+/// The rows of a strip. The pixels that it shares with the next are then still in cache.
+const BAND_ROWS: usize = 56;
 
 /// The pixels in a strip, as far as the registers hold three rows of sums beside nine weights.
 const fn widest(lanes: usize) -> usize {
@@ -27,7 +27,14 @@ pub(super) fn suits(target: Target, sweep: &Sweep<'_>) -> bool {
     let last = x.position(sweep.along.outputs - 1, 1);
     let narrow_padding = x.position(0, 1) >= 0 && last < sweep.along.inputs as isize;
     let whole = sweep.width == target.lanes() && sweep.along.outputs >= widest(target.lanes()) * x.dilation;
-    target != Target::Scalar && known && narrow_padding && whole && sweep.input_type == sweep.output_type
+    // With pixels a whole page apart, each load of a strip would wait for the stores before it.
+    let aliases = (sweep.along.steps.output.unsigned_abs() * sweep.output_type.size()).is_multiple_of(4096);
+    target != Target::Scalar
+        && !aliases
+        && known
+        && narrow_padding
+        && whole
+        && sweep.input_type == sweep.output_type
 }
 
 /// # Safety
@@ -89,11 +96,10 @@ impl<T: Element, const STRIDE: usize> Sliding<'_, T, STRIDE> {
                 output: output.wrapping_add(channel),
                 steps: [steps.input.wrapping_mul(gap), steps.output * gap],
                 has_ends: ends.map(|end| (end as usize) < sweep.along.inputs),
-                ahead: 0,
                 bounds: [F32s::splat(simd, sweep.clamp.min), F32s::splat(simd, sweep.clamp.max)],
             };
             // SAFETY: the promise of `run`. The strip lies within the sweep, bar the ends that it lacks.
-            unsafe { track.slide::<S, 3, STRIDE, WIDTH>(simd, &strip, &weights, channel) };
+            unsafe { track.slide::<S, 3, STRIDE, WIDTH>(&strip, weights.read_square(simd, channel)) };
         }
     }
 }
@@ -105,7 +111,6 @@ struct Pixels<S: Simd, T, const STRIDE: usize> {
     steps: [isize; 2],
     /// Whether the first and the last input are no padding.
     has_ends: [bool; 2],
-    ahead: usize,
     bounds: [F32s<S>; 2],
 }
 
@@ -113,17 +118,14 @@ impl<S: Simd, T: Element, const STRIDE: usize, const WIDTH: usize> Strip<S, 3, W
     for Pixels<S, T, STRIDE>
 {
     #[inline(always)]
-    unsafe fn read(&self, offset: isize) -> [[F32s<S>; 3]; WIDTH] {
-        let (simd, last) = (self.bounds[0].simd, (WIDTH - 1) * STRIDE + 2);
+    unsafe fn read(&self, simd: S, offset: isize) -> [[F32s<S>; 3]; WIDTH] {
+        let last = (WIDTH - 1) * STRIDE + 2;
         let mut pixels = [F32s::zero(simd); 9];
         let mut from = self.input.wrapping_offset(offset);
         for (index, pixel) in pixels[..=last].iter_mut().enumerate() {
             if (index != 0 || self.has_ends[0]) && (index != last || self.has_ends[1]) {
                 // SAFETY: the caller's promise.
                 *pixel = unsafe { F32s::read(simd, from) };
-            }
-            if self.ahead & 1 != 0 && index > 0 {
-                prefetch(from.wrapping_byte_add(64));
             }
             from = from.wrapping_offset(self.steps[0]);
         }
@@ -140,9 +142,6 @@ impl<S: Simd, T: Element, const STRIDE: usize, const WIDTH: usize> Strip<S, 3, W
         for sum in sums {
             // SAFETY: the caller's promise.
             unsafe { sum.clamp(self.bounds[0], self.bounds[1]).write(to) };
-            if self.ahead & 2 != 0 {
-                prefetch(to.wrapping_byte_add(64));
-            }
             to = to.wrapping_offset(self.steps[1]);
         }
     }

@@ -5,7 +5,7 @@
 
 use pulp::Simd;
 
-use super::Weights;
+use super::weights::Square;
 use crate::simd::F32s;
 
 /// The inputs and outputs of `WIDTH` windows of `TAPS` a row, which lie side by side.
@@ -14,7 +14,7 @@ pub(super) trait Strip<S: Simd, const TAPS: usize, const WIDTH: usize> {
     ///
     /// # Safety
     /// The row is part of the input.
-    unsafe fn read(&self, offset: isize) -> [[F32s<S>; TAPS]; WIDTH];
+    unsafe fn read(&self, simd: S, offset: isize) -> [[F32s<S>; TAPS]; WIDTH];
 
     /// Finishes the output row at `offset`.
     ///
@@ -28,7 +28,7 @@ pub(super) trait Strip<S: Simd, const TAPS: usize, const WIDTH: usize> {
 pub(super) struct Track {
     /// The input row under the first window's top.
     start: isize,
-    /// The number of input rows.
+    /// The number of input rows, down to the last that a window needs.
     inputs: usize,
     outputs: usize,
     /// The offsets of row 0, and the distances between rows, in the input and in the output.
@@ -52,10 +52,11 @@ impl Track {
         bands.flat_map(move |band| band.clone().take(gap).map(move |first| (first, band.end))).map(
             move |(first, end)| {
                 let (top, signed_gap) = (axis.position(first, 0), gap as isize);
+                let bottom = (axis.position(end - 1, axis.size - 1) + 1).max(0) as usize;
                 let phase = top.rem_euclid(signed_gap);
                 Self {
                     start: top.div_euclid(signed_gap),
-                    inputs: inputs.saturating_sub(phase as usize).div_ceil(gap),
+                    inputs: inputs.min(bottom).saturating_sub(phase as usize).div_ceil(gap),
                     outputs: (end - first).div_ceil(gap),
                     first: [steps[0].wrapping_mul(phase), steps[1] * first as isize],
                     steps: steps.map(|step| step.wrapping_mul(signed_gap)),
@@ -64,20 +65,16 @@ impl Track {
         )
     }
 
-    /// Computes the strip's outputs on this track, with the weights of `channel`.
+    /// Computes the strip's outputs on this track.
     ///
     /// # Safety
-    /// The track's rows are the strip's, and `weights` has the channel and the window.
+    /// The track's rows are the strip's.
     #[inline(always)]
     pub unsafe fn slide<S: Simd, const TAPS: usize, const STRIDE: usize, const WIDTH: usize>(
         &self,
-        simd: S,
         strip: &impl Strip<S, TAPS, WIDTH>,
-        weights: &Weights,
-        channel: usize,
+        Square { bias, taps: window }: Square<S, TAPS>,
     ) {
-        // SAFETY: the caller's promise.
-        let (bias, window) = unsafe { weights.read_square::<S, TAPS>(simd, channel) };
         let depth = TAPS.div_ceil(STRIDE);
         let mut sums = [[bias; WIDTH]; TAPS];
         let (mut row, mut to) = (self.start, self.first[1]);
@@ -86,7 +83,7 @@ impl Track {
             for phase in 0..STRIDE {
                 if (row as usize) < self.inputs {
                     // SAFETY: a row of the input.
-                    let inputs = unsafe { strip.read(from) };
+                    let inputs = unsafe { strip.read(bias.simd, from) };
                     for column in 0..WIDTH {
                         for tap in 0..TAPS {
                             for age in 0..(TAPS - phase).div_ceil(STRIDE) {

@@ -117,7 +117,8 @@ impl<T: Element, const TAPS: usize, const STRIDE: usize, const NARROW: bool> Wit
         let mut walk = self.0;
         let (sweep, weights, phases) = (walk.sweep, walk.weights, walk.phases);
         let most = Tile::<S, TAPS, STRIDE, NARROW>::LEN;
-        let block = (BLOCK_CHANNELS / weights.channels).max(1);
+        let has_rows = sweep.across.axis.size > 1;
+        let block = if has_rows { (BLOCK_CHANNELS / weights.channels).max(1) } else { sweep.problems };
         let input_step = sweep.along.steps.input.wrapping_mul(walk.spacing as isize);
         let output_step = sweep.along.steps.output.wrapping_mul(phases as isize);
         for first_problem in (0..sweep.problems).step_by(block) {

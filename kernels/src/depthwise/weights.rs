@@ -71,30 +71,45 @@ impl Weights {
                 }
             } else {
                 for (vector, from) in taps {
-                    *vector = F32s::read_quads(simd, from, 0);
+                    *vector = F32s::read_repeated_quad(simd, from);
                 }
             }
         }
         vectors
     }
 
-    /// Reads the bias and the square window of the problem at `channel`, with `along` as its rows' direction.
+    /// Reads the square window of the problem at `channel`. Its rows go `along`.
     ///
     /// # Safety
     /// That of [`Self::read`].
     #[inline(always)]
-    pub unsafe fn read_square<S: Simd, const N: usize>(
-        &self,
-        simd: S,
-        channel: usize,
-    ) -> (F32s<S>, [[F32s<S>; N]; N]) {
+    pub unsafe fn read_square<S: Simd, const N: usize>(&self, simd: S, channel: usize) -> Square<S, N> {
         // SAFETY: the caller's promise.
         let [bias] = unsafe { self.read(simd, self.bias.add(channel)) };
-        let mut window = [[bias; N]; N];
-        for (index, line) in window.iter_mut().enumerate() {
+        let mut taps = [[bias; N]; N];
+        for (index, row) in taps.iter_mut().enumerate() {
             // SAFETY: as above.
-            *line = unsafe { self.read(simd, self.taps.add(channel + index * self.across)) };
+            *row = unsafe { self.read(simd, self.taps.add(channel + index * self.across)) };
         }
-        (bias, window)
+        Square { bias, taps }
+    }
+}
+
+/// The weights of a square window, in registers.
+#[derive(Clone, Copy)]
+pub(super) struct Square<S: Simd, const N: usize> {
+    pub bias: F32s<S>,
+    pub taps: [[F32s<S>; N]; N],
+}
+
+impl<S: Simd, const N: usize> Square<S, N> {
+    /// These weights in the low half of each vector, and the `other` ones in the high half.
+    #[inline(always)]
+    pub fn beside(mut self, other: Self) -> Self {
+        [self.bias, _] = self.bias.unzip_halves(other.bias);
+        for (tap, other) in self.taps.as_flattened_mut().iter_mut().zip(other.taps.as_flattened()) {
+            [*tap, _] = tap.unzip_halves(*other);
+        }
+        self
     }
 }

@@ -56,6 +56,13 @@ impl Target {
         all.into_iter().filter(|target| target.is_available())
     }
 
+    /// A target that gives equal values, and wastes less of a vector that has only `lanes` to fill.
+    #[inline]
+    pub(crate) fn narrowed_to(self, lanes: usize) -> Self {
+        let narrower = self == Target::Avx512 && lanes < self.lanes() && Target::Avx2.is_available();
+        if narrower && lanes >= Target::Avx2.lanes() { Target::Avx2 } else { self }
+    }
+
     /// The number of `f32`s in a vector.
     #[inline]
     pub const fn lanes(self) -> usize {

@@ -62,6 +62,28 @@ impl<S: Simd> F32s<S> {
         }
     }
 
+    /// The low halves of `self` and `other`, and likewise the high ones. Not for the scalar target.
+    #[inline(always)]
+    #[allow(unused_unsafe, unused_variables)]
+    pub fn unzip_halves(self, other: Self) -> [Self; 2] {
+        let (simd, a, b) = (self.simd, self, other);
+        // SAFETY: each arm runs on its own target.
+        unsafe {
+            per_target!(S {
+                avx512 => [
+                    Self::from_native(simd, _mm512_shuffle_f32x4::<0x44>(a.native(), b.native())),
+                    Self::from_native(simd, _mm512_shuffle_f32x4::<0xee>(a.native(), b.native())),
+                ],
+                avx2 => a.unzip_quads(b),
+                neon => [
+                    Self::from_native(simd, vuzp1q_f64(a.native(), b.native())),
+                    Self::from_native(simd, vuzp2q_f64(a.native(), b.native())),
+                ],
+                scalar => [a, b],
+            })
+        }
+    }
+
     /// Lane `indices[i]` in each lane `i`. The indices are below the lane count.
     #[inline(always)]
     #[allow(unused_unsafe, unused_variables)]

@@ -48,8 +48,9 @@ use crate::{Context, Float, Layout, Result, Shape, TensorMut, TensorRef};
 /// ```
 ///
 /// # Winograd
-/// A 3x3 layer with stride 1, a dilation of at most 8 and enough channels in a group uses Winograd's F(4x4, 3x3) unless it is built
-/// [`direct_only`](Conv2dBuilder::direct_only). That is two to three times faster, at a price:
+/// A 3x3 layer with stride 1, a dilation of at most 8 and enough channels in a group uses Winograd's
+/// F(4x4, 3x3) unless it is built [`direct_only`](Conv2dBuilder::direct_only). That is two to three
+/// times faster, at a price:
 ///
 /// - A NaN or an infinity spreads over the 4x4 outputs of each patch that holds it.
 /// - The packed weights are up to four times as large.

@@ -17,12 +17,13 @@ mod weights;
 use self::blocks::Blocks;
 use self::patches::{lattice, patches_in};
 use self::spectrum::{QUAD, Sums, Values};
+use self::weights::BATCH;
 use super::direct::Direct;
 use super::panels::Panels;
 use super::tile::{Row, TileState, tallest};
 use super::{ConvTask, Filter};
 use crate::simd::Kernel;
-use crate::{Arrangement, Axis, Clamp, DType, Image, Scratch, Target, Window};
+use crate::{Axis, Clamp, Scratch, Target, Window};
 
 /// The height and width of a patch's outputs.
 const SIDE: usize = 4;
@@ -89,21 +90,25 @@ impl Winograd {
     }
 
     /// Packs OIHW `weights`.
-    pub fn pack(&self, weights: &[f32], bias: &[f32], packed: &mut [f32]) {
+    pub fn pack(&self, target: Target, weights: &[f32], bias: &[f32], packed: &mut [f32]) {
         let (inputs, windows) = (self.filter.inputs, weights.as_chunks::<9>().0);
+        let batch = &mut [[0.0; BATCH]; POINTS][..if self.compact { 9 } else { POINTS }];
         for panel in self.panels.all() {
             let (biases, rows) = packed[panel.start * self.rows()..].split_at_mut(panel.pitch);
             biases[..panel.channels.len()].copy_from_slice(&bias[panel.channels.clone()]);
             for input in 0..inputs {
-                for (column, channel) in panel.channels.clone().enumerate() {
-                    let basis = weights::basis(&windows[channel * inputs + input]);
-                    let mut put = |row: usize, value: f32| rows[row * panel.pitch + column] = value;
-                    if self.compact {
-                        (9 * input..).zip(basis.as_flattened()).for_each(|(row, &value)| put(row, value));
-                    } else {
-                        let points = weights::expand(&basis);
-                        (0..POINTS)
-                            .for_each(|point| put(point * inputs + input, points[point / 6][point % 6]));
+                for first in panel.channels.clone().step_by(BATCH) {
+                    let (channels, column) =
+                        (first..panel.channels.end.min(first + BATCH), first - panel.channels.start);
+                    weights::transform(
+                        target,
+                        channels.clone().map(|channel| &windows[channel * inputs + input]),
+                        batch,
+                    );
+                    for (index, values) in batch.iter().enumerate() {
+                        let row = if self.compact { 9 * input + index } else { index * inputs + input };
+                        rows[row * panel.pitch + column..][..channels.len()]
+                            .copy_from_slice(&values[..channels.len()]);
                     }
                 }
             }
@@ -114,11 +119,6 @@ impl Winograd {
     pub fn grain(&self) -> [usize; 3] {
         let Window { y, x } = self.filter.window;
         [SIDE * y.dilation, SIDE * x.dilation, self.panels.grain()]
-    }
-
-    /// Whether `image` can be read or written where it lies.
-    pub fn can_reach(image: &Image<'_>) -> bool {
-        image.dtype() == DType::F32 && image.is(Arrangement::Interleaved)
     }
 
     /// Roughly the lane operations for an output of the given size.
@@ -161,7 +161,7 @@ impl Winograd {
         mut scratch: Scratch<'_>,
     ) {
         assert!(packed.len() == self.packed_len());
-        assert!(Self::can_reach(&task.input) && Self::can_reach(&task.output.view()));
+        assert!(task.input.is_interleaved_f32() && task.output.view().is_interleaved_f32());
         let (Window { y, x }, [height, width, _]) = (task.window, task.output.size());
         for row in 0..y.dilation.min(height) {
             for column in 0..x.dilation.min(width) {

@@ -5,21 +5,78 @@
 //! six transformed weights are then `e - 2f`, `e ± m`, `f - 2e` and `f ± m`: one operation each,
 //! with an exact product. The output transform supplies the factor -1/2 that `e ± m` lacks.
 
+use super::POINTS;
+use crate::Target;
+use crate::simd::vectorised;
+
+/// The windows that are transformed side by side.
+pub(super) const BATCH: usize = 16;
 /// For each point, the `(i, j, s)` that make it `basis[i] + s * basis[j]`.
 pub(super) const RECIPES: [(usize, usize, f32); 6] =
     [(0, 1, -2.0), (0, 2, 1.0), (0, 2, -1.0), (1, 0, -2.0), (1, 2, 1.0), (1, 2, -1.0)];
 
-/// The basis of a 3x3 window along both axes, rounded once.
-pub(super) fn basis(window: &[f32; 9]) -> [[f32; 3]; 3] {
-    let along = |[a, b, c]: [f64; 3]| [a + 2.0 * c, 2.0 * a + c, std::f64::consts::SQRT_2 * b];
-    let columns = [0, 1, 2].map(|x| along([0, 1, 2].map(|y| f64::from(window[3 * y + x]))));
-    [0, 1, 2].map(|y| along(columns.map(|column| column[y])).map(|value| (value * (1.0 / 9.0)) as f32))
+/// One value for each window of a batch.
+type Row<T> = [T; BATCH];
+
+/// Transforms up to [`BATCH`] windows into 9 `rows` of their bases, or 36 of their points.
+pub(super) fn transform<'a>(
+    target: Target,
+    windows: impl Iterator<Item = &'a [f32; 9]>,
+    rows: &mut [Row<f32>],
+) {
+    let mut taps = [[0.0; BATCH]; 9];
+    for (column, window) in windows.enumerate() {
+        taps.iter_mut().zip(window).for_each(|(row, tap)| row[column] = *tap);
+    }
+    vectorised(
+        target,
+        #[inline(always)]
+        || match rows.len() {
+            POINTS => expand(&basis(&taps), rows),
+            _ => rows.copy_from_slice(basis(&taps).as_flattened()),
+        },
+    );
+}
+
+/// The basis of 3x3 windows along both axes, rounded once.
+#[inline(always)]
+fn basis(taps: &[Row<f32>; 9]) -> [[Row<f32>; 3]; 3] {
+    #[inline(always)]
+    fn along([a, b, c]: [f64; 3]) -> [f64; 3] {
+        [a + 2.0 * c, 2.0 * a + c, std::f64::consts::SQRT_2 * b]
+    }
+    let mut basis = [[[0.0; BATCH]; 3]; 3];
+    for window in 0..BATCH {
+        let mut columns = [[0.0; 3]; 3];
+        for (x, column) in columns.iter_mut().enumerate() {
+            *column = along([taps[x][window].into(), taps[3 + x][window].into(), taps[6 + x][window].into()]);
+        }
+        for (y, row) in basis.iter_mut().enumerate() {
+            for (to, value) in row.iter_mut().zip(along([columns[0][y], columns[1][y], columns[2][y]])) {
+                to[window] = (value * (1.0 / 9.0)) as f32;
+            }
+        }
+    }
+    basis
 }
 
 /// The weights of the 6x6 points: down the columns, then along the rows.
-pub(super) fn expand(basis: &[[f32; 3]; 3]) -> [[f32; 6]; 6] {
-    RECIPES.map(|(i, j, s)| {
-        let row = [0, 1, 2].map(|x| basis[i][x] + s * basis[j][x]);
-        RECIPES.map(|(i, j, s)| row[i] + s * row[j])
-    })
+#[inline(always)]
+fn expand(basis: &[[Row<f32>; 3]; 3], points: &mut [Row<f32>]) {
+    #[inline(always)]
+    fn combine(mut sum: Row<f32>, factor: f32, other: &Row<f32>) -> Row<f32> {
+        for (sum, other) in sum.iter_mut().zip(other) {
+            *sum += factor * other;
+        }
+        sum
+    }
+    for ((i, j, s), points) in RECIPES.into_iter().zip(points.chunks_exact_mut(6)) {
+        let mut row = basis[i];
+        for (sum, other) in row.iter_mut().zip(&basis[j]) {
+            *sum = combine(*sum, s, other);
+        }
+        for ((i, j, s), point) in RECIPES.into_iter().zip(points) {
+            *point = combine(row[i], s, &row[j]);
+        }
+    }
 }

@@ -1,0 +1,111 @@
+//! Collecting output pixels into blocks. Within a block, pixels whose windows meet the padding in
+//! the same way form a region, and skip the same taps.
+
+use std::ops::Range;
+
+use super::even_part;
+use super::tile::{ROW_GRAIN, Row};
+use crate::{Axis, Image, Window};
+
+/// The most regions in a block.
+const MAX_REGIONS: usize = 32;
+
+/// Rows of a block, and the taps that they have on the input, vertical and horizontal.
+pub(super) struct Region {
+    pub rows: Range<usize>,
+    pub taps: [Range<usize>; 2],
+}
+
+/// Output pixels that are computed together.
+#[derive(Clone, Copy)]
+pub(super) struct Block<'a> {
+    /// For each pixel, the offsets of its window's first tap and of its output.
+    pub rows: &'a [Row],
+    pub regions: &'a [Region],
+}
+
+/// Passes each pixel of `output` to `compute` once, in even blocks that fit `rows`.
+pub(super) fn for_each_block(
+    window: Window,
+    [input, output]: [Image<'_>; 2],
+    rows: &mut [Row],
+    compute: &mut dyn FnMut(Block<'_>),
+) {
+    let [height, width, _] = output.size();
+    let pixels = even_part(height * width, rows.len(), ROW_GRAIN);
+    let regions = [const { Region { rows: 0..0, taps: [0..0, 0..0] } }; _];
+    let mut collector = Collector { rows: &mut rows[..pixels], regions, len: 0, compute };
+    let (from, to) = (input.strides(), output.strides());
+    let step = [from.column.wrapping_mul(window.x.stride as isize), to.column];
+    for (ys, y_taps) in alike(window.y, height, input.height()) {
+        for (xs, x_taps) in alike(window.x, width, input.width()) {
+            for y in ys.clone() {
+                let [top, left] = [window.y.position(y, 0), window.x.position(xs.start, 0)];
+                let first = [
+                    top.wrapping_mul(from.row).wrapping_add(left.wrapping_mul(from.column)),
+                    y as isize * to.row + xs.start as isize * to.column,
+                ];
+                collector.add(first, step, xs.len(), [y_taps.clone(), x_taps.clone()]);
+            }
+        }
+    }
+    collector.flush();
+}
+
+/// Cuts `0..outputs` into ranges whose windows have the same taps on an input of length `len`.
+fn alike(axis: Axis, outputs: usize, len: usize) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+    let (interior, mut start) = (axis.interior(outputs, len), 0);
+    std::iter::from_fn(move || {
+        (start < outputs).then(|| {
+            let taps = axis.taps(start, len);
+            let end = match interior.contains(&start) {
+                true => interior.end,
+                false => (start..outputs).find(|&output| axis.taps(output, len) != taps).unwrap_or(outputs),
+            };
+            (std::mem::replace(&mut start, end)..end, taps)
+        })
+    })
+}
+
+struct Collector<'a> {
+    rows: &'a mut [Row],
+    regions: [Region; MAX_REGIONS],
+    /// The number of regions in use.
+    len: usize,
+    compute: &'a mut dyn FnMut(Block<'_>),
+}
+
+impl Collector<'_> {
+    fn pixels(&self) -> usize {
+        self.regions[..self.len].last().map_or(0, |region| region.rows.end)
+    }
+
+    /// Adds `count` pixels that lie `step` apart.
+    fn add(&mut self, mut next: Row, step: Row, mut count: usize, taps: [Range<usize>; 2]) {
+        while count > 0 {
+            let start = self.pixels();
+            if self.regions[..self.len].last().is_none_or(|region| region.taps != taps) {
+                self.regions[self.len] = Region { rows: start..start, taps: taps.clone() };
+                self.len += 1;
+            }
+            let end = self.rows.len().min(start + count);
+            for row in &mut self.rows[start..end] {
+                *row = next;
+                next = [next[0].wrapping_add(step[0]), next[1].wrapping_add(step[1])];
+            }
+            self.regions[self.len - 1].rows.end = end;
+            count -= end - start;
+            if end == self.rows.len() || self.len == MAX_REGIONS {
+                self.flush();
+            }
+        }
+    }
+
+    fn flush(&mut self) {
+        if self.len > 0 {
+            let block = Block { rows: &self.rows[..self.pixels()], regions: &self.regions[..self.len] };
+            (self.compute)(block);
+            self.len = 0;
+        }
+    }
+}
