@@ -20,8 +20,7 @@ struct Block {
 
 /// Stands in for trained weights and for an image.
 fn waves(shape: &[usize]) -> Result<Tensor> {
-    let values: Vec<_> = (0..shape.iter().product()).map(|index: usize| (index as f32).sin()).collect();
-    Tensor::from_slice(&values, shape)
+    Tensor::from_fn(shape, |index| (index as f32).sin())
 }
 
 impl Block {

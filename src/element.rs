@@ -12,9 +12,11 @@ mod sealed {
 }
 
 /// What a tensor can hold: `f32`, [`f16`](struct@half::f16) or [`bf16`]. Sealed.
+#[diagnostic::on_unimplemented(note = "tensors hold `f32`, `kernlet::half::f16` or `kernlet::half::bf16`")]
 pub trait Element: Copy + Debug + Default + PartialEq + Send + Sync + 'static + sealed::Sealed {}
 
 /// The floating-point elements. Operators compute in `f32` and round once. Sealed.
+#[diagnostic::on_unimplemented(note = "operators take `f32`, `kernlet::half::f16` or `kernlet::half::bf16`")]
 pub trait Float: Element {
     /// The nearest value, ties to even.
     fn from_f32(value: f32) -> Self;

@@ -9,6 +9,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// The message names the operator, the argument and the numbers. Match on [`Error::kind`], since
 /// the wording may change.
+///
+/// ```
+/// use kernlet::{ErrorKind, TensorRef};
+///
+/// let error = TensorRef::new(&[0.0f32; 5], &[2, 3]).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Shape);
+/// assert_eq!(error.to_string(), "TensorRef::new: shape [2, 3] has 6 elements, but the data has 5");
+/// ```
 #[derive(Clone)]
 pub struct Error(Box<(ErrorKind, String)>);
 

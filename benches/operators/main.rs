@@ -15,10 +15,8 @@ const FLAT: [usize; 1] = [1 << 16];
 
 /// Values from 0.5 to 1.5, where every function is finite.
 fn random<T: Float>(shape: &[usize]) -> Result<Tensor<T>> {
-    let mut tensor = Tensor::zeros(shape)?;
-    let mut rng = fastrand::Rng::with_seed(tensor.as_slice().len() as u64);
-    tensor.as_mut_slice().fill_with(|| T::from_f32(0.5 + rng.f32()));
-    Ok(tensor)
+    let mut rng = fastrand::Rng::with_seed(shape.iter().product::<usize>() as u64);
+    Tensor::from_fn(shape, |_| T::from_f32(0.5 + rng.f32()))
 }
 
 fn bytes<T: Float>(tensors: &[&Tensor<T>]) -> Throughput {

@@ -13,7 +13,6 @@ mod view;
 mod view_mut;
 mod walk;
 
-#[allow(unused_imports)]
 pub(crate) use any::{AnyMut, AnyRef, AnyView};
 pub(crate) use geometry::Geometry;
 pub(crate) use images::{Images, ImagesMut};

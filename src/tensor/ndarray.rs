@@ -26,6 +26,19 @@ impl<'a, T: Element, D: Dimension> TryFrom<ArrayView<'a, T, D>> for TensorRef<'a
 }
 
 /// Views an array of any strides. Needs the `ndarray-0_17` feature, and fails beyond six axes.
+///
+/// ```
+/// use kernlet::ops::Pool2d;
+/// use kernlet::{Context, TensorMut, TensorRef};
+/// use ndarray::{Array4, ArrayD};
+///
+/// let pool = Pool2d::max([2, 2]).stride([2, 2]).build()?;
+/// let x = Array4::from_shape_fn((1, 3, 4, 4), |(_, _, row, column)| (row * column) as f32);
+/// let mut y = ArrayD::zeros(&*pool.output_shape(x.shape())?);
+/// pool.run(&mut Context::new(), TensorRef::try_from(x.view())?, TensorMut::try_from(y.view_mut())?)?;
+/// assert_eq!(y[[0, 2, 1, 1]], 9.0);
+/// # Ok::<(), kernlet::Error>(())
+/// ```
 impl<'a, T: Element, D: Dimension> TryFrom<ArrayViewMut<'a, T, D>> for TensorMut<'a, T> {
     type Error = Error;
 

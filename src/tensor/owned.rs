@@ -44,6 +44,16 @@ impl<T: Element> Tensor<T> {
         Ok(tensor)
     }
 
+    /// A tensor whose elements are `element(0)`, `element(1)`, ... in row-major order.
+    ///
+    /// # Errors
+    /// Those of [`Tensor::zeros`].
+    pub fn from_fn(shape: &[usize], mut element: impl FnMut(usize) -> T) -> Result<Self> {
+        let mut tensor = Shape::new(shape).and_then(Self::allocate).named("Tensor::from_fn")?;
+        tensor.as_mut_slice().iter_mut().enumerate().for_each(|(index, slot)| *slot = element(index));
+        Ok(tensor)
+    }
+
     fn allocate(shape: Shape) -> Result<Self> {
         Ok(Self { data: Aligned::zeros(shape.elements())?, geometry: Geometry::contiguous(shape) })
     }
@@ -81,7 +91,7 @@ impl<T: Element> Tensor<T> {
         &mut self.data[..self.geometry.shape().elements()]
     }
 
-    /// Lends the tensor for reading.
+    /// Lends the tensor for reading. A view can be narrowed, permuted and reshaped without a copy.
     #[inline]
     pub fn view(&self) -> TensorRef<'_, T> {
         // SAFETY: the geometry covers the slice.

@@ -14,12 +14,17 @@ use crate::{Element, Result};
 /// `&mut TensorMut`, or a mutable slice, `Vec` or array. An operator that writes to a channel range
 /// of a larger tensor concatenates for free.
 ///
-/// ```
-/// use kernlet::TensorMut;
+/// A call consumes the view or the `&mut` that it is given. To use a `y` of either kind again,
+/// pass `y.view_mut()`, and to read it, `y.view()`.
 ///
-/// let mut data = [0.0f32; 6];
-/// let (left, right) = TensorMut::new(&mut data, &[2, 3])?.split_at_mut(1, 1)?;
-/// assert_eq!((left.shape(), right.shape()), (&[2, 1][..], &[2, 2][..]));
+/// ```
+/// use kernlet::{Context, TensorMut, ops};
+///
+/// let (mut cx, mut data) = (Context::new(), [0.0f32; 4]);
+/// let (mut left, right) = TensorMut::new(&mut data, &[2, 2])?.split_at_mut(1, 1)?;
+/// ops::fill(&mut cx, 9.0, left.view_mut())?;
+/// ops::sqrt(&mut cx, left.view(), right)?;
+/// assert_eq!(data, [9.0, 3.0, 9.0, 3.0]);
 /// # Ok::<(), kernlet::Error>(())
 /// ```
 pub struct TensorMut<'a, T = f32> {

@@ -76,6 +76,7 @@ fn mistakes_are_named() {
         (TensorRef::with_strides(&data, &[2], &[isize::MIN]).err(), ErrorKind::TooLarge, "address space"),
         (TensorMut::with_strides(&mut buffer, &[2, 3], &[2, 1]).err(), ErrorKind::Shape, "overlap"),
         (TensorMut::with_strides(&mut buffer, &[2], &[0]).err(), ErrorKind::Shape, "overlap"),
+        (Tensor::from_fn(&[1; 7], |_| 0.0f32).err(), ErrorKind::TooLarge, "Tensor::from_fn: shape"),
         (view.narrow(1, 2..4).err(), ErrorKind::Shape, "2..4"),
         (view.permute(&[1, 1]).err(), ErrorKind::Shape, "each axis"),
     ];

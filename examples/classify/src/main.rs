@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use clap::Parser;
 use kernlet::{Context, Target, ops};
 use models::{Checkpoint, resnet18};
@@ -41,9 +41,10 @@ fn classify(args: Args) -> Result<()> {
     let offline = args.weights.is_some();
     let weights =
         args.weights.map_or_else(|| args.hub.fetch("timm/resnet18.a1_in1k", "model.safetensors"), Ok)?;
-    let mut network = Checkpoint::load(&weights)
-        .and_then(|checkpoint| resnet18(&cx, checkpoint))
-        .with_context(|| format!("cannot use the weights in {}", weights.display()))?;
+    let remedy = if offline { "" } else { " (delete the file to download it again)" };
+    let unusable = || format!("cannot use the weights in {}{remedy}", weights.display());
+    let mut network =
+        Checkpoint::load(&weights).and_then(|checkpoint| resnet18(&cx, checkpoint)).with_context(unusable)?;
     let labels = match labels(&args.hub) {
         Err(error) if offline => {
             eprintln!("note: showing class numbers without names: {error:#}");
@@ -58,6 +59,7 @@ fn classify(args: Args) -> Result<()> {
     let mut scores = network.run(&mut cx, &image)?.to_vec();
     ops::softmax_in_place(&mut cx, &mut scores, 0)?;
     let elapsed = start.elapsed();
+    ensure!(scores.iter().all(|score| score.is_finite()), "{}: they give NaN", unusable());
 
     let mut ranking: Vec<_> = scores.into_iter().enumerate().collect();
     ranking.sort_by(|a, b| b.1.total_cmp(&a.1));

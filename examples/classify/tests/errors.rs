@@ -69,3 +69,10 @@ fn a_failed_download_leaves_nothing_in_the_cache() {
         assert_eq!(fs::read_dir(folder.path().join(REPOSITORY)).unwrap().count(), 0);
     }
 }
+
+#[test]
+fn a_damaged_download_is_named_with_its_remedy() {
+    let folder = tempfile::tempdir().unwrap();
+    let login_page = "HTTP/1.1 200 OK\r\nContent-Length: 13\r\n\r\n<html></html>";
+    assert_fails(folder.path(), login_page, &[], "model.safetensors (delete the file to download it again)");
+}
