@@ -64,22 +64,22 @@ pub enum Bound {
 
 impl Bound {
     /// How much of the bound `got` uses up: above 1 is a failure. Zeros of either sign are equal.
-    #[inline]
+    #[inline(always)]
     pub fn share<T: Format>(self, got: f64, want: f64) -> f64 {
-        if got == want || (got.is_nan() && want.is_nan()) {
-            return 0.0;
-        }
-        if got.is_nan() || !want.is_finite() {
-            return f64::INFINITY;
-        }
         let ulp = T::ulp(want);
+        let exact = if got == T::nearest(want) { 0.5 * ulp } else { 0.0 };
         let allowed = match self {
             Self::Within(ulps, absolute) => (if T::DIGITS == 24 { ulps } else { 1.0 }) * ulp + absolute,
             Self::Quotient if want.abs() >= power_of_two(21) => (2.0 * ulp).max(1.0),
-            _ if got == T::nearest(want) => 0.5 * ulp,
-            _ => return f64::INFINITY,
+            _ => exact,
         };
-        distance::<T>(got, want) / allowed
+        if got == want || (got.is_nan() && want.is_nan()) {
+            0.0
+        } else if got.is_nan() || !want.is_finite() || allowed == 0.0 {
+            f64::INFINITY
+        } else {
+            distance::<T>(got, want) / allowed
+        }
     }
 }
 

@@ -18,9 +18,11 @@ pub struct Function {
     pub name: &'static str,
     pub op: Op,
     pub bound: Bound,
-    /// A unary function ignores the second argument.
-    pub reference: fn(f64, f64) -> f64,
+    reference: Box<Reference>,
 }
+
+/// The exact results for two runs of inputs. A unary function ignores the second.
+type Reference = dyn Fn(&[f32], &[f32]) -> Vec<f64>;
 
 /// The largest error met so far.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,6 +34,12 @@ pub struct Worst {
 }
 
 impl Function {
+    fn new(name: &'static str, op: Op, bound: Bound, exact: impl Fn(f64, f64) -> f64 + 'static) -> Self {
+        let reference =
+            move |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(&a, &b)| exact(a.into(), b.into())).collect();
+        Self { name, op, bound, reference: Box::new(reference) }
+    }
+
     pub fn is_unary(&self) -> bool {
         matches!(self.op, Op::Unary(_))
     }
@@ -53,26 +61,46 @@ impl Function {
     }
 
     /// Raises `worst` to the errors of `results`, which were computed in `T` from `a` and `b`.
+    /// The steps are separate loops, which the compiler can vectorise.
     pub fn judge<T: Format>(&self, [a, b, results]: [&[f32]; 3], worst: &mut Worst) {
-        let signs_zero = self.signs_zero();
-        for ((&a, &b), &got) in a.iter().zip(b).zip(results) {
-            let (got, want) = (f64::from(got), (self.reference)(a.into(), b.into()));
-            if got.to_bits() == want.to_bits() {
-                continue;
-            }
-            let broken = match self.op {
-                _ if signs_zero && got == 0.0 && want == 0.0 => true,
-                Op::Unary(UnaryOp::Sigmoid) => got < 0.0 || got > 1.0,
-                Op::Unary(UnaryOp::Tanh | UnaryOp::Erf) => got.abs() > 1.0,
-                Op::Unary(UnaryOp::Gelu | UnaryOp::GeluTanh) => a < 0.0 && got > 0.0,
-                Op::Unary(UnaryOp::FastTanh) if a.abs() >= 1e12 => continue,
-                _ => false,
-            };
-            let share_of_bound = if broken { f64::INFINITY } else { self.bound.share::<T>(got, want) };
-            if share_of_bound > worst.share_of_bound {
-                *worst = Worst { share_of_bound, inputs: [a, b], got, want };
+        let wanted = (self.reference)(a, b);
+        let pairs = || results.iter().map(|&got| f64::from(got)).zip(wanted.iter().copied());
+        let mut shares: Vec<f64> = pairs().map(|(got, want)| self.bound.share::<T>(got, want)).collect();
+        if self.signs_zero() {
+            for (share, (got, want)) in shares.iter_mut().zip(pairs()) {
+                let flipped = want == 0.0 && got.to_bits() == (-want).to_bits();
+                *share = if flipped { f64::INFINITY } else { *share };
             }
         }
+        let cases = shares.iter_mut().zip(a.iter().copied().zip(results.iter().copied()));
+        match self.op {
+            Op::Unary(UnaryOp::Sigmoid) => overrule(cases, f64::INFINITY, |_, y| y < 0.0 || y > 1.0),
+            Op::Unary(UnaryOp::Tanh | UnaryOp::Erf) => overrule(cases, f64::INFINITY, |_, y| y.abs() > 1.0),
+            Op::Unary(UnaryOp::Gelu | UnaryOp::GeluTanh) => {
+                overrule(cases, f64::INFINITY, |x, y| x < 0.0 && y > 0.0)
+            }
+            Op::Unary(UnaryOp::FastTanh) => overrule(cases, 0.0, |x, _| x.abs() >= 1e12),
+            _ => {}
+        }
+        // Shares are not negative, so their bits are in the same order.
+        let largest = shares.iter().fold(0, |largest, share| share.to_bits().max(largest));
+        if largest > worst.share_of_bound.to_bits() {
+            let at = shares.iter().position(|share| share.to_bits() == largest).unwrap();
+            let (inputs, got, want) = ([a[at], b[at]], results[at].into(), wanted[at]);
+            assert!(!shares[at].is_nan(), "{} of {inputs:?} cannot be judged", self.name);
+            *worst = Worst { share_of_bound: shares[at], inputs, got, want };
+        }
+    }
+}
+
+/// Sets the share of each case to `verdict` if its input and its result meet `condition`.
+fn overrule<'a>(
+    cases: impl Iterator<Item = (&'a mut f64, (f32, f32))>,
+    verdict: f64,
+    condition: impl Fn(f32, f32) -> bool,
+) {
+    for (share, (input, result)) in cases {
+        *share = if condition(input, result) { verdict } else { *share };
     }
 }
 
@@ -80,43 +108,54 @@ const SLOPE: f32 = 0.01;
 const ELU_ALPHA: f32 = 1.673_263_2;
 const SIXTH: f32 = 1.0 / 6.0;
 
+fn unary(name: &'static str, op: UnaryOp, bound: Bound, exact: impl Fn(f64) -> f64 + 'static) -> Function {
+    Function::new(name, Op::Unary(op), bound, move |x, _| exact(x))
+}
+
+fn binary(
+    name: &'static str,
+    op: BinaryOp,
+    bound: Bound,
+    exact: impl Fn(f64, f64) -> f64 + 'static,
+) -> Function {
+    Function::new(name, Op::Binary(op), bound, exact)
+}
+
 pub fn functions() -> Vec<Function> {
     use {BinaryOp::*, UnaryOp::*};
-    let unary = |name, op, bound, reference| Function { name, op: Op::Unary(op), bound, reference };
-    let binary = |name, op, bound, reference| Function { name, op: Op::Binary(op), bound, reference };
     let ulp = |ulps| Within(ulps, 0.0);
     vec![
-        unary("exp", Exp, ulp(2.0), |x, _| x.exp()),
-        unary("log", Log, ulp(2.0), |x, _| if x < 0.0 { f64::NAN } else { x.ln() }),
-        unary("sigmoid", Sigmoid, ulp(3.5), |x, _| sigmoid(x)),
-        unary("tanh", Tanh, ulp(3.5), |x, _| x.tanh()),
-        unary("elu", Elu { alpha: ELU_ALPHA }, ulp(3.5), |x, _| {
+        unary("exp", Exp, ulp(2.0), f64::exp),
+        unary("log", Log, ulp(2.0), |x| if x < 0.0 { f64::NAN } else { x.ln() }),
+        unary("sigmoid", Sigmoid, ulp(3.5), sigmoid),
+        unary("tanh", Tanh, ulp(3.5), f64::tanh),
+        unary("elu", Elu { alpha: ELU_ALPHA }, ulp(3.5), |x| {
             if x < 0.0 { f64::from(ELU_ALPHA) * x.exp_m1() } else { x }
         }),
-        unary("softplus", Softplus, ulp(5.0), |x, _| if x > 700.0 { x } else { x.exp().ln_1p() }),
-        unary("swish", Swish, Within(5.0, 1e-36), |x, _| gated(x, sigmoid(x))),
-        unary("erf", Erf, Within(3.5, 3e-7), |x, _| libm::erf(x)),
-        unary("gelu", Gelu, Within(3.5, 1e-6), |x, _| gated(x, libm::erfc(-x * FRAC_1_SQRT_2) / 2.0)),
-        unary("gelu_tanh", GeluTanh, Within(3.5, 1e-6), |x, _| {
+        unary("softplus", Softplus, ulp(5.0), |x| if x > 700.0 { x } else { x.exp().ln_1p() }),
+        unary("swish", Swish, Within(5.0, 1e-36), |x| gated(x, sigmoid(x))),
+        unary("erf", Erf, Within(3.5, 3e-7), libm::erf),
+        unary("gelu", Gelu, Within(3.5, 1e-6), |x| gated(x, libm::erfc(-x * FRAC_1_SQRT_2) / 2.0)),
+        unary("gelu_tanh", GeluTanh, Within(3.5, 1e-6), |x| {
             gated(x, sigmoid(2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + 0.044715 * x * x * x)))
         }),
-        unary("fast_tanh", FastTanh, ulp(4.5), |x, _| x * (27.0 + x * x) / (27.0 + 9.0 * x * x)),
-        unary("leaky_relu", LeakyRelu { alpha: SLOPE }, ulp(1.0), |x, _| leaky(x, SLOPE.into())),
-        unary("hard_sigmoid", HardSigmoid { alpha: SIXTH, beta: 0.5 }, Within(1.5, 1e-7), |x, _| {
+        unary("fast_tanh", FastTanh, ulp(4.5), |x| x * (27.0 + x * x) / (27.0 + 9.0 * x * x)),
+        unary("leaky_relu", LeakyRelu { alpha: SLOPE }, ulp(1.0), |x| leaky(x, SLOPE.into())),
+        unary("hard_sigmoid", HardSigmoid { alpha: SIXTH, beta: 0.5 }, Within(1.5, 1e-7), |x| {
             (x * f64::from(SIXTH) + 0.5).clamp(0.0, 1.0)
         }),
-        unary("hard_swish", HardSwish, Within(2.5, 4e-7), |x, _| gated(x, (x / 6.0 + 0.5).clamp(0.0, 1.0))),
-        unary("relu", Relu, CorrectlyRounded, |x, _| x.clamp(0.0, f64::INFINITY)),
-        unary("clamp", Clamp { min: -0.3, max: 6.1 }, CorrectlyRounded, |x, _| {
+        unary("hard_swish", HardSwish, Within(2.5, 4e-7), |x| gated(x, (x / 6.0 + 0.5).clamp(0.0, 1.0))),
+        unary("relu", Relu, CorrectlyRounded, |x| x.clamp(0.0, f64::INFINITY)),
+        unary("clamp", Clamp { min: -0.3, max: 6.1 }, CorrectlyRounded, |x| {
             x.clamp((-0.3f32).into(), 6.1f32.into())
         }),
-        unary("abs", Abs, CorrectlyRounded, |x, _| x.abs()),
-        unary("neg", Neg, CorrectlyRounded, |x, _| -x),
-        unary("sqrt", Sqrt, CorrectlyRounded, |x, _| x.sqrt()),
-        unary("reciprocal", Reciprocal, CorrectlyRounded, |x, _| x.recip()),
-        unary("floor", Floor, CorrectlyRounded, |x, _| x.floor()),
-        unary("ceil", Ceil, CorrectlyRounded, |x, _| x.ceil()),
-        unary("round", Round, CorrectlyRounded, |x, _| x.round_ties_even()),
+        unary("abs", Abs, CorrectlyRounded, f64::abs),
+        unary("neg", Neg, CorrectlyRounded, |x| -x),
+        unary("sqrt", Sqrt, CorrectlyRounded, f64::sqrt),
+        unary("reciprocal", Reciprocal, CorrectlyRounded, f64::recip),
+        unary("floor", Floor, CorrectlyRounded, f64::floor),
+        unary("ceil", Ceil, CorrectlyRounded, f64::ceil),
+        unary("round", Round, CorrectlyRounded, f64::round_ties_even),
         binary("add", Add, CorrectlyRounded, |a, b| a + b),
         binary("sub", Sub, CorrectlyRounded, |a, b| a - b),
         binary("mul", Mul, CorrectlyRounded, |a, b| a * b),
@@ -162,5 +201,22 @@ fn floor_div_mod(a: f64, b: f64) -> (f64, f64) {
         (quotient - 1.0, rest + b)
     } else {
         (quotient.copysign(a / b), rest.copysign(b))
+    }
+}
+
+#[test]
+fn broken_promises_are_failures() {
+    let functions = functions();
+    for (name, x, y) in [
+        ("exp", 0.0, 1.000_001),
+        ("neg", 0.0, 0.0),
+        ("sigmoid", 30.0, 1.0f32.next_up()),
+        ("tanh", -30.0, (-1.0f32).next_down()),
+        ("gelu", -30.0, 1e-9),
+        ("sqrt", -1.0, 0.0),
+    ] {
+        let (function, mut worst) = (functions.iter().find(|f| f.name == name).unwrap(), Worst::default());
+        function.judge::<f32>([&[x], &[x], &[y]], &mut worst);
+        assert!(worst.share_of_bound > 1.0, "{y} passes for {name}({x})");
     }
 }
