@@ -6,6 +6,7 @@ use super::planes::{Planes, has_planes};
 use super::repeat::repeat_channels;
 use super::{ChannelwiseTask, Operator, Problem, Sweep};
 use crate::Arrangement::{self, Interleaved, Planar, Quads};
+use crate::conv::even_part;
 use crate::simd::MAX_LANES;
 use crate::{Activation, Addend, Axis, DType, Image, ImageMut, Scratch, activate, copy_image};
 
@@ -43,11 +44,23 @@ impl Route {
     pub(crate) fn new(
         problem: Problem,
         layout: Arrangement,
-        [input, output]: [Image<'_>; 2],
+        images @ [input, output]: [Image<'_>; 2],
         has_addend: bool,
         activation: Activation,
     ) -> Self {
         let arrangement = Self::arrangement(&problem, layout, input.width(), output.width());
+        Self::in_arrangement(problem, arrangement, images, has_addend, activation)
+    }
+
+    /// Like [`Self::new`], for an operator that chooses. It may choose planes if they are unstaged
+    /// or if it [can stage](Self::can_stage) them, and quads only on a target with vectors.
+    pub(crate) fn in_arrangement(
+        problem: Problem,
+        arrangement: Arrangement,
+        [input, output]: [Image<'_>; 2],
+        has_addend: bool,
+        activation: Activation,
+    ) -> Self {
         let interleaved = arrangement == Interleaved;
         let stages_input =
             !problem.unstaged && (!interleaved || !input.is(Interleaved) || problem.multiplier > 1);
@@ -79,8 +92,7 @@ impl Route {
         inputs: usize,
         outputs: usize,
     ) -> Arrangement {
-        let x = problem.window.x;
-        let modest = x.extent().max(x.stride).max(margin(x, inputs, outputs)) <= WIDEST_WINDOW;
+        let modest = Self::can_stage(problem.window.x, inputs, outputs);
         let has_quads = problem.target.lanes() >= 4 && problem.multiplier == 1;
         match layout {
             _ if problem.unstaged => layout,
@@ -90,23 +102,33 @@ impl Route {
         }
     }
 
+    /// Whether padded rows for `outputs` windows on `inputs` are of a reasonable length.
+    pub(crate) fn can_stage(x: Axis, inputs: usize, outputs: usize) -> bool {
+        x.extent().max(x.stride).max(margin(x, inputs, outputs)) <= WIDEST_WINDOW
+    }
+
     fn cut_into_pieces(&mut self) {
         let ([height, width, channels], window) = (self.output, self.problem.window);
         let read = |axis: Axis, outputs: usize, side: usize| axis.span(outputs).min(self.input[side]).max(1);
         // Enough rows that few are staged twice, and enough channels for a kernel's registers.
         let fewest_rows = height.min((4 * (window.y.extent() - 1) / window.y.stride).clamp(1, 28));
         let (grain, columns_grain) = match self.arrangement {
-            Interleaved if self.stages_input && self.problem.multiplier == 1 => (MAX_LANES, 14),
+            Interleaved if self.stages_input && self.problem.multiplier == 1 => {
+                ((self.problem.planes * MAX_LANES).min(channels.next_multiple_of(MAX_LANES)), 14)
+            }
             Interleaved => (channels.next_multiple_of(MAX_LANES).min(8 * MAX_LANES), 14),
             planar => (self.problem.planes * planar.unit(), 8 * MAX_LANES),
         };
-        let pixels = PIECE_ELEMENTS / grain;
+        let elements = PIECE_ELEMENTS;
+        let pixels = elements / grain;
         let columns = pixels / read(window.y, fewest_rows, 0) / window.x.stride;
         let columns = even_part(width, columns.max(4 * window.x.extent() / window.x.stride), columns_grain);
+        let columns = columns.min(width);
         let rows = pixels / read(window.x, columns, 1) / window.y.stride;
         let rows = even_part(height, rows.max(fewest_rows), 1);
         let [rows_read, columns_read] = [read(window.y, rows, 0), read(window.x, columns, 1)];
-        let depth = even_part(channels, PIECE_ELEMENTS / rows_read.saturating_mul(columns_read), grain);
+        let depth =
+            even_part(channels, elements / rows_read.saturating_mul(columns_read), grain).min(channels);
 
         self.piece = [rows, columns, depth];
         let size = [rows_read, columns_read, depth];
@@ -284,10 +306,4 @@ impl Route {
 fn margin(axis: Axis, inputs: usize, outputs: usize) -> usize {
     let after = axis.start + axis.span(outputs) as isize - inputs as isize;
     axis.start.unsigned_abs().max(after.max(0).unsigned_abs())
-}
-
-/// The size of the parts when `len` is cut into as few as `limit` allows, evenly, at multiples of `grain`.
-fn even_part(len: usize, limit: usize, grain: usize) -> usize {
-    let units = len.div_ceil(grain).max(1);
-    (units.div_ceil(units.div_ceil((limit / grain).max(1))) * grain).min(len)
 }

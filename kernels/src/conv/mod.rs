@@ -152,7 +152,7 @@ impl Sink {
 }
 
 /// The size of the parts when `len` is cut into as few as `limit` allows, evenly, at multiples of `grain`.
-fn even_part(len: usize, limit: usize, grain: usize) -> usize {
+pub(crate) fn even_part(len: usize, limit: usize, grain: usize) -> usize {
     let units = len.div_ceil(grain).max(1);
     units.div_ceil(units.div_ceil((limit / grain).max(1))) * grain
 }

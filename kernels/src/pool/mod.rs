@@ -1,17 +1,34 @@
 //! Max and average pooling.
 //!
-//! [`sliding`] pools separably in any arrangement. [`whole`] reduces each plane of a planar image
-//! to one value, where a sliding window would fill one lane.
+//! | Kernel | Serves |
+//! |---|---|
+//! | [`whole`] | A window that is the whole image |
+//! | [`strips`] | Common small windows on NCHW and NCHW4 planes |
+//! | [`separable`] | Other windows that overlap |
+//! | [`direct`] | The rest |
+//!
+//! The last two take a sweep. For them, planes are interleaved unless they are too few to fill the
+//! lanes. The layer alone fixes the order of a sum.
 
-mod sliding;
+mod direct;
+mod group;
+mod reduction;
+mod separable;
+mod strips;
 mod whole;
 
-use pulp::Simd;
-
+use self::group::{GROUP, Job};
+use self::reduction::{Counts, MaxOfNumbers};
+pub(crate) use self::reduction::{Max, Reduction, Sum};
+use self::strips::Planes;
 use self::whole::Whole;
-use crate::channelwise::{Problem, Route};
-use crate::simd::{F32s, Vector};
-use crate::{Activation, Arrangement, Axis, ChannelwiseTask, Image, Scratch, Target, Window};
+use crate::Arrangement::{self, Interleaved};
+use crate::channelwise::{Operator, Problem, Route, Sweep};
+use crate::simd::shortest_row;
+use crate::{Activation, Axis, ChannelwiseTask, Clamp, Image, ImageMut, Scratch, Target, Window};
+
+/// The fewest planes that repay interleaving.
+const FEWEST_INTERLEAVED: usize = 12;
 
 /// What a pool makes of a window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,8 +46,23 @@ pub enum Pooling {
 #[derive(Clone, Copy, Debug)]
 pub struct PoolPlan {
     pooling: Pooling,
+    problem: Problem,
+    method: Method,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Method {
+    Whole(Whole),
+    Sliding(Sliding),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Sliding {
+    averages: bool,
     route: Route,
-    whole: Option<Whole>,
+    /// Down the rows and along them.
+    counts: [Counts; 2],
+    separable: bool,
 }
 
 impl PoolPlan {
@@ -46,68 +78,125 @@ impl PoolPlan {
         assert!(input.channels() == output.channels() && !output.is_empty());
         let target = if target.is_available() { target } else { Target::Scalar };
         let padding = if pooling == Pooling::Max { Max::IDENTITY } else { Sum::IDENTITY };
-        let problem =
-            Problem { target, window, multiplier: 1, padding, planes: sliding::GROUP, unstaged: false };
+        let problem = Problem { target, window, multiplier: 1, padding, planes: GROUP, unstaged: false };
         let covers = |axis: Axis, len: usize| axis.start == 0 && axis.size == len && axis.extent() == len;
-        let is_whole = layout != Arrangement::Interleaved
-            && output.size()[..2] == [1, 1]
+        let is_whole = output.size()[..2] == [1, 1]
             && covers(window.y, input.height())
             && covers(window.x, input.width());
-        let whole = is_whole.then_some(Whole { arrangement: layout, activation });
-        Self { pooling, route: Route::new(problem, layout, images, false, activation), whole }
+        let method = match is_whole {
+            true => Method::Whole(Whole::new(target, layout, input, activation)),
+            false => Method::Sliding(Sliding::new(pooling, problem, layout, images, activation)),
+        };
+        Self { pooling, problem, method }
     }
 
     /// Roughly the time for a task whose output has the given size.
     pub fn cycles(&self, size: [usize; 3]) -> f32 {
-        let Window { y, x } = self.route.problem.window;
-        Route::cycles(&self.route.problem, size, y.size * x.size.min(x.stride) + x.size)
+        let Window { y, x } = self.problem.window;
+        let operations = match self.method {
+            Method::Sliding(Sliding { separable: true, .. }) => {
+                y.size / separable::tile(y) * x.stride + x.size / separable::tile(x) + 4
+            }
+            _ => y.size * x.size.min(x.stride),
+        };
+        Route::cycles(&self.problem, size, operations)
     }
 
     /// The scratch that [`Self::run`] needs. Saturates.
     pub fn scratch_bytes(&self) -> usize {
-        match &self.whole {
-            Some(_) => Whole::SCRATCH_BYTES,
-            None => self.route.scratch_bytes().saturating_add(self.sliding_scratch_bytes()),
+        match &self.method {
+            Method::Whole(whole) => whole.scratch_bytes(),
+            Method::Sliding(sliding) => sliding.scratch_bytes(),
         }
     }
 
     /// Pools a block. Panics if the arguments do not fit the plan.
     pub fn run(&self, task: ChannelwiseTask<'_>, scratch: Scratch<'_>) {
-        match &self.whole {
-            Some(whole) => whole.run(self.route.problem.target, self.pooling, task, scratch),
-            None => self.route.run(self, task, scratch),
+        match (&self.method, self.pooling) {
+            (Method::Whole(whole), Pooling::Max) => whole.run::<Max>(task, scratch),
+            (Method::Whole(whole), _) => whole.run::<Sum>(task, scratch),
+            (Method::Sliding(sliding), _) => sliding.route.run(sliding, task, scratch),
         }
     }
 }
 
-/// A way to fold values into one.
-pub(crate) trait Reduction {
-    const IDENTITY: f32;
-    /// Whether the result is then divided by the number of values.
-    const AVERAGES: bool;
-    fn combine<S: Simd>(a: F32s<S>, b: F32s<S>) -> F32s<S>;
-}
+impl Sliding {
+    fn new(
+        pooling: Pooling,
+        mut problem: Problem,
+        layout: Arrangement,
+        images @ [input, output]: [Image<'_>; 2],
+        activation: Activation,
+    ) -> Self {
+        let Problem { target, window: window @ Window { y, x }, .. } = problem;
+        let in_strips = layout != Interleaved
+            && target != Target::Scalar
+            && strips::suit(window)
+            && Route::can_stage(x, input.width(), output.width())
+            && output.width() * layout.unit() >= 4;
+        problem.unstaged = in_strips
+            && input.is(layout)
+            && input.width() * layout.unit() >= shortest_row(target, input.dtype());
+        let arrangement = match in_strips {
+            true => layout,
+            false if input.channels() >= FEWEST_INTERLEAVED => Interleaved,
+            false => Route::arrangement(&problem, layout, input.width(), output.width()),
+        };
+        let along = if arrangement == Interleaved { x } else { y };
+        let overlaps =
+            along.stride + 1 < along.extent() || arrangement == Interleaved && separable::tile(y) > 1;
+        let [top, left, bottom, right] = match pooling {
+            Pooling::Max => [0; 4],
+            Pooling::Average { counted_padding } => counted_padding,
+        };
+        Self {
+            averages: pooling != Pooling::Max,
+            route: Route::in_arrangement(problem, arrangement, images, false, activation),
+            counts: [
+                Counts::new(y, input.height(), [top, bottom]),
+                Counts::new(x, input.width(), [left, right]),
+            ],
+            separable: overlaps && !in_strips,
+        }
+    }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Max;
-pub(crate) struct Sum;
+    fn scratch_bytes(&self) -> usize {
+        let Route { problem: Problem { target, window, .. }, input: [height, width, _], .. } = self.route;
+        let ring = match self.route.arrangement {
+            _ if !self.separable => 0,
+            Interleaved => separable::ring_len(target, window.x, width),
+            _ => separable::ring_len(target, window.y, height),
+        };
+        self.route.scratch_bytes().saturating_add(Scratch::bytes_for::<f32>(ring))
+    }
 
-impl Reduction for Max {
-    const IDENTITY: f32 = f32::NEG_INFINITY;
-    const AVERAGES: bool = false;
-
-    #[inline(always)]
-    fn combine<S: Simd>(a: F32s<S>, b: F32s<S>) -> F32s<S> {
-        b.maximum(a)
+    fn counts_from(&self, [y, x, _]: [usize; 3]) -> [Counts; 2] {
+        [self.counts[0].from(y), self.counts[1].from(x)]
     }
 }
 
-impl Reduction for Sum {
-    const IDENTITY: f32 = 0.0;
-    const AVERAGES: bool = true;
+impl Operator for Sliding {
+    unsafe fn sweep(&self, target: Target, sweep: &Sweep<'_>, scratch: Scratch<'_>) {
+        let [down, right] = self.counts_from(sweep.origin);
+        let (along, across) = if sweep.arrangement == Interleaved { (right, down) } else { (down, right) };
+        let full = along.full_outputs(sweep.along.outputs);
+        let job = Job { sweep, along, across, full: [full.start, full.len()] };
+        match (self.averages, self.separable) {
+            (true, true) => _ = separable::run::<Sum>(target, job, scratch),
+            (true, false) => direct::run::<Sum>(target, job),
+            (false, true) if separable::run::<MaxOfNumbers>(target, job, scratch) => {}
+            // Also where the input holds a NaN.
+            (false, _) => direct::run::<Max>(target, job),
+        }
+    }
 
-    #[inline(always)]
-    fn combine<S: Simd>(a: F32s<S>, b: F32s<S>) -> F32s<S> {
-        a + b
+    unsafe fn planes(&self, input: Image<'_>, output: ImageMut<'_>, origin: [usize; 3], clamp: Clamp) {
+        let (Route { problem, arrangement, .. }, [y, x, first]) = (self.route, origin);
+        let (input, window) = (input.select(first..first + output.channels()), problem.window.from(y, x));
+        let planes = Planes { arrangement, input, output, window, counts: self.counts_from(origin), clamp };
+        // SAFETY: the caller's promise, and `new` has checked the window and the input's rows.
+        unsafe {
+            if self.averages { planes.run::<Sum>(problem.target) } else { planes.run::<Max>(problem.target) }
+        }
     }
 }

@@ -1,156 +1,232 @@
-//! Reducing each plane of a planar image to one pixel.
+//! Reducing a whole image to one pixel.
 //!
-//! Element `i` of a plane joins partial result `i % 16`, whatever the lane count, so every target
-//! adds in the same order. Partial sums are closed every [`RUN`] elements, which keeps the error of
-//! a large plane small.
+//! The pixels go by in runs, whose results join a total for each channel. That keeps the error of
+//! a large image small. On a plane, element `i` joins partial total `i % 16` whatever the lane
+//! count, so every target adds in the same order. Neighbouring partial totals are then combined
+//! again and again, for many planes at once.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
-use super::{Max, Pooling, Reduction, Sum};
+use super::reduction::Reduction;
+use crate::Arrangement::{self, Interleaved, Planar, Quads};
 use crate::element::with_element;
 use crate::simd::{F32s, Kernel, MAX_LANES};
-use crate::{Activation, Arrangement, ChannelwiseTask, Element, Image, ImageMut, Scratch, Target};
-use crate::{activate, copy_image};
+use crate::{Activation, ChannelwiseTask, Element, Image, ImageMut, Scratch, Target, activate, copy_image};
 
-const RUN: usize = 1024;
-/// The channels that are finished together.
-const BATCH: usize = 256;
+/// The totals of the channels that are finished together.
+const TOTALS: usize = 4 << 10;
+/// Those channels, if their pixels pass through scratch.
+const STAGED_CHANNELS: usize = 32;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Whole {
-    /// Planar or quads.
-    pub arrangement: Arrangement,
-    pub activation: Activation,
+    target: Target,
+    arrangement: Arrangement,
+    activation: Activation,
+    staged: bool,
 }
 
 impl Whole {
-    pub const SCRATCH_BYTES: usize = Scratch::bytes_for::<f32>(BATCH);
+    /// For a non-empty input in `layout` that is laid out like this one.
+    pub fn new(target: Target, layout: Arrangement, input: Image<'_>, activation: Activation) -> Self {
+        // One lane cannot hold a quad, and a small plane is shorter than its partial totals.
+        let plain = layout == Quads && target == Target::Scalar || input.size()[..2] == [1, 1];
+        let arrangement = if plain { Interleaved } else { layout };
+        let staged = !(input.can_flatten() && input.flatten().is(arrangement));
+        Self { target, arrangement, activation, staged }
+    }
 
-    pub fn run(&self, target: Target, pooling: Pooling, task: ChannelwiseTask<'_>, mut scratch: Scratch<'_>) {
+    /// The pixels in a run, and the totals for each channel.
+    fn sizes(&self) -> [usize; 2] {
+        match self.arrangement {
+            Interleaved => [64, 1],
+            Planar => [1024, MAX_LANES],
+            Quads => [256, MAX_LANES / 4],
+        }
+    }
+
+    fn staged_len(&self) -> usize {
+        usize::from(self.staged) * self.sizes()[0] * STAGED_CHANNELS
+    }
+
+    pub fn scratch_bytes(&self) -> usize {
+        Scratch::bytes_for::<f32>(TOTALS) + Scratch::bytes_for::<f32>(self.staged_len())
+    }
+
+    pub fn run<R: Reduction>(&self, task: ChannelwiseTask<'_>, mut scratch: Scratch<'_>) {
         let ChannelwiseTask { input, mut output, origin: [.., origin], .. } = task;
-        let unit = if self.arrangement == Arrangement::Quads { 4 } else { 1 };
-        let memory = scratch.take::<f32>(BATCH);
-        for first in (0..output.channels()).step_by(BATCH) {
-            let channels = first..output.channels().min(first + BATCH);
+        let (Self { target, arrangement, .. }, [run, spread]) = (*self, self.sizes());
+        let (totals, memory) = (scratch.take::<f32>(TOTALS), scratch.take::<f32>(self.staged_len()));
+        let batch = if self.staged { STAGED_CHANNELS } else { TOTALS / spread };
+        let pixels = input.height() * input.width();
+        for first in (0..output.channels()).step_by(batch) {
+            let channels = first..output.channels().min(first + batch);
             let input = input.select(origin + channels.start..origin + channels.end);
-            let results = &mut memory[..channels.len()];
-            with_element!(input.dtype(), T => match pooling {
-                Pooling::Max => Planes::<Max, T> { input, unit, results, types: PhantomData }.dispatch(target),
-                _ => Planes::<Sum, T> { input, unit, results, types: PhantomData }.dispatch(target),
-            });
-            let mut results = ImageMut::dense(results, [1, 1, channels.len()], Arrangement::Interleaved);
+            for start in (0..pixels).step_by(run) {
+                let range = start..pixels.min(start + run);
+                let run = match self.staged {
+                    true => self.stage(input, range, memory),
+                    false => input.flatten().crop(0..1, range),
+                };
+                with_element!(run.dtype(), T => {
+                    Run::<R, T> { run, arrangement, starts: start == 0, totals, types: PhantomData }.dispatch(target)
+                });
+            }
+            let (len, reduction) = (channels.len(), PhantomData::<R>);
+            Finish { totals, channels: len, spread, pixels, reduction }.dispatch(target);
+            let mut results = ImageMut::dense(totals, [1, 1, len], Interleaved);
             activate(target, self.activation, results.reborrow());
-            copy_image(target, results.view(), output.reborrow().select(channels));
+            let mut output = output.reborrow().select(channels);
+            copy_image(target, results.view(), output.reborrow());
+        }
+    }
+
+    /// Copies `pixels`, which are counted along the rows of `input`, into one row.
+    fn stage<'a>(&self, input: Image<'_>, pixels: Range<usize>, memory: &'a mut [f32]) -> Image<'a> {
+        let mut run = ImageMut::dense(memory, [1, pixels.len(), input.channels()], self.arrangement);
+        let (width, mut done) = (input.width(), 0);
+        while done < pixels.len() {
+            let (y, x) = ((pixels.start + done) / width, (pixels.start + done) % width);
+            let len = (width - x).min(pixels.len() - done);
+            copy_image(
+                self.target,
+                input.crop(y..y + 1, x..x + len),
+                run.reborrow().crop(0..1, done..done + len),
+            );
+            done += len;
+        }
+        run.into_shared()
+    }
+}
+
+/// Folds one row of pixels, which is not empty, into the totals.
+struct Run<'a, R, T> {
+    run: Image<'a>,
+    arrangement: Arrangement,
+    /// Whether the totals hold nothing yet.
+    starts: bool,
+    totals: &'a mut [f32],
+    types: PhantomData<(R, T)>,
+}
+
+impl<R: Reduction, T: Element> WithSimd for Run<'_, R, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        assert!(self.run.is(self.arrangement) && !self.run.is_empty());
+        let (channels, lanes, mut channel) = (self.run.channels(), S::F32_LANES, 0);
+        if self.arrangement != Interleaved {
+            return self.fold_planes(simd);
+        }
+        // SAFETY: the run is interleaved, and has the channels that each call names.
+        unsafe {
+            while channel + 8 * lanes <= channels {
+                self.fold_channels::<S, 8>(simd, channel, lanes);
+                channel += 8 * lanes;
+            }
+            while channel + 2 * lanes <= channels {
+                self.fold_channels::<S, 2>(simd, channel, lanes);
+                channel += 2 * lanes;
+            }
+            while channel < channels {
+                self.fold_channels::<S, 1>(simd, channel, lanes.min(channels - channel));
+                channel += lanes;
+            }
         }
     }
 }
 
-struct Planes<'a, R, T> {
-    /// Not empty.
-    input: Image<'a>,
-    /// The channels in one plane.
-    unit: usize,
-    results: &'a mut [f32],
-    types: PhantomData<(R, T)>,
+impl<R: Reduction, T: Element> Run<'_, R, T> {
+    /// Folds `V` vectors of channels, of which `width` lanes exist: all, unless `V` is 1.
+    ///
+    /// # Safety
+    /// The run is interleaved and has those channels.
+    #[inline(always)]
+    unsafe fn fold_channels<S: Simd, const V: usize>(&mut self, simd: S, channel: usize, width: usize) {
+        let (mut pixel, step) = (self.run.address::<T>(0, 0, channel), self.run.strides().column);
+        let mut folded = [F32s::splat(simd, R::IDENTITY); V];
+        for _ in 0..self.run.width() {
+            for (i, folded) in folded.iter_mut().enumerate() {
+                // SAFETY: the caller's promise.
+                let value = unsafe {
+                    if V == 1 {
+                        F32s::read_partial(simd, pixel, width)
+                    } else {
+                        F32s::read(simd, pixel.add(i * S::F32_LANES))
+                    }
+                };
+                *folded = R::combine(*folded, value);
+            }
+            pixel = pixel.wrapping_offset(step);
+        }
+        self.join(channel, &folded);
+    }
+
+    #[inline(always)]
+    fn fold_planes<S: Simd>(&mut self, simd: S) {
+        let (unit, identity) = (self.arrangement.unit(), F32s::splat(simd, R::IDENTITY));
+        let (len, vectors) = (self.run.width() * unit, MAX_LANES / S::F32_LANES);
+        for plane in 0..self.run.channels() / unit {
+            // SAFETY: the plane's elements are adjacent.
+            let run = unsafe { std::slice::from_raw_parts(self.run.address::<T>(0, 0, plane * unit), len) };
+            let ((whole, rest), mut folded) = (run.as_chunks::<MAX_LANES>(), [identity; MAX_LANES]);
+            for chunk in whole {
+                for (i, folded) in folded[..vectors].iter_mut().enumerate() {
+                    *folded = R::combine(*folded, F32s::load(simd, &chunk[i * S::F32_LANES..]));
+                }
+            }
+            for (i, folded) in folded[..vectors].iter_mut().enumerate() {
+                if let Some(rest @ [_, ..]) = rest.get(i * S::F32_LANES..) {
+                    // SAFETY: `rest` holds that many elements.
+                    let value = unsafe { identity.read_over(rest.as_ptr(), rest.len().min(S::F32_LANES)) };
+                    *folded = R::combine(*folded, value);
+                }
+            }
+            self.join(plane * MAX_LANES, &folded[..vectors]);
+        }
+    }
+
+    #[inline(always)]
+    fn join<S: Simd>(&mut self, first: usize, folded: &[F32s<S>]) {
+        let totals = self.totals[first..][..folded.len() * S::F32_LANES].chunks_exact_mut(S::F32_LANES);
+        for (total, &value) in totals.zip(folded) {
+            if self.starts { value } else { R::combine(F32s::load(value.simd, total), value) }.store(total);
+        }
+    }
 }
 
-/// Sixteen partial results, in as many of the vectors as that takes.
-type Partial<S> = [F32s<S>; MAX_LANES];
+/// Leaves each channel's result at the start of `totals`.
+struct Finish<'a, R> {
+    totals: &'a mut [f32],
+    channels: usize,
+    /// The partial totals for each channel.
+    spread: usize,
+    pixels: usize,
+    reduction: PhantomData<R>,
+}
 
-impl<R: Reduction, T: Element> WithSimd for Planes<'_, R, T> {
+impl<R: Reduction> WithSimd for Finish<'_, R> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { input, unit, results, .. } = self;
-        assert!(input.channels().is_multiple_of(unit));
-        let pixels = input.height() * input.width();
-        let arrangement = if unit == 4 { Arrangement::Quads } else { Arrangement::Planar };
-        let adjacent = input.can_flatten() && input.flatten().is(arrangement);
-        let mut gathered = [T::zeroed(); RUN];
-
-        for (plane, results) in results.chunks_exact_mut(unit).enumerate() {
-            let mut total = [F32s::splat(simd, R::IDENTITY); MAX_LANES];
-            for start in (0..pixels * unit).step_by(RUN) {
-                let len = RUN.min(pixels * unit - start);
-                let run = if adjacent {
-                    // SAFETY: a part of the plane, whose elements are adjacent.
-                    unsafe {
-                        std::slice::from_raw_parts(input.address::<T>(0, 0, plane * unit).add(start), len)
-                    }
-                } else {
-                    gather(input.select(plane * unit..(plane + 1) * unit), start, &mut gathered[..len])
-                };
-                let partial = Self::fold_run(simd, run);
-                for i in 0..MAX_LANES / S::F32_LANES {
-                    total[i] = R::combine(total[i], partial[i]);
-                }
-            }
-            Self::finish(total, pixels, results);
-        }
-    }
-}
-
-impl<R: Reduction, T: Element> Planes<'_, R, T> {
-    #[inline(always)]
-    fn fold_run<S: Simd>(simd: S, run: &[T]) -> Partial<S> {
-        let identity = F32s::splat(simd, R::IDENTITY);
-        let mut partial = [identity; MAX_LANES];
-        let (whole, rest) = run.as_chunks::<MAX_LANES>();
-        for chunk in whole {
-            for i in 0..MAX_LANES / S::F32_LANES {
-                partial[i] = R::combine(partial[i], F32s::load(simd, &chunk[i * S::F32_LANES..]));
+        let (Self { totals, channels, spread, pixels, .. }, lanes) = (self, S::F32_LANES);
+        for round in 1..=spread.ilog2() {
+            for vector in 0..(channels * spread >> round).div_ceil(lanes) {
+                let pair = &totals[2 * vector * lanes..][..2 * lanes];
+                let (low, high) = (F32s::load(simd, pair), F32s::load(simd, &pair[lanes..]));
+                let [even, odd] = if spread == MAX_LANES { low.unzip(high) } else { low.unzip_quads(high) };
+                R::combine(even, odd).store(&mut totals[vector * lanes..]);
             }
         }
-        for (i, partial) in partial[..MAX_LANES / S::F32_LANES].iter_mut().enumerate() {
-            if let Some(rest @ [_, ..]) = rest.get(i * S::F32_LANES..) {
-                // SAFETY: `rest` holds that many elements.
-                *partial = R::combine(*partial, unsafe {
-                    identity.read_over(rest.as_ptr(), rest.len().min(S::F32_LANES))
-                });
+        if R::AVERAGES {
+            for total in totals[..channels.next_multiple_of(lanes)].chunks_exact_mut(lanes) {
+                (F32s::load(simd, total) * (1.0 / pixels as f32)).store(total);
             }
         }
-        partial
     }
-
-    /// Folds the upper half onto the lower, until one value is left for each of `results`.
-    #[inline(always)]
-    fn finish<S: Simd>(mut total: Partial<S>, pixels: usize, results: &mut [f32]) {
-        let single = results.len() == 1;
-        for half in [8, 4, 2, 1] {
-            if half >= S::F32_LANES && (half >= 4 || single) {
-                for i in 0..half / S::F32_LANES {
-                    total[i] = R::combine(total[i], total[i + half / S::F32_LANES]);
-                }
-            } else if half >= 4 || single {
-                let other = match half {
-                    8 => total[0].exchange::<8>(),
-                    4 => total[0].exchange::<4>(),
-                    2 => total[0].exchange::<2>(),
-                    _ => total[0].exchange::<1>(),
-                };
-                total[0] = R::combine(total[0], other);
-            }
-        }
-        for (vector, to) in
-            total[..4usize.div_ceil(S::F32_LANES)].iter().zip(results.chunks_mut(S::F32_LANES))
-        {
-            if R::AVERAGES { *vector * (1.0 / pixels as f32) } else { *vector }.store_partial(to);
-        }
-    }
-}
-
-/// Copies elements `start..` of a plane of any strides.
-#[inline(never)]
-fn gather<'a, T: Element>(plane: Image<'_>, start: usize, to: &'a mut [T]) -> &'a [T] {
-    let [_, width, unit] = plane.size();
-    for (index, to) in (start..).zip(to.iter_mut()) {
-        let pixel = index / unit;
-        assert!(pixel / width < plane.height());
-        // SAFETY: an element of `plane`.
-        *to = unsafe { plane.address::<T>(pixel / width, pixel % width, index % unit).read() };
-    }
-    to
 }

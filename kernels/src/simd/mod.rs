@@ -33,6 +33,7 @@ mod halves;
 mod loops;
 mod mask;
 mod memory;
+mod nan;
 mod pair;
 mod pairs;
 mod register;

@@ -1,0 +1,135 @@
+//! Folding values into one, and what an average is then divided by.
+
+use std::ops::Range;
+
+use pulp::Simd;
+
+use crate::Axis;
+use crate::simd::{F32s, MAX_LANES, Vector};
+
+/// A way to fold values into one.
+pub(crate) trait Reduction {
+    const IDENTITY: f32;
+    /// Whether the result is then divided by the number of values.
+    const AVERAGES: bool = false;
+    /// Whether a NaN can get lost, on a target whose maximum does not keep it.
+    const DROPS_NAN: bool = false;
+
+    fn combine<S: Simd>(total: F32s<S>, value: F32s<S>) -> F32s<S>;
+
+    /// Combines the first of `values` with each of the others in turn.
+    #[inline(always)]
+    fn fold<S: Simd, const N: usize>(values: [F32s<S>; N]) -> F32s<S> {
+        let mut total = values[0];
+        for &value in &values[1..] {
+            total = Self::combine(total, value);
+        }
+        total
+    }
+}
+
+pub(crate) struct Sum;
+
+impl Reduction for Sum {
+    const IDENTITY: f32 = 0.0;
+    const AVERAGES: bool = true;
+
+    #[inline(always)]
+    fn combine<S: Simd>(total: F32s<S>, value: F32s<S>) -> F32s<S> {
+        total + value
+    }
+}
+
+/// The largest value, or NaN if there is one.
+#[derive(Clone, Copy)]
+pub(crate) struct Max;
+
+impl Reduction for Max {
+    const IDENTITY: f32 = f32::NEG_INFINITY;
+
+    #[inline(always)]
+    fn combine<S: Simd>(total: F32s<S>, value: F32s<S>) -> F32s<S> {
+        total.maximum(value)
+    }
+
+    #[inline(always)]
+    fn fold<S: Simd, const N: usize>(values: [F32s<S>; N]) -> F32s<S> {
+        let (pairs, rest) = values[1..].as_chunks();
+        let mut total = values[0];
+        for &[a, b] in pairs {
+            total = total.maximum_of_three(a, b);
+        }
+        if let &[last] = rest { total.maximum(last) } else { total }
+    }
+}
+
+/// [`Max`] in one instruction, for a kernel that looks for NaN itself.
+pub(super) struct MaxOfNumbers;
+
+impl Reduction for MaxOfNumbers {
+    const IDENTITY: f32 = Max::IDENTITY;
+    const DROPS_NAN: bool = true;
+
+    #[inline(always)]
+    fn combine<S: Simd>(total: F32s<S>, value: F32s<S>) -> F32s<S> {
+        value.at_least(total)
+    }
+}
+
+/// The taps that count in an average, along one axis.
+///
+/// Every kernel multiplies a sum by `1 / (rows * columns)`, so that they all round alike.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Counts {
+    /// The window as seen from the first position that counts.
+    axis: Axis,
+    /// The number of positions that count.
+    len: usize,
+}
+
+impl Counts {
+    /// For `axis` on `inputs` positions, with this much padding counted at each end.
+    pub fn new(axis: Axis, inputs: usize, [before, after]: [usize; 2]) -> Self {
+        Self { axis: Axis { start: axis.start + before as isize, ..axis }, len: before + inputs + after }
+    }
+
+    /// The same counts, numbered from `output` on.
+    pub fn from(self, output: usize) -> Self {
+        Self { axis: Axis { start: self.axis.position(output, 0), ..self.axis }, ..self }
+    }
+
+    /// At least 1, so that a window of padding alone gives 0.
+    #[inline(always)]
+    pub fn of(&self, output: usize) -> usize {
+        self.axis.taps(output, self.len).len().max(1)
+    }
+
+    /// The count of a window that lies wholly on positions that count.
+    #[inline(always)]
+    pub fn full(&self) -> usize {
+        self.axis.size
+    }
+
+    /// Those of the first `outputs` windows that have the [`Self::full`] count.
+    #[inline(always)]
+    pub fn full_outputs(&self, outputs: usize) -> Range<usize> {
+        self.axis.interior(outputs, self.len)
+    }
+
+    /// The count in each lane of the vector at element `first` of a row with `unit` elements a pixel.
+    #[inline(always)]
+    pub fn of_lanes<S: Simd>(&self, simd: S, first: usize, unit: usize) -> F32s<S> {
+        let shift = unit.trailing_zeros();
+        if self.of(first >> shift).min(self.of((first + S::F32_LANES - 1) >> shift)) == self.full() {
+            return F32s::splat(simd, self.full() as f32);
+        }
+        F32s::load(simd, &self.of_each(first..first + S::F32_LANES, shift))
+    }
+
+    #[inline(never)]
+    fn of_each(&self, elements: Range<usize>, shift: u32) -> [f32; MAX_LANES] {
+        let mut counts = [0.0; MAX_LANES];
+        counts.iter_mut().zip(elements).for_each(|(count, at)| *count = self.of(at >> shift) as f32);
+        counts
+    }
+}
