@@ -15,7 +15,7 @@ const MAX_CYCLES_PER_TASK: f32 = 1_000_000.0;
 /// The number of threads, out of `threads`, that work of about `cycles` keeps busy.
 #[inline]
 pub(crate) fn workers_for(cycles: f32, threads: usize) -> usize {
-    ((cycles / MIN_CYCLES_PER_WORKER) as usize).clamp(1, threads)
+    ((cycles / MIN_CYCLES_PER_WORKER as usize as f32) as usize).clamp(1, threads)
 }
 
 /// Part `index` of `0..len` cut into `parts` whose lengths differ by at most one.

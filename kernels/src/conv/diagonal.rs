@@ -7,8 +7,8 @@
 
 use pulp::{Simd, WithSimd};
 
+use super::product::{ROW_GRAIN, Row};
 use super::regions::{Block, Region, for_each_block};
-use super::tile::{ROW_GRAIN, Row};
 use super::{ConvTask, Filter, Sink};
 use crate::simd::{F32s, Kernel, MAX_LANES};
 use crate::{Clamp, Image, Scratch, Target};
@@ -168,15 +168,19 @@ impl Convolve<'_> {
             for _ in xs.clone() {
                 // SAFETY: the region's taps lie on the input, and each has its weights.
                 unsafe {
+                    let mut values = [F32s::zero(simd); HEIGHT];
                     for i in 0..HEIGHT {
                         let from = input.wrapping_offset(rows[i][0]);
-                        let value = if lanes == MAX_LANES {
+                        values[i] = if lanes == MAX_LANES {
                             F32s::read_partial(simd, from, len)
                         } else {
                             F32s::read(simd, from)
                         };
-                        for d in 0..DIAGONALS {
-                            sums[i][d] = value.mul_add(F32s::read(simd, weights.add(d * lanes)), sums[i][d]);
+                    }
+                    for d in 0..DIAGONALS {
+                        let weight = F32s::read(simd, weights.add(d * lanes));
+                        for i in 0..HEIGHT {
+                            sums[i][d] = values[i].mul_add(weight, sums[i][d]);
                         }
                     }
                 }

@@ -6,9 +6,12 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
+use super::lookahead::{Lookahead, STEPS_PER_FETCH};
 use super::panels::Panels;
+use super::product::{
+    BURST, MAX_WIDTH, NO_BIAS, Product, ROW_GRAIN, Row, Run, TileState, paired_position, tallest,
+};
 use super::regions::{Block, Region, for_each_block};
-use super::tile::{BURST, Lookahead, NO_BIAS, Product, ROW_GRAIN, Row, Run, TileState, tallest};
 use super::{ConvTask, Filter, Sink};
 use crate::simd::Kernel;
 use crate::{Arrangement, Clamp, DType, Image, Scratch, Target};
@@ -39,8 +42,14 @@ impl Direct {
     /// vector target decides it by this one model.
     pub fn cycles_per_pixel(filter: &Filter, paired: bool) -> f32 {
         let vectors = |per_vector: usize| match filter.outputs.div_ceil(per_vector) {
-            // A lone vector waits for its loads.
-            1 => 1.4,
+            // A lone vector waits for its loads, and a pair's broadcast is an instruction of its own.
+            1 => {
+                if paired {
+                    1.4
+                } else {
+                    1.12
+                }
+            }
             vectors => vectors as f32,
         };
         let depth = filter.depth() as f32;
@@ -71,15 +80,21 @@ impl Direct {
         let (Filter { inputs, .. }, taps, stride) = (self.filter, self.filter.window.taps(), self.stride());
         for panel in self.panels.all() {
             let packed = &mut packed[panel.start * (1 + self.steps())..];
-            for (column, channel) in panel.channels.clone().enumerate() {
-                packed[column * stride] = bias[channel];
+            let positions: [[usize; MAX_WIDTH]; 2] = [0, 1].map(|input| {
+                let columns = panel.channels.len();
+                std::array::from_fn(|column| match self.paired && column < columns {
+                    true => paired_position(self.panels.lanes, panel.pitch, column, input),
+                    false => column,
+                })
+            });
+            for (position, channel) in positions[0].iter().zip(panel.channels.clone()) {
+                packed[*position] = bias[channel];
             }
             for input in 0..inputs {
                 for tap in 0..taps {
-                    let row =
-                        &mut packed[(1 + (tap * inputs + input) / stride) * panel.pitch + input % stride..];
-                    for (column, channel) in panel.channels.clone().enumerate() {
-                        row[column * stride] = weights[(channel * inputs + input) * taps + tap];
+                    let row = &mut packed[(1 + (tap * inputs + input) / stride) * panel.pitch..];
+                    for (position, channel) in positions[input % 2].iter().zip(panel.channels.clone()) {
+                        row[*position] = weights[(channel * inputs + input) * taps + tap];
                     }
                 }
             }
@@ -211,8 +226,17 @@ impl WithSimd for Convolve<'_, '_> {
         let bursts = taps_are_bursts || adjacent && row_is_adjacent;
         let streamed = call.packed.len() > CACHED_WEIGHTS;
         let tiles = block.rows.len().div_ceil(tallest(S::F32_LANES, panels.vectors()));
-        let steps_per_fetch = 2 >> usize::from(paired);
 
+        if !streamed && adjacent && 1 > 0 {
+            // Weights that stay in cache leave the lookahead to the inputs that follow this block's.
+            let [first, last] = [0, block.rows.len() - 1].map(|row| block.rows[row][0]);
+            let next = call
+                .input
+                .address::<f32>(0, 0, 0)
+                .wrapping_offset(last.wrapping_add(call.offsets[steps - 1]));
+            let fetches = call.channels.len().div_ceil(panels.width) * tiles * steps / STEPS_PER_FETCH;
+            call.state.ahead = Lookahead::new(next, last.abs_diff(first).min(CACHED_WEIGHTS), fetches);
+        }
         for panel in panels.within(call.channels.clone()) {
             let (bias, weights) = call.packed[panel.start * (1 + steps)..].split_at(panel.pitch);
             let input = call.input.address(0, 0, panel.group * filter.inputs);
@@ -225,7 +249,7 @@ impl WithSimd for Convolve<'_, '_> {
                     call.state.ahead = Lookahead::new(
                         next,
                         (end - first) * panel.pitch,
-                        (end - first) * tiles / steps_per_fetch,
+                        (end - first) * tiles / STEPS_PER_FETCH,
                     );
                 }
                 for Region { rows, taps: [ys, xs] } in block.regions {

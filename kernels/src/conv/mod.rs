@@ -1,6 +1,6 @@
 //! Dense and grouped convolution.
 //!
-//! One register tile ([`tile`]) does nearly all the arithmetic. [`direct`] feeds it an image's
+//! One matrix [`product`], on one register [`tile`], does nearly all the arithmetic. [`direct`] feeds it an image's
 //! windows, [`planar`] the planes of an NCHW image, and [`winograd`] transformed 6x6 patches.
 //! Small groups have a tile of their own ([`diagonal`]).
 //! [`bands`] converts whatever they cannot reach in place, a cache-sized part at a time.
@@ -8,9 +8,11 @@
 mod bands;
 mod diagonal;
 mod direct;
+mod lookahead;
 mod panels;
 mod plan;
 mod planar;
+mod product;
 mod regions;
 mod tile;
 mod winograd;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Filter;
-use super::tile::best_vectors;
+use super::product::best_vectors;
 
 /// How a filter's output channels are cut. Each group's last panel may be narrower.
 #[derive(Clone, Copy, Debug)]
@@ -12,7 +12,7 @@ pub(super) struct Panels {
     outputs: usize,
     /// The channels that one vector serves.
     per_vector: usize,
-    lanes: usize,
+    pub lanes: usize,
     /// The channels of a full panel.
     pub width: usize,
 }

@@ -7,13 +7,11 @@
 use pulp::{Simd, WithSimd};
 
 use super::direct::{CACHED_WEIGHTS, CHUNK, Direct};
-use super::tile::{MAX_VECTORS, NO_BIAS, Product, Row, TileState, best_vectors};
+use super::product::{MAX_WIDTH, NO_BIAS, Product, Row, TileState, best_vectors};
 use super::{ConvTask, Filter, Sink};
 use crate::Arrangement::{Interleaved, Planar};
-use crate::simd::{F32s, Kernel, MAX_LANES};
+use crate::simd::{F32s, Kernel};
 use crate::{Axis, Clamp, DType, Image, Scratch, Target};
-
-const MAX_WIDTH: usize = MAX_VECTORS * MAX_LANES;
 
 /// Whether the filter is one that this module can run.
 pub(super) fn fits(filter: &Filter) -> bool {

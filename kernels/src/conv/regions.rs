@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::even_part;
-use super::tile::{ROW_GRAIN, Row};
+use super::product::{ROW_GRAIN, Row};
 use crate::{Axis, Image, Window};
 
 /// The most regions in a block.

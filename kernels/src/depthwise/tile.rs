@@ -10,21 +10,10 @@ use super::walk::Segment;
 use crate::Element;
 use crate::channelwise::Sweep;
 use crate::element::with_element;
-use crate::simd::{F32s, MAX_LANES};
+use crate::simd::{F32s, MAX_LANES, unrolled};
 
 /// The most outputs in a tile on any target.
 const MAX_LEN: usize = 16;
-
-/// Calls a closure with 0 to 31 in turn until it returns false. A loop of this size does not
-/// reliably unroll, and the sums would then live in memory.
-macro_rules! unrolled {
-    (|$index:ident| $body:block) => {
-        unrolled!($index $body 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)
-    };
-    ($index:ident $body:block $($value:literal)*) => {
-        $({ const $index: usize = $value; $body })*
-    };
-}
 
 /// Sums for outputs whose inputs lie `STRIDE` positions apart, fed by segments of `TAPS` or of one.
 /// `NARROW` says that the input's vectors have fewer lanes than a register.
@@ -59,7 +48,7 @@ impl<S: Simd, const TAPS: usize, const STRIDE: usize, const NARROW: bool> Tile<S
         width: usize,
     ) {
         let (simd, present, mut from) = (weights[0].simd, segment.present, input);
-        unrolled!(|POSITION| {
+        unrolled!(POSITION < 32, {
             if const { POSITION < (Self::LEN - 1) * STRIDE + N } {
                 if const { POSITION % STRIDE < N } {
                     if present & 1 << POSITION != 0 {

@@ -40,6 +40,7 @@ mod register;
 mod shuffle;
 mod span;
 mod target;
+mod unrolled;
 mod unzip;
 mod vector;
 
@@ -53,6 +54,7 @@ pub(crate) use pair::Pair;
 pub(crate) use register::finish_streaming;
 pub(crate) use span::{Span, shortest_row};
 pub use target::Target;
+pub(crate) use unrolled::unrolled;
 pub(crate) use vector::{F32s, MAX_LANES};
 
 /// The intrinsics of the architecture being compiled for.

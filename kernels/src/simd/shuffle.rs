@@ -139,27 +139,4 @@ impl<S: Simd> F32s<S> {
             })
         }
     }
-
-    /// Writes the vector as runs of four that lie `stride` apart. One lane on the scalar target.
-    ///
-    /// # Safety
-    /// Each run is writable.
-    #[inline(always)]
-    #[allow(unused_variables)]
-    pub unsafe fn write_quads(self, to: *mut f32, stride: isize) {
-        // SAFETY: each arm runs on its own target and writes the runs alone.
-        unsafe {
-            per_target!(S {
-                avx512 => {
-                    _mm_storeu_ps(to, _mm512_castps512_ps128(self.native()));
-                    _mm_storeu_ps(to.offset(stride), _mm512_extractf32x4_ps::<1>(self.native()));
-                    _mm_storeu_ps(to.offset(2 * stride), _mm512_extractf32x4_ps::<2>(self.native()));
-                    _mm_storeu_ps(to.offset(3 * stride), _mm512_extractf32x4_ps::<3>(self.native()));
-                },
-                avx2 => _mm256_storeu2_m128(to.offset(stride), to, self.native()),
-                neon => self.write(to),
-                scalar => self.write(to),
-            })
-        }
-    }
 }

@@ -7,8 +7,9 @@ use super::patches::{Footprint, Patches, patches_in};
 use super::spectrum::{QUAD, Sums, Values};
 use super::transform::{TransformInput, TransformOutput};
 use super::{CACHED_WEIGHTS, POINTS, Winograd};
+use crate::conv::lookahead::{Lookahead, STEPS_PER_FETCH};
 use crate::conv::panels::Panel;
-use crate::conv::tile::{Lookahead, NO_BIAS, Product, Row, TileState};
+use crate::conv::product::{NO_BIAS, Product, Row, TileState};
 use crate::conv::{ConvTask, Filter, Sink, even_part};
 use crate::simd::{Kernel, MAX_LANES};
 use crate::{Clamp, Scratch};
@@ -69,7 +70,7 @@ impl WithSimd for Blocks<'_, '_, '_> {
                     CompactProduct { weights, values, sums, patches: patches.count }.call(simd);
                 } else {
                     let (matrix, fetches) =
-                        (inputs * pitch, inputs * patches.count.div_ceil(tile_height) / 2);
+                        (inputs * pitch, inputs * patches.count.div_ceil(tile_height) / STEPS_PER_FETCH);
                     let per_matrix = Lookahead::new(weights.as_ptr(), matrix, fetches);
                     let piece = fetches.max(1) * MAX_LANES;
                     let per_piece = Lookahead::new(weights.as_ptr(), piece, fetches);

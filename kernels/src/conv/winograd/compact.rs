@@ -9,7 +9,7 @@ use pulp::{Simd, WithSimd};
 
 use super::spectrum::{QUAD, Sums, Values};
 use super::weights::RECIPES;
-use crate::conv::tile::Lookahead;
+use crate::conv::lookahead::Lookahead;
 use crate::simd::{F32s, MAX_LANES, prefetch};
 
 /// Fills `sums` with one vector of output channels. `values` holds `patches` rounded up to whole
@@ -26,10 +26,11 @@ impl WithSimd for CompactProduct<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
+        assert!(!S::IS_SCALAR);
         let Self { weights, values, sums, patches } = self;
         let (sums, quads) = (sums.assert_pitch(S::F32_LANES), patches.div_ceil(QUAD));
-        // The input channels whose weights stay in the first-level cache over all the tiles.
-        let chunk = 48 * MAX_LANES / S::F32_LANES;
+        // The input channels whose weights stay in the first-level cache while the next ones arrive.
+        let chunk = 32 * MAX_LANES / S::F32_LANES;
 
         for (index, weights) in weights.chunks(9 * chunk * S::F32_LANES).enumerate() {
             let steps = 12 * quads * weights.len() / (9 * S::F32_LANES);
@@ -46,11 +47,11 @@ impl WithSimd for CompactProduct<'_> {
                     let pass = Pass { weights, row, values, following, sums, resumes: index > 0 };
                     // SAFETY: the quad lies within the values and the sums.
                     unsafe {
-                        if S::REGISTER_COUNT >= 32 {
-                            pass.tile::<S, 0, 6>(simd, self.sums, &mut ahead);
-                        } else {
-                            pass.tile::<S, 0, 3>(simd, self.sums, &mut ahead);
-                            pass.tile::<S, 3, 3>(simd, self.sums, &mut ahead);
+                        // A known scale of ±1 is an addition, for which AMD has pipes to spare.
+                        match RECIPES[row].2 {
+                            1.0 => pass.tiles::<S, 1>(simd, self.sums, &mut ahead),
+                            -1.0 => pass.tiles::<S, -1>(simd, self.sums, &mut ahead),
+                            _ => pass.tiles::<S, -2>(simd, self.sums, &mut ahead),
                         }
                     }
                 }
@@ -72,19 +73,36 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    /// Adds the chunk to the sums of `POINTS` points from `COLUMN` on.
+    /// Adds the chunk to the sums of all six points.
     ///
     /// # Safety
     /// The pass's values and sums exist.
     #[inline(always)]
-    unsafe fn tile<S: Simd, const COLUMN: usize, const POINTS: usize>(
+    unsafe fn tiles<S: Simd, const SCALE: i8>(&self, simd: S, layout: Sums, ahead: &mut Lookahead) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if S::REGISTER_COUNT >= 32 {
+                self.tile::<S, SCALE, 0, 6>(simd, layout, ahead);
+            } else {
+                self.tile::<S, SCALE, 0, 3>(simd, layout, ahead);
+                self.tile::<S, SCALE, 3, 3>(simd, layout, ahead);
+            }
+        }
+    }
+
+    /// Adds the chunk to the sums of `POINTS` points from `COLUMN` on. `SCALE` is that of the row's recipe.
+    ///
+    /// # Safety
+    /// That of [`Self::tiles`].
+    #[inline(always)]
+    unsafe fn tile<S: Simd, const SCALE: i8, const COLUMN: usize, const POINTS: usize>(
         &self,
         simd: S,
         layout: Sums,
         ahead: &mut Lookahead,
     ) {
         let (lanes, layout) = (S::F32_LANES, layout.assert_pitch(S::F32_LANES));
-        let (main, other, scale) = RECIPES[self.row];
+        let ((main, other, _), scale) = (RECIPES[self.row], f32::from(SCALE));
         let stored = |p: usize, t: usize| self.sums.wrapping_add(layout.offset(t) + (COLUMN + p) * lanes);
         let mut sums = [[F32s::zero(simd); QUAD]; POINTS];
         // SAFETY: the caller's promise, and `basis` holds nine vectors.

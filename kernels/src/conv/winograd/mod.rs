@@ -20,7 +20,7 @@ use self::spectrum::{QUAD, Sums, Values};
 use self::weights::BATCH;
 use super::direct::Direct;
 use super::panels::Panels;
-use super::tile::{Row, TileState, tallest};
+use super::product::{Row, TileState, tallest};
 use super::{ConvTask, Filter};
 use crate::simd::Kernel;
 use crate::{Axis, Clamp, Scratch, Target, Window};
