@@ -14,14 +14,17 @@ pub(crate) struct Aligned<T> {
     start: usize,
 }
 
+pub(crate) fn cannot_allocate<T>(len: usize) -> Error {
+    let bytes = len as u128 * size_of::<T>() as u128;
+    Error::new(ErrorKind::Resources, format_args!("cannot allocate {bytes} bytes"))
+}
+
 impl<T: Pod> Aligned<T> {
     const SLACK: usize = CACHE_LINE / size_of::<T>();
 
     pub fn zeros(len: usize) -> Result<Self> {
-        let storage = bytemuck::try_zeroed_vec(len.saturating_add(Self::SLACK)).map_err(|()| {
-            let bytes = len as u128 * size_of::<T>() as u128;
-            Error::new(ErrorKind::Resources, format_args!("cannot allocate {bytes} bytes"))
-        })?;
+        let storage = bytemuck::try_zeroed_vec(len.saturating_add(Self::SLACK))
+            .map_err(|()| cannot_allocate::<T>(len))?;
         Ok(Self::trim(storage))
     }
 

@@ -83,6 +83,7 @@ pub mod ops;
 mod target;
 mod tensor;
 mod threads;
+mod weights;
 
 pub use context::Context;
 pub use element::{Element, Float};

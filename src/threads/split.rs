@@ -8,9 +8,12 @@ use crate::tensor::{Images, ImagesMut};
 use crate::{Context, Result};
 
 /// The least work that repays handing it to another thread, whose cache lacks the data.
-const MIN_CYCLES_PER_WORKER: f32 = 20_000.0;
+const MIN_CYCLES_PER_WORKER: f32 = 8_000.0;
 /// Longer tasks are cut again, so that a thread which falls behind can be relieved.
 const MAX_CYCLES_PER_TASK: f32 = 1_000_000.0;
+
+/// Cutting channels also makes the next layer fetch its input from every other thread's cache.
+const CHANNEL_CUT_COST: f32 = 1.2;
 
 /// The number of threads, out of `threads`, that work of about `cycles` keeps busy.
 #[inline]
@@ -85,6 +88,7 @@ impl Split {
                     let parts = [0, 1, 2].map(|axis| wanted[axis].min(size[axis].div_ceil(grain[axis])));
                     let split = Self { workers, parts, ..whole };
                     let rounds = (batch * split.blocks()).div_ceil(workers);
+                    let allowance = allowance * if parts[2] > 1 { CHANNEL_CUT_COST } else { 1.0 };
                     let time = rounds as f32 * cycles(split.largest()) * allowance;
                     if time < best.0 {
                         best = (time, split);

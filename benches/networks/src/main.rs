@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail};
 use clap::Parser;
@@ -43,28 +43,40 @@ fn serve(cx: &mut Context, network: &mut Network, image: &[f32]) -> Result<()> {
     Ok(())
 }
 
+/// A layer's time in each run. The shapes are those of its first band.
+struct Profile {
+    name: String,
+    shapes: String,
+    calls: usize,
+    times: [Duration; PROFILE_RUNS],
+}
+
 /// Times the layers inside whole runs, so that each meets the caches as the one before left them.
 fn profile(cx: &mut Context, network: &mut Network, image: &[f32]) -> Result<()> {
-    let mut layers = Vec::new();
-    network.run_observed(cx, image, |name, x, y| {
-        layers.push((format!("{name}\t{:?}\t{:?}", &x[..], &y[..]), Vec::with_capacity(PROFILE_RUNS)));
-    })?;
-    for _ in 0..PROFILE_RUNS {
-        let (mut index, mut start) = (0, Instant::now());
-        network.run_observed(cx, image, |_, _, _| {
-            layers[index].1.push(start.elapsed());
-            (index, start) = (index + 1, Instant::now());
+    let mut layers: Vec<Profile> = Vec::new();
+    for run in 0..PROFILE_RUNS {
+        let mut start = Instant::now();
+        network.run_observed(cx, image, |name, x, y| {
+            let elapsed = start.elapsed();
+            let index = layers.iter().position(|layer| layer.name == name).unwrap_or_else(|| {
+                let (name, shapes) = (name.to_string(), format!("{x:?}\t{y:?}"));
+                layers.push(Profile { name, shapes, calls: 0, times: [Duration::ZERO; _] });
+                layers.len() - 1
+            });
+            layers[index].calls += usize::from(run == 0);
+            layers[index].times[run] += elapsed;
+            start = Instant::now();
         })?;
     }
-    println!("layer\tinput\toutput\tus");
+    println!("layer\tinput\toutput\tbands\tus");
     let mut total = 0.0;
-    for (layer, mut times) in layers {
+    for Profile { name, shapes, calls, mut times } in layers {
         times.sort();
         let microseconds = times[PROFILE_RUNS / 4].as_secs_f64() * 1e6;
-        println!("{layer}\t{microseconds:.1}");
+        println!("{name}\t{shapes}\t{calls}\t{microseconds:.1}");
         total += microseconds;
     }
-    println!("total\t-\t-\t{total:.1}");
+    println!("total\t-\t-\t-\t{total:.1}");
     Ok(())
 }
 

@@ -1,22 +1,25 @@
 //! Prepares operators from a checkpoint, following each tensor's shape from the image on.
 
-use anyhow::{Context as _, Result, bail};
-use kernlet::ops::{self, Activation, BatchNorm, Conv2d, Linear, Padding, Pool2d, Pool2dBuilder};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use kernlet::ops::{self, Activation, BatchNorm, Linear, Pool2d, Pool2dBuilder};
 use kernlet::{Context, Layout, Shape, Tensor};
 
-use crate::network::{IMAGE, Layer, Network, Operator, Value};
+use crate::folded::Folded;
+use crate::network::{IMAGE, Layer, Network, Operator, Part, Value};
 use crate::{Checkpoint, IMAGE_SHAPE};
 
 /// PyTorch's default for batch normalisation.
 const EPSILON: f32 = 1e-5;
 
 pub struct Builder<'a> {
-    cx: &'a Context,
+    pub cx: &'a Context,
     checkpoint: Checkpoint,
     prefix: String,
     layers: Vec<Layer>,
     /// The shape of each [`Value`]: NCHW for the image, and NHWC from there on.
-    shapes: Vec<Shape>,
+    pub shapes: Vec<Shape>,
 }
 
 impl<'a> Builder<'a> {
@@ -38,23 +41,23 @@ impl<'a> Builder<'a> {
         stride: usize,
         activation: Activation,
     ) -> Result<Value> {
-        let conv = self.prepare_conv(x, names, stride, activation)?;
+        let conv = self.fold(x, names, stride, activation)?.prepare(self.cx, None)?;
         let y = self.value(conv.output_shape(&self.shapes[x])?);
-        self.push(names[0], Operator::Conv(conv), x, y);
+        self.push_whole(names[0], Operator::Conv(conv), x, y);
         Ok(y)
     }
 
     /// `y = activation(norm(conv(x)) + y)`: a residual connection, in one pass.
     pub fn conv_onto(&mut self, y: Value, x: Value, names: [&str; 2], activation: Activation) -> Result<()> {
-        let conv = self.prepare_conv(x, names, 1, activation)?;
-        self.push(names[0], Operator::ConvInPlace(conv), x, y);
+        let conv = self.fold(x, names, 1, activation)?.prepare(self.cx, None)?;
+        self.push_whole(names[0], Operator::ConvInPlace(conv), x, y);
         Ok(())
     }
 
     pub fn pool(&mut self, x: Value, name: &str, pool: Pool2dBuilder) -> Result<Value> {
         let pool = pool.layout(Layout::Nhwc).build()?;
         let y = self.value(pool.output_shape(&self.shapes[x])?);
-        self.push(name, Operator::Pool(pool), x, y);
+        self.push_whole(name, Operator::Pool(pool), x, y);
         Ok(y)
     }
 
@@ -64,20 +67,25 @@ impl<'a> Builder<'a> {
         let (weights, bias) = (self.take(name, "weight")?, self.take(name, "bias")?);
         let linear = Linear::builder(&weights).bias(&bias).build(self.cx)?;
         let logits = self.value(linear.output_shape(&self.shapes[features])?);
-        self.push(name, Operator::Linear(linear), features, logits);
-        Ok(Network::new(self.layers, self.shapes))
+        self.push_whole(name, Operator::Linear(linear), features, logits);
+        Ok(self.finish())
     }
 
-    fn prepare_conv(
+    /// Ends the network with the newest value.
+    pub fn finish(self) -> Network {
+        Network::new(self.layers, self.shapes)
+    }
+
+    pub fn fold(
         &mut self,
         x: Value,
         names: [&str; 2],
         stride: usize,
         activation: Activation,
-    ) -> Result<Conv2d> {
+    ) -> Result<Folded> {
         let [conv, norm] = names;
         let mut weights = self.take(conv, "weight")?;
-        let [outputs, group_inputs @ (1..), window, _] = weights.shape()[..] else {
+        let [outputs, group_inputs @ (1..), _, _] = weights.shape()[..] else {
             bail!("`{}{conv}.weight` has the shape {:?}", self.prefix, weights.shape());
         };
         let mut bias = vec![0.0; outputs];
@@ -89,33 +97,33 @@ impl<'a> Builder<'a> {
         ops::fold_batch_norm(weights.as_mut_slice(), &mut bias, norm)?;
 
         let shape = &self.shapes[x];
-        let (layout, channels, size) = match x {
+        let (input_layout, channels, input_size) = match x {
             IMAGE => (Layout::Nchw, shape[1], [shape[2], shape[3]]),
             _ => (Layout::Nhwc, shape[3], [shape[1], shape[2]]),
         };
-        Conv2d::builder(&weights)
-            .bias(&bias)
-            .groups(channels / group_inputs)
-            .stride([stride, stride])
-            .padding(Padding::all(window / 2))
-            .layout(layout)
-            .output_layout(Layout::Nhwc)
-            .activation(activation)
-            .input_size_hint(size)
-            .build(self.cx)
-            .with_context(|| format!("{}{conv}", self.prefix))
+        let (name, groups) = (self.name(conv), channels / group_inputs);
+        Ok(Folded { name, weights, bias, groups, stride, activation, input_layout, input_size })
+    }
+
+    fn name(&self, layer: &str) -> String {
+        format!("{}{layer}", self.prefix)
     }
 
     fn take(&mut self, layer: &str, part: &str) -> Result<Tensor<f32>> {
         self.checkpoint.take(&format!("{}{layer}.{part}", self.prefix))
     }
 
-    fn value(&mut self, shape: Shape) -> Value {
+    pub fn value(&mut self, shape: Shape) -> Value {
         self.shapes.push(shape);
         self.shapes.len() - 1
     }
 
-    fn push(&mut self, name: &str, operator: Operator, input: Value, output: Value) {
-        self.layers.push(Layer { name: format!("{}{name}", self.prefix), operator, input, output });
+    pub fn push(&mut self, name: &str, operator: Arc<Operator>, input: Part, output: Part) {
+        self.layers.push(Layer { name: name.to_string(), operator, input, output });
+    }
+
+    fn push_whole(&mut self, name: &str, operator: Operator, input: Value, output: Value) {
+        let [input, output] = [input, output].map(|value| Part { value, rows: None });
+        self.push(&self.name(name), Arc::new(operator), input, output);
     }
 }

@@ -1,10 +1,12 @@
 //! Image classifiers built on kernlet's public API, from checkpoints with timm's tensor names.
 //!
 //! Read `resnet.rs` for a model, `builder.rs` for how operators are prepared, and `network.rs` for
-//! how they run.
+//! how they run. MobileNetV2 also uses `bands.rs`.
 
+mod bands;
 mod builder;
 mod checkpoint;
+mod folded;
 mod mobilenet;
 mod network;
 mod resnet;

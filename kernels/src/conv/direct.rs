@@ -164,7 +164,8 @@ impl Direct {
         let (rows, runs) = (scratch.take(self.block_pixels()), scratch.take(task.window.y.size));
         let (channels, state) =
             (task.first_channel..task.first_channel + output.channels(), TileState::new(&mut scratch));
-        let mut call = Call { direct: self, packed, input, output, channels, sink, offsets, runs, state };
+        let mut call =
+            Call { direct: self, packed, input, output, channels, sink, offsets, runs, state, is_cold: true };
         for_each_block(task.window, [input, output], rows, &mut |block| {
             Convolve(&mut call, block).dispatch(target)
         });
@@ -202,6 +203,8 @@ struct Call<'a> {
     offsets: &'a [isize],
     runs: &'a mut [Run],
     state: TileState<'a>,
+    /// Whether no block has read the weights yet.
+    is_cold: bool,
 }
 
 struct Convolve<'c, 'a>(&'c mut Call<'a>, Block<'c>);
@@ -224,10 +227,11 @@ impl WithSimd for Convolve<'_, '_> {
         let tap_distance = call.input.strides().column.wrapping_mul(filter.window.x.dilation as isize);
         let row_is_adjacent = filter.window.x.size == 1 || tap_distance == filter.inputs as isize;
         let bursts = taps_are_bursts || adjacent && row_is_adjacent;
-        let streamed = call.packed.len() > CACHED_WEIGHTS;
+        // In a network, even small weights have left the cache since the last call.
+        let streamed = std::mem::take(&mut call.is_cold) || call.packed.len() > CACHED_WEIGHTS;
         let tiles = block.rows.len().div_ceil(tallest(S::F32_LANES, panels.vectors()));
 
-        if !streamed && adjacent && 1 > 0 {
+        if !streamed && adjacent {
             // Weights that stay in cache leave the lookahead to the inputs that follow this block's.
             let [first, last] = [0, block.rows.len() - 1].map(|row| block.rows[row][0]);
             let next = call

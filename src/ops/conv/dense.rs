@@ -1,16 +1,18 @@
 //! Layers in which an output channel reads several input channels.
 
+use std::sync::Arc;
+
 use kernlet_kernels::{ConvPlan, ConvTask, Filter, Preferences};
 
 use super::job::{Job, Layer};
-use crate::aligned::Aligned;
 use crate::threads::Split;
+use crate::weights::Weights;
 use crate::{Context, Layout, Result};
 
 #[derive(Clone)]
 pub(super) struct Dense {
     plan: ConvPlan,
-    packed: Aligned<f32>,
+    packed: Arc<Weights>,
 }
 
 impl Dense {
@@ -24,9 +26,9 @@ impl Dense {
         };
         let filter = Filter { groups, inputs, outputs, window: spec.unpadded() };
         let plan = ConvPlan::new(layer.target, filter, preferences);
-        let mut packed = Aligned::zeros(plan.packed_len())?;
+        let mut packed = Weights::zeros(plan.packed_len())?;
         plan.pack(layer.weights, layer.bias, &mut packed);
-        Ok(Self { plan, packed })
+        Ok(Self { plan, packed: Arc::new(packed) })
     }
 
     pub fn is_winograd(&self) -> bool {
