@@ -64,23 +64,42 @@ pub enum Bound {
 
 impl Bound {
     /// How much of the bound `got` uses up: above 1 is a failure. Zeros of either sign are equal.
-    #[inline(always)]
     pub fn share<T: Format>(self, got: f64, want: f64) -> f64 {
-        let ulp = T::ulp(want);
-        let exact = if got == T::nearest(want) { 0.5 * ulp } else { 0.0 };
-        let allowed = match self {
-            Self::Within(ulps, absolute) => (if T::DIGITS == 24 { ulps } else { 1.0 }) * ulp + absolute,
-            Self::Quotient if want.abs() >= power_of_two(21) => (2.0 * ulp).max(1.0),
-            _ => exact,
-        };
-        if got == want || (got.is_nan() && want.is_nan()) {
-            0.0
-        } else if got.is_nan() || !want.is_finite() || allowed == 0.0 {
-            f64::INFINITY
-        } else {
-            distance::<T>(got, want) / allowed
+        self.shares::<T>([(got, want)].into_iter())[0]
+    }
+
+    /// [`Self::share`] for each pair, in a loop that the compiler can vectorise.
+    pub fn shares<T: Format>(self, pairs: impl Iterator<Item = (f64, f64)>) -> Vec<f64> {
+        let rounding = |got, want| if got == T::nearest(want) { 0.5 * T::ulp(want) } else { 0.0 };
+        match self {
+            Self::CorrectlyRounded => shares_of::<T>(pairs, rounding),
+            Self::Within(ulps, absolute) => {
+                let ulps = if T::DIGITS == 24 { ulps } else { 1.0 };
+                shares_of::<T>(pairs, |_, want| ulps * T::ulp(want) + absolute)
+            }
+            Self::Quotient => shares_of::<T>(pairs, |got, want| {
+                if want.abs() < power_of_two(21) {
+                    rounding(got, want)
+                } else {
+                    (2.0 * T::ulp(want)).max(1.0)
+                }
+            }),
         }
     }
+}
+
+fn shares_of<T: Format>(
+    pairs: impl Iterator<Item = (f64, f64)>,
+    allowed: impl Fn(f64, f64) -> f64,
+) -> Vec<f64> {
+    let share = |(got, want): (f64, f64)| {
+        let allowed = allowed(got, want);
+        let same = (got == want) | (got.is_nan() & want.is_nan());
+        let wrong = got.is_nan() | !want.is_finite() | (allowed == 0.0);
+        let share = if wrong { f64::INFINITY } else { distance::<T>(got, want) / allowed };
+        if same { 0.0 } else { share }
+    };
+    pairs.map(share).collect()
 }
 
 /// The absolute error. Infinity counts as the number after the largest, as it does in rounding.

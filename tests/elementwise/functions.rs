@@ -65,7 +65,7 @@ impl Function {
     pub fn judge<T: Format>(&self, [a, b, results]: [&[f32]; 3], worst: &mut Worst) {
         let wanted = (self.reference)(a, b);
         let pairs = || results.iter().map(|&got| f64::from(got)).zip(wanted.iter().copied());
-        let mut shares: Vec<f64> = pairs().map(|(got, want)| self.bound.share::<T>(got, want)).collect();
+        let mut shares = self.bound.shares::<T>(pairs());
         if self.signs_zero() {
             for (share, (got, want)) in shares.iter_mut().zip(pairs()) {
                 let flipped = want == 0.0 && got.to_bits() == (-want).to_bits();
@@ -164,7 +164,7 @@ pub fn functions() -> Vec<Function> {
         binary("max", Max, CorrectlyRounded, |a, b| if a > b || a.is_nan() { a } else { b }),
         binary("squared_difference", SquaredDifference, ulp(3.0), |a, b| (a - b) * (a - b)),
         binary("prelu", Prelu, ulp(1.0), leaky),
-        binary("fmod", Fmod, CorrectlyRounded, |a, b| a % b),
+        binary("fmod", Fmod, CorrectlyRounded, fmod),
         binary("floor_mod", FloorMod, CorrectlyRounded, |a, b| floor_div_mod(a, b).1),
         binary("floor_div", FloorDiv, Quotient, |a, b| floor_div_mod(a, b).0),
         binary("pow", Pow, ulp(3.5), pow),
@@ -190,12 +190,18 @@ fn pow(x: f64, y: f64) -> f64 {
     if x == 1.0 || y == 0.0 { 1.0 } else { x.powf(y) }
 }
 
+/// `a % b` for values of 24 bits. That is slow, and with a quotient of 26 bits every step here is exact.
+fn fmod(a: f64, b: f64) -> f64 {
+    let quotient = (a / b).trunc();
+    if quotient.abs() < f64::from(1 << 26) && b.is_finite() { (a - quotient * b).copysign(a) } else { a % b }
+}
+
 /// NumPy's `divmod`.
 fn floor_div_mod(a: f64, b: f64) -> (f64, f64) {
     if b == 0.0 {
         return (a / b, f64::NAN);
     }
-    let rest = a % b;
+    let rest = fmod(a, b);
     let quotient = ((a - rest) / b).round();
     if rest != 0.0 && (rest < 0.0) != (b < 0.0) {
         (quotient - 1.0, rest + b)

@@ -10,7 +10,8 @@ use crate::accuracy::{pairs, widen};
 use crate::bounds::{Format, distance};
 use crate::functions::{Function, Worst, functions};
 
-const BLOCK: u32 = 1 << 12;
+/// Small enough for the first-level cache.
+const BLOCK: u32 = 1 << 10;
 
 /// Calls `measure` on the functions of one or of two inputs, and prints a table row for each.
 fn report<T: Format>(unary: bool, measure: impl Fn(&mut Context, &Function, &mut Worst)) {
@@ -53,9 +54,9 @@ fn every_f32() {
 #[ignore = "takes minutes"]
 fn every_f16_pair() {
     let all: Vec<f16> = (0..=u16::MAX).map(f16::from_bits).collect();
-    let table = widen(&all);
+    let table: Box<[f32; 1 << 16]> = widen(&all).try_into().unwrap();
     report::<f16>(false, |cx, function, worst| {
-        for (&a, &wide_a) in all.iter().zip(&table) {
+        for (&a, &wide_a) in all.iter().zip(table.iter()) {
             let (a, wide_a) = ([a; BLOCK as usize], [wide_a; BLOCK as usize]);
             for (b, wide_b) in all.chunks(a.len()).zip(table.chunks(a.len())) {
                 let got: Vec<f32> =
