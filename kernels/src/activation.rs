@@ -78,7 +78,8 @@ pub fn activate(target: Target, activation: Activation, mut image: ImageMut<'_>)
     // Whole quads lie in long runs, which a last, partial quad must not spoil.
     let (strides, channels) = (image.strides(), image.channels());
     let whole = if strides.quad == strides.lane.wrapping_mul(4) { channels } else { channels / 4 * 4 };
-    let operator = Operator::activation(activation);
+    let (function, parameters) = activation.as_function();
+    let operator = Operator::with_parameters(function, parameters);
     for part in [0..whole, whole..channels] {
         image.reborrow().select(part).for_each_rows(|mut rows| {
             let grid = rows.grid();

@@ -74,7 +74,10 @@ impl<'a, M: Method, const HELD: usize, const SPREAD: bool> Driver<'a, M, HELD, S
         let mut row = Row::<S, M, HELD, SPREAD> {
             inputs: (Input::new(simd, a.first), Input::new(simd, b.first), Input::new(simd, c.first)),
             output: job.output.first.cast(),
-            parameters: (M::splat(simd, job.parameters[0]), M::splat(simd, job.parameters[1])),
+            parameters: (
+                M::splat(simd, fetch(&job.parameters[0])),
+                M::splat(simd, fetch(&job.parameters[1])),
+            ),
             clamps: job.clamps,
             quads: job.holding == Holding::Quad,
             inverse: match job.holding {
@@ -92,13 +95,13 @@ impl<'a, M: Method, const HELD: usize, const SPREAD: bool> Driver<'a, M, HELD, S
                     if const { Self::can_stream(S::F32_LANES) } && streams {
                         result.write_streaming(row.output.add(at).cast());
                     } else {
-                        M::write(result, row.output.add(at));
+                        M::write::<_, SPREAD>(result, row.output.add(at));
                     }
                     at += wide;
                 }
                 // A costly formula hides the work of a mask, and is not worth another copy.
                 while const { !S::IS_SCALAR && M::Formula::CYCLES <= CHEAP } && at + lanes <= len {
-                    M::write(row.whole::<F32s<S>>(at), row.output.add(at));
+                    M::write::<_, SPREAD>(row.whole::<F32s<S>>(at), row.output.add(at));
                     at += lanes;
                 }
                 while const { !S::IS_SCALAR } && at < len {
@@ -125,6 +128,17 @@ impl<'a, M: Method, const HELD: usize, const SPREAD: bool> Driver<'a, M, HELD, S
     const fn can_stream(lanes: usize) -> bool {
         lanes >= 8 && M::Formula::CYCLES <= CHEAP && matches!(M::Element::DTYPE, DType::F32)
     }
+}
+
+/// Reads a field of a job at its own width, and no sooner than it is needed.
+///
+/// Left to itself, the compiler reads a parameter with its neighbours, which must then wait for the
+/// caller's stores, and it turns the strides into a pointer for each loop before the first row.
+/// Either shows in the time of a short call.
+#[inline(always)]
+fn fetch<T: Copy>(field: &T) -> T {
+    // SAFETY: a reference is readable.
+    unsafe { ptr::read_volatile(field) }
 }
 
 /// One input in one row.
@@ -171,21 +185,17 @@ impl<S: Simd, M: Method, const HELD: usize, const SPREAD: bool> Row<S, M, HELD, 
     /// The inputs that advance with the output.
     const MOVING: usize = ((1 << M::Formula::INPUTS) - 1) & !HELD;
 
-    /// The strides are read as volatile. Otherwise the compiler prepares a pointer for each loop
-    /// before the first row, which doubles the time of a short call.
     #[inline(always)]
     fn advance(&mut self, job: &Job) {
-        // SAFETY: a reference is readable.
-        let read = |stride: &isize| unsafe { ptr::read_volatile(stride) };
         let ((a, b, c), strides) = (&mut self.inputs, &job.inputs);
-        a.first = a.first.wrapping_offset(read(&strides[0].stride));
+        a.first = a.first.wrapping_offset(fetch(&strides[0].stride));
         if M::Formula::INPUTS > 1 {
-            b.first = b.first.wrapping_offset(read(&strides[1].stride));
+            b.first = b.first.wrapping_offset(fetch(&strides[1].stride));
         }
         if M::Formula::INPUTS > 2 {
-            c.first = c.first.wrapping_offset(read(&strides[2].stride));
+            c.first = c.first.wrapping_offset(fetch(&strides[2].stride));
         }
-        self.output = self.output.wrapping_offset(read(&job.output.stride));
+        self.output = self.output.wrapping_offset(fetch(&job.output.stride));
     }
 
     /// Loads the held inputs for a row of `len` elements.
@@ -226,7 +236,7 @@ impl<S: Simd, M: Method, const HELD: usize, const SPREAD: bool> Row<S, M, HELD, 
         // SAFETY: the caller's promise.
         self.apply(unsafe {
             per_input!(input of &self.inputs, if in Self::MOVING =>
-                M::read(input.held.simd, input.first.add(at)), else self.held(input.held, at))
+                M::read::<_, SPREAD>(input.held.simd, input.first.add(at)), else self.held(input.held, at))
         })
     }
 

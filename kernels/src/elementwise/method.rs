@@ -30,8 +30,9 @@ pub(super) trait Method {
 
     fn splat<S: Simd>(simd: S, value: f32) -> F32s<S>;
     fn clamp<V: Vector>(value: V, min: V, max: V) -> V;
-    unsafe fn read<V: Vector>(simd: V::Simd, from: *const Self::Element) -> V;
-    unsafe fn write<V: Vector>(value: V, to: *mut Self::Element);
+    /// Unless `ORDERED`, quads of lanes may trade places here, and trade back in [`Self::write`].
+    unsafe fn read<V: Vector, const ORDERED: bool>(simd: V::Simd, from: *const Self::Element) -> V;
+    unsafe fn write<V: Vector, const ORDERED: bool>(value: V, to: *mut Self::Element);
     /// `len` is from one element up to a register.
     unsafe fn read_partial<S: Simd>(simd: S, from: *const Self::Element, len: usize) -> F32s<S>;
     unsafe fn write_partial<S: Simd>(value: F32s<S>, to: *mut Self::Element, len: usize);
@@ -58,15 +59,15 @@ impl<F: Formula, T: Element> Method for Widened<F, T> {
     }
 
     #[inline(always)]
-    unsafe fn read<V: Vector>(simd: V::Simd, from: *const T) -> V {
+    unsafe fn read<V: Vector, const ORDERED: bool>(simd: V::Simd, from: *const T) -> V {
         // SAFETY: the caller's promise.
-        unsafe { V::read(simd, from) }
+        unsafe { if ORDERED { V::read(simd, from) } else { V::read_unordered(simd, from) } }
     }
 
     #[inline(always)]
-    unsafe fn write<V: Vector>(value: V, to: *mut T) {
+    unsafe fn write<V: Vector, const ORDERED: bool>(value: V, to: *mut T) {
         // SAFETY: the caller's promise.
-        unsafe { value.write(to) }
+        unsafe { if ORDERED { value.write(to) } else { value.write_unordered(to) } }
     }
 
     #[inline(always)]

@@ -90,13 +90,13 @@ impl<F: Formula> Method for Native<F> {
     }
 
     #[inline(always)]
-    unsafe fn read<V: Vector>(simd: V::Simd, from: *const f16) -> V {
+    unsafe fn read<V: Vector, const ORDERED: bool>(simd: V::Simd, from: *const f16) -> V {
         // SAFETY: the caller's promise. Whole vectors need no alignment.
         unsafe { V::read(simd, from.cast::<f32>()) }
     }
 
     #[inline(always)]
-    unsafe fn write<V: Vector>(value: V, to: *mut f16) {
+    unsafe fn write<V: Vector, const ORDERED: bool>(value: V, to: *mut f16) {
         // SAFETY: the caller's promise. Whole vectors need no alignment.
         unsafe { value.write(to.cast::<f32>()) }
     }

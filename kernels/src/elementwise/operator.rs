@@ -24,14 +24,13 @@ impl Operator {
     /// A function that has no parameters.
     #[inline(always)]
     pub const fn new(function: Function) -> Self {
-        Self { function, then: Function::Identity, parameters: [0.0; 2], streams: false }
+        Self::with_parameters(function, [0.0; 2])
     }
 
-    /// An activation on its own.
+    /// A function of one input, with its parameters in the order of its formula.
     #[inline(always)]
-    pub fn activation(activation: Activation) -> Self {
-        let (function, parameters) = activation.as_function();
-        Self { parameters, ..Self::new(function) }
+    pub const fn with_parameters(function: Function, parameters: [f32; 2]) -> Self {
+        Self { function, then: Function::Identity, parameters, streams: false }
     }
 
     /// A function of two inputs, and then an activation.

@@ -5,8 +5,8 @@ use super::job::{Holding, Job, LONGEST_STRETCH, Stream};
 use super::method::CHEAP;
 use super::pieces::Pieces;
 use super::{Grid, Operator};
-use crate::Target;
 use crate::simd::MAX_LANES;
+use crate::{DType, Target};
 
 /// The number of short rows from which it pays to copy an input, so that they can run in groups.
 const MANY_ROWS: usize = 48;
@@ -48,7 +48,7 @@ pub(super) unsafe fn try_run(
     let spreads = held != 0
         && !quads
         && rows > 1
-        && pays_to_spread(operator, len, lanes)
+        && pays_to_spread(operator, dtype, len, lanes)
         && grids.iter().all(|grid| if is_held(grid) { row_stride(grid) == 1 } else { no_gaps(grid) });
     let holding = match (quads, spreads) {
         (true, _) => Holding::Quad,
@@ -80,11 +80,12 @@ pub(super) unsafe fn try_run(
     true
 }
 
-/// Spreading costs a few steps for each vector, which a cheap formula hides behind its memory
-/// traffic. The end of a row costs a few for each row.
+/// Spreading costs a few steps for each vector, which a cheap formula on `f32` hides behind its
+/// memory traffic. The end of a row costs a few for each row.
 #[inline]
-fn pays_to_spread(operator: &Operator, len: usize, lanes: usize) -> bool {
-    let vectors = if operator.function.entry().cycles <= CHEAP { 2 * lanes } else { lanes / 2 };
+fn pays_to_spread(operator: &Operator, dtype: DType, len: usize, lanes: usize) -> bool {
+    let hidden = dtype == DType::F32 && operator.function.entry().cycles <= CHEAP;
+    let vectors = if hidden { 2 * lanes } else { lanes / 2 };
     len < LONGEST_STRETCH.min(vectors * lanes) && len & (4 * lanes - 1) != 0
 }
 

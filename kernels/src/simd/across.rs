@@ -5,7 +5,7 @@ use pulp::Simd;
 use super::F32s;
 #[allow(unused_imports)]
 use super::arch::*;
-use crate::{DType, Element};
+use crate::Element;
 
 impl<S: Simd> F32s<S> {
     /// Reads one element into every lane.
@@ -14,10 +14,10 @@ impl<S: Simd> F32s<S> {
     /// `from` is readable.
     #[inline(always)]
     pub unsafe fn read_repeated<T: Element>(simd: S, from: *const T) -> Self {
-        // SAFETY: the caller's promise, and `T::DTYPE` describes the element.
+        // SAFETY: the caller's promise, and only `f32` has four bytes.
         unsafe {
-            match T::DTYPE {
-                DType::F32 => Self::splat(simd, from.cast::<f32>().read()),
+            match const { size_of::<T>() } {
+                4 => Self::splat(simd, from.cast::<f32>().read()),
                 _ => Self::read(simd, [from.read(); super::MAX_LANES].as_ptr()),
             }
         }
@@ -29,10 +29,10 @@ impl<S: Simd> F32s<S> {
     /// `from` is readable for four elements.
     #[inline(always)]
     pub unsafe fn read_repeated_quad<T: Element>(simd: S, from: *const T) -> Self {
-        // SAFETY: the caller's promise, and `T::DTYPE` describes the elements.
+        // SAFETY: the caller's promise, and only `f32` has four bytes.
         unsafe {
-            match T::DTYPE {
-                DType::F32 => Self::read_quads(simd, from.cast(), 0),
+            match const { size_of::<T>() } {
+                4 => Self::read_quads(simd, from.cast(), 0),
                 _ => {
                     let quads = [from.cast::<u64>().read_unaligned(); super::MAX_LANES / 4];
                     Self::read(simd, quads.as_ptr().cast::<T>())

@@ -48,12 +48,31 @@ pub(crate) trait Vector:
     fn simd(self) -> Self::Simd;
     /// `register` in each of the vector's registers.
     fn repeat(register: F32s<Self::Simd>) -> Self;
+    fn first_register(self) -> F32s<Self::Simd>;
     /// # Safety
     /// `from` is readable for `LANES` elements.
     unsafe fn read<T: Element>(simd: Self::Simd, from: *const T) -> Self;
     /// # Safety
     /// `to` is writable for `LANES` elements.
     unsafe fn write<T: Element>(self, to: *mut T);
+    /// [`Self::read`], but quads of lanes may trade places.
+    ///
+    /// # Safety
+    /// That of [`Self::read`].
+    #[inline(always)]
+    unsafe fn read_unordered<T: Element>(simd: Self::Simd, from: *const T) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::read(simd, from) }
+    }
+    /// The inverse of [`Self::read_unordered`].
+    ///
+    /// # Safety
+    /// That of [`Self::write`].
+    #[inline(always)]
+    unsafe fn write_unordered<T: Element>(self, to: *mut T) {
+        // SAFETY: the caller's promise.
+        unsafe { self.write(to) }
+    }
     /// Writes past the caches, where the target can.
     ///
     /// # Safety

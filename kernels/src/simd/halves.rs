@@ -8,38 +8,64 @@ use super::F32s;
 use super::arch::*;
 #[allow(unused_imports)]
 use super::memory::{first_lanes, read_prefix, write_prefix};
+use crate::{DType, Element};
 
 /// One 16-bit value for each lane of an [`F32s`], packed into the low half of a register.
 #[derive(Clone, Copy)]
 pub(super) struct Halves<S: Simd>(pub(super) F32s<S>);
 
 impl<S: Simd> Halves<S> {
+    /// # Safety
+    /// `from` is readable for every lane.
+    #[inline(always)]
+    pub unsafe fn read(simd: S, from: *const u16) -> Self {
+        // SAFETY: the caller's promise, and each arm runs on its own target.
+        Self(unsafe {
+            per_target!(S {
+                avx512 => F32s::from_native(simd, _mm512_zextsi256_si512(_mm256_loadu_si256(from.cast()))),
+                avx2 => F32s::from_native(simd, _mm256_zextsi128_si256(_mm_loadu_si128(from.cast()))),
+                neon => F32s::from_native(simd, vcombine_u16(vld1_u16(from), vdup_n_u16(0))),
+                scalar => F32s::from_native(simd, u32::from(from.read())),
+            })
+        })
+    }
+
+    /// # Safety
+    /// `to` is writable for every lane.
+    #[inline(always)]
+    pub unsafe fn write(self, to: *mut u16) {
+        // SAFETY: the caller's promise, and each arm runs on its own target.
+        unsafe {
+            per_target!(S {
+                avx512 => _mm256_storeu_si256(to.cast(), _mm512_castsi512_si256(self.0.native())),
+                avx2 => _mm_storeu_si128(to.cast(), _mm256_castsi256_si128(self.0.native())),
+                neon => vst1_u16(to, vget_low_u16(self.0.native())),
+                scalar => to.write(self.0.native::<u32>() as u16),
+            })
+        }
+    }
+
     /// Reads the first `len` lanes and zeroes the others.
     ///
     /// # Safety
     /// `len` is at least 1 and at most the lane count, and `from` is readable for `len` elements.
     #[inline(always)]
-    pub unsafe fn read(simd: S, from: *const u16, len: usize) -> Self {
-        #[allow(unused_variables)]
-        let whole = len == S::F32_LANES;
+    pub unsafe fn read_partial(simd: S, from: *const u16, len: usize) -> Self {
         // SAFETY: each arm runs on its own target and reads `len` elements.
-        Self(unsafe {
-            per_target!(S {
-                avx512 => F32s::from_native(simd, _mm512_zextsi256_si512(match whole {
-                    true => _mm256_loadu_si256(from.cast()),
-                    false => _mm256_maskz_loadu_epi16(first_lanes(len), from.cast()),
-                })),
-                avx2 => F32s::from_native(simd, _mm256_zextsi128_si256(match whole {
-                    true => _mm_loadu_si128(from.cast()),
-                    false => bytemuck::cast(read_prefix(from.cast(), 2 * len)),
-                })),
-                neon => match whole {
-                    true => F32s::from_native(simd, vcombine_u16(vld1_u16(from), vdup_n_u16(0))),
-                    false => F32s::from_native(simd, read_prefix(from.cast(), 2 * len)),
+        unsafe {
+            if len == S::F32_LANES {
+                return Self::read(simd, from);
+            }
+            Self(per_target!(S {
+                avx512 => {
+                    let bits = _mm256_maskz_loadu_epi16(first_lanes(len), from.cast());
+                    F32s::from_native(simd, _mm512_zextsi256_si512(bits))
                 },
-                scalar => F32s::from_native(simd, u32::from(from.read())),
-            })
-        })
+                avx2 => F32s::from_native(simd, _mm256_zextsi128_si256(bytemuck::cast(read_prefix(from.cast(), 2 * len)))),
+                neon => F32s::from_native(simd, read_prefix(from.cast(), 2 * len)),
+                scalar => Self::read(simd, from).0,
+            }))
+        }
     }
 
     /// Writes the first `len` lanes.
@@ -47,26 +73,34 @@ impl<S: Simd> Halves<S> {
     /// # Safety
     /// `len` is at least 1 and at most the lane count, and `to` is writable for `len` elements.
     #[inline(always)]
-    pub unsafe fn write(self, to: *mut u16, len: usize) {
-        #[allow(unused_variables)]
-        let whole = len == S::F32_LANES;
+    pub unsafe fn write_partial(self, to: *mut u16, len: usize) {
         // SAFETY: each arm runs on its own target and writes `len` elements.
         unsafe {
+            if len == S::F32_LANES {
+                return self.write(to);
+            }
             per_target!(S {
-                avx512 => match (whole, _mm512_castsi512_si256(self.0.native())) {
-                    (true, bits) => _mm256_storeu_si256(to.cast(), bits),
-                    (false, bits) => _mm256_mask_storeu_epi16(to.cast(), first_lanes(len), bits),
-                },
-                avx2 => match (whole, _mm256_castsi256_si128(self.0.native())) {
-                    (true, bits) => _mm_storeu_si128(to.cast(), bits),
-                    (false, bits) => write_prefix(to.cast(), 2 * len, bytemuck::cast(bits)),
-                },
-                neon => match whole {
-                    true => vst1_u16(to, vget_low_u16(self.0.native())),
-                    false => write_prefix(to.cast(), 2 * len, self.0.native()),
-                },
-                scalar => to.write(self.0.native::<u32>() as u16),
+                avx512 => _mm256_mask_storeu_epi16(to.cast(), first_lanes(len), _mm512_castsi512_si256(self.0.native())),
+                avx2 => write_prefix(to.cast(), 2 * len, bytemuck::cast(_mm256_castsi256_si128(self.0.native()))),
+                neon => write_prefix(to.cast(), 2 * len, self.0.native()),
+                scalar => self.write(to),
             })
+        }
+    }
+
+    /// `T` is a half type.
+    #[inline(always)]
+    pub fn widen<T: Element>(self) -> F32s<S> {
+        if const { matches!(T::DTYPE, DType::F16) } { self.widen_f16() } else { self.widen_bf16() }
+    }
+
+    /// Rounds to the half type `T`: to nearest, ties to even.
+    #[inline(always)]
+    pub fn narrow<T: Element>(value: F32s<S>) -> Self {
+        if const { matches!(T::DTYPE, DType::F16) } {
+            Self::narrow_f16(value)
+        } else {
+            Self::narrow_bf16(value)
         }
     }
 
@@ -85,10 +119,9 @@ impl<S: Simd> Halves<S> {
         }
     }
 
-    /// Rounds to nearest, ties to even.
     #[inline(always)]
     #[allow(unused_unsafe)]
-    pub fn narrow_f16(value: F32s<S>) -> Self {
+    fn narrow_f16(value: F32s<S>) -> Self {
         let simd = value.simd;
         // SAFETY: each arm runs on its own target.
         Self(unsafe {
@@ -131,10 +164,9 @@ impl<S: Simd> Halves<S> {
         }
     }
 
-    /// Rounds to nearest, ties to even.
     #[inline(always)]
     #[allow(unused_unsafe)]
-    pub fn narrow_bf16(value: F32s<S>) -> Self {
+    fn narrow_bf16(value: F32s<S>) -> Self {
         let simd = value.simd;
         #[allow(unused_variables)]
         let rounded = round_upper_half(value);
@@ -157,6 +189,61 @@ impl<S: Simd> Halves<S> {
     }
 }
 
+/// Moving two registers of bf16 at once, which needs no shuffle across quads of lanes. The first
+/// register has every other quad of the elements, and the second has the rest.
+impl<S: Simd> F32s<S> {
+    /// # Safety
+    /// `from` is readable for two vectors.
+    #[inline(always)]
+    pub(super) unsafe fn read_two_bf16(simd: S, from: *const bf16) -> [Self; 2] {
+        // SAFETY: the caller's promise, and each arm runs on its own target.
+        unsafe {
+            #[allow(unused_variables)]
+            let (bits, zero) = (Self::read(simd, from.cast::<f32>()), Self::zero(simd));
+            per_target!(S {
+                avx512 => [
+                    Self::from_native(simd, _mm512_unpacklo_epi16(zero.native(), bits.native())),
+                    Self::from_native(simd, _mm512_unpackhi_epi16(zero.native(), bits.native())),
+                ],
+                avx2 => [
+                    Self::from_native(simd, _mm256_unpacklo_epi16(zero.native(), bits.native())),
+                    Self::from_native(simd, _mm256_unpackhi_epi16(zero.native(), bits.native())),
+                ],
+                neon => [
+                    Self::from_native(simd, vzip1q_u16(zero.native(), bits.native())),
+                    Self::from_native(simd, vzip2q_u16(zero.native(), bits.native())),
+                ],
+                scalar => unreachable!("one lane has no quads"),
+            })
+        }
+    }
+
+    /// The inverse of [`Self::read_two_bf16`], which rounds to nearest, ties to even.
+    ///
+    /// # Safety
+    /// `to` is writable for two vectors.
+    #[inline(always)]
+    #[allow(unused_variables, unreachable_code, reason = "a scalar build has no use for it")]
+    pub(super) unsafe fn write_two_bf16([first, second]: [Self; 2], to: *mut bf16) {
+        let (a, b) = (round_upper_half(first), round_upper_half(second));
+        // SAFETY: the caller's promise, and each arm runs on its own target.
+        unsafe {
+            per_target!(S {
+                avx512 => {
+                    let (a, b) = (_mm512_srli_epi32::<16>(a.native()), _mm512_srli_epi32::<16>(b.native()));
+                    _mm512_storeu_si512(to.cast(), _mm512_packus_epi32(a, b));
+                },
+                avx2 => {
+                    let (a, b) = (_mm256_srli_epi32::<16>(a.native()), _mm256_srli_epi32::<16>(b.native()));
+                    _mm256_storeu_si256(to.cast(), _mm256_packus_epi32(a, b));
+                },
+                neon => vst1q_u16(to.cast(), vuzp2q_u16(a.native(), b.native())),
+                scalar => unreachable!("one lane has no quads"),
+            })
+        }
+    }
+}
+
 /// Out of line, as is its inverse: each is a long series of branches, which every kernel would repeat.
 #[inline(never)]
 fn widen_one_f16(bits: u32) -> f32 {
@@ -176,7 +263,7 @@ fn round_upper_half<S: Simd>(value: F32s<S>) -> F32s<S> {
     if const { S::F32_LANES == 16 } {
         // SAFETY: only AVX-512 has sixteen lanes. Its masks do the same in two steps fewer.
         return F32s::from_native(simd, unsafe {
-            let (bits, nan) = (value.native(), _mm512_set1_epi32(-1));
+            let (bits, nan) = (value.native(), _mm512_set1_epi32(f32::NAN.to_bits() as i32));
             let is_number = _mm512_cmp_ps_mask::<_CMP_ORD_Q>(value.native(), value.native());
             let odd = _mm512_mask_test_epi32_mask(is_number, bits, _mm512_set1_epi32(1 << 16));
             let if_even = _mm512_mask_add_epi32(nan, is_number, bits, _mm512_set1_epi32(0x7fff));

@@ -1,4 +1,7 @@
 //! Loads and stores of any element type, whole or partial. None touches a byte outside its range.
+//!
+//! The type is tested with `if const`, whose other side is never compiled. A `match` would inline
+//! every side at every use, which slows the build.
 
 use pulp::Simd;
 
@@ -6,7 +9,7 @@ use super::F32s;
 #[allow(unused_imports)]
 use super::arch::*;
 use super::halves::Halves;
-use crate::{DType, Element};
+use crate::Element;
 
 impl<S: Simd> F32s<S> {
     /// Loads the start of `from`, which holds at least one vector.
@@ -50,9 +53,10 @@ impl<S: Simd> F32s<S> {
     pub unsafe fn read<T: Element>(simd: S, from: *const T) -> Self {
         // SAFETY: the caller's promise.
         unsafe {
-            match T::DTYPE {
-                DType::F32 => Self { simd, raw: from.cast::<S::f32s>().read_unaligned() },
-                _ => Self::read_partial(simd, from, S::F32_LANES),
+            if const { size_of::<T>() == 4 } {
+                Self { simd, raw: from.cast::<S::f32s>().read_unaligned() }
+            } else {
+                Halves::read(simd, from.cast()).widen::<T>()
             }
         }
     }
@@ -65,9 +69,10 @@ impl<S: Simd> F32s<S> {
     pub unsafe fn write<T: Element>(self, to: *mut T) {
         // SAFETY: the caller's promise.
         unsafe {
-            match T::DTYPE {
-                DType::F32 => to.cast::<S::f32s>().write_unaligned(self.raw),
-                _ => self.write_partial(to, S::F32_LANES),
+            if const { size_of::<T>() == 4 } {
+                to.cast::<S::f32s>().write_unaligned(self.raw)
+            } else {
+                Halves::narrow::<T>(self).write(to.cast())
             }
         }
     }
@@ -80,10 +85,10 @@ impl<S: Simd> F32s<S> {
     pub unsafe fn read_partial<T: Element>(simd: S, from: *const T, len: usize) -> Self {
         // SAFETY: each arm runs on its own target and reads `len` elements.
         unsafe {
-            match T::DTYPE {
-                DType::F16 => Halves::read(simd, from.cast(), len).widen_f16(),
-                DType::Bf16 => Halves::read(simd, from.cast(), len).widen_bf16(),
-                DType::F32 => per_target!(S {
+            if const { size_of::<T>() == 2 } {
+                Halves::read_partial(simd, from.cast(), len).widen::<T>()
+            } else {
+                per_target!(S {
                     avx512 => Self::from_native(simd, _mm512_maskz_loadu_ps(first_lanes(len), from.cast())),
                     avx2 => {
                         let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
@@ -95,7 +100,7 @@ impl<S: Simd> F32s<S> {
                         _ => Self::from_native(simd, read_prefix(from.cast(), 4 * len)),
                     },
                     scalar => Self::splat(simd, from.cast::<f32>().read()),
-                }),
+                })
             }
         }
     }
@@ -108,10 +113,10 @@ impl<S: Simd> F32s<S> {
     pub unsafe fn write_partial<T: Element>(self, to: *mut T, len: usize) {
         // SAFETY: each arm runs on its own target and writes `len` elements.
         unsafe {
-            match T::DTYPE {
-                DType::F16 => Halves::narrow_f16(self).write(to.cast(), len),
-                DType::Bf16 => Halves::narrow_bf16(self).write(to.cast(), len),
-                DType::F32 => per_target!(S {
+            if const { size_of::<T>() == 2 } {
+                Halves::narrow::<T>(self).write_partial(to.cast(), len);
+            } else {
+                per_target!(S {
                     avx512 => _mm512_mask_storeu_ps(to.cast(), first_lanes(len), self.native()),
                     // In pieces, because a masked store takes a dozen cycles on AMD.
                     avx2 => if len == 8 {
@@ -135,7 +140,7 @@ impl<S: Simd> F32s<S> {
                         _ => write_prefix(to.cast(), 4 * len, self.native()),
                     },
                     scalar => to.cast::<f32>().write(self.native()),
-                }),
+                })
             }
         }
     }

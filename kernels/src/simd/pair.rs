@@ -5,8 +5,10 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+use pulp::Simd;
+
 use super::{F32s, Lanes, Mask, Vector};
-use crate::Element;
+use crate::{DType, Element};
 
 /// Two vectors, or two masks, as one of twice the length.
 #[derive(Clone, Copy)]
@@ -47,6 +49,13 @@ impl<V: Vector> Neg for Pair<V> {
     both! { neg() -> Self; }
 }
 
+impl<V: Vector> Pair<V> {
+    /// Whether the pair is two registers, and `T` is bf16.
+    const fn is_two_bf16<T: Element>() -> bool {
+        matches!(T::DTYPE, DType::Bf16) && V::LANES == V::Simd::F32_LANES && V::LANES > 1
+    }
+}
+
 impl<V: Vector> Vector for Pair<V> {
     type Simd = V::Simd;
     type Mask = Pair<V::Mask>;
@@ -64,6 +73,11 @@ impl<V: Vector> Vector for Pair<V> {
     }
 
     #[inline(always)]
+    fn first_register(self) -> F32s<V::Simd> {
+        self.0.first_register()
+    }
+
+    #[inline(always)]
     unsafe fn read<T: Element>(simd: V::Simd, from: *const T) -> Self {
         // SAFETY: the halves cover what the caller vouches for.
         unsafe { Pair(V::read(simd, from), V::read(simd, from.add(V::LANES))) }
@@ -75,6 +89,32 @@ impl<V: Vector> Vector for Pair<V> {
         unsafe {
             self.0.write(to);
             self.1.write(to.add(V::LANES));
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn read_unordered<T: Element>(simd: V::Simd, from: *const T) -> Self {
+        // SAFETY: the halves cover what the caller vouches for.
+        unsafe {
+            if const { Self::is_two_bf16::<T>() } {
+                let [first, second] = F32s::read_two_bf16(simd, from.cast());
+                Pair(V::repeat(first), V::repeat(second))
+            } else {
+                Pair(V::read_unordered(simd, from), V::read_unordered(simd, from.add(V::LANES)))
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn write_unordered<T: Element>(self, to: *mut T) {
+        // SAFETY: the halves cover what the caller vouches for.
+        unsafe {
+            if const { Self::is_two_bf16::<T>() } {
+                F32s::write_two_bf16([self.0.first_register(), self.1.first_register()], to.cast());
+            } else {
+                self.0.write_unordered(to);
+                self.1.write_unordered(to.add(V::LANES));
+            }
         }
     }
 

@@ -86,6 +86,11 @@ impl<S: Simd> Vector for F32s<S> {
     }
 
     #[inline(always)]
+    fn first_register(self) -> Self {
+        self
+    }
+
+    #[inline(always)]
     unsafe fn read<T: Element>(simd: S, from: *const T) -> Self {
         // SAFETY: the caller's promise.
         unsafe { F32s::read(simd, from) }

@@ -76,7 +76,8 @@ pub fn binary<'a, 'b, 'y, T: Float>(
     output: impl Into<TensorMut<'y, T>>,
     activation: Activation,
 ) -> Result<()> {
-    run(cx, op.name(), op.lower(activation)?, [a.into().any(), b.into().any()], output.into().any())
+    let operator = Operator::fused(op.function(), activation.checked().named(op.name())?);
+    run(cx, op.name(), operator, [a.into().any(), b.into().any()], output.into().any())
 }
 
 /// [`binary`] that overwrites `a`.
@@ -91,8 +92,9 @@ pub fn binary_in_place<'a, 'b, T: Float>(
     b: impl Into<TensorRef<'b, T>>,
     activation: Activation,
 ) -> Result<()> {
+    let operator = Operator::fused(op.function(), activation.checked().named(op.name())?);
     let b = b.into().any();
-    run_in_place(cx, op.name(), op.lower(activation)?, |a| [a, b], a.into().any())
+    run_in_place(cx, op.name(), operator, |a| [a, b], a.into().any())
 }
 
 macro_rules! by_name {
@@ -106,11 +108,10 @@ macro_rules! by_name {
             }
 
             #[inline(always)]
-            fn lower(self, activation: Activation) -> Result<Operator> {
-                let function = match self {
+            fn function(self) -> Function {
+                match self {
                     $(Self::$Op => Function::$Op,)+
-                };
-                Ok(Operator::fused(function, activation.checked().named(self.name())?))
+                }
             }
         }
 

@@ -74,13 +74,15 @@ fn run_any<const INPUTS: usize>(
         operator =
             operator.moving(inputs.iter().map(bytes).fold(bytes(&output.view()), usize::saturating_add));
     }
-    let cycles = output.shape().elements() as f32 * operator.cycles();
-    if workers_for(cycles, cx.threads()) == 1 && try_run_flat(cx, operator, inputs, output) {
+    let cycles = || output.shape().elements() as f32 * operator.cycles();
+    let alone = cx.threads() == 1 || workers_for(cycles(), cx.threads()) == 1;
+    if alone && try_run_flat(cx, operator, inputs, output) {
         return Ok(());
     }
     check_shapes(inputs, output).and_then(|()| run_checked(cx, &operator, inputs, output)).named(name)
 }
 
+#[inline]
 fn bytes(view: &AnyRef<'_>) -> usize {
     view.shape().elements() * view.dtype().size()
 }

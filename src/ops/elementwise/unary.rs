@@ -80,16 +80,23 @@ pub enum UnaryOp {
 }
 
 impl UnaryOp {
+    #[inline(always)]
+    fn check(self) -> Result<()> {
+        if let Self::Clamp { min, max } = self {
+            Activation::clamp(min, max).checked().named("clamp")?;
+        }
+        Ok(())
+    }
+
     /// Its name in errors, and what the kernels run.
     #[inline(always)]
-    fn lower(self) -> (&'static str, Result<Operator>) {
-        let plain = |function| Ok(Operator::new(function));
-        let with_parameters = |activation: Activation| activation.checked().map(Operator::activation);
+    fn lower(self) -> (&'static str, Operator) {
+        let (plain, with) = (Operator::new, Operator::with_parameters);
         match self {
-            Self::Relu => ("relu", with_parameters(Activation::relu())),
-            Self::Clamp { min, max } => ("clamp", with_parameters(Activation::clamp(min, max))),
-            Self::LeakyRelu { alpha } => ("leaky_relu", with_parameters(Activation::leaky_relu(alpha))),
-            Self::Elu { alpha } => ("elu", with_parameters(Activation::elu(alpha))),
+            Self::Relu => ("relu", with(Function::Clamp, [0.0, f32::INFINITY])),
+            Self::Clamp { min, max } => ("clamp", with(Function::Clamp, [min, max])),
+            Self::LeakyRelu { alpha } => ("leaky_relu", with(Function::LeakyRelu, [alpha, 0.0])),
+            Self::Elu { alpha } => ("elu", with(Function::Elu, [alpha, 0.0])),
             Self::Sigmoid => ("sigmoid", plain(Function::Sigmoid)),
             Self::Tanh => ("tanh", plain(Function::Tanh)),
             Self::FastTanh => ("fast_tanh", plain(Function::FastTanh)),
@@ -100,9 +107,7 @@ impl UnaryOp {
             Self::GeluTanh => ("gelu_tanh", plain(Function::GeluTanh)),
             Self::Swish => ("swish", plain(Function::Swish)),
             Self::Softplus => ("softplus", plain(Function::Softplus)),
-            Self::HardSigmoid { alpha, beta } => {
-                ("hard_sigmoid", with_parameters(Activation::hard_sigmoid(alpha, beta)))
-            }
+            Self::HardSigmoid { alpha, beta } => ("hard_sigmoid", with(Function::HardSigmoid, [alpha, beta])),
             Self::HardSwish => ("hard_swish", plain(Function::HardSwish)),
             Self::Abs => ("abs", plain(Function::Abs)),
             Self::Neg => ("neg", plain(Function::Neg)),
@@ -139,8 +144,9 @@ pub fn unary<'x, 'y, T: Float>(
     input: impl Into<TensorRef<'x, T>>,
     output: impl Into<TensorMut<'y, T>>,
 ) -> Result<()> {
+    op.check()?;
     let (name, operator) = op.lower();
-    run(cx, name, operator.named(name)?, [input.into().any()], output.into().any())
+    run(cx, name, operator, [input.into().any()], output.into().any())
 }
 
 /// [`unary`] that overwrites its input.
@@ -153,8 +159,9 @@ pub fn unary_in_place<'y, T: Float>(
     op: UnaryOp,
     tensor: impl Into<TensorMut<'y, T>>,
 ) -> Result<()> {
+    op.check()?;
     let (name, operator) = op.lower();
-    run_in_place(cx, name, operator.named(name)?, |x| [x], tensor.into().any())
+    run_in_place(cx, name, operator, |x| [x], tensor.into().any())
 }
 
 macro_rules! by_name {
