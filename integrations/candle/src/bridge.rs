@@ -2,26 +2,35 @@
 
 use candle_core::{DType, Device, Error, Layout, Result, Storage, Tensor, WithDType, bail};
 use kernlet::half::{bf16, f16};
+use kernlet::ops::{self, Activation, BinaryOp, Conv2d, Pool2d, UnaryOp};
 use kernlet::{Context, Float, TensorMut, TensorRef};
 
 use crate::context::with_context;
 
-/// A kernlet call with `N` inputs. A closure could not be generic over the element type.
-pub trait Operator<const N: usize> {
-    fn run<T: Float>(
-        &self,
-        cx: &mut Context,
-        inputs: [TensorRef<T>; N],
-        y: TensorMut<T>,
-    ) -> kernlet::Result<()>;
+/// A kernlet call. A closure could not be generic over the element type.
+#[derive(Clone, Copy)]
+pub enum Operator<'a> {
+    Conv(&'a Conv2d),
+    Pool(&'a Pool2d),
+    Unary(UnaryOp),
+    Binary(BinaryOp, Activation),
+    Softmax { axis: usize },
+}
+
+impl Operator<'_> {
+    fn run<T: Float>(self, cx: &mut Context, x: &[TensorRef<T>], y: TensorMut<T>) -> kernlet::Result<()> {
+        match self {
+            Self::Conv(conv) => conv.run(cx, x[0], y),
+            Self::Pool(pool) => pool.run(cx, x[0], y),
+            Self::Unary(op) => ops::unary(cx, op, x[0], y),
+            Self::Binary(op, activation) => ops::binary(cx, op, x[0], x[1], y, activation),
+            Self::Softmax { axis } => ops::softmax(cx, x[0], y, axis),
+        }
+    }
 }
 
 /// Runs `operator` into a new tensor of the given shape.
-pub fn apply<const N: usize>(
-    operator: &impl Operator<N>,
-    inputs: [&Tensor; N],
-    shape: &[usize],
-) -> Result<Tensor> {
+pub fn apply(operator: Operator, inputs: &[&Tensor], shape: &[usize]) -> Result<Tensor> {
     let dtype = inputs[0].dtype();
     for input in inputs {
         require_supported("an input", input)?;
@@ -30,9 +39,9 @@ pub fn apply<const N: usize>(
         }
     }
     match dtype {
-        DType::F16 => apply_as::<f16, N>(operator, inputs, shape),
-        DType::BF16 => apply_as::<bf16, N>(operator, inputs, shape),
-        _ => apply_as::<f32, N>(operator, inputs, shape),
+        DType::F16 => apply_as::<f16>(operator, inputs, shape),
+        DType::BF16 => apply_as::<bf16>(operator, inputs, shape),
+        _ => apply_as::<f32>(operator, inputs, shape),
     }
 }
 
@@ -46,21 +55,14 @@ pub fn require_supported(name: &str, tensor: &Tensor) -> Result<()> {
     }
 }
 
-fn apply_as<T: Float + WithDType, const N: usize>(
-    operator: &impl Operator<N>,
-    inputs: [&Tensor; N],
-    shape: &[usize],
-) -> Result<Tensor> {
-    let guards = inputs.map(Tensor::storage_and_layout);
-    let mut views = [TensorRef::from(&[][..]); N];
-    for (slot, (storage, layout)) in views.iter_mut().zip(&guards) {
-        *slot = view(storage, layout)?;
-    }
+fn apply_as<T: Float + WithDType>(operator: Operator, inputs: &[&Tensor], shape: &[usize]) -> Result<Tensor> {
+    let guards: Vec<_> = inputs.iter().map(|input| input.storage_and_layout()).collect();
+    let views = guards.iter().map(|(storage, layout)| view(storage, layout)).collect::<Result<Vec<_>>>()?;
     let len = kernlet::Shape::new(shape).map_err(Error::wrap)?.elements();
     let mut y = Vec::new();
     y.try_reserve_exact(len).map_err(Error::wrap)?;
     y.resize(len, T::default());
-    with_context(|cx| operator.run(cx, views, TensorMut::new(&mut y, shape)?)).map_err(Error::wrap)?;
+    with_context(|cx| operator.run(cx, &views, TensorMut::new(&mut y, shape)?)).map_err(Error::wrap)?;
     Tensor::from_vec(y, shape, &Device::Cpu)
 }
 

@@ -15,8 +15,8 @@
 
 use candle_core::shape::Dim;
 use candle_core::{Error, Result, Tensor, ToUsize2};
-use kernlet::ops::{self, Activation, BinaryOp, Padding, Pool2d, Pool2dBuilder, UnaryOp};
-use kernlet::{Context, Float, Layout, TensorMut, TensorRef};
+use kernlet::Layout;
+use kernlet::ops::{Activation, BinaryOp, Padding, Pool2d, Pool2dBuilder, UnaryOp};
 
 use crate::bridge::{Operator, apply};
 
@@ -26,7 +26,7 @@ use crate::bridge::{Operator, apply};
 /// If the settings are invalid, or the window does not fit the padded input.
 pub fn pool2d(x: &Tensor, pool: Pool2dBuilder) -> Result<Tensor> {
     let pool = pool.layout(Layout::Nchw).build().map_err(Error::wrap)?;
-    apply(&pool, [x], &pool.output_shape(x.dims()).map_err(Error::wrap)?)
+    apply(Operator::Pool(&pool), &[x], &pool.output_shape(x.dims()).map_err(Error::wrap)?)
 }
 
 /// The maximum of each window, as in PyTorch. It has the errors of [`pool2d`].
@@ -46,7 +46,7 @@ fn pair(sizes: impl ToUsize2) -> [usize; 2] {
 
 /// Any of kernlet's unary operators.
 pub fn unary(x: &Tensor, op: UnaryOp) -> Result<Tensor> {
-    apply(&op, [x], x.dims())
+    apply(Operator::Unary(op), &[x], x.dims())
 }
 
 /// `activation(op(a, b))` in one pass, with NumPy's broadcasting.
@@ -55,7 +55,7 @@ pub fn unary(x: &Tensor, op: UnaryOp) -> Result<Tensor> {
 /// If the types differ, or the shapes do not broadcast.
 pub fn binary(a: &Tensor, b: &Tensor, op: BinaryOp, activation: Activation) -> Result<Tensor> {
     let shape = a.shape().broadcast_shape_binary_op(b.shape(), "kernlet's binary operator")?;
-    apply(&(op, activation), [a, b], shape.dims())
+    apply(Operator::Binary(op, activation), &[a, b], shape.dims())
 }
 
 /// Softmax along `dim`.
@@ -63,7 +63,7 @@ pub fn binary(a: &Tensor, b: &Tensor, op: BinaryOp, activation: Activation) -> R
 /// # Errors
 /// If `x` has no such dimension.
 pub fn softmax(x: &Tensor, dim: impl Dim) -> Result<Tensor> {
-    apply(&Softmax { axis: dim.to_index(x.shape(), "softmax")? }, [x], x.dims())
+    apply(Operator::Softmax { axis: dim.to_index(x.shape(), "softmax")? }, &[x], x.dims())
 }
 
 macro_rules! unary_shorthands {
@@ -101,52 +101,4 @@ binary_shorthands! {
     broadcast_div, BinaryOp::Div;
     broadcast_maximum, BinaryOp::Max;
     broadcast_minimum, BinaryOp::Min;
-}
-
-struct Softmax {
-    axis: usize,
-}
-
-impl Operator<1> for Softmax {
-    fn run<T: Float>(
-        &self,
-        cx: &mut Context,
-        [x]: [TensorRef<T>; 1],
-        y: TensorMut<T>,
-    ) -> kernlet::Result<()> {
-        ops::softmax(cx, x, y, self.axis)
-    }
-}
-
-impl Operator<1> for Pool2d {
-    fn run<T: Float>(
-        &self,
-        cx: &mut Context,
-        [x]: [TensorRef<T>; 1],
-        y: TensorMut<T>,
-    ) -> kernlet::Result<()> {
-        Pool2d::run(self, cx, x, y)
-    }
-}
-
-impl Operator<1> for UnaryOp {
-    fn run<T: Float>(
-        &self,
-        cx: &mut Context,
-        [x]: [TensorRef<T>; 1],
-        y: TensorMut<T>,
-    ) -> kernlet::Result<()> {
-        ops::unary(cx, *self, x, y)
-    }
-}
-
-impl Operator<2> for (BinaryOp, Activation) {
-    fn run<T: Float>(
-        &self,
-        cx: &mut Context,
-        [a, b]: [TensorRef<T>; 2],
-        y: TensorMut<T>,
-    ) -> kernlet::Result<()> {
-        ops::binary(cx, self.0, a, b, y, self.1)
-    }
 }

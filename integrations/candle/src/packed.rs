@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use candle_core::{DType, Error, Result, Tensor};
+use kernlet::TensorRef;
 use kernlet::ops::{Activation, Conv2d, Padding};
-use kernlet::{Context, Float, TensorMut, TensorRef};
 
 use crate::bridge::{Operator, apply, require_supported};
 use crate::context::with_context;
@@ -44,7 +44,7 @@ impl Packed {
                 self.conv.get_or_init(|| conv)
             }
         };
-        apply(conv, [x], &conv.output_shape(x.dims()).map_err(Error::wrap)?)
+        apply(Operator::Conv(conv), &[x], &conv.output_shape(x.dims()).map_err(Error::wrap)?)
     }
 
     fn pack(&self, weights: &Tensor, bias: Option<&Tensor>, geometry: Geometry) -> Result<Conv2d> {
@@ -66,15 +66,4 @@ impl Packed {
 fn widen(name: &str, tensor: &Tensor) -> Result<Vec<f32>> {
     require_supported(name, tensor)?;
     tensor.to_dtype(DType::F32)?.flatten_all()?.to_vec1()
-}
-
-impl Operator<1> for Conv2d {
-    fn run<T: Float>(
-        &self,
-        cx: &mut Context,
-        [x]: [TensorRef<T>; 1],
-        y: TensorMut<T>,
-    ) -> kernlet::Result<()> {
-        Conv2d::run(self, cx, x, y)
-    }
 }
