@@ -102,6 +102,28 @@ fn one_dimensional_layers() {
 }
 
 #[test]
+fn short_windows_on_many_channels() {
+    let mut rng = fastrand::Rng::with_seed(13);
+    for taps in 1..=4 {
+        for groups in [31, 32, 63, 64, 65, 100, 128] {
+            let (stride, dilation) = ([1, rng.usize(1..3)], [1, rng.usize(1..3)]);
+            let (input, padding) =
+                ([rng.usize(1..3), rng.usize(7..140)], [0, rng.usize(0..7), 0, rng.usize(0..3)]);
+            let case = Case {
+                input,
+                groups,
+                window: [1, taps],
+                stride,
+                dilation,
+                padding,
+                ..DEPTHWISE.varied(&mut rng)
+            };
+            Case { layouts: [Layout::Nhwc; 2], ..case }.check();
+        }
+    }
+}
+
+#[test]
 fn images_of_several_pieces() {
     let mut rng = fastrand::Rng::with_seed(4);
     for (input, groups) in [([90, 150], 6), ([3, 3000], 5), ([700, 3], 18), ([20, 20], 300)] {

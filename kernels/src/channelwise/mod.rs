@@ -11,7 +11,7 @@ mod route;
 mod sweep;
 
 pub use route::Route;
-pub(crate) use sweep::Sweep;
+pub(crate) use sweep::{Direction, Sweep};
 
 use crate::{Addend, Clamp, Image, ImageMut, Scratch, Target, Window};
 

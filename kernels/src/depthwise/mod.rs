@@ -2,7 +2,8 @@
 //!
 //! One register tile ([`tile`]) serves every layout, window and type, and [`walk`] leads it over a
 //! sweep. Small square windows have a faster one ([`slider`]), which goes down interleaved
-//! [`pixels`] or down planes ([`squares`]). It and [`rows`], for 1-D layers, read [`planes`] in place.
+//! [`pixels`] or down planes ([`squares`]). 1-D layers have [`rows`] for planes, and [`short`] for
+//! few taps on pixels. [`squares`] and [`rows`] read [`planes`] in place.
 //!
 //! A sum starts from the bias and takes its taps row by row, or column by column on staged planes.
 //! The layer alone decides which, so a value depends on neither the tile nor the target.
@@ -10,6 +11,7 @@
 mod pixels;
 mod planes;
 mod rows;
+mod short;
 mod slider;
 mod squares;
 mod tile;
@@ -98,9 +100,12 @@ impl Operator for DepthwisePlan<'_> {
         unsafe {
             if sweep.arrangement == Arrangement::Interleaved {
                 let weights = self.weights(sweep.origin[2], target.lanes());
-                return match pixels::suits(target, sweep) {
-                    true => pixels::run(target, sweep, weights),
-                    false => walk::run(target, sweep, weights, segments),
+                return if pixels::suits(target, sweep) {
+                    pixels::run(target, sweep, weights)
+                } else if short::suits(target, sweep) {
+                    short::run(target, sweep, weights)
+                } else {
+                    walk::run(target, sweep, weights, segments)
                 };
             }
             let by_rows = self.weights(sweep.origin[2], sweep.arrangement.unit());

@@ -1,7 +1,8 @@
 //! One-dimensional windows along the rows of planes.
 //!
-//! No input serves two sums of a tile, so each product takes a load. The tile spans several planes
-//! because they share the work of placing a vector that overhangs its row.
+//! No input serves two sums of a tile, so each product takes a load or a shuffle. The tile spans
+//! several planes because they share the work of placing a vector that overhangs its row.
+#![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
 use std::marker::PhantomData;
 
@@ -9,12 +10,14 @@ use pulp::{Simd, WithSimd};
 
 use super::planes::Planes;
 use crate::element::with_element;
-use crate::simd::{F32s, Kernel, Span};
+use crate::simd::{F32s, Kernel, Span, unrolled};
 use crate::{Axis, Element, Target, Window};
 
 /// The tile's planes, and its vectors along a row.
 const PLANES: usize = 4;
 const VECTORS: usize = 2;
+
+type Tile<S> = [[F32s<S>; VECTORS]; PLANES];
 
 pub(super) fn suits(window: &Window) -> bool {
     window.y == Axis::POINT && window.x.stride == 1
@@ -41,7 +44,8 @@ impl<T: Element, const UNIT: usize> WithSimd for Rows<'_, T, UNIT> {
         let planes @ Planes { input, output, window: Window { y, x }, .. } = &self.0;
         let (lanes, sink) = (S::F32_LANES, planes.sink(simd));
         let (inputs, outputs) = ((input.width() * UNIT) as isize, output.width() * UNIT);
-        let reach = ((x.extent() - 1) * UNIT + lanes) as isize;
+        let last = if Self::shifts::<S>(x) { x.size.next_multiple_of(4) } else { x.extent() - 1 };
+        let reach = (last * UNIT + lanes) as isize;
         for first in (0..output.channels()).step_by(PLANES * UNIT) {
             // A short tile repeats its last plane, and the last vector overlaps the one before.
             let channels: [_; PLANES] =
@@ -83,7 +87,7 @@ impl<T: Element, const UNIT: usize> Rows<'_, T, UNIT> {
     /// The sums of the windows that begin at `starts` in the `rows` of `channels`.
     ///
     /// # Safety
-    /// Those are the block's, and the windows stay within their rows unless they may `OVERHANG`.
+    /// Those are the block's, and the loads stay within their rows unless they may `OVERHANG`.
     #[inline(always)]
     unsafe fn tile<S: Simd, const OVERHANG: bool>(
         &self,
@@ -91,31 +95,93 @@ impl<T: Element, const UNIT: usize> Rows<'_, T, UNIT> {
         channels: [usize; PLANES],
         rows: [*const T; PLANES],
         starts: [isize; VECTORS],
-    ) -> [[F32s<S>; VECTORS]; PLANES] {
-        let Planes { input, window: Window { x, .. }, weights, .. } = &self.0;
+    ) -> Tile<S> {
+        let Planes { window: Window { x, .. }, weights, .. } = &self.0;
         let mut sums = [[F32s::zero(simd); VECTORS]; PLANES];
         // SAFETY: the caller's promise.
         unsafe {
             for plane in 0..PLANES {
                 sums[plane] = [Self::weight(simd, weights.bias.add(channels[plane])); VECTORS];
             }
-            for tap in 0..x.size {
-                let (shift, taps) =
-                    ((tap * x.dilation * UNIT) as isize, weights.taps.add(tap * weights.along));
-                for vector in 0..VECTORS {
-                    let start = starts[vector] + shift;
-                    let span = Span::<S, T>::new(simd, start, input.width() * UNIT);
-                    for plane in 0..PLANES {
-                        let row = rows[plane];
-                        let value =
-                            if OVERHANG { span.read(row) } else { F32s::read(simd, row.offset(start)) };
-                        let sum = &mut sums[plane][vector];
-                        *sum = value.mul_add(Self::weight(simd, taps.add(channels[plane])), *sum);
-                    }
+            if Self::shifts::<S>(x) {
+                let mut low = self.read::<S, OVERHANG>(simd, rows, starts, 0);
+                for first in (0..x.size).step_by(4) {
+                    let high = self.read::<S, OVERHANG>(simd, rows, starts, first + 4);
+                    unrolled!(SHIFT < 8, {
+                        if SHIFT < 4 && first + SHIFT < x.size {
+                            let mut values = low;
+                            for plane in 0..PLANES {
+                                for vector in 0..VECTORS {
+                                    values[plane][vector] =
+                                        low[plane][vector].towards::<SHIFT>(high[plane][vector]);
+                                }
+                            }
+                            self.add(&mut sums, &values, channels, first + SHIFT);
+                        }
+                    });
+                    low = high;
+                }
+            } else {
+                for tap in 0..x.size {
+                    self.add(&mut sums, &self.read::<S, OVERHANG>(simd, rows, starts, tap), channels, tap);
                 }
             }
         }
         sums
+    }
+
+    /// Whether only every fourth tap is loaded.
+    #[inline(always)]
+    fn shifts<S: Simd>(x: &Axis) -> bool {
+        F32s::<S>::SHIFTS && UNIT == 1 && x.dilation == 1
+    }
+
+    /// A tap's inputs, under the conditions of [`Self::tile`].
+    #[inline(always)]
+    unsafe fn read<S: Simd, const OVERHANG: bool>(
+        &self,
+        simd: S,
+        rows: [*const T; PLANES],
+        starts: [isize; VECTORS],
+        tap: usize,
+    ) -> Tile<S> {
+        let mut values = [[F32s::zero(simd); VECTORS]; PLANES];
+        for vector in 0..VECTORS {
+            let start = starts[vector] + (tap * self.0.window.x.dilation * UNIT) as isize;
+            let span = Span::<S, T>::new(simd, start, self.0.input.width() * UNIT);
+            for plane in 0..PLANES {
+                // SAFETY: the caller's promise.
+                values[plane][vector] = unsafe {
+                    if OVERHANG {
+                        span.read(rows[plane])
+                    } else {
+                        F32s::read(simd, rows[plane].offset(start))
+                    }
+                };
+            }
+        }
+        values
+    }
+
+    /// Adds the products of one of the window's taps, under the conditions of [`Self::tile`].
+    #[inline(always)]
+    unsafe fn add<S: Simd>(
+        &self,
+        sums: &mut Tile<S>,
+        values: &Tile<S>,
+        channels: [usize; PLANES],
+        tap: usize,
+    ) {
+        let weights = &self.0.weights;
+        for plane in 0..PLANES {
+            // SAFETY: the caller's promise.
+            let weight = unsafe {
+                Self::weight(sums[0][0].simd, weights.taps.add(tap * weights.along + channels[plane]))
+            };
+            for vector in 0..VECTORS {
+                sums[plane][vector] = values[plane][vector].mul_add(weight, sums[plane][vector]);
+            }
+        }
     }
 
     /// # Safety

@@ -14,7 +14,7 @@ use crate::{Element, Target, Window};
 /// The rows of a strip: the cache lines that it shares with the next are then still at hand.
 const BAND_ROWS: usize = 56;
 /// The inputs of the planes that take their turn at one strip before the next is set up.
-const BLOCK_ELEMENTS: usize = 8 << 10;
+const BLOCK_ELEMENTS: usize = 4 << 10;
 
 /// Whether there is a slider for `window`. The weights of a larger one do not fit the registers.
 pub(super) fn suits(&Window { y, x }: &Window) -> bool {
@@ -49,6 +49,12 @@ const PLANE: usize = 1;
 const PAIR: usize = 2;
 const QUAD: usize = 4;
 
+/// The first tap that is read. With a stride, tap 0 is tap 2 one output earlier, so it needs only the
+/// vector that ends with its first input. The others then start at the row's own alignment.
+const fn first_read(stride: usize, channels: usize) -> usize {
+    (stride == 2 && channels != PAIR) as usize
+}
+
 struct Sliding<'a, T, const TAPS: usize, const STRIDE: usize, const CHANNELS: usize>(
     Planes<'a>,
     PhantomData<T>,
@@ -82,6 +88,9 @@ impl<T: Element, const TAPS: usize, const STRIDE: usize, const CHANNELS: usize> 
                             let offset = tap * x.dilation * unit + part * lanes;
                             *span = Span::new(simd, start + offset as isize, inputs);
                         }
+                    }
+                    if first_read(STRIDE, CHANNELS) == 1 {
+                        spans[0][0] = Span::new(simd, start + unit as isize - lanes as isize, inputs);
                     }
                     let mut channel = first_plane;
                     while channel < end {
@@ -125,7 +134,7 @@ impl<S: Simd, T: Element, const TAPS: usize, const STRIDE: usize, const CHANNELS
     unsafe fn read(&self, simd: S, offset: isize) -> [[F32s<S>; TAPS]; 1] {
         let rows = [self.inputs[0].wrapping_offset(offset), self.inputs[1].wrapping_offset(offset)];
         let mut taps = [F32s::zero(simd); TAPS];
-        for tap in (0..TAPS).step_by(STRIDE) {
+        for tap in (first_read(STRIDE, CHANNELS)..TAPS).step_by(STRIDE) {
             let spans = self.spans[tap];
             let (span, row) =
                 if CHANNELS == PAIR { (spans[0], rows[1]) } else { (spans[STRIDE - 1], rows[0]) };
@@ -141,6 +150,11 @@ impl<S: Simd, T: Element, const TAPS: usize, const STRIDE: usize, const CHANNELS
             if tap + 1 < TAPS {
                 taps[tap + 1] = odd;
             }
+        }
+        if first_read(STRIDE, CHANNELS) == 1 {
+            // SAFETY: the caller's promise.
+            let before = unsafe { self.spans[0][0].read(rows[0]) };
+            taps[0] = taps[2].after::<CHANNELS>(before);
         }
         [taps]
     }

@@ -116,7 +116,9 @@ impl<T: Element, const TAPS: usize, const STRIDE: usize, const NARROW: bool> Wit
     fn with_simd<S: Simd>(self, simd: S) {
         let mut walk = self.0;
         let (sweep, weights, phases) = (walk.sweep, walk.weights, walk.phases);
-        let most = Tile::<S, TAPS, STRIDE, NARROW>::LEN;
+        // Positions that lie whole pages apart share one set of the first-level cache.
+        let aliases = (sweep.along.steps.input.unsigned_abs() * size_of::<T>()).is_multiple_of(4096);
+        let most = Tile::<S, TAPS, STRIDE, NARROW>::LEN.min(if aliases { 8 } else { usize::MAX });
         let has_rows = sweep.across.axis.size > 1;
         let block = if has_rows { (BLOCK_CHANNELS / weights.channels).max(1) } else { sweep.problems };
         let input_step = sweep.along.steps.input.wrapping_mul(walk.spacing as isize);

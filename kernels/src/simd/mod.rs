@@ -37,6 +37,7 @@ mod nan;
 mod pair;
 mod pairs;
 mod register;
+mod shift;
 mod shuffle;
 mod span;
 mod target;
