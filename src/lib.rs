@@ -69,6 +69,8 @@
 //! ```toml
 //! [profile.dev.package.kernlet-kernels]
 //! opt-level = 3
+//! debug-assertions = false
+//! overflow-checks = false
 //! ```
 
 #[cfg(doctest)]

@@ -123,7 +123,7 @@ impl Pool2d {
         };
         let images = [input.get(0), output.get(0)];
         let plan =
-            PoolPlan::new(cx.kernel_target(), pooling, window, arrangement(layout), images, self.activation);
+            PoolPlan::new(cx.kernel_target(), pooling, window, layout.arrangement(), images, self.activation);
         let split = Split::new(cx, &output, Route::GRAIN, |size| plan.cycles(size));
         split.run(cx, &mut output, plan.scratch_bytes(), |block, output, scratch| {
             let origin = [block.rows.start, block.columns.start, block.channels.start];
@@ -132,15 +132,6 @@ impl Pool2d {
                 scratch,
             );
         })
-    }
-}
-
-/// The elements that are adjacent in a contiguous tensor of `layout`.
-pub(super) fn arrangement(layout: Layout) -> kernels::Arrangement {
-    match layout {
-        Layout::Nchw => kernels::Arrangement::Planar,
-        Layout::Nhwc => kernels::Arrangement::Interleaved,
-        Layout::Nchw4 => kernels::Arrangement::Quads,
     }
 }
 

@@ -74,7 +74,6 @@ pub(crate) struct Placement {
     /// The output's height and width.
     pub output: [usize; 2],
     /// The padding at the bottom and on the right. Ceil mode's overhang is not part of it.
-    #[allow(dead_code)]
     pub padding_after: [usize; 2],
 }
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use kernlet_kernels::Arrangement;
+
 use super::Shape;
 use crate::Result;
 use crate::error::ensure;
@@ -59,6 +61,16 @@ impl Layout {
             Self::Nhwc => [shape[0], shape[3], shape[1], shape[2]],
             Self::Nchw4 => [shape[0], 4 * shape[1], shape[2], shape[3]],
         })
+    }
+
+    /// The elements that are adjacent in a contiguous tensor.
+    #[inline]
+    pub(crate) fn arrangement(self) -> Arrangement {
+        match self {
+            Self::Nchw => Arrangement::Planar,
+            Self::Nhwc => Arrangement::Interleaved,
+            Self::Nchw4 => Arrangement::Quads,
+        }
     }
 
     /// The number of channels that this layout stores for `channels`, spare lanes included.

@@ -9,8 +9,7 @@ mod team;
 pub use pool::ThreadPool;
 #[cfg(feature = "rayon")]
 pub use rayon::Rayon;
-#[allow(unused_imports)]
-pub(crate) use split::{Block, Split, share, workers_for};
+pub(crate) use split::{Split, share, workers_for};
 pub(crate) use team::Team;
 
 /// The most threads that a context uses.

@@ -6,7 +6,6 @@ use kernlet_kernels::{
 
 use super::job::{Job, Layer};
 use crate::aligned::Aligned;
-use crate::ops::pool::arrangement;
 use crate::threads::Split;
 use crate::{Context, Result};
 
@@ -29,7 +28,7 @@ impl Depthwise {
         let mut packed = Aligned::zeros(filter.packed_len())?;
         filter.pack(layer.weights, layer.bias, &mut packed);
         let shared = layer.input_layout == layer.output_layout;
-        let layout = if shared { arrangement(layer.input_layout) } else { Arrangement::Interleaved };
+        let layout = if shared { layer.input_layout.arrangement() } else { Arrangement::Interleaved };
         Ok(Self { filter, layout, packed })
     }
 
