@@ -5,6 +5,7 @@
 //! the same on every target and along every axis, so neither changes a value.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 
 use pulp::{Simd, WithSimd};
 
@@ -19,15 +20,30 @@ const STRETCH: usize = 1024;
 /// The most lines that are worked on side by side.
 const COLUMNS: usize = 64;
 
-/// How lines lie in memory.
+/// The longest line that runs faster as a column, even if it must be copied into one.
+const SHORT_LINE: usize = 24;
+/// The fewest short rows that repay being copied into columns.
+const MANY_LINES: usize = 8;
+/// The most columns that leave so many lanes idle that they run faster as rows.
+const FEW_COLUMNS: usize = 4;
+
+/// How lines lie while they are computed.
 #[derive(Clone, Copy, PartialEq)]
 enum Method {
     /// Each is a run of adjacent elements.
     Rows,
     /// Side by side, one to a lane.
     Columns,
-    /// In some other way, so they are copied into rows first.
-    Gathered,
+}
+
+impl Method {
+    /// The number of lines that are copied at a time.
+    fn group(self) -> usize {
+        match self {
+            Self::Rows => SUMS,
+            Self::Columns => COLUMNS,
+        }
+    }
 }
 
 /// The softmax of `lines` lines of `len` elements in each plane of two grids.
@@ -45,14 +61,23 @@ impl Softmax {
         Self { size, input, output }
     }
 
-    fn method(&self) -> Method {
+    /// The method that suits the lines where they lie, if any does.
+    fn direct(&self) -> Option<Method> {
+        let [_, lines, len] = self.size;
         let adjacent = |axis: usize| self.input.strides[axis] == 1 && self.output.strides[axis] == 1;
-        match self.size {
-            [.., 1] => Method::Rows,
-            _ if adjacent(2) => Method::Rows,
-            _ if adjacent(1) => Method::Columns,
-            _ => Method::Gathered,
+        let narrow = self.output.strides[2].unsigned_abs() <= FEW_COLUMNS;
+        if adjacent(1) && (len <= SHORT_LINE || !narrow) {
+            Some(Method::Columns)
+        } else if adjacent(2) && (len > SHORT_LINE || lines < MANY_LINES) {
+            Some(Method::Rows)
+        } else {
+            None
         }
+    }
+
+    /// The method for lines that are copied into scratch first.
+    fn gathered(&self) -> Method {
+        if self.size[2] <= SHORT_LINE { Method::Columns } else { Method::Rows }
     }
 
     /// The scratch that [`Self::run`] needs. It does not grow if lines or planes are left out.
@@ -62,11 +87,11 @@ impl Softmax {
 
     fn scratch_len(&self) -> usize {
         let [_, lines, len] = self.size;
-        match (self.method(), self.output.dtype) {
-            (Method::Rows | Method::Columns, DType::F32) => 0,
-            (Method::Rows, _) => len,
-            (Method::Columns, _) => len.saturating_mul(lines.min(COLUMNS)),
-            (Method::Gathered, _) => len.saturating_mul(lines.min(SUMS)),
+        match (self.direct(), self.output.dtype) {
+            (Some(_), DType::F32) => 0,
+            (Some(Method::Rows), _) => len,
+            (Some(Method::Columns), _) => len.saturating_mul(lines.min(COLUMNS)),
+            (None, _) => len.saturating_mul(lines.min(self.gathered().group())),
         }
     }
 
@@ -74,27 +99,27 @@ impl Softmax {
     /// The input is readable, and the output is writable and meets no element twice. They share
     /// memory only by being the same grid.
     pub unsafe fn run(&self, target: Target, mut scratch: Scratch<'_>) {
-        let (Self { size: [planes, lines, len], input, output }, method) = (*self, self.method());
+        let (Self { size: [planes, lines, len], input, output }, direct) = (*self, self.direct());
         if self.size.contains(&0) {
             return;
         }
         let buffer = scratch.take::<f32>(self.scratch_len()).as_mut_ptr();
-        let group = match method {
-            Method::Rows => lines,
-            Method::Columns => COLUMNS,
-            Method::Gathered => SUMS,
-        };
+        let method = direct.unwrap_or(self.gathered());
+        let group = if direct == Some(Method::Rows) { lines } else { method.group() };
         for plane in 0..planes {
             for line in (0..lines).step_by(group) {
                 let size = [1, group.min(lines - line), len];
                 let (input, output) = (input.at([plane, line, 0]), output.at([plane, line, 0]));
-                let rows = Grid::dense(buffer.cast(), DType::F32, size);
+                let mut copy = Grid::dense(buffer.cast(), DType::F32, size);
+                if method == Method::Columns {
+                    copy.strides = [copy.strides[0], 1, size[1] as isize];
+                }
                 // SAFETY: the lines are the caller's, and the buffer was sized for this method.
                 unsafe {
-                    if method == Method::Gathered {
-                        copy_image(target, input.image(size), rows.image(size));
-                        normalize(target, Method::Rows, Self::new(size, rows, rows), buffer);
-                        copy_image(target, rows.image(size), output.image(size));
+                    if direct.is_none() {
+                        copy_image(target, input.image(size), copy.image(size));
+                        normalize(target, method, Self::new(size, copy, copy), buffer);
+                        copy_image(target, copy.image(size), output.image(size));
                     } else {
                         normalize(target, method, Self::new(size, input, output), buffer);
                     }
@@ -287,7 +312,7 @@ impl<T: Element> Line<T> {
     #[inline(always)]
     unsafe fn as_columns(self, span: impl Span, [x_step, exp_step, y_step]: [isize; 3]) {
         let Self { x, exps, y, len } = self;
-        // SAFETY: every access is to a place below `len` on the lines.
+        // SAFETY: every access is to a place below `len` on the lines, and the totals are filled first.
         unsafe {
             let mut largest = span.read(x);
             for at in 1..len as isize {
@@ -295,11 +320,14 @@ impl<T: Element> Line<T> {
             }
 
             let zero = largest.constant(0.0);
-            let used = len.next_power_of_two().min(SUMS);
-            let mut totals = [zero; SUMS];
+            // Clearing all of them would take longer than a short line does.
+            let mut totals = [MaybeUninit::uninit(); SUMS];
+            let totals = &mut totals[..len.next_power_of_two().min(SUMS)];
+            totals.fill(MaybeUninit::new(zero));
+            let totals = totals.assume_init_mut();
             for start in (0..len).step_by(STRETCH) {
                 let end = len.min(start + STRETCH);
-                for (first, total) in (start..end).zip(&mut totals) {
+                for (first, total) in (start..end).zip(&mut *totals) {
                     let mut sum = zero;
                     for at in (first as isize..end as isize).step_by(SUMS) {
                         let exp = exp_nonpositive(span.read(x.offset(at * x_step)) - largest);
@@ -310,7 +338,7 @@ impl<T: Element> Line<T> {
                 }
             }
 
-            let factor = zero.constant(1.0) / fold_halves(&mut totals[..used]);
+            let factor = zero.constant(1.0) / fold_halves(totals);
             for at in 0..len as isize {
                 span.write(span.read(exps.offset(at * exp_step)) * factor, y.offset(at * y_step));
             }

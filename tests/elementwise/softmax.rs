@@ -47,8 +47,8 @@ fn check_types(cx: &mut Context, rng: &mut Rng, shape: &[usize], axis: usize, sc
 fn rows_and_columns_of_each_length() {
     let mut rng = Rng::with_seed(1);
     for mut cx in contexts() {
-        for len in (0..=18).chain([31, 32, 33, 63, 64, 65, 100, 197, 1024, 1025, 2100]) {
-            for lines in [1, 5, if len < 1000 { 83 } else { 17 }] {
+        for len in (0..=18).chain([24, 25, 31, 32, 33, 63, 64, 65, 100, 197, 1024, 1025, 2100]) {
+            for lines in [1, 3, 5, 8, if len < 1000 { 83 } else { 17 }] {
                 check_types(&mut cx, &mut rng, &[lines, len], 1, false);
                 check_types(&mut cx, &mut rng, &[len, lines], 0, false);
             }
