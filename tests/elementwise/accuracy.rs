@@ -2,9 +2,9 @@
 
 use fastrand::Rng;
 use kernlet::half::{bf16, f16};
-use kernlet::{Float, Target, ops};
+use kernlet::{Context, Float, Target, ops};
 
-use crate::bounds::{Bound, Format};
+use crate::bounds::Format;
 use crate::common::contexts;
 use crate::functions::{Function, Worst, functions};
 
@@ -127,7 +127,7 @@ fn no_result_depends_on_its_neighbours() {
 #[test]
 fn vector_targets_give_equal_values() {
     fn hash<T: Format>(target: Target) -> u32 {
-        let (mut cx, mut hash) = (kernlet::Context::new().with_target(target).unwrap(), 0u32);
+        let (mut cx, mut hash) = (Context::new().with_target(target).unwrap(), 0u32);
         for_each_function::<T>(|function, a, b| {
             for bits in specified_bits(function, &function.run(&mut cx, a, b)) {
                 hash = (hash ^ bits).wrapping_mul(0x9e37_79b1).rotate_left(13);
@@ -149,13 +149,18 @@ fn check_conversion<A: Format, B: Format>() {
         x.extend([tie.next_down(), tie, tie.next_up()].map(A::from_f32));
     }
     for mut cx in contexts() {
-        let mut y = vec![B::default(); x.len()];
-        ops::convert(&mut cx, &x, &mut y).unwrap();
-        for (x, y) in widen(&x).into_iter().zip(widen(&y)) {
-            let rounded = Bound::CorrectlyRounded.share::<B>(y.into(), x.into()) <= 1.0;
-            let signed = x.is_nan() || x.is_sign_negative() == y.is_sign_negative();
-            assert!(rounded && signed, "{} {x} became {} {y} on {}", A::NAME, B::NAME, cx.target());
-        }
+        assert_converts::<A, B>(&mut cx, &x);
+    }
+}
+
+/// Panics unless each of `x` becomes the nearest `B`, and keeps its sign.
+pub fn assert_converts<A: Format, B: Format>(cx: &mut Context, x: &[A]) {
+    let mut y = vec![B::default(); x.len()];
+    ops::convert(cx, x, &mut y).unwrap();
+    for (x, y) in widen(x).into_iter().zip(widen(&y)) {
+        let right =
+            if x.is_nan() { y.is_nan() } else { f64::from(y).to_bits() == B::nearest(x.into()).to_bits() };
+        assert!(right, "{} {x} became {} {y} on {}", A::NAME, B::NAME, cx.target());
     }
 }
 

@@ -75,7 +75,7 @@ impl Bound {
             Self::CorrectlyRounded => shares_of::<T>(pairs, rounding),
             Self::Within(ulps, absolute) => {
                 let ulps = if T::DIGITS == 24 { ulps } else { 1.0 };
-                shares_of::<T>(pairs, |_, want| ulps * T::ulp(want) + absolute)
+                shares_of::<T>(pairs, move |_, want| ulps * T::ulp(want) + absolute)
             }
             Self::Quotient => shares_of::<T>(pairs, |got, want| {
                 if want.abs() < power_of_two(21) {
@@ -92,7 +92,7 @@ fn shares_of<T: Format>(
     pairs: impl Iterator<Item = (f64, f64)>,
     allowed: impl Fn(f64, f64) -> f64,
 ) -> Vec<f64> {
-    let share = |(got, want): (f64, f64)| {
+    let share = move |(got, want): (f64, f64)| {
         let allowed = allowed(got, want);
         let same = (got == want) | (got.is_nan() & want.is_nan());
         let wrong = got.is_nan() | !want.is_finite() | (allowed == 0.0);

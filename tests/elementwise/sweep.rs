@@ -3,27 +3,36 @@
 use std::env;
 use std::time::Instant;
 
-use kernlet::half::f16;
+use kernlet::half::{bf16, f16};
 use kernlet::{Context, Target};
 
-use crate::accuracy::{pairs, widen};
+use crate::accuracy::{assert_converts, pairs, widen};
 use crate::bounds::{Format, distance};
 use crate::functions::{Function, Worst, functions};
 
 /// Small enough for the first-level cache.
 const BLOCK: u32 = 1 << 10;
 
+fn context() -> Context {
+    let target = env::var("KERNLET_TARGET").map_or(Target::best(), |name| name.parse().unwrap());
+    Context::new().with_target(target).unwrap()
+}
+
+fn all_f32_in_blocks() -> impl Iterator<Item = Vec<f32>> {
+    let block = |start: u32| (0..BLOCK).map(|offset| f32::from_bits(start + offset)).collect();
+    (0..=u32::MAX).step_by(BLOCK as usize).map(block)
+}
+
 /// Calls `measure` on the functions of one or of two inputs, and prints a table row for each.
 fn report<T: Format>(unary: bool, measure: impl Fn(&mut Context, &Function, &mut Worst)) {
-    let target = env::var("KERNLET_TARGET").map_or(Target::best(), |name| name.parse().unwrap());
-    let mut cx = Context::new().with_target(target).unwrap();
+    let mut cx = context();
     let mut chosen = functions();
     if let Ok(names) = env::var("KERNLET_FUNCTIONS") {
         let known = |name| chosen.iter().any(|function| function.name == name);
         assert!(names.split(',').all(known), "KERNLET_FUNCTIONS={names} names an unknown function");
         chosen.retain(|function| names.split(',').any(|name| name == function.name));
     }
-    println!("\n| {} on {target} | Share of bound | ULP | Absolute | Input | Seconds |", T::NAME);
+    println!("\n| {} on {} | Share of bound | ULP | Absolute | Input | Seconds |", T::NAME, cx.target());
     let mut failures = Vec::new();
     for function in chosen.iter().filter(|function| function.is_unary() == unary) {
         let (start, mut worst) = (Instant::now(), Worst::default());
@@ -43,11 +52,20 @@ fn report<T: Format>(unary: bool, measure: impl Fn(&mut Context, &Function, &mut
 #[ignore = "takes minutes"]
 fn every_f32() {
     report::<f32>(true, |cx, function, worst| {
-        for start in (0..=u32::MAX).step_by(BLOCK as usize) {
-            let x: Vec<f32> = (0..BLOCK).map(|offset| f32::from_bits(start + offset)).collect();
+        for x in all_f32_in_blocks() {
             function.judge::<f32>([&x, &x, &function.run(cx, &x, &x)], worst);
         }
     });
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn every_narrowing() {
+    let mut cx = context();
+    for x in all_f32_in_blocks() {
+        assert_converts::<f32, f16>(&mut cx, &x);
+        assert_converts::<f32, bf16>(&mut cx, &x);
+    }
 }
 
 #[test]
