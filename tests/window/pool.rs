@@ -92,6 +92,14 @@ impl Case {
     fn check<T: Rounded>(&self) {
         self.check_on(&self.input::<T>());
     }
+
+    fn check_in_any_type(&self, rng: &mut fastrand::Rng) {
+        match rng.u8(..4) {
+            0 => self.check::<f16>(),
+            1 => self.check::<bf16>(),
+            _ => self.check::<f32>(),
+        }
+    }
 }
 
 fn kinds_and_layouts() -> impl Iterator<Item = (Kind, Layout)> {
@@ -110,10 +118,41 @@ fn any_window_in_any_layout_and_type() {
         geometry.ceil_mode = rng.bool() && !geometry.input.contains(&0);
         let case = Case::new(KINDS[rng.usize(..3)], geometry, rng.usize(1..36), LAYOUTS[round % 3]);
         let case = Case { batch: rng.usize(1..3), activation: ACTIVATIONS[rng.usize(..3)], ..case };
-        match rng.u8(..4) {
-            0 => case.check::<f16>(),
-            1 => case.check::<bf16>(),
-            _ => case.check::<f32>(),
+        case.check_in_any_type(&mut rng);
+    }
+}
+
+#[test]
+fn small_windows_with_uneven_padding() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    let across = [(1, 1), (2, 1), (3, 1), (3, 1), (5, 1), (7, 1), (9, 1), (2, 2), (3, 2), (4, 4), (5, 4)];
+    for round in 0..1500 {
+        let (width, step) = across[rng.usize(..across.len())];
+        let (height, drop) = if rng.bool() { (width, step) } else { (rng.usize(1..4), rng.usize(1..3)) };
+        // At stride 1 the output then has the input's size.
+        let (top, left) = (rng.usize(..height), rng.usize(..width));
+        let geometry = Geometry {
+            window: [height, width],
+            stride: [drop, step],
+            padding: [top, left, height - 1 - top, width - 1 - left],
+            ceil_mode: rng.bool(),
+            ..Geometry::square([rng.usize(1..15), rng.usize(1..24) * step], 1, 1)
+        };
+        let case = Case::new(KINDS[rng.usize(..3)], geometry, rng.usize(1..36), LAYOUTS[round % 3]);
+        Case { activation: ACTIVATIONS[rng.usize(..3)], ..case }.check_in_any_type(&mut rng);
+    }
+}
+
+#[test]
+fn a_lone_nan_wins_its_windows_wherever_it_lies() {
+    for layout in LAYOUTS {
+        for (window, stride) in [(2, 2), (3, 1), (3, 2), (5, 1), (7, 1)] {
+            let case = Case::new(Kind::Max, Geometry::square([6, 5], window, stride), 20, layout);
+            for pixel in 0..30 {
+                let mut x = case.input::<f32>();
+                x[pixel % 20 * 30 + pixel] = f32::NAN;
+                case.check_on(&x);
+            }
         }
     }
 }
@@ -223,6 +262,9 @@ fn threads_do_not_change_the_values() {
         for (geometry, channels) in [
             (Geometry::square([90, 75], 3, 1), 70),
             (Geometry::square([9, 9], 5, 1), 2100),
+            (Geometry::square([21, 400], 3, 2), 70),
+            (Geometry::square([50, 61], 7, 1), 70),
+            (Geometry::row(30_000, 3, 1), 16),
             (Geometry::row(30_000, 5, 2), 20),
             (whole([30, 30]), 900),
         ] {

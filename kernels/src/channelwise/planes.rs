@@ -241,19 +241,11 @@ impl<S: Simd, T: Element> Rows<S, T> {
     /// `PHASES` vectors, `pitch` apart, are writable.
     #[inline(always)]
     unsafe fn write_phases<const PHASES: usize, const QUADS: bool>(
-        mut vectors: [F32s<S>; PHASES],
+        vectors: [F32s<S>; PHASES],
         to: *mut f32,
         pitch: usize,
     ) {
-        for _ in 0..PHASES.ilog2() {
-            let before = vectors;
-            for pair in 0..PHASES / 2 {
-                let (a, b) = (before[2 * pair], before[2 * pair + 1]);
-                [vectors[pair], vectors[PHASES / 2 + pair]] =
-                    if QUADS { a.unzip_quads(b) } else { a.unzip(b) };
-            }
-        }
-        for (phase, vector) in vectors.into_iter().enumerate() {
+        for (phase, vector) in F32s::deal::<PHASES, QUADS>(vectors).into_iter().enumerate() {
             // SAFETY: the caller's promise.
             unsafe { vector.write(to.add(phase * pitch)) };
         }

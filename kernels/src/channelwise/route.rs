@@ -52,8 +52,8 @@ impl Route {
         Self::in_arrangement(problem, arrangement, images, has_addend, activation)
     }
 
-    /// Like [`Self::new`], for an operator that chooses. It may choose planes if they are unstaged
-    /// or if it [can stage](Self::can_stage) them, and quads only on a target with vectors.
+    /// Like [`Self::new`], for an operator that chooses. It may always interleave, and otherwise
+    /// takes what [`Self::arrangement`] says.
     pub(crate) fn in_arrangement(
         problem: Problem,
         arrangement: Arrangement,
@@ -103,7 +103,7 @@ impl Route {
     }
 
     /// Whether padded rows for `outputs` windows on `inputs` are of a reasonable length.
-    pub(crate) fn can_stage(x: Axis, inputs: usize, outputs: usize) -> bool {
+    fn can_stage(x: Axis, inputs: usize, outputs: usize) -> bool {
         x.extent().max(x.stride).max(margin(x, inputs, outputs)) <= WIDEST_WINDOW
     }
 
@@ -112,14 +112,15 @@ impl Route {
         let read = |axis: Axis, outputs: usize, side: usize| axis.span(outputs).min(self.input[side]).max(1);
         // Enough rows that few are staged twice, and enough channels for a kernel's registers.
         let fewest_rows = height.min((4 * (window.y.extent() - 1) / window.y.stride).clamp(1, 28));
-        let (grain, columns_grain) = match self.arrangement {
-            Interleaved if self.stages_input && self.problem.multiplier == 1 => {
-                ((self.problem.planes * MAX_LANES).min(channels.next_multiple_of(MAX_LANES)), 14)
+        let Problem { planes, multiplier, .. } = self.problem;
+        let interleaved = |vectors: usize| channels.next_multiple_of(MAX_LANES).min(vectors * MAX_LANES);
+        let (elements, grain, columns_grain) = match self.arrangement {
+            Interleaved if self.stages_input && multiplier == 1 => {
+                (planes * PIECE_ELEMENTS, interleaved(planes), 14)
             }
-            Interleaved => (channels.next_multiple_of(MAX_LANES).min(8 * MAX_LANES), 14),
-            planar => (self.problem.planes * planar.unit(), 8 * MAX_LANES),
+            Interleaved => (PIECE_ELEMENTS, interleaved(8), 14),
+            planar => (PIECE_ELEMENTS, planes * planar.unit(), 8 * MAX_LANES),
         };
-        let elements = PIECE_ELEMENTS;
         let pixels = elements / grain;
         let columns = pixels / read(window.y, fewest_rows, 0) / window.x.stride;
         let columns = even_part(width, columns.max(4 * window.x.extent() / window.x.stride), columns_grain);

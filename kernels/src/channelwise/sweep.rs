@@ -2,10 +2,7 @@
 
 use std::ops::Range;
 
-use pulp::Simd;
-
-use crate::simd::F32s;
-use crate::{Arrangement, Axis, Clamp, DType, Element, Image, ImageMut, Window};
+use crate::{Arrangement, Axis, Clamp, DType, Image, ImageMut, Window};
 
 /// Distances in the input and in the output, in elements.
 #[derive(Clone, Copy, Debug)]
@@ -133,15 +130,5 @@ impl<'a> Sweep<'a> {
     #[inline(always)]
     pub fn output_width(&self, index: usize) -> usize {
         if index + 1 == self.across.outputs { self.last_width } else { self.width }
-    }
-
-    /// Reads one vector of the input. `NARROW` says whether it has fewer lanes than a register.
-    ///
-    /// # Safety
-    /// `from` is a vector of the input.
-    #[inline(always)]
-    pub unsafe fn read<S: Simd, T: Element, const NARROW: bool>(&self, simd: S, from: *const T) -> F32s<S> {
-        // SAFETY: the caller's promise.
-        unsafe { if NARROW { F32s::read_partial(simd, from, self.width) } else { F32s::read(simd, from) } }
     }
 }

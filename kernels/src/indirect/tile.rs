@@ -1,19 +1,26 @@
 //! The register tile: a few outputs by a few vectors of channels.
 //!
-//! The tile stays in registers while the taps go by, so any number of taps takes one pass. An
-//! address is loaded once for all of the tile's vectors, and a weight once for all of its outputs.
+//! The tile stays in registers while the taps go by. An address is loaded once for all of its
+//! vectors, and a weight once for all of its outputs. Where the addresses show that neighbouring
+//! outputs read the same rows, as under a 3x3 window or in a ring buffer, those are loaded once too.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
 use super::{ChannelWeights, Formula};
-use crate::pool::{Max, Reduction};
+use crate::pool::{Max, Reduction, Sum};
 use crate::simd::{F32s, Kernel};
 use crate::{Arrangement, Clamp, DType, Element, Image, ImageMut, Target};
 
 /// A multiple of the outputs in a tile, on every target.
 pub(super) const OUTPUTS: usize = 4;
+/// The taps that are summed apart from the others, which keeps the error of a long table small.
+/// Only a tile of one output has the registers for a second pass.
+const PASS: usize = 64;
+/// The taps in a row of the commonest windows.
+const TRIPLE: usize = 3;
 
 /// Writes the address of each entry's pixel in the one row of `input`, or else `padding`.
 pub(super) fn resolve<T: Element>(
@@ -63,6 +70,26 @@ pub(super) struct Run<'a> {
 }
 
 impl Run<'_> {
+    /// The number of taps by which every [`TRIPLE`] moves from each output to the next, in the tile
+    /// that starts at `output`. It is 0 unless that is 1 or 2.
+    #[inline(always)]
+    fn shift(&self, output: usize) -> usize {
+        let (step, triples) = (self.step, self.taps / TRIPLE);
+        let addresses = &self.addresses[output * step..];
+        let mut differences = [0; 2];
+        for n in 1..OUTPUTS {
+            let [before, after] = [n - 1, n].map(
+                #[inline(always)]
+                |n| &addresses[n * step..].as_chunks::<TRIPLE>().0[..triples],
+            );
+            for (before, after) in before.iter().zip(after) {
+                differences[0] |= before[1] ^ after[0] | before[2] ^ after[1];
+                differences[1] |= before[2] ^ after[0];
+            }
+        }
+        differences.iter().position(|&bits| bits == 0).map_or(0, |index| index + 1)
+    }
+
     /// # Safety
     /// Each address is readable for as many elements as the output has channels.
     pub unsafe fn compute<T: Element>(self, target: Target, formula: Formula<'_>) {
@@ -78,8 +105,43 @@ impl Run<'_> {
     }
 }
 
+/// A tile's view of a run's addresses.
+#[derive(Clone, Copy)]
+struct Entries {
+    first: *const usize,
+    step: usize,
+    channel: usize,
+    /// The lanes that exist, in a tile of one vector.
+    width: usize,
+}
+
+impl Entries {
+    /// Reads vector `v` of `V` under `tap` of output `n`.
+    ///
+    /// # Safety
+    /// The tile has them.
+    #[inline(always)]
+    unsafe fn read<S: Simd, T: Element, const V: usize>(
+        self,
+        simd: S,
+        n: usize,
+        tap: usize,
+        v: usize,
+    ) -> F32s<S> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let row = std::ptr::with_exposed_provenance::<T>(*self.first.add(n * self.step + tap));
+            let from = row.add(self.channel + v * S::F32_LANES);
+            if V == 1 { F32s::read_partial(simd, from, self.width) } else { F32s::read(simd, from) }
+        }
+    }
+}
+
 /// The arithmetic of a [`Formula`].
 trait Fold: Copy {
+    /// How the results of passes combine.
+    type Reduction: Reduction;
+
     /// The packed weights from the bias of `channel` on, if there are any.
     #[inline(always)]
     fn weights(self, _channel: usize) -> *const f32 {
@@ -101,6 +163,8 @@ trait Fold: Copy {
 }
 
 impl Fold for Max {
+    type Reduction = Max;
+
     #[inline(always)]
     unsafe fn start<S: Simd>(simd: S, _: *const f32) -> F32s<S> {
         F32s::splat(simd, Max::IDENTITY)
@@ -114,6 +178,8 @@ impl Fold for Max {
 
 /// The multipliers of an average.
 impl Fold for &[f32] {
+    type Reduction = Sum;
+
     #[inline(always)]
     unsafe fn start<S: Simd>(simd: S, _: *const f32) -> F32s<S> {
         F32s::zero(simd)
@@ -131,6 +197,8 @@ impl Fold for &[f32] {
 }
 
 impl Fold for ChannelWeights<'_> {
+    type Reduction = Sum;
+
     #[inline(always)]
     fn weights(self, channel: usize) -> *const f32 {
         self.of(channel).as_ptr()
@@ -164,7 +232,7 @@ impl<F: Fold, T: Element> WithSimd for Tiles<'_, F, T> {
         let (outputs, mut output) = (self.run.output.width(), 0);
         // SAFETY: each call names outputs of the run.
         unsafe {
-            while !S::IS_SCALAR && output + OUTPUTS <= outputs {
+            while !S::IS_SCALAR && self.run.taps <= PASS && output + OUTPUTS <= outputs {
                 self.all_channels::<S, OUTPUTS>(simd, output);
                 output += OUTPUTS;
             }
@@ -181,19 +249,20 @@ impl<F: Fold, T: Element> Tiles<'_, F, T> {
     #[inline(always)]
     unsafe fn all_channels<S: Simd, const N: usize>(&mut self, simd: S, output: usize) {
         let (channels, lanes, mut channel) = (self.run.output.channels(), S::F32_LANES, 0);
+        let shift = if N > 1 { self.run.shift(output) } else { 0 };
         // SAFETY: the caller's promise, and each tile starts at a multiple of its width and ends
         // within the channels.
         unsafe {
             while (N == 1 || S::REGISTER_COUNT >= 32) && channel + 4 * lanes <= channels {
-                self.tile::<S, N, 4>(simd, output, channel, lanes);
+                self.tile::<S, N, 4>(simd, output, channel, lanes, shift);
                 channel += 4 * lanes;
             }
             while N > 1 && channel + 2 * lanes <= channels {
-                self.tile::<S, N, 2>(simd, output, channel, lanes);
+                self.tile::<S, N, 2>(simd, output, channel, lanes, shift);
                 channel += 2 * lanes;
             }
             while channel < channels {
-                self.tile::<S, N, 1>(simd, output, channel, lanes.min(channels - channel));
+                self.tile::<S, N, 1>(simd, output, channel, lanes.min(channels - channel), shift);
                 channel += lanes;
             }
         }
@@ -202,7 +271,8 @@ impl<F: Fold, T: Element> Tiles<'_, F, T> {
     /// Computes `N` outputs by `V` vectors, of which `width` lanes exist: all, unless `V` is 1.
     ///
     /// # Safety
-    /// The run has those outputs and channels, and `channel` is a multiple of `V` vectors.
+    /// The run has those outputs and channels, and `channel` is a multiple of `V` vectors. `shift`
+    /// is 0 or the outputs' [`Run::shift`].
     #[inline(always)]
     unsafe fn tile<S: Simd, const N: usize, const V: usize>(
         &mut self,
@@ -210,9 +280,10 @@ impl<F: Fold, T: Element> Tiles<'_, F, T> {
         output: usize,
         channel: usize,
         width: usize,
+        shift: usize,
     ) {
         let (Run { addresses, taps, step, origin, clamp, .. }, lanes) = (&self.run, S::F32_LANES);
-        let mut weights = self.fold.weights(origin[1] + channel);
+        let weights = self.fold.weights(origin[1] + channel);
         let mut totals = [[F32s::zero(simd); V]; N];
         // SAFETY: the outputs' addresses are readable at these channels, and a block of weights
         // holds whole tiles.
@@ -222,27 +293,36 @@ impl<F: Fold, T: Element> Tiles<'_, F, T> {
                     *total = F::start(simd, weights.wrapping_add(v * lanes));
                 }
             }
-            for tap in 0..*taps {
-                weights = weights.wrapping_add(ChannelWeights::BLOCK);
-                for (n, totals) in totals.iter_mut().enumerate() {
-                    let address = *addresses.get_unchecked((output + n) * step + tap);
-                    let row = std::ptr::with_exposed_provenance::<T>(address).add(channel);
-                    for (v, total) in totals.iter_mut().enumerate() {
-                        let from = row.add(v * lanes);
-                        let value = if V == 1 {
-                            F32s::read_partial(simd, from, width)
-                        } else {
-                            F32s::read(simd, from)
-                        };
-                        *total = F::add(*total, value, weights.wrapping_add(v * lanes));
-                    }
+            let entries =
+                Entries { first: addresses.as_ptr().add(output * step), step: *step, channel, width };
+            let (mut tap, weights) = (0, weights.wrapping_add(ChannelWeights::BLOCK));
+            while N > 1 && shift != 0 && tap + TRIPLE <= *taps {
+                match shift {
+                    1 => Self::add_triple::<S, N, V, 1>(&mut totals, entries, tap, weights),
+                    _ => Self::add_triple::<S, N, V, 2>(&mut totals, entries, tap, weights),
                 }
+                tap += TRIPLE;
+            }
+            Self::add_taps(&mut totals, entries, tap..PASS.min(*taps), weights);
+            tap = PASS;
+            while N == 1 && tap < *taps {
+                let mut pass = [[F32s::splat(simd, F::Reduction::IDENTITY); V]; N];
+                Self::add_taps(&mut pass, entries, tap..(tap + PASS).min(*taps), weights);
+                for (total, value) in totals[0].iter_mut().zip(pass[0]) {
+                    *total = F::Reduction::combine(*total, value);
+                }
+                tap += PASS;
             }
         }
         for (n, totals) in totals.iter_mut().enumerate() {
             let multiplier = self.fold.multiplier(origin[0] + output + n);
             for total in totals {
-                *total = (*total * multiplier).clamp(clamp.min, clamp.max);
+                *total = *total * multiplier;
+            }
+        }
+        if *clamp != Clamp::NONE {
+            for total in totals.as_flattened_mut() {
+                *total = total.clamp(clamp.min, clamp.max);
             }
         }
         // SAFETY: the caller's promise.
@@ -251,6 +331,58 @@ impl<F: Fold, T: Element> Tiles<'_, F, T> {
                 self.store::<S, f32, N, V>(totals, output, channel, width);
             } else {
                 self.store::<S, T, N, V>(totals, output, channel, width);
+            }
+        }
+    }
+
+    /// # Safety
+    /// That of [`Self::tile`], for its entries, some of its taps, and the weights of tap 0.
+    #[inline(always)]
+    unsafe fn add_taps<S: Simd, const N: usize, const V: usize>(
+        totals: &mut [[F32s<S>; V]; N],
+        entries: Entries,
+        taps: Range<usize>,
+        weights: *const f32,
+    ) {
+        for tap in taps {
+            for (n, totals) in totals.iter_mut().enumerate() {
+                for (v, total) in totals.iter_mut().enumerate() {
+                    let weight = weights.wrapping_add(tap * ChannelWeights::BLOCK + v * S::F32_LANES);
+                    // SAFETY: the caller's promise.
+                    *total =
+                        unsafe { F::add(*total, entries.read::<S, T, V>(total.simd, n, tap, v), weight) };
+                }
+            }
+        }
+    }
+
+    /// [`Self::add_taps`] for a [`TRIPLE`] from `first` on, which each output shifts by `SHIFT`.
+    ///
+    /// # Safety
+    /// That of [`Self::add_taps`].
+    #[inline(always)]
+    unsafe fn add_triple<S: Simd, const N: usize, const V: usize, const SHIFT: usize>(
+        totals: &mut [[F32s<S>; V]; N],
+        entries: Entries,
+        first: usize,
+        weights: *const f32,
+    ) {
+        let simd = totals[0][0].simd;
+        for v in 0..V {
+            let mut values = [F32s::zero(simd); TRIPLE];
+            for (n, totals) in totals.iter_mut().enumerate() {
+                for tap in 0..TRIPLE {
+                    let weight =
+                        weights.wrapping_add((first + tap) * ChannelWeights::BLOCK + v * S::F32_LANES);
+                    // SAFETY: the caller's promise.
+                    unsafe {
+                        values[tap] = match n > 0 && tap + SHIFT < TRIPLE {
+                            true => values[tap + SHIFT],
+                            false => entries.read::<S, T, V>(simd, n, first + tap, v),
+                        };
+                        totals[v] = F::add(totals[v], values[tap], weight);
+                    }
+                }
             }
         }
     }

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 use pulp::{Simd, WithSimd};
 
-use super::group::{GROUP, Group, Job, Line, Vectors};
+use super::group::{GROUP, Group, Job, Line, Vectors, combine_each};
 use super::reduction::Reduction;
 use crate::element::with_element;
 use crate::simd::Kernel;
@@ -83,7 +83,7 @@ impl<R: Reduction, T: Element> Direct<'_, R, T> {
                     for _ in 1..taps {
                         position += axis.dilation as isize;
                         last = Self::fold_lines(&group, first + position * along.steps.input, lines);
-                        results = Group::<S, R, T, G>::combine(results, last);
+                        results = combine_each::<S, R, G>(results, last);
                     }
                     last_position = position;
                 }
@@ -105,7 +105,7 @@ impl<R: Reduction, T: Element> Direct<'_, R, T> {
             let (top, others) = lines.split_first().unwrap_unchecked();
             let mut totals = group.read(first + top);
             for line in others {
-                totals = Group::<S, R, T, G>::combine(totals, group.read(first + line));
+                totals = combine_each::<S, R, G>(totals, group.read(first + line));
             }
             totals
         }

@@ -2,13 +2,13 @@
 
 use std::marker::PhantomData;
 
+use half::{bf16, f16};
 use pulp::Simd;
 
 use super::reduction::{Counts, Reduction};
 use crate::channelwise::Sweep;
-use crate::element::with_element;
 use crate::simd::F32s;
-use crate::{Arrangement, Clamp, Element};
+use crate::{Arrangement, Clamp, DType, Element};
 
 /// The most problems in a group.
 pub(super) const GROUP: usize = 4;
@@ -91,14 +91,6 @@ impl<'a, S: Simd, R: Reduction, T: Element, const G: usize> Group<'a, S, R, T, G
         [F32s::splat(self.simd, R::IDENTITY); G]
     }
 
-    #[inline(always)]
-    pub fn combine(mut totals: Vectors<S, G>, values: Vectors<S, G>) -> Vectors<S, G> {
-        for i in 0..G {
-            totals[i] = R::combine(totals[i], values[i]);
-        }
-        totals
-    }
-
     /// # Safety
     /// `offset` is a position of the input.
     #[inline(always)]
@@ -139,20 +131,57 @@ impl<'a, S: Simd, R: Reduction, T: Element, const G: usize> Group<'a, S, R, T, G
             }
         }
         let offset = line.offset + index as isize * sweep.along.steps.output;
-        with_element!(sweep.output_type, U => {
-            let position = sweep.output.cast::<U>().wrapping_offset(offset);
-            // SAFETY: the caller's promise.
-            unsafe {
-                if line.width == S::F32_LANES {
-                    for i in 0..G {
-                        results[i].write(position.wrapping_offset(self.outputs[i]));
-                    }
-                } else {
-                    for i in 0..G {
-                        results[i].write_partial(position.wrapping_offset(self.outputs[i]), line.width);
-                    }
+        let (to, outputs) = (sweep.output, self.outputs);
+        // SAFETY: the caller's promise.
+        unsafe {
+            match sweep.output_type {
+                DType::F16 if T::DTYPE != DType::Bf16 => {
+                    write_each(results, to.cast::<f16>().wrapping_offset(offset), outputs, line.width)
+                }
+                DType::Bf16 if T::DTYPE != DType::F16 => {
+                    write_each(results, to.cast::<bf16>().wrapping_offset(offset), outputs, line.width)
+                }
+                other => {
+                    assert!(other == DType::F32);
+                    write_each(results, to.cast::<f32>().wrapping_offset(offset), outputs, line.width)
                 }
             }
-        });
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn combine_each<S: Simd, R: Reduction, const G: usize>(
+    mut totals: Vectors<S, G>,
+    values: Vectors<S, G>,
+) -> Vectors<S, G> {
+    for (total, value) in totals.iter_mut().zip(values) {
+        *total = R::combine(*total, value);
+    }
+    totals
+}
+
+/// Writes the first `width` lanes of each result, at its offset from `to`.
+///
+/// # Safety
+/// That of [`F32s::write_partial`], for each.
+#[inline(always)]
+pub(super) unsafe fn write_each<S: Simd, U: Element, const G: usize>(
+    results: Vectors<S, G>,
+    to: *mut U,
+    offsets: [isize; G],
+    width: usize,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if width == S::F32_LANES {
+            for (result, offset) in results.into_iter().zip(offsets) {
+                result.write(to.wrapping_offset(offset));
+            }
+        } else {
+            for (result, offset) in results.into_iter().zip(offsets) {
+                result.write_partial(to.wrapping_offset(offset), width);
+            }
+        }
     }
 }

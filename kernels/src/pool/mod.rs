@@ -3,28 +3,29 @@
 //! | Kernel | Serves |
 //! |---|---|
 //! | [`whole`] | A window that is the whole image |
-//! | [`strips`] | Common small windows on NCHW and NCHW4 planes |
+//! | [`runs`] | Small windows on NCHW and NCHW4 planes |
+//! | [`squares`] | Common small windows on interleaved pixels |
 //! | [`separable`] | Other windows that overlap |
 //! | [`direct`] | The rest |
 //!
-//! The last two take a sweep. For them, planes are interleaved unless they are too few to fill the
+//! The last three take a sweep. For them, planes are interleaved unless they are too few to fill the
 //! lanes. The layer alone fixes the order of a sum.
 
 mod direct;
 mod group;
 mod reduction;
+mod runs;
 mod separable;
-mod strips;
+mod squares;
 mod whole;
 
 use self::group::{GROUP, Job};
 use self::reduction::{Counts, MaxOfNumbers};
 pub(crate) use self::reduction::{Max, Reduction, Sum};
-use self::strips::Planes;
+use self::runs::Planes;
 use self::whole::Whole;
 use crate::Arrangement::{self, Interleaved};
 use crate::channelwise::{Operator, Problem, Route, Sweep};
-use crate::simd::shortest_row;
 use crate::{Activation, Axis, ChannelwiseTask, Clamp, Image, ImageMut, Scratch, Target, Window};
 
 /// The fewest planes that repay interleaving.
@@ -129,22 +130,20 @@ impl Sliding {
         activation: Activation,
     ) -> Self {
         let Problem { target, window: window @ Window { y, x }, .. } = problem;
-        let in_strips = layout != Interleaved
-            && target != Target::Scalar
-            && strips::suit(window)
-            && Route::can_stage(x, input.width(), output.width())
-            && output.width() * layout.unit() >= 4;
-        problem.unstaged = in_strips
-            && input.is(layout)
-            && input.width() * layout.unit() >= shortest_row(target, input.dtype());
-        let arrangement = match in_strips {
-            true => layout,
-            false if input.channels() >= FEWEST_INTERLEAVED => Interleaved,
-            false => Route::arrangement(&problem, layout, input.width(), output.width()),
+        let in_runs = runs::suit(window, layout);
+        problem.unstaged = in_runs && runs::reach(target, window, layout, images);
+        let arrangement = match in_runs || input.channels() >= FEWEST_INTERLEAVED {
+            true if !problem.unstaged => Interleaved,
+            _ => Route::arrangement(&problem, layout, input.width(), output.width()),
         };
-        let along = if arrangement == Interleaved { x } else { y };
-        let overlaps =
-            along.stride + 1 < along.extent() || arrangement == Interleaved && separable::tile(y) > 1;
+        let interleaved = arrangement == Interleaved;
+        if interleaved {
+            problem.target = target.narrowed_to(input.channels());
+        }
+        let along = if interleaved { x } else { y };
+        let overlaps = along.stride + 1 < along.extent() || interleaved && separable::tile(y) > 1;
+        // Whether their kernels run depends on the target, so a sum must keep to their order.
+        let has_own_kernel = in_runs || interleaved && squares::suit(window);
         let [top, left, bottom, right] = match pooling {
             Pooling::Max => [0; 4],
             Pooling::Average { counted_padding } => counted_padding,
@@ -156,7 +155,7 @@ impl Sliding {
                 Counts::new(y, input.height(), [top, bottom]),
                 Counts::new(x, input.width(), [left, right]),
             ],
-            separable: overlaps && !in_strips,
+            separable: overlaps && !has_own_kernel,
         }
     }
 
@@ -170,6 +169,15 @@ impl Sliding {
         self.route.scratch_bytes().saturating_add(Scratch::bytes_for::<f32>(ring))
     }
 
+    /// Runs a kernel whose windows share work. Returns whether there was one, and it dropped no NaN.
+    fn try_sharing<R: Reduction>(&self, target: Target, job: Job<'_>, scratch: Scratch<'_>) -> bool {
+        if self.separable {
+            return separable::run::<R>(target, job, scratch);
+        }
+        // SAFETY: strips fit.
+        squares::fit(target, job.sweep) && unsafe { squares::run::<R>(target, job) }
+    }
+
     fn counts_from(&self, [y, x, _]: [usize; 3]) -> [Counts; 2] {
         [self.counts[0].from(y), self.counts[1].from(x)]
     }
@@ -181,12 +189,14 @@ impl Operator for Sliding {
         let (along, across) = if sweep.arrangement == Interleaved { (right, down) } else { (down, right) };
         let full = along.full_outputs(sweep.along.outputs);
         let job = Job { sweep, along, across, full: [full.start, full.len()] };
-        match (self.averages, self.separable) {
-            (true, true) => _ = separable::run::<Sum>(target, job, scratch),
-            (true, false) => direct::run::<Sum>(target, job),
-            (false, true) if separable::run::<MaxOfNumbers>(target, job, scratch) => {}
-            // Also where the input holds a NaN.
-            (false, _) => direct::run::<Max>(target, job),
+        let stands = match self.averages {
+            true => self.try_sharing::<Sum>(target, job, scratch),
+            false => self.try_sharing::<MaxOfNumbers>(target, job, scratch),
+        };
+        match (stands, self.averages) {
+            (true, _) => {}
+            (false, true) => direct::run::<Sum>(target, job),
+            (false, false) => direct::run::<Max>(target, job),
         }
     }
 

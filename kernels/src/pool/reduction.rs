@@ -16,16 +16,6 @@ pub(crate) trait Reduction {
     const DROPS_NAN: bool = false;
 
     fn combine<S: Simd>(total: F32s<S>, value: F32s<S>) -> F32s<S>;
-
-    /// Combines the first of `values` with each of the others in turn.
-    #[inline(always)]
-    fn fold<S: Simd, const N: usize>(values: [F32s<S>; N]) -> F32s<S> {
-        let mut total = values[0];
-        for &value in &values[1..] {
-            total = Self::combine(total, value);
-        }
-        total
-    }
 }
 
 pub(crate) struct Sum;
@@ -50,16 +40,6 @@ impl Reduction for Max {
     #[inline(always)]
     fn combine<S: Simd>(total: F32s<S>, value: F32s<S>) -> F32s<S> {
         total.maximum(value)
-    }
-
-    #[inline(always)]
-    fn fold<S: Simd, const N: usize>(values: [F32s<S>; N]) -> F32s<S> {
-        let (pairs, rest) = values[1..].as_chunks();
-        let mut total = values[0];
-        for &[a, b] in pairs {
-            total = total.maximum_of_three(a, b);
-        }
-        if let &[last] = rest { total.maximum(last) } else { total }
     }
 }
 
@@ -102,6 +82,13 @@ impl Counts {
     #[inline(always)]
     pub fn of(&self, output: usize) -> usize {
         self.axis.taps(output, self.len).len().max(1)
+    }
+
+    /// [`Self::of`] the output in each lane, for a window without dilation.
+    #[inline(always)]
+    pub fn of_adjacent<S: Simd>(&self, outputs: F32s<S>) -> F32s<S> {
+        let first = outputs.mul_add(self.axis.stride as f32, self.axis.start as f32);
+        ((first + self.axis.size as f32).at_most(self.len as f32) - first.at_least(0.0)).at_least(1.0)
     }
 
     /// The count of a window that lies wholly on positions that count.

@@ -14,7 +14,7 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
-use super::group::{GROUP, Group, Job, Line, Vectors};
+use super::group::{GROUP, Group, Job, Line, Vectors, combine_each};
 use super::reduction::Reduction;
 use crate::element::with_element;
 use crate::simd::{F32s, Kernel, Mask, Vector};
@@ -182,25 +182,24 @@ impl<R: Reduction, T: Element> Separable<'_, R, T> {
                     #[inline(always)]
                     |at: isize| unsafe { ring.read(at, i) },
                 );
-                if size == TILE {
-                    let totals = Self::fold_tile(&group, start, axis.size, along.inputs, read);
-                    for j in 0..TILE {
-                        let output = (first + j as isize) as usize;
-                        if output < along.outputs {
-                            // SAFETY: the sweep has this output.
-                            unsafe { group.finish(totals[j], &band.outputs[i], output) };
-                        }
-                    }
+                let mut totals = if size == TILE {
+                    Self::fold_tile(&group, start, axis.size, along.inputs, read)
                 } else {
                     let (output, taps) = (first as usize, axis.taps(first as usize, along.inputs));
-                    let totals = Self::fold(
+                    [Self::fold(
                         &group,
                         taps,
                         #[inline(always)]
                         |tap| read(axis.position(output, tap)),
-                    );
-                    // SAFETY: the sweep has this output.
-                    unsafe { group.finish(totals, &band.outputs[i], output) };
+                    ); TILE]
+                };
+                // The totals move up in turn, so that the code which finishes them exists once.
+                for output in first..(first + size as isize).min(along.outputs as isize) {
+                    if output >= 0 {
+                        // SAFETY: the sweep has this output.
+                        unsafe { group.finish(totals[0], &band.outputs[i], output as usize) };
+                    }
+                    totals = [totals[1], totals[2], totals[3], totals[3]];
                 }
             }
             first += size as isize;
@@ -217,7 +216,7 @@ impl<R: Reduction, T: Element> Separable<'_, R, T> {
         let Some(first) = indices.next() else { return group.identity() };
         let mut totals = read(first);
         for index in indices {
-            totals = Group::<S, R, T, G>::combine(totals, read(index));
+            totals = combine_each::<S, R, G>(totals, read(index));
         }
         totals
     }
@@ -245,13 +244,13 @@ impl<R: Reduction, T: Element> Separable<'_, R, T> {
             |at: isize| if (at as usize) < len { read(at) } else { group.identity() },
         );
         for i in (0..TILE - 1).rev() {
-            totals[i] = Group::<S, R, T, G>::combine(totals[i + 1], read_or_pad(start + i as isize));
+            totals[i] = combine_each::<S, R, G>(totals[i + 1], read_or_pad(start + i as isize));
         }
         let mut beyond = read_or_pad(end);
         for i in 1..TILE {
-            totals[i] = Group::<S, R, T, G>::combine(totals[i], beyond);
+            totals[i] = combine_each::<S, R, G>(totals[i], beyond);
             if i + 1 < TILE {
-                beyond = Group::<S, R, T, G>::combine(beyond, read_or_pad(end + i as isize));
+                beyond = combine_each::<S, R, G>(beyond, read_or_pad(end + i as isize));
             }
         }
         totals

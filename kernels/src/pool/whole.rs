@@ -14,7 +14,9 @@ use super::reduction::Reduction;
 use crate::Arrangement::{self, Interleaved, Planar, Quads};
 use crate::element::with_element;
 use crate::simd::{F32s, Kernel, MAX_LANES};
-use crate::{Activation, ChannelwiseTask, Element, Image, ImageMut, Scratch, Target, activate, copy_image};
+use crate::{
+    Activation, ChannelwiseTask, Clamp, Element, Image, ImageMut, Scratch, Target, activate, copy_image,
+};
 
 /// The totals of the channels that are finished together.
 const TOTALS: usize = 4 << 10;
@@ -53,13 +55,14 @@ impl Whole {
     }
 
     pub fn scratch_bytes(&self) -> usize {
-        Scratch::bytes_for::<f32>(TOTALS) + Scratch::bytes_for::<f32>(self.staged_len())
+        2 * Scratch::bytes_for::<f32>(TOTALS) + Scratch::bytes_for::<f32>(self.staged_len())
     }
 
     pub fn run<R: Reduction>(&self, task: ChannelwiseTask<'_>, mut scratch: Scratch<'_>) {
         let ChannelwiseTask { input, mut output, origin: [.., origin], .. } = task;
         let (Self { target, arrangement, .. }, [run, spread]) = (*self, self.sizes());
         let (totals, memory) = (scratch.take::<f32>(TOTALS), scratch.take::<f32>(self.staged_len()));
+        let results = scratch.take::<f32>(TOTALS);
         let batch = if self.staged { STAGED_CHANNELS } else { TOTALS / spread };
         let pixels = input.height() * input.width();
         for first in (0..output.channels()).step_by(batch) {
@@ -75,11 +78,19 @@ impl Whole {
                     Run::<R, T> { run, arrangement, starts: start == 0, totals, types: PhantomData }.dispatch(target)
                 });
             }
-            let (len, reduction) = (channels.len(), PhantomData::<R>);
-            Finish { totals, channels: len, spread, pixels, reduction }.dispatch(target);
-            let mut results = ImageMut::dense(totals, [1, 1, len], Interleaved);
+            let (len, mut output) = (channels.len(), output.reborrow().select(channels));
+            if spread > 1 {
+                Gather { totals, channels: len, spread, reduction: PhantomData::<R> }.dispatch(target);
+            }
+            let scale = if R::AVERAGES { 1.0 / pixels as f32 } else { 1.0 };
+            let (clamp, activation) = self.activation.split();
+            if activation.is_none() && output.is(Interleaved) {
+                Finish { totals, scale, clamp, output }.dispatch(target);
+                continue;
+            }
+            let mut results = ImageMut::dense(results, [1, 1, len], Interleaved);
+            Finish { totals, scale, clamp: Clamp::NONE, output: results.reborrow() }.dispatch(target);
             activate(target, self.activation, results.reborrow());
-            let mut output = output.reborrow().select(channels);
             copy_image(target, results.view(), output.reborrow());
         }
     }
@@ -199,34 +210,53 @@ impl<R: Reduction, T: Element> Run<'_, R, T> {
     }
 }
 
-/// Leaves each channel's result at the start of `totals`.
-struct Finish<'a, R> {
+/// Combines each channel's partial totals, and leaves the results at the start of `totals`.
+struct Gather<'a, R> {
     totals: &'a mut [f32],
     channels: usize,
     /// The partial totals for each channel.
     spread: usize,
-    pixels: usize,
     reduction: PhantomData<R>,
 }
 
-impl<R: Reduction> WithSimd for Finish<'_, R> {
+impl<R: Reduction> WithSimd for Gather<'_, R> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let (Self { totals, channels, spread, pixels, .. }, lanes) = (self, S::F32_LANES);
+        let (Self { totals, channels, spread, .. }, lanes) = (self, S::F32_LANES);
         for round in 1..=spread.ilog2() {
-            for vector in 0..(channels * spread >> round).div_ceil(lanes) {
+            for vector in 0..((channels * spread) >> round).div_ceil(lanes) {
                 let pair = &totals[2 * vector * lanes..][..2 * lanes];
                 let (low, high) = (F32s::load(simd, pair), F32s::load(simd, &pair[lanes..]));
                 let [even, odd] = if spread == MAX_LANES { low.unzip(high) } else { low.unzip_quads(high) };
                 R::combine(even, odd).store(&mut totals[vector * lanes..]);
             }
         }
-        if R::AVERAGES {
-            for total in totals[..channels.next_multiple_of(lanes)].chunks_exact_mut(lanes) {
-                (F32s::load(simd, total) * (1.0 / pixels as f32)).store(total);
+    }
+}
+
+/// Scales and clamps `totals` into the one interleaved pixel of `output`.
+struct Finish<'a> {
+    totals: &'a [f32],
+    scale: f32,
+    clamp: Clamp,
+    output: ImageMut<'a>,
+}
+
+impl WithSimd for Finish<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { totals, scale, clamp, mut output } = self;
+        assert!(output.is(Interleaved) && !output.is_empty());
+        with_element!(output.dtype(), T => {
+            // SAFETY: the pixel's channels are adjacent.
+            let pixel = unsafe { std::slice::from_raw_parts_mut(output.address_mut::<T>(0, 0, 0), output.channels()) };
+            for (channels, totals) in pixel.chunks_mut(S::F32_LANES).zip(totals.chunks_exact(S::F32_LANES)) {
+                (F32s::load(simd, totals) * scale).clamp(clamp.min, clamp.max).store_partial(channels);
             }
-        }
+        });
     }
 }

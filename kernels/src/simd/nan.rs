@@ -29,20 +29,4 @@ impl<S: Simd> F32s<S> {
             })
         }
     }
-
-    /// The largest of three, or NaN if any is.
-    #[inline(always)]
-    pub fn maximum_of_three(self, a: Self, b: Self) -> Self {
-        let (simd, largest) = (self.simd, self.at_least(a.at_least(b)));
-        let select = Self::select(a.are_numbers(b), largest, Self::splat(simd, f32::NAN));
-        per_target!(S {
-            avx512 => select,
-            // SAFETY: the arm runs on its own target. A true comparison is all ones, which is a NaN.
-            avx2 => largest.or_bits(Self::from_native(simd, unsafe {
-                _mm256_cmp_ps::<_CMP_UNORD_Q>(a.native(), b.native())
-            })),
-            neon => largest,
-            scalar => select,
-        })
-    }
 }

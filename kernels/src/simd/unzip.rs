@@ -84,6 +84,50 @@ impl<S: Simd> F32s<S> {
         }
     }
 
+    /// Deals the lanes of consecutive vectors out to `PHASES`, a power of two: singly, or in runs of four.
+    #[inline(always)]
+    pub fn deal<const PHASES: usize, const QUADS: bool>(mut vectors: [Self; PHASES]) -> [Self; PHASES] {
+        for _ in 0..PHASES.ilog2() {
+            let before = vectors;
+            for pair in 0..PHASES / 2 {
+                let (a, b) = (before[2 * pair], before[2 * pair + 1]);
+                [vectors[pair], vectors[PHASES / 2 + pair]] =
+                    if QUADS { a.unzip_quads(b) } else { a.unzip(b) };
+            }
+        }
+        vectors
+    }
+
+    /// The last `by` lanes of `previous`, and then the first of `self`. `by` is at most the lane count.
+    #[inline(always)]
+    pub fn delayed(self, previous: Self, by: usize) -> Self {
+        static COUNTING: [u32; 2 * MAX_LANES] = super::counting(0, 1);
+        let skip = (S::F32_LANES - by).min(S::F32_LANES);
+        #[allow(unused_variables)]
+        let (simd, indices) = (self.simd, COUNTING[skip..].as_ptr());
+        // SAFETY: each arm runs on its own target and reads one vector of `indices`.
+        #[allow(unused_unsafe)]
+        unsafe {
+            per_target!(S {
+                avx512 => {
+                    let indices = _mm512_loadu_si512(indices.cast());
+                    Self::from_native(simd, _mm512_permutex2var_ps(previous.native(), indices, self.native()))
+                },
+                // The lanes that each vector gives are disjoint, so one rotation moves both.
+                avx2 => {
+                    let both = self.splice(skip, previous).native();
+                    Self::from_native(simd, _mm256_permutevar8x32_ps(both, _mm256_loadu_si256(indices.cast())))
+                },
+                neon => {
+                    let bytes = vmlaq_n_u32(vdupq_n_u32(0x0302_0100), vld1q_u32(indices), 0x0404_0404);
+                    let both = uint8x16x2_t(previous.native(), self.native());
+                    Self::from_native(simd, vqtbl2q_u8(both, vreinterpretq_u8_u32(bytes)))
+                },
+                scalar => if by == 0 { self } else { previous },
+            })
+        }
+    }
+
     /// Lane `indices[i]` in each lane `i`. The indices are below the lane count.
     #[inline(always)]
     #[allow(unused_unsafe, unused_variables)]
