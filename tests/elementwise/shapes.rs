@@ -115,7 +115,7 @@ fn lengths_around_the_vectors() {
     let mut rng = Rng::with_seed(1);
     for mut cx in contexts() {
         for call in Call::all() {
-            for len in [0, 1, 3, 4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 130, 511, 512, 1100] {
+            for len in [0, 1, 3, 4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 130, 191, 511, 512, 1100] {
                 call.check_types(&mut cx, &mut rng, &[&[len][..]; 3], false);
             }
         }

@@ -1,8 +1,8 @@
 //! Running a kernel block by block, through buffers that stay in the first-level cache.
 //!
-//! A buffer gathers a strided input, expands a broadcast one, widens one for a sequence of two
-//! functions, or collects a strided output. It is filled again only when its source changes, so
-//! a scalar or a short repeating row is expanded once.
+//! A buffer gathers a strided input, expands a broadcast one, widens one whose type has no kernel,
+//! or collects a strided output. It is filled again only when its source changes, so a scalar or a
+//! short repeating row is expanded once.
 
 use std::mem::MaybeUninit;
 
@@ -54,7 +54,9 @@ pub(super) unsafe fn run(
             }
         };
     }
-    let dtype = if operator.second_pass().is_some() { DType::F32 } else { output.dtype };
+    let pieces_for = |dtype| Some((dtype, operator.pieces(target, dtype, 0, Holding::One)?));
+    let (dtype, pieces) =
+        pieces_for(output.dtype).or_else(|| pieces_for(DType::F32)).expect("every function has f32 kernels");
     let operator = Operator { streams: false, ..*operator };
 
     let transposed =
@@ -95,7 +97,9 @@ pub(super) unsafe fn run(
                     copy(target, part, source, operands[index]);
                 }
             }
-            compute(&operator, target, part, flat, operands, result);
+            // Unless it runs as one row, a block has one plane.
+            let [rows, len] = if flat { [1, part.iter().product()] } else { [part[1], part[2]] };
+            pieces.run(&operator.job(rows, len, operands.map(Grid::stream), result.stream()));
             if collects {
                 copy(target, part, result, output.at(place));
             }
@@ -122,24 +126,6 @@ fn block_size([planes, rows, len]: [usize; 3], longest: usize) -> [usize; 3] {
     let block_rows = how_many(rows, block_len);
     let whole_planes = (block_rows, block_len) == (rows, len) && 4 * rows * len <= BLOCK;
     [if whole_planes { how_many(planes, rows * len) } else { 1 }, block_rows, block_len]
-}
-
-/// Runs a kernel on one block: as a single row if `flat`, or else on its one plane.
-#[inline]
-unsafe fn compute(
-    operator: &Operator,
-    target: Target,
-    size: [usize; 3],
-    flat: bool,
-    inputs: [Grid; 3],
-    output: Grid,
-) {
-    let [rows, len] = if flat { [1, size.iter().product()] } else { [size[1], size[2]] };
-    let job = operator.job(rows, len, inputs.map(Grid::stream), output.stream());
-    if let Some(pieces) = operator.pieces(target, output.dtype, 0, Holding::One) {
-        // SAFETY: the caller's promise.
-        unsafe { pieces.run(&job) }
-    }
 }
 
 /// Copies between separate grids of any strides and types.

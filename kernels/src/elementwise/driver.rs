@@ -45,8 +45,8 @@ impl<M: Method, const HELD: usize, const SPREAD: bool> WithSimd for Driver<'_, M
     fn with_simd<S: Simd>(self, simd: S) {
         // SAFETY: the caller of `new` vouches for the job.
         unsafe {
-            if const { S::IS_SCALAR && SPREAD } {
-                unreachable!("one lane spreads nothing");
+            if const { S::IS_SCALAR && (SPREAD || !matches!(M::Element::DTYPE, DType::F32)) } {
+                no_scalar_kernel();
             } else if const { S::IS_SCALAR } {
                 self.rows::<S, F32s<S>>(simd);
             } else if const { M::Formula::CYCLES > if S::REGISTER_COUNT < 32 { CHEAP } else { 12 } } {
@@ -128,6 +128,12 @@ impl<'a, M: Method, const HELD: usize, const SPREAD: bool> Driver<'a, M, HELD, S
     const fn can_stream(lanes: usize) -> bool {
         lanes >= 8 && M::Formula::CYCLES <= CHEAP && matches!(M::Element::DTYPE, DType::F32)
     }
+}
+
+#[cold]
+#[inline(never)]
+fn no_scalar_kernel() -> ! {
+    unreachable!("the scalar target neither spreads an input nor has kernels for the half types")
 }
 
 /// Reads a field of a job at its own width, and no sooner than it is needed.

@@ -101,15 +101,24 @@ impl Function {
         &TABLE[self as usize]
     }
 
-    /// The kernel that holds the inputs whose bits are set in `held`, if there is one. There always
-    /// is for none.
+    /// The kernel for an available target that holds the inputs whose bits are set in `held`, if
+    /// there is one. For `f32` and no held input there always is.
+    ///
+    /// The scalar target has none for the half types. It converts them one by one, so widening a
+    /// block first costs it little, and saves a quarter of this module's code.
     #[inline(always)]
-    #[allow(unused_variables, reason = "only NEON has a choice")]
+    #[allow(unused_variables, reason = "only packed kernels depend on the holding")]
     pub(super) fn kernel(self, target: Target, dtype: DType, held: usize, holding: Holding) -> Option<Run> {
-        #[cfg(all(target_arch = "aarch64", feature = "neon"))]
-        if (target, dtype) == (Target::Neon, DType::F16)
+        if dtype != DType::F32 && target == Target::Scalar {
+            return None;
+        }
+        #[cfg(any(
+            all(target_arch = "x86_64", feature = "avx512"),
+            all(target_arch = "aarch64", feature = "neon")
+        ))]
+        if dtype == DType::F16
             && !matches!(holding, Holding::Spread { .. })
-            && let Some(kernel) = super::native_f16::kernel(self, held)
+            && let Some(kernel) = super::packed::kernel(self, target, held)
         {
             return Some(kernel);
         }

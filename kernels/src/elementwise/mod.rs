@@ -10,9 +10,9 @@ mod functions;
 mod grid;
 mod job;
 mod method;
-#[cfg(all(target_arch = "aarch64", feature = "neon"))]
-mod native_f16;
 mod operator;
+#[cfg(any(all(target_arch = "x86_64", feature = "avx512"), all(target_arch = "aarch64", feature = "neon")))]
+mod packed;
 mod pieces;
 mod rows;
 

@@ -54,9 +54,9 @@ impl Operator {
 
     /// The rough time for one element that comes from the second-level cache.
     #[inline]
-    pub fn cycles(&self) -> f32 {
+    pub fn cycles(&self, dtype: DType) -> f32 {
         let entry = self.function.entry();
-        let traffic = 2 + 2 * entry.inputs as u8;
+        let traffic = ((1 + entry.inputs) * dtype.size() / 2) as u8;
         let then = self.second_pass().map_or(0, |function| function.entry().cycles);
         f32::from(entry.cycles.max(traffic) + then) / 16.0
     }
@@ -71,7 +71,7 @@ impl Operator {
     /// whose bits are set in `scalars` are one element. Tells whether it has a kernel for that.
     ///
     /// # Safety
-    /// That of [`Self::run`], with as many inputs as the function has.
+    /// That of [`Self::run`], on an available target and with as many inputs as the function has.
     #[inline(always)]
     pub unsafe fn try_run_flat<const INPUTS: usize>(
         &self,

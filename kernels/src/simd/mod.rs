@@ -26,14 +26,14 @@ macro_rules! per_target {
 
 mod across;
 mod dispatch;
-#[cfg(all(target_arch = "aarch64", feature = "neon"))]
-pub(crate) mod f16x8;
 mod formula;
 mod halves;
 mod loops;
 mod mask;
 mod memory;
 mod nan;
+#[cfg(any(all(target_arch = "x86_64", feature = "avx512"), all(target_arch = "aarch64", feature = "neon")))]
+pub(crate) mod packed_f16;
 mod pair;
 mod pairs;
 mod register;

@@ -74,7 +74,7 @@ fn run_any<const INPUTS: usize>(
         operator =
             operator.moving(inputs.iter().map(bytes).fold(bytes(&output.view()), usize::saturating_add));
     }
-    let cycles = || output.shape().elements() as f32 * operator.cycles();
+    let cycles = || output.shape().elements() as f32 * operator.cycles(output.dtype());
     let alone = cx.threads() == 1 || workers_for(cycles(), cx.threads()) == 1;
     if alone && try_run_flat(cx, operator, inputs, output) {
         return Ok(());
@@ -115,7 +115,7 @@ pub(super) fn run_checked(
         return Ok(());
     }
     let (target, count) = (cx.kernel_target(), inputs.len());
-    Walk::new(output, inputs, None).for_each(cx, operator.cycles(), 0, |size, grids, _| {
+    Walk::new(output, inputs, None).for_each(cx, operator.cycles(output.dtype()), 0, |size, grids, _| {
         // SAFETY: each task has its own part of the output, which is borrowed exclusively.
         unsafe { operator.run(target, size, &grids[1..=count], &grids[0]) }
     })

@@ -1,4 +1,4 @@
-//! The functions that NEON can compute on eight `f16`s at once, without widening them.
+//! The functions that some CPUs compute on `f16`s as they are, two to a lane.
 //!
 //! Each rounds once. Computing in `f32` and rounding again gives the same value, since `f32` has
 //! more than twice the digits. Rounding keeps the order of numbers, so it commutes with a clamp.
@@ -12,7 +12,7 @@ use super::Function;
 use super::driver::Driver;
 use super::job::{Job, Run};
 use super::method::{Formula, Method};
-use crate::simd::{F32s, Kernel, Vector, f16x8};
+use crate::simd::{F32s, Kernel, Vector, packed_f16};
 use crate::{Element, Target};
 
 /// Declares the formulas, and the sets of inputs that their kernels hold, as `functions.rs` does.
@@ -33,60 +33,60 @@ macro_rules! functions {
             }
         )+
 
-        /// The kernel for `function` on the NEON target, if it has one and this CPU can run it.
+        /// The kernel for `function` on an available target, if it has one and this CPU can run it.
         #[inline]
-        pub(super) fn kernel(function: Function, held: usize) -> Option<Run> {
+        pub(super) fn kernel(function: Function, target: Target, held: usize) -> Option<Run> {
             let kernel: Run = match (function, held) {
                 $($((Function::$Name, $form) => run::<$Name, $form>,)+)+
                 _ => return None,
             };
-            f16x8::is_available().then_some(kernel)
+            packed_f16::is_available(target).then_some(kernel)
         }
     };
 }
 
 functions! {
-    Abs(x) [0] => f16x8::abs(x),
-    Neg(x) [0] => f16x8::neg(x),
-    Floor(x) [0] => f16x8::floor(x),
-    Ceil(x) [0] => f16x8::ceil(x),
-    Round(x) [0] => f16x8::round(x),
-    Sqrt(x) [0] => f16x8::sqrt(x),
-    Reciprocal(x) [0] => f16x8::div(V::repeat(f16x8::splat(x.simd(), f16::ONE)), x),
-    Clamp(x; min, max) [0] => f16x8::clamp(x, min, max),
-    Add(a, b) [0, 0b10] => f16x8::add(a, b),
-    Sub(a, b) [0, 0b01, 0b10] => f16x8::sub(a, b),
-    Mul(a, b) [0, 0b10] => f16x8::mul(a, b),
-    Div(a, b) [0, 0b01, 0b10] => f16x8::div(a, b),
-    Min(a, b) [0, 0b10] => f16x8::min(a, b),
-    Max(a, b) [0, 0b10] => f16x8::max(a, b),
-    Prelu(x, slope) [0, 0b10] => f16x8::scale_negatives(x, slope),
+    Abs(x) [0] => packed_f16::abs(x),
+    Neg(x) [0] => packed_f16::neg(x),
+    Floor(x) [0] => packed_f16::floor(x),
+    Ceil(x) [0] => packed_f16::ceil(x),
+    Round(x) [0] => packed_f16::round(x),
+    Sqrt(x) [0] => packed_f16::sqrt(x),
+    Reciprocal(x) [0] => packed_f16::div(V::repeat(packed_f16::splat(x.simd(), f16::ONE)), x),
+    Clamp(x; min, max) [0] => packed_f16::at_most(packed_f16::at_least(x, min), max),
+    Add(a, b) [0, 0b10] => packed_f16::add(a, b),
+    Sub(a, b) [0, 0b01, 0b10] => packed_f16::sub(a, b),
+    Mul(a, b) [0, 0b10] => packed_f16::mul(a, b),
+    Div(a, b) [0, 0b01, 0b10] => packed_f16::div(a, b),
+    Min(a, b) [0, 0b10] => packed_f16::min(a, b),
+    Max(a, b) [0, 0b10] => packed_f16::max(a, b),
+    Prelu(x, slope) [0, 0b10] => packed_f16::scale_negatives(x, slope),
 }
 
 /// # Safety
 /// That of [`Run`], for a job that spreads nothing, on a CPU with `f16` arithmetic.
 unsafe fn run<F: Formula, const HELD: usize>(_: Target, job: &Job) {
     // SAFETY: the caller's promise.
-    unsafe { Driver::<Native<F>, HELD, false>::new(job).on_neon_f16() }
+    unsafe { Driver::<Packed<F>, HELD, false>::new(job).on_packed_f16() }
 }
 
 /// Computes `F` on the bits of the elements as they are.
-struct Native<F>(PhantomData<F>);
+struct Packed<F>(PhantomData<F>);
 
-impl<F: Formula> Method for Native<F> {
+impl<F: Formula> Method for Packed<F> {
     type Formula = F;
     type Element = f16;
     const PER_LANE: usize = 2;
 
     #[inline(always)]
     fn splat<S: Simd>(simd: S, value: f32) -> F32s<S> {
-        f16x8::narrow(F32s::splat(simd, value))
+        packed_f16::splat_rounded(simd, value)
     }
 
     #[inline(always)]
     fn clamp<V: Vector>(value: V, min: V, max: V) -> V {
         // SAFETY: `run` alone uses this method.
-        unsafe { f16x8::clamp(value, min, max) }
+        unsafe { packed_f16::at_most(packed_f16::at_least(value, min), max) }
     }
 
     #[inline(always)]
@@ -104,18 +104,24 @@ impl<F: Formula> Method for Native<F> {
     #[inline(always)]
     unsafe fn read_partial<S: Simd>(simd: S, from: *const f16, len: usize) -> F32s<S> {
         // SAFETY: the caller's promise.
-        unsafe { f16x8::read_partial(simd, from, len) }
+        unsafe { packed_f16::read_partial(simd, from, len) }
     }
 
     #[inline(always)]
     unsafe fn write_partial<S: Simd>(value: F32s<S>, to: *mut f16, len: usize) {
         // SAFETY: the caller's promise.
-        unsafe { f16x8::write_partial(value, to, len) }
+        unsafe { packed_f16::write_partial(value, to, len) }
     }
 
     #[inline(always)]
     unsafe fn read_repeated<S: Simd>(simd: S, from: *const f16, quad: bool) -> F32s<S> {
         // SAFETY: the caller's promise.
-        unsafe { if quad { f16x8::read_repeated_quad(simd, from) } else { f16x8::splat(simd, from.read()) } }
+        unsafe {
+            if quad {
+                packed_f16::read_repeated_quad(simd, from)
+            } else {
+                packed_f16::splat(simd, from.read())
+            }
+        }
     }
 }
