@@ -162,7 +162,7 @@ impl<T: Element> WithSimd for Normalize<T> {
         unsafe {
             if method == Method::Rows {
                 for index in 0..lines {
-                    line(index).as_row(simd);
+                    line(index).normalize_row(simd);
                 }
                 return;
             }
@@ -170,11 +170,11 @@ impl<T: Element> WithSimd for Normalize<T> {
             let steps = [x_step, if in_output { y_step } else { lines as isize }, y_step];
             let mut index = 0;
             while const { !S::IS_SCALAR } && index + 4 * S::F32_LANES <= lines {
-                line(index).as_columns(Whole::<Pair<Pair<F32s<S>>>>(simd), steps);
+                line(index).normalize_columns(Whole::<Pair<Pair<F32s<S>>>>(simd), steps);
                 index += 4 * S::F32_LANES;
             }
             while index < lines {
-                line(index).as_columns(Partial(simd, S::F32_LANES.min(lines - index)), steps);
+                line(index).normalize_columns(Partial(simd, S::F32_LANES.min(lines - index)), steps);
                 index += S::F32_LANES;
             }
         }
@@ -238,7 +238,7 @@ struct Line<T> {
 
 impl<T: Element> Line<T> {
     #[inline(always)]
-    unsafe fn as_row<S: Simd>(self, simd: S) {
+    unsafe fn normalize_row<S: Simd>(self, simd: S) {
         let (Self { x, exps, y, len }, lanes) = (self, S::F32_LANES);
         // SAFETY: every access is below `len`.
         unsafe {
@@ -310,7 +310,7 @@ impl<T: Element> Line<T> {
 
     /// Does the lines that `span` covers. `steps` lead along them in `x`, `exps` and `y`.
     #[inline(always)]
-    unsafe fn as_columns(self, span: impl Span, [x_step, exp_step, y_step]: [isize; 3]) {
+    unsafe fn normalize_columns(self, span: impl Span, [x_step, exp_step, y_step]: [isize; 3]) {
         let Self { x, exps, y, len } = self;
         // SAFETY: every access is to a place below `len` on the lines, and the totals are filled first.
         unsafe {

@@ -11,7 +11,7 @@ const CYCLES_PER_ELEMENT: f32 = 0.8;
 /// Writes `exp(x - max) / sum(exp(x - max))`, with the maximum and the sum taken along `axis`.
 ///
 /// A line that holds NaN or +inf, or nothing but -inf, becomes NaN. The values do not depend on
-/// how the tensors lie in memory.
+/// how the tensors lie in memory. The half types are computed in `f32` and rounded once.
 ///
 /// ```
 /// use kernlet::{Context, Tensor, TensorRef, ops};

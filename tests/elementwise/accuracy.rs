@@ -185,6 +185,17 @@ fn mul_add_rounds_once_on_vector_targets() {
 }
 
 #[test]
+fn hard_sigmoid_keeps_its_bound_with_a_large_offset() {
+    let (x, alpha, beta) = (-9995.0f32, 0.1f32, 1000.0f32);
+    let want = f64::from(x) * f64::from(alpha) + f64::from(beta);
+    for mut cx in contexts() {
+        let mut y = [f32::NAN];
+        ops::hard_sigmoid(&mut cx, &[x], &mut y, alpha, beta).unwrap();
+        assert!((f64::from(y[0]) - want).abs() < 1e-7, "{y:?} is not {want} on {}", cx.target());
+    }
+}
+
+#[test]
 fn the_upper_bound_of_a_clamp_wins() {
     for mut cx in contexts() {
         let mut y = [f16::ZERO; 3];

@@ -74,7 +74,9 @@ impl Function {
         }
         let cases = shares.iter_mut().zip(a.iter().copied().zip(results.iter().copied()));
         match self.op {
-            Op::Unary(UnaryOp::Sigmoid) => overrule(cases, f64::INFINITY, |_, y| y < 0.0 || y > 1.0),
+            Op::Unary(UnaryOp::Sigmoid) => {
+                overrule(cases, f64::INFINITY, |_, y| !y.is_nan() && !(0.0..=1.0).contains(&y))
+            }
             Op::Unary(UnaryOp::Tanh | UnaryOp::Erf) => overrule(cases, f64::INFINITY, |_, y| y.abs() > 1.0),
             Op::Unary(UnaryOp::Gelu | UnaryOp::GeluTanh) => {
                 overrule(cases, f64::INFINITY, |x, y| x < 0.0 && y > 0.0)

@@ -3,12 +3,14 @@
 //! `log(1 - erf(a))` is close to a parabola, so `erf(a) = -(exp(a P(a)) - 1)` for `a` from 0 to 4,
 //! where it has reached 1. Unlike `1 - exp(..)`, that keeps its digits near 0.
 
+use std::f32::consts::FRAC_2_SQRT_PI;
+
 use super::exp::exp_minus_one;
 use super::polynomial;
 use crate::simd::Vector;
 
 const P: [f32; 8] = [
-    -1.1283792,
+    -FRAC_2_SQRT_PI,
     -0.63661504,
     -0.1028308,
     0.019386366,

@@ -51,7 +51,8 @@ pub fn convert<'x, 'y, A: Element, B: Element>(
     run(cx, "convert", Operator::new(Function::Identity), [input.into().any()], output.into().any())
 }
 
-/// Writes `a * b + c`, with NumPy's broadcasting. The vector targets round once.
+/// Writes `a * b + c`, with NumPy's broadcasting. It is computed in `f32`, where the vector targets
+/// round once and the scalar target twice.
 ///
 /// With `b` and `c` per channel, this is batch normalisation:
 ///
