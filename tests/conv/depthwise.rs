@@ -160,3 +160,18 @@ fn scratch_does_not_grow_with_the_image() {
         }
     }
 }
+
+#[test]
+fn images_that_overflow_the_cache() {
+    for (groups, input, stride, padding) in [
+        (136, [45, 37], 1, [1; 4]),
+        (20, [113, 98], 1, [1, 0, 0, 1]),
+        (70, [61, 66], 2, [1; 4]),
+        (33, [90, 93], 2, [0, 0, 1, 1]),
+        (600, [3, 150], 2, [5, 1, 2, 1]),
+    ] {
+        let case = Case { groups, input, padding, layouts: [Layout::Nhwc; 2], ..square(3, stride) };
+        case.check();
+        case.check_as::<f16>(1.0 / 2048.0);
+    }
+}

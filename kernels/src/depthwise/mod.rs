@@ -2,8 +2,9 @@
 //!
 //! One register tile ([`tile`]) serves every layout, window and type, and [`walk`] leads it over a
 //! sweep. Small square windows have a faster one ([`slider`]), which goes down interleaved
-//! [`pixels`] or down planes ([`squares`]). 1-D layers have [`rows`] for planes, and [`short`] for
-//! few taps on pixels. [`squares`] and [`rows`] read [`planes`] in place.
+//! [`pixels`] or down planes ([`squares`]), though large [`strided`] layers go in the order of memory.
+//! 1-D layers have [`rows`] for planes, and [`short`] for few taps on pixels. [`squares`] and [`rows`]
+//! read [`planes`] in place.
 //!
 //! A sum starts from the bias and takes its taps row by row, or column by column on staged planes.
 //! The layer alone decides which, so a value depends on neither the tile nor the target.
@@ -14,6 +15,7 @@ mod rows;
 mod short;
 mod slider;
 mod squares;
+mod strided;
 mod tile;
 mod walk;
 mod weights;
@@ -100,7 +102,9 @@ impl Operator for DepthwisePlan<'_> {
         unsafe {
             if sweep.arrangement == Arrangement::Interleaved {
                 let weights = self.weights(sweep.origin[2], target.lanes());
-                return if pixels::suits(target, sweep) {
+                return if strided::suits(target, sweep) {
+                    strided::run(target, sweep, weights)
+                } else if pixels::suits(target, sweep) {
                     pixels::run(target, sweep, weights)
                 } else if short::suits(target, sweep) {
                     short::run(target, sweep, weights)

@@ -8,11 +8,18 @@ use super::Weights;
 use super::slider::{Strip, Track};
 use crate::channelwise::Sweep;
 use crate::element::with_element;
-use crate::simd::{F32s, Kernel};
+use crate::simd::{F32s, Kernel, prefetch};
 use crate::{Element, Target};
 
 /// The rows of a strip. The pixels that it shares with the next are then still in cache.
 const BAND_ROWS: usize = 56;
+/// The same for an image that overflows the second-level cache. Each row is a stream to the CPU's
+/// prefetcher, which follows about 32.
+const STREAMED_ROWS: usize = 14;
+/// The largest input that is taken to stay in that cache, beside its output.
+const CACHED_BYTES: usize = 832 << 10;
+/// From this size of a pixel on, a strip's loads lie too far apart for that prefetcher.
+const SPARSE_BYTES: usize = 512;
 
 /// The pixels in a strip, as far as the registers hold three rows of sums beside nine weights.
 const fn widest(lanes: usize) -> usize {
@@ -37,6 +44,24 @@ pub(super) fn suits(target: Target, sweep: &Sweep<'_>) -> bool {
         && sweep.input_type == sweep.output_type
 }
 
+/// The size of the input that `sweep` reads.
+#[inline]
+pub(super) fn input_bytes(sweep: &Sweep<'_>) -> usize {
+    sweep.across.inputs.saturating_mul(sweep.along.inputs).saturating_mul(pixel_bytes(sweep))
+}
+
+#[inline]
+fn pixel_bytes(sweep: &Sweep<'_>) -> usize {
+    sweep.problems * sweep.width * sweep.input_type.size()
+}
+
+/// The first channel of each vector. The last one ends with the last channel.
+#[inline(always)]
+pub(super) fn channels<S: Simd>(sweep: &Sweep<'_>) -> impl Iterator<Item = usize> {
+    let last = (sweep.problems - 1) * S::F32_LANES - sweep.overlap;
+    (0..sweep.problems).map(move |problem| last.min(problem * S::F32_LANES))
+}
+
 /// # Safety
 /// That of [`walk::run`](super::walk::run), for an interleaved sweep that [`suits`].
 pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: Weights) {
@@ -57,7 +82,10 @@ impl<T: Element, const STRIDE: usize> WithSimd for Sliding<'_, T, STRIDE> {
         let (along, across, widest) = (self.0.along, self.0.across, widest(S::F32_LANES));
         let (heights, steps) = ([across.inputs, across.outputs], [across.steps.input, across.steps.output]);
         let gap = along.axis.dilation;
-        for track in Track::all(across.axis, heights, steps, BAND_ROWS) {
+        let streamed = input_bytes(self.0) > CACHED_BYTES;
+        let fetches = streamed && pixel_bytes(self.0) >= SPARSE_BYTES;
+        for track in Track::all(across.axis, heights, steps, if streamed { STREAMED_ROWS } else { BAND_ROWS })
+        {
             for phase in 0..gap {
                 let (mut first, mut left) = (phase, (along.outputs - phase).div_ceil(gap));
                 while left > 0 {
@@ -65,11 +93,11 @@ impl<T: Element, const STRIDE: usize> WithSimd for Sliding<'_, T, STRIDE> {
                     let width = if widest == 4 && matches!(left, 1..=3 | 5 | 6 | 9) { 3 } else { widest };
                     first -= width.saturating_sub(left) * gap;
                     if const { self::widest(S::F32_LANES) == 2 } {
-                        self.strips::<S, 2>(simd, &track, first);
+                        self.strips::<S, 2>(simd, &track, first, fetches);
                     } else if width == 3 {
-                        self.strips::<S, 3>(simd, &track, first);
+                        self.strips::<S, 3>(simd, &track, first, fetches);
                     } else {
-                        self.strips::<S, 4>(simd, &track, first);
+                        self.strips::<S, 4>(simd, &track, first, fetches);
                     }
                     (first, left) = (first + width * gap, left.saturating_sub(width));
                 }
@@ -79,39 +107,69 @@ impl<T: Element, const STRIDE: usize> WithSimd for Sliding<'_, T, STRIDE> {
 }
 
 impl<T: Element, const STRIDE: usize> Sliding<'_, T, STRIDE> {
-    /// Computes every channel of `WIDTH` pixels from `first` on.
+    /// Computes every channel of `WIDTH` pixels from `first` on. If it `fetches`, each strip asks for
+    /// the memory of the next.
     #[inline(always)]
-    fn strips<S: Simd, const WIDTH: usize>(&self, simd: S, track: &Track, first: usize) {
+    fn strips<S: Simd, const WIDTH: usize>(&self, simd: S, track: &Track, first: usize, fetches: bool) {
         let (sweep, lanes) = (self.0, S::F32_LANES);
-        let (x, steps, gap) = (sweep.along.axis, sweep.along.steps, sweep.along.axis.dilation as isize);
-        let ends = [x.position(first, 0), x.position(first + (WIDTH - 1) * x.dilation, 2)];
-        let input = sweep.input.cast::<T>().wrapping_offset(ends[0].wrapping_mul(steps.input));
-        let output = sweep.output.cast::<T>().wrapping_offset(first as isize * steps.output);
-        let last = (sweep.problems - 1) * lanes - sweep.overlap;
+        let pixels = Pixels::<S, T, STRIDE>::new::<WIDTH>(simd, sweep, first);
         let weights = Weights { channels: lanes, ..self.1 };
-        for problem in 0..sweep.problems {
-            let channel = last.min(problem * lanes);
-            let strip = Pixels::<S, T, STRIDE> {
-                input: input.wrapping_add(channel),
-                output: output.wrapping_add(channel),
-                steps: [steps.input.wrapping_mul(gap), steps.output * gap],
-                has_ends: ends.map(|end| (end as usize) < sweep.along.inputs),
-                bounds: [F32s::splat(simd, sweep.clamp.min), F32s::splat(simd, sweep.clamp.max)],
+        for (problem, channel) in channels::<S>(sweep).enumerate() {
+            let ahead = match problem + 1 < sweep.problems {
+                _ if !fetches => 0,
+                true => lanes as isize,
+                false => pixels.steps[1].wrapping_mul(WIDTH as isize).wrapping_sub(channel as isize),
             };
+            let strip = Pixels { ahead, ..pixels.offset([channel as isize; 2]) };
             // SAFETY: the promise of `run`. The strip lies within the sweep, bar the ends that it lacks.
             unsafe { track.slide::<S, 3, STRIDE, WIDTH>(&strip, weights.read_square(simd, channel)) };
         }
     }
 }
 
-struct Pixels<S: Simd, T, const STRIDE: usize> {
-    input: *const T,
-    output: *mut T,
+/// A few pixels of every row.
+#[derive(Clone, Copy)]
+pub(super) struct Pixels<S: Simd, T, const STRIDE: usize> {
+    pub input: *const T,
+    pub output: *mut T,
     /// From one pixel to the next, in the input and in the output.
-    steps: [isize; 2],
+    pub steps: [isize; 2],
     /// Whether the first and the last input are no padding.
-    has_ends: [bool; 2],
-    bounds: [F32s<S>; 2],
+    pub has_ends: [bool; 2],
+    pub bounds: [F32s<S>; 2],
+    /// The distance to the memory to fetch, or 0.
+    pub ahead: isize,
+}
+
+impl<S: Simd, T: Element, const STRIDE: usize> Pixels<S, T, STRIDE> {
+    /// The first channels of `WIDTH` outputs from `first` on.
+    #[inline(always)]
+    pub fn new<const WIDTH: usize>(simd: S, sweep: &Sweep<'_>, first: usize) -> Self {
+        let (x, steps, gap) = (sweep.along.axis, sweep.along.steps, sweep.along.axis.dilation as isize);
+        let ends = [x.position(first, 0), x.position(first + (WIDTH - 1) * x.dilation, 2)];
+        Self {
+            input: sweep.input.cast::<T>().wrapping_offset(ends[0].wrapping_mul(steps.input)),
+            output: sweep.output.cast::<T>().wrapping_offset(first as isize * steps.output),
+            steps: [steps.input.wrapping_mul(gap), steps.output * gap],
+            has_ends: ends.map(|end| (end as usize) < sweep.along.inputs),
+            bounds: [F32s::splat(simd, sweep.clamp.min), F32s::splat(simd, sweep.clamp.max)],
+            ahead: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn offset(self, [input, output]: [isize; 2]) -> Self {
+        Self { input: self.input.wrapping_offset(input), output: self.output.wrapping_offset(output), ..self }
+    }
+
+    #[inline(always)]
+    fn fetch<const WIDTH: usize>(&self, first: *const T, step: isize) {
+        if STRIDE == 1 && self.ahead != 0 {
+            for pixel in 0..WIDTH as isize {
+                prefetch(first.wrapping_offset(self.ahead).wrapping_offset(step.wrapping_mul(pixel)));
+            }
+        }
+    }
 }
 
 impl<S: Simd, T: Element, const STRIDE: usize, const WIDTH: usize> Strip<S, 3, WIDTH>
@@ -122,6 +180,7 @@ impl<S: Simd, T: Element, const STRIDE: usize, const WIDTH: usize> Strip<S, 3, W
         let last = (WIDTH - 1) * STRIDE + 2;
         let mut pixels = [F32s::zero(simd); 9];
         let mut from = self.input.wrapping_offset(offset);
+        self.fetch::<WIDTH>(from.wrapping_offset(self.steps[0].wrapping_mul(2)), self.steps[0]);
         for (index, pixel) in pixels[..=last].iter_mut().enumerate() {
             if (index != 0 || self.has_ends[0]) && (index != last || self.has_ends[1]) {
                 // SAFETY: the caller's promise.
@@ -139,6 +198,7 @@ impl<S: Simd, T: Element, const STRIDE: usize, const WIDTH: usize> Strip<S, 3, W
     #[inline(always)]
     unsafe fn write(&self, offset: isize, sums: [F32s<S>; WIDTH]) {
         let mut to = self.output.wrapping_offset(offset);
+        self.fetch::<WIDTH>(to, self.steps[1]);
         for sum in sums {
             // SAFETY: the caller's promise.
             unsafe { sum.clamp(self.bounds[0], self.bounds[1]).write(to) };
