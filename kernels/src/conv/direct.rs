@@ -43,13 +43,10 @@ impl Direct {
     pub fn cycles_per_pixel(filter: &Filter, paired: bool) -> f32 {
         let vectors = |per_vector: usize| match filter.outputs.div_ceil(per_vector) {
             // A lone vector waits for its loads, and a pair's broadcast is an instruction of its own.
-            1 => {
-                if paired {
-                    1.4
-                } else {
-                    1.12
-                }
-            }
+            1 if paired => 1.4,
+            1 => 1.12,
+            // Two have more loads for their products than the four that pairing makes of them.
+            2 if !paired => 2.15,
             vectors => vectors as f32,
         };
         let depth = filter.depth() as f32;

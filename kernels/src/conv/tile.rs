@@ -7,7 +7,7 @@ use super::Sink;
 use super::lookahead::{Lookahead, STEPS_PER_FETCH};
 use super::product::{BURST, MAX_VECTORS, Product, Row};
 use crate::Clamp;
-use crate::simd::{F32s, MAX_LANES, unrolled};
+use crate::simd::{F32s, MAX_LANES, in_register, unrolled};
 
 /// The steps that one turn of the inner loop takes, where the inputs come in bursts.
 pub(super) const TURN: usize = 4;
@@ -62,7 +62,7 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
         ahead: &mut Lookahead,
     ) -> Self {
         let (pitch, burst) = (VECTORS * S::F32_LANES, BURST >> usize::from(PAIRED));
-        let mut inputs = [product.input; HEIGHT];
+        let (mut inputs, mut moved) = ([product.input; HEIGHT], 0);
         for i in 0..HEIGHT {
             inputs[i] = inputs[i].wrapping_offset(rows[i][0]);
         }
@@ -76,8 +76,17 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
                 let (turns, rest) =
                     if product.bursts { offsets.as_chunks::<TURN>() } else { (&[][..], offsets) };
                 for offsets in turns {
+                    // A lone vector's inputs are operands of its products, and on Intel an index in
+                    // their address splits each in two. So the pointers move instead.
+                    if VECTORS == 1 && !PAIRED && S::F32_LANES == MAX_LANES {
+                        let step = offsets[0].wrapping_sub(std::mem::replace(&mut moved, offsets[0]));
+                        for i in 0..HEIGHT {
+                            inputs[i] = in_register(inputs[i].wrapping_offset(step));
+                        }
+                    }
                     for k in 0..TURN {
-                        let offset = offsets[k - k % burst] + (k % burst * BURST / burst) as isize;
+                        let offset =
+                            offsets[k - k % burst].wrapping_sub(moved) + (k % burst * BURST / burst) as isize;
                         Self::add_step(&mut sums, &inputs, offset, panel.add(k * pitch));
                         // Narrow tiles have no load slot to spare.
                         if VECTORS > 1 && k % STEPS_PER_FETCH == 0 {
@@ -87,7 +96,7 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
                     panel = panel.add(TURN * pitch);
                 }
                 for &offset in rest {
-                    Self::add_step(&mut sums, &inputs, offset, panel);
+                    Self::add_step(&mut sums, &inputs, offset.wrapping_sub(moved), panel);
                     panel = panel.add(pitch);
                 }
             }

@@ -9,7 +9,7 @@ use super::slider::{Strip, Track};
 use crate::channelwise::Sweep;
 use crate::element::with_element;
 use crate::simd::{F32s, Kernel, prefetch};
-use crate::{Element, Target};
+use crate::{DType, Element, Target};
 
 /// The rows of a strip. The pixels that it shares with the next are then still in cache.
 const BAND_ROWS: usize = 56;
@@ -51,6 +51,11 @@ pub(super) fn input_bytes(sweep: &Sweep<'_>) -> usize {
 }
 
 #[inline]
+fn is_streamed(sweep: &Sweep<'_>) -> bool {
+    input_bytes(sweep) > CACHED_BYTES
+}
+
+#[inline]
 fn pixel_bytes(sweep: &Sweep<'_>) -> usize {
     sweep.problems * sweep.width * sweep.input_type.size()
 }
@@ -65,15 +70,22 @@ pub(super) fn channels<S: Simd>(sweep: &Sweep<'_>) -> impl Iterator<Item = usize
 /// # Safety
 /// That of [`walk::run`](super::walk::run), for an interleaved sweep that [`suits`].
 pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: Weights) {
+    let sparse = sweep.input_type == DType::F32 && is_streamed(sweep) && pixel_bytes(sweep) >= SPARSE_BYTES;
     with_element!(sweep.input_type, T => match sweep.along.axis.stride {
+        1 if sparse => Sliding::<f32, 1, true>(sweep, weights, PhantomData).dispatch(target),
         1 => Sliding::<T, 1>(sweep, weights, PhantomData).dispatch(target),
         _ => Sliding::<T, 2>(sweep, weights, PhantomData).dispatch(target),
     })
 }
 
-struct Sliding<'a, T, const STRIDE: usize>(&'a Sweep<'a>, Weights, PhantomData<T>);
+/// If it `FETCHES`, each strip asks for the memory of the next.
+struct Sliding<'a, T, const STRIDE: usize, const FETCHES: bool = false>(
+    &'a Sweep<'a>,
+    Weights,
+    PhantomData<T>,
+);
 
-impl<T: Element, const STRIDE: usize> WithSimd for Sliding<'_, T, STRIDE> {
+impl<T: Element, const STRIDE: usize, const FETCHES: bool> WithSimd for Sliding<'_, T, STRIDE, FETCHES> {
     type Output = ();
 
     #[inline(always)]
@@ -82,10 +94,8 @@ impl<T: Element, const STRIDE: usize> WithSimd for Sliding<'_, T, STRIDE> {
         let (along, across, widest) = (self.0.along, self.0.across, widest(S::F32_LANES));
         let (heights, steps) = ([across.inputs, across.outputs], [across.steps.input, across.steps.output]);
         let gap = along.axis.dilation;
-        let streamed = input_bytes(self.0) > CACHED_BYTES;
-        let fetches = streamed && pixel_bytes(self.0) >= SPARSE_BYTES;
-        for track in Track::all(across.axis, heights, steps, if streamed { STREAMED_ROWS } else { BAND_ROWS })
-        {
+        let band = if is_streamed(self.0) { STREAMED_ROWS } else { BAND_ROWS };
+        for track in Track::all(across.axis, heights, steps, band) {
             for phase in 0..gap {
                 let (mut first, mut left) = (phase, (along.outputs - phase).div_ceil(gap));
                 while left > 0 {
@@ -93,11 +103,11 @@ impl<T: Element, const STRIDE: usize> WithSimd for Sliding<'_, T, STRIDE> {
                     let width = if widest == 4 && matches!(left, 1..=3 | 5 | 6 | 9) { 3 } else { widest };
                     first -= width.saturating_sub(left) * gap;
                     if const { self::widest(S::F32_LANES) == 2 } {
-                        self.strips::<S, 2>(simd, &track, first, fetches);
+                        self.strips::<S, 2>(simd, &track, first);
                     } else if width == 3 {
-                        self.strips::<S, 3>(simd, &track, first, fetches);
+                        self.strips::<S, 3>(simd, &track, first);
                     } else {
-                        self.strips::<S, 4>(simd, &track, first, fetches);
+                        self.strips::<S, 4>(simd, &track, first);
                     }
                     (first, left) = (first + width * gap, left.saturating_sub(width));
                 }
@@ -106,21 +116,19 @@ impl<T: Element, const STRIDE: usize> WithSimd for Sliding<'_, T, STRIDE> {
     }
 }
 
-impl<T: Element, const STRIDE: usize> Sliding<'_, T, STRIDE> {
-    /// Computes every channel of `WIDTH` pixels from `first` on. If it `fetches`, each strip asks for
-    /// the memory of the next.
+impl<T: Element, const STRIDE: usize, const FETCHES: bool> Sliding<'_, T, STRIDE, FETCHES> {
+    /// Computes every channel of `WIDTH` pixels from `first` on.
     #[inline(always)]
-    fn strips<S: Simd, const WIDTH: usize>(&self, simd: S, track: &Track, first: usize, fetches: bool) {
+    fn strips<S: Simd, const WIDTH: usize>(&self, simd: S, track: &Track, first: usize) {
         let (sweep, lanes) = (self.0, S::F32_LANES);
         let pixels = Pixels::<S, T, STRIDE>::new::<WIDTH>(simd, sweep, first);
         let weights = Weights { channels: lanes, ..self.1 };
         for (problem, channel) in channels::<S>(sweep).enumerate() {
             let ahead = match problem + 1 < sweep.problems {
-                _ if !fetches => 0,
                 true => lanes as isize,
                 false => pixels.steps[1].wrapping_mul(WIDTH as isize).wrapping_sub(channel as isize),
             };
-            let strip = Pixels { ahead, ..pixels.offset([channel as isize; 2]) };
+            let strip = Pixels { ahead: FETCHES.then_some(ahead), ..pixels.offset([channel as isize; 2]) };
             // SAFETY: the promise of `run`. The strip lies within the sweep, bar the ends that it lacks.
             unsafe { track.slide::<S, 3, STRIDE, WIDTH>(&strip, weights.read_square(simd, channel)) };
         }
@@ -137,8 +145,8 @@ pub(super) struct Pixels<S: Simd, T, const STRIDE: usize> {
     /// Whether the first and the last input are no padding.
     pub has_ends: [bool; 2],
     pub bounds: [F32s<S>; 2],
-    /// The distance to the memory to fetch, or 0.
-    pub ahead: isize,
+    /// The distance to the memory to fetch.
+    pub ahead: Option<isize>,
 }
 
 impl<S: Simd, T: Element, const STRIDE: usize> Pixels<S, T, STRIDE> {
@@ -153,7 +161,7 @@ impl<S: Simd, T: Element, const STRIDE: usize> Pixels<S, T, STRIDE> {
             steps: [steps.input.wrapping_mul(gap), steps.output * gap],
             has_ends: ends.map(|end| (end as usize) < sweep.along.inputs),
             bounds: [F32s::splat(simd, sweep.clamp.min), F32s::splat(simd, sweep.clamp.max)],
-            ahead: 0,
+            ahead: None,
         }
     }
 
@@ -164,9 +172,9 @@ impl<S: Simd, T: Element, const STRIDE: usize> Pixels<S, T, STRIDE> {
 
     #[inline(always)]
     fn fetch<const WIDTH: usize>(&self, first: *const T, step: isize) {
-        if STRIDE == 1 && self.ahead != 0 {
+        if let Some(ahead) = self.ahead {
             for pixel in 0..WIDTH as isize {
-                prefetch(first.wrapping_offset(self.ahead).wrapping_offset(step.wrapping_mul(pixel)));
+                prefetch(first.wrapping_offset(ahead).wrapping_offset(step.wrapping_mul(pixel)));
             }
         }
     }

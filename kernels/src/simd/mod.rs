@@ -50,7 +50,7 @@ pub(crate) use dispatch::Kernel;
 pub(crate) use formula::{Lanes, PLACE_BITS, Vector};
 pub(crate) use loops::vectorised;
 pub(crate) use mask::Mask;
-pub(crate) use memory::{prefetch, prefetch_far};
+pub(crate) use memory::{in_register, prefetch, prefetch_far};
 pub(crate) use pair::Pair;
 pub(crate) use register::finish_streaming;
 pub(crate) use span::{Span, shortest_row};
