@@ -57,44 +57,81 @@ impl<A: Element, B: Element> WithSimd for CopyImage<'_, A, B> {
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { from, mut to, .. } = self;
         let [height, width, channels] = from.size();
-        let (a, b) = (from.strides(), to.strides());
-        let planar = |image: Image<'_>| {
-            image.is(Planar) && image.strides().quad == image.strides().lane.wrapping_mul(4)
-        };
-        let quads = |image: Image<'_>| !S::IS_SCALAR && image.is(Quads);
-        let arrangements = |image: Image<'_>| (image.is(Interleaved), planar(image), quads(image));
-        let kinds = (arrangements(from), arrangements(to.view()));
+        // Rearranging one half type into the other is too rare to be worth its code.
+        let rearranges = const { size_of::<A>() + size_of::<B>() > 4 || A::DTYPE as u8 == B::DTYPE as u8 };
+        let plan = Plan::new(from, to.view(), !S::IS_SCALAR);
+        let Plan { strides: [from_stride, to_stride], size: [rows, len], .. } = plan;
 
         for y in 0..height {
-            let (source, sink) = (from.address::<A>(y, 0, 0), to.address_mut::<B>(y, 0, 0));
-            let rows = |from_stride, to_stride| Strided { from: source, from_stride, to: sink, to_stride };
-            // SAFETY: each arm moves the elements of row `y`, which lie as its pattern says.
+            let first = Strided::<A, B> {
+                from: from.address(y, 0, 0),
+                from_stride,
+                to: to.address_mut(y, 0, 0),
+                to_stride,
+            };
+            // SAFETY: each arm moves the elements of row `y`, which lie as the plan says.
             unsafe {
-                match kinds {
-                    ((true, ..), (true, ..)) => rows(a.column, b.column).copy(simd, width, channels),
-                    ((_, true, _), (_, true, _)) => rows(a.lane, b.lane).copy(simd, channels, width),
-                    ((.., true), (.., true)) => rows(a.quad, b.quad).copy(simd, channels / 4, 4 * width),
-                    ((true, ..), (.., true)) => {
-                        rows(a.column, b.quad).transpose_quads(simd, width, channels / 4)
-                    }
-                    ((.., true), (true, ..)) => {
-                        rows(a.quad, b.column).transpose_quads(simd, channels / 4, width)
-                    }
-                    ((true, ..), (_, true, _)) => rows(a.column, b.lane).transpose(simd, width, channels),
-                    ((_, true, _), (true, ..)) => rows(a.lane, b.column).transpose(simd, channels, width),
-                    ((_, true, _), (.., true)) => rows(a.lane, b.quad).weave(simd, channels / 4, width),
-                    ((.., true), (_, true, _)) => rows(a.quad, b.lane).unweave(simd, channels / 4, width),
+                match plan.way {
+                    Move::Runs => first.copy(simd, rows, len),
+                    Move::Transpose if rearranges => first.transpose(simd, rows, len),
+                    Move::TransposeQuads if rearranges => first.transpose_quads(simd, rows, len),
+                    Move::Weave if rearranges => first.weave(simd, rows, len),
+                    Move::Unweave if rearranges => first.unweave(simd, rows, len),
                     _ => {
+                        let (from_stride, to_stride) = (from.strides().column, to.strides().column);
                         for channel in 0..channels {
                             let (from, to) =
                                 (from.address::<A>(y, 0, channel), to.address_mut::<B>(y, 0, channel));
-                            Strided { from, from_stride: a.column, to, to_stride: b.column }
-                                .copy(simd, width, 1);
+                            Strided { from, from_stride, to, to_stride }.copy(simd, width, 1);
                         }
                     }
                 }
             }
         }
+    }
+}
+
+/// The methods of [`Strided`], and one element at a time.
+#[derive(Clone, Copy)]
+enum Move {
+    Runs,
+    Transpose,
+    TransposeQuads,
+    Weave,
+    Unweave,
+    Singly,
+}
+
+/// How a row of one image becomes a row of another. Choosing apart from moving keeps each move's
+/// code from being repeated for each pair of arrangements.
+#[derive(Clone, Copy)]
+struct Plan {
+    way: Move,
+    strides: [isize; 2],
+    /// The move's two arguments.
+    size: [usize; 2],
+}
+
+impl Plan {
+    fn new(from: Image<'_>, to: Image<'_>, moves_quads: bool) -> Self {
+        let ([_, width, channels], a, b) = (from.size(), from.strides(), to.strides());
+        let arrangements = |image: Image<'_>| {
+            let planar = image.is(Planar) && image.strides().quad == image.strides().lane.wrapping_mul(4);
+            (image.is(Interleaved), planar, moves_quads && image.is(Quads))
+        };
+        let (way, strides, size) = match (arrangements(from), arrangements(to)) {
+            ((true, ..), (true, ..)) => (Move::Runs, [a.column, b.column], [width, channels]),
+            ((_, true, _), (_, true, _)) => (Move::Runs, [a.lane, b.lane], [channels, width]),
+            ((.., true), (.., true)) => (Move::Runs, [a.quad, b.quad], [channels / 4, 4 * width]),
+            ((true, ..), (.., true)) => (Move::TransposeQuads, [a.column, b.quad], [width, channels / 4]),
+            ((.., true), (true, ..)) => (Move::TransposeQuads, [a.quad, b.column], [channels / 4, width]),
+            ((true, ..), (_, true, _)) => (Move::Transpose, [a.column, b.lane], [width, channels]),
+            ((_, true, _), (true, ..)) => (Move::Transpose, [a.lane, b.column], [channels, width]),
+            ((_, true, _), (.., true)) => (Move::Weave, [a.lane, b.quad], [channels / 4, width]),
+            ((.., true), (_, true, _)) => (Move::Unweave, [a.quad, b.lane], [channels / 4, width]),
+            _ => (Move::Singly, [0; 2], [0; 2]),
+        };
+        Self { way, strides, size }
     }
 }
 
