@@ -69,6 +69,12 @@ impl Conv {
         Self { winograd: Some([64; 2]), ..Self::new(rng, storage, channels, Geometry::square(input, 3, 1)) }
     }
 
+    /// Groups of four or eight channels that fill whole `octets` have a kernel of their own.
+    fn small_groups(rng: &mut Rng, storage: (Layout, Type), octets: usize, geometry: Geometry) -> Self {
+        let size = if octets > 1 { pick(rng, &[4, 8]) } else { 4 };
+        Self { groups: 8 * octets / size, ..Self::new(rng, storage, [size; 2], geometry) }
+    }
+
     fn depthwise(rng: &mut Rng, storage: (Layout, Type), groups: usize, geometry: Geometry) -> Self {
         Self { groups, ..Self::new(rng, storage, [1, 1], geometry) }
     }
@@ -173,10 +179,18 @@ fn draw_geometry(rng: &mut Rng, pixels: usize) -> Geometry {
 
 fn draw_dense(rng: &mut Rng) -> Box<dyn Operator> {
     let (storage, input) = (draw_storage(rng), [draw_len(rng, 7), draw_len(rng, 14)]);
-    let (channels, geometry) = match rng.u8(..4) {
+    let (channels, geometry) = match rng.u8(..5) {
         0 => {
             let channels = [rng.usize(16..24), rng.usize(16..40)];
             return boxed(Conv { batch: draw_batch(rng), ..Conv::winograd(rng, storage, channels, input) });
+        }
+        4 => {
+            let geometry = if rng.bool() { Geometry::square(input, 3, 1) } else { draw_geometry(rng, 200) };
+            let octets = rng.usize(1..6);
+            return boxed(Conv {
+                batch: draw_batch(rng),
+                ..Conv::small_groups(rng, storage, octets, geometry)
+            });
         }
         1 => ([draw_len(rng, 40), draw_len(rng, 70)], Geometry::square(input, 1, pick(rng, &[1, 1, 2]))),
         2 => ([draw_len(rng, 9), draw_len(rng, 40)], Geometry::square(input, 3, rng.usize(1..3))),
@@ -206,6 +220,12 @@ fn dense_tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         }
         for len in 0..16 {
             calls.push(Conv::winograd(rng, storage, [16 + len, 31 - len], [1 + len % 5, 1 + len % 7]));
+            let geometry =
+                Geometry::square([1 + len % 3, 1 + len], pick(rng, &[1, 3]), pick(rng, &[1, 1, 2]));
+            calls.push(Conv::small_groups(rng, storage, 1 + len % 5, geometry));
+            // Whole quads of channels reach NCHW4 in whole vectors, from any layout.
+            let quads = Conv::new(rng, storage, [4, 4 * (1 + len * 7 % 18)], geometry);
+            calls.push(Conv { layouts: [storage.0, Layout::Nchw4], ..quads });
         }
     }
     calls.into_iter().map(boxed).collect()
@@ -217,18 +237,21 @@ fn large_dense(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         Conv::new(rng, (Layout::Nchw, Type::F32), [150, 70], pointwise),
         Conv::new(rng, (Layout::Nchw4, Type::F16), [9, 35], strided),
         Conv::winograd(rng, (Layout::Nhwc, Type::F32), [19, 35], [30, 29]),
+        Conv::small_groups(rng, (Layout::Nhwc, Type::F32), 5, strided),
+        Conv::new(rng, (Layout::Nchw4, Type::F32), [72, 68], pointwise),
     ];
     calls.map(boxed).into()
 }
 
-/// The windows that have register tiles of their own, and a 1-D one. One in four is padded unevenly.
+/// The windows that have register tiles of their own, and two 1-D ones. One in four is padded unevenly.
 fn depthwise_windows(rng: &mut Rng, input: [usize; 2]) -> Vec<Geometry> {
     let (window, gap) = (pick(rng, &[3, 3, 5, 7]), rng.usize(2..4));
     let dilated =
         Geometry { dilation: [gap; 2], padding: [window / 2 * gap; 4], ..Geometry::square(input, window, 1) };
     let squares =
         [3, 5, 7].into_iter().flat_map(|window| [1, 2].map(|stride| Geometry::square(input, window, stride)));
-    let mut windows: Vec<_> = squares.chain([dilated, Geometry::row(input[1], 11, 1)]).collect();
+    let rows = [11, rng.usize(2..5)].map(|window| Geometry::row(input[1], window, pick(rng, &[1, 1, 1, 2])));
+    let mut windows: Vec<_> = squares.chain([dilated]).chain(rows).collect();
     for geometry in &mut windows {
         if rng.u8(..4) == 0 {
             let [top, left, bottom, right] = geometry.padding;
@@ -269,6 +292,10 @@ fn depthwise_tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
                 channels: [1, rng.usize(2..5)],
                 ..Conv::depthwise(rng, storage, groups, Geometry::square([2, width], 3, 1))
             });
+            // A short 1-D window has a kernel for four vectors of channels or more, and a long row another.
+            let short = Geometry::row(1 + len % 5, 1 + len % 4, pick(rng, &[1, 1, 2]));
+            calls.push(Conv::depthwise(rng, storage, 63 + len, short));
+            calls.push(Conv::depthwise(rng, storage, 1 + len % 5, Geometry::row(63 + len, 2 + len % 7, 1)));
         }
     }
     calls.into_iter().map(boxed).collect()
@@ -281,6 +308,8 @@ fn large_depthwise(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         Conv::depthwise(rng, (Layout::Nhwc, Type::F16), 35, wide),
         Conv::depthwise(rng, (Layout::Nchw4, Type::Bf16), 35, tall),
         Conv::depthwise(rng, (Layout::Nchw4, Type::F32), 36, tall),
+        Conv::depthwise(rng, (Layout::Nhwc, Type::F32), 83, Geometry::row(1501, 4, 1)),
+        Conv::depthwise(rng, (Layout::Nchw, Type::F32), 37, Geometry::row(1501, 9, 1)),
     ];
     calls.map(boxed).into()
 }

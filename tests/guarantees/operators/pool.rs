@@ -110,11 +110,12 @@ impl Operator for Pool {
     }
 }
 
-/// The windows that have kernels of their own, and one that has none.
-fn common_windows(input: [usize; 2]) -> [Geometry; 5] {
+/// The windows that have kernels of their own, one that is reduced an axis at a time, and a 1-D one.
+fn common_windows(input: [usize; 2]) -> [Geometry; 6] {
     let halving = Geometry { padding: [0; 4], ..Geometry::square(input.map(|len| len + 1), 2, 2) };
-    let [a, b, c] = [(3, 1), (3, 2), (5, 1)].map(|(window, stride)| Geometry::square(input, window, stride));
-    [halving, a, b, c, Geometry::row(input[1], 4, 3)]
+    let [a, b, c, d] =
+        [(3, 1), (3, 2), (5, 1), (4, 1)].map(|(window, stride)| Geometry::square(input, window, stride));
+    [halving, a, b, c, d, Geometry::row(input[1], 4, 3)]
 }
 
 fn draw(rng: &mut Rng) -> Box<dyn Operator> {
