@@ -223,7 +223,7 @@ impl<S: Simd> F32s<S> {
     /// # Safety
     /// `to` is writable for two vectors.
     #[inline(always)]
-    #[allow(unused_variables, unreachable_code, reason = "a scalar build has no use for it")]
+    #[allow(unused_unsafe, unused_variables, unreachable_code, reason = "a scalar build has no use for it")]
     pub(super) unsafe fn write_two_bf16([first, second]: [Self; 2], to: *mut bf16) {
         let (a, b) = (round_upper_half(first), round_upper_half(second));
         // SAFETY: the caller's promise, and each arm runs on its own target.

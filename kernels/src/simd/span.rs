@@ -66,6 +66,7 @@ impl<S: Simd, T: Element> Span<S, T> {
     /// # Safety
     /// The row is readable.
     #[inline(always)]
+    #[allow(unused_variables, unreachable_code, reason = "a scalar build returns early")]
     pub unsafe fn read(self, row: *const T) -> F32s<S> {
         let (simd, from) = (self.control.simd, row.wrapping_offset(self.offset));
         // SAFETY: each arm runs on its own target, and reads lanes within the row.

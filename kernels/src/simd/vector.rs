@@ -75,6 +75,7 @@ impl<S: Simd> F32s<S> {
 
     /// The larger of `self` and a bound that is not NaN. NaN in `self` passes through.
     #[inline(always)]
+    #[allow(unused_variables)]
     pub fn at_least(self, bound: impl Operand<S>) -> Self {
         let (simd, bound) = (self.simd, bound.vector(self.simd));
         // SAFETY: each arm runs on its own target. x86 returns the second operand if either is NaN.
@@ -88,6 +89,7 @@ impl<S: Simd> F32s<S> {
 
     /// The smaller of `self` and a bound that is not NaN. NaN in `self` passes through.
     #[inline(always)]
+    #[allow(unused_variables)]
     pub fn at_most(self, bound: impl Operand<S>) -> Self {
         let (simd, bound) = (self.simd, bound.vector(self.simd));
         // SAFETY: each arm runs on its own target. x86 returns the second operand if either is NaN.
