@@ -3,11 +3,11 @@
 use half::{bf16, f16};
 use pulp::Simd;
 
-use super::F32s;
 #[allow(unused_imports)]
 use super::arch::*;
 #[allow(unused_imports)]
 use super::memory::{first_lanes, read_prefix, write_prefix};
+use super::{F32s, MAX_LANES};
 use crate::{DType, Element};
 
 /// One 16-bit value for each lane of an [`F32s`], packed into the low half of a register.
@@ -53,7 +53,7 @@ impl<S: Simd> Halves<S> {
     pub unsafe fn read_partial(simd: S, from: *const u16, len: usize) -> Self {
         // SAFETY: each arm runs on its own target and reads `len` elements.
         unsafe {
-            if len == S::F32_LANES {
+            if const { S::F32_LANES < MAX_LANES } && len == S::F32_LANES {
                 return Self::read(simd, from);
             }
             Self(per_target!(S {
@@ -76,7 +76,7 @@ impl<S: Simd> Halves<S> {
     pub unsafe fn write_partial(self, to: *mut u16, len: usize) {
         // SAFETY: each arm runs on its own target and writes `len` elements.
         unsafe {
-            if len == S::F32_LANES {
+            if const { S::F32_LANES < MAX_LANES } && len == S::F32_LANES {
                 return self.write(to);
             }
             per_target!(S {
@@ -113,7 +113,11 @@ impl<S: Simd> Halves<S> {
             per_target!(S {
                 avx512 => F32s::from_native(simd, _mm512_cvtph_ps(_mm512_castsi512_si256(bits.native()))),
                 avx2 => F32s::from_native(simd, _mm256_cvtph_ps(_mm256_castsi256_si128(bits.native()))),
-                neon => F32s::from_native(simd, vcvt_f32_f16(vreinterpret_f16_u16(vget_low_u16(bits.native())))),
+                neon => {
+                    // `vreinterpret_f16_u16` and its inverse demand fp16, and so would stay out of line.
+                    let halves = std::mem::transmute::<uint16x4_t, float16x4_t>(vget_low_u16(bits.native()));
+                    F32s::from_native(simd, vcvt_f32_f16(halves))
+                },
                 scalar => F32s::splat(simd, widen_one_f16(bits.native())),
             })
         }
@@ -135,7 +139,7 @@ impl<S: Simd> Halves<S> {
                     F32s::from_native(simd, _mm256_zextsi128_si256(bits))
                 },
                 neon => {
-                    let bits = vreinterpret_u16_f16(vcvt_f16_f32(value.native()));
+                    let bits = std::mem::transmute::<float16x4_t, uint16x4_t>(vcvt_f16_f32(value.native()));
                     F32s::from_native(simd, vcombine_u16(bits, vdup_n_u16(0)))
                 },
                 scalar => F32s::from_native(simd, narrow_one_f16(value.native())),

@@ -147,8 +147,8 @@ impl<S: Simd> Vector for F32s<S> {
     fn exact_mul_add(self, factor: impl Lanes<Self>, addend: impl Lanes<Self>) -> Self {
         let (factor, addend) = (factor.like(self), addend.like(self));
         if const { S::IS_SCALAR } {
-            let [a, b, c] = [self, factor, addend].map(|lane| f64::from(lane.native::<f32>()));
-            return Self::splat(self.simd, (a * b + c) as f32);
+            let (a, b, c): (f32, f32, f32) = (self.native(), factor.native(), addend.native());
+            return Self::splat(self.simd, (f64::from(a) * f64::from(b) + f64::from(c)) as f32);
         }
         F32s::mul_add(self, factor, addend)
     }

@@ -40,7 +40,8 @@ impl<S: Simd, T: Element> Span<S, T> {
     #[inline(always)]
     pub fn new(simd: S, start: isize, len: usize) -> Self {
         let lanes = S::F32_LANES as isize;
-        let [first, end] = [-start, len as isize - start].map(|lane| lane.clamp(0, lanes) as usize);
+        let (first, end) =
+            ((-start).clamp(0, lanes) as usize, (len as isize - start).clamp(0, lanes) as usize);
         let bits = ((1u32 << end) - (1u32 << first)) as u16;
         let (offset, control) = if const { masks(S::F32_LANES, T::DTYPE) } {
             static STEP: [[u32; MAX_LANES]; 2] = [[u32::MAX; MAX_LANES], [0; MAX_LANES]];

@@ -37,7 +37,7 @@ arithmetic! {
 pub(crate) fn splat_rounded<S: Simd>(simd: S, value: f32) -> F32s<S> {
     // SAFETY: every NEON converts.
     unsafe {
-        let bits = vreinterpret_u16_f16(vcvt_f16_f32(vdupq_n_f32(value)));
+        let bits = std::mem::transmute::<float16x4_t, uint16x4_t>(vcvt_f16_f32(vdupq_n_f32(value)));
         F32s::from_native(simd, vcombine_u16(bits, bits))
     }
 }
