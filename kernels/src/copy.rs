@@ -2,7 +2,9 @@
 //!
 //! Every pair of dense arrangements is one of four moves: runs to runs, a transpose of single
 //! values, a transpose of quads, or four planes woven into quads and back.
+#![allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
 
+use std::hint::black_box;
 use std::marker::PhantomData;
 
 use pulp::{Simd, WithSimd};
@@ -57,9 +59,12 @@ impl<A: Element, B: Element> WithSimd for CopyImage<'_, A, B> {
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { from, mut to, .. } = self;
         let [height, width, channels] = from.size();
-        // Rearranging one half type into the other is too rare to be worth its code.
-        let rearranges = const { size_of::<A>() + size_of::<B>() > 4 || A::DTYPE as u8 == B::DTYPE as u8 };
-        let plan = Plan::new(from, to.view(), !S::IS_SCALAR);
+        // One lane has nothing to shuffle, and rearranging one half type into the other is too rare
+        // to be worth its code.
+        let rearranges = const {
+            !S::IS_SCALAR && (size_of::<A>() + size_of::<B>() > 4 || A::DTYPE as u8 == B::DTYPE as u8)
+        };
+        let plan = Plan::new(from, to.view());
         let Plan { strides: [from_stride, to_stride], size: [rows, len], .. } = plan;
 
         for y in 0..height {
@@ -82,7 +87,7 @@ impl<A: Element, B: Element> WithSimd for CopyImage<'_, A, B> {
                         for channel in 0..channels {
                             let (from, to) =
                                 (from.address::<A>(y, 0, channel), to.address_mut::<B>(y, 0, channel));
-                            Strided { from, from_stride, to, to_stride }.copy(simd, width, 1);
+                            Strided { from, from_stride, to, to_stride }.copy_singly(simd, width);
                         }
                     }
                 }
@@ -113,11 +118,12 @@ struct Plan {
 }
 
 impl Plan {
-    fn new(from: Image<'_>, to: Image<'_>, moves_quads: bool) -> Self {
+    #[inline(never)]
+    fn new(from: Image<'_>, to: Image<'_>) -> Self {
         let ([_, width, channels], a, b) = (from.size(), from.strides(), to.strides());
         let arrangements = |image: Image<'_>| {
             let planar = image.is(Planar) && image.strides().quad == image.strides().lane.wrapping_mul(4);
-            (image.is(Interleaved), planar, moves_quads && image.is(Quads))
+            (image.is(Interleaved), planar, image.is(Quads))
         };
         let (way, strides, size) = match (arrangements(from), arrangements(to)) {
             ((true, ..), (true, ..)) => (Move::Runs, [a.column, b.column], [width, channels]),
@@ -146,12 +152,22 @@ struct Strided<A, B> {
 }
 
 impl<A: Element, B: Element> Strided<A, B> {
+    #[inline(always)]
+    fn source(self, row: usize, column: usize) -> *const A {
+        self.from.wrapping_offset(row as isize * self.from_stride).wrapping_add(column)
+    }
+
+    #[inline(always)]
+    fn sink(self, row: usize, column: usize) -> *mut B {
+        self.to.wrapping_offset(row as isize * self.to_stride).wrapping_add(column)
+    }
+
     /// Reads up to one vector from a row of `len`, starting at `column`.
     #[inline(always)]
     unsafe fn read<S: Simd>(self, simd: S, row: usize, column: usize, len: usize) -> F32s<S> {
         // SAFETY: the caller names a row, and `column` is below its length.
         unsafe {
-            let from = self.from.offset(row as isize * self.from_stride).add(column);
+            let from = self.source(row, column);
             match len - column {
                 left if left < S::F32_LANES => F32s::read_partial(simd, from, left),
                 _ => F32s::read(simd, from),
@@ -164,7 +180,7 @@ impl<A: Element, B: Element> Strided<A, B> {
     unsafe fn write<S: Simd>(self, value: F32s<S>, row: usize, column: usize, len: usize) {
         // SAFETY: the caller names a row, and `column` is below its length.
         unsafe {
-            let to = self.to.offset(row as isize * self.to_stride).add(column);
+            let to = self.sink(row, column);
             match len - column {
                 left if left < S::F32_LANES => value.write_partial(to, left),
                 _ => value.write(to),
@@ -192,19 +208,37 @@ impl<A: Element, B: Element> Strided<A, B> {
         }
     }
 
+    /// Copies the first element of `rows` rows.
+    #[inline(always)]
+    unsafe fn copy_singly<S: Simd>(self, simd: S, rows: usize) {
+        for row in 0..rows {
+            // SAFETY: the row exists.
+            unsafe { self.write(self.read(simd, row, 0, 1), row, 0, 1) };
+        }
+    }
+
     /// Turns `rows` rows of `columns` into `columns` rows of `rows`.
     #[inline(always)]
     unsafe fn transpose<S: Simd>(self, simd: S, rows: usize, columns: usize) {
         let lanes = S::F32_LANES;
+        // Blocks at the edges pass through memory, so that they need one partial load and one store.
+        let mut edge = [F32s::zero(simd); MAX_LANES];
         for column in (0..columns).step_by(lanes) {
             for row in (0..rows).step_by(lanes) {
-                // SAFETY: the block starts inside the matrix. With constant bounds a whole block
-                // compiles without the tests for its edges.
+                // SAFETY: the block starts inside the matrix, and is cut off at its edges.
                 unsafe {
                     if row + lanes <= rows && column + lanes <= columns {
-                        self.transpose_block(simd, [row, column], [row + lanes, column + lanes]);
-                    } else {
-                        self.transpose_block(simd, [row, column], [rows, columns]);
+                        self.transpose_whole(simd, row, column);
+                        continue;
+                    }
+                    // Loops of a known greatest length would be unrolled.
+                    let (height, width) = black_box((lanes.min(rows - row), lanes.min(columns - column)));
+                    for (i, vector) in edge[..height].iter_mut().enumerate() {
+                        *vector = F32s::read_partial(simd, self.source(row + i, column), width);
+                    }
+                    F32s::transpose(&mut edge);
+                    for (i, vector) in edge[..width].iter().enumerate() {
+                        vector.write_partial(self.sink(column + i, row), height);
                     }
                 }
             }
@@ -212,32 +246,21 @@ impl<A: Element, B: Element> Strided<A, B> {
     }
 
     #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
-    unsafe fn transpose_block<S: Simd>(
-        self,
-        simd: S,
-        [row, column]: [usize; 2],
-        [rows, columns]: [usize; 2],
-    ) {
+    unsafe fn transpose_whole<S: Simd>(self, simd: S, row: usize, column: usize) {
         let mut block = [F32s::zero(simd); MAX_LANES];
         for i in 0..S::F32_LANES {
-            if i < rows - row {
-                // SAFETY: the row exists.
-                block[i] = unsafe { self.read(simd, row + i, column, columns) };
-            }
+            // SAFETY: the block lies within the matrix.
+            block[i] = unsafe { F32s::read(simd, self.source(row + i, column)) };
         }
         F32s::transpose(&mut block);
         for i in 0..S::F32_LANES {
-            if i < columns - column {
-                // SAFETY: the row exists.
-                unsafe { self.write(block[i], column + i, row, rows) };
-            }
+            // SAFETY: as above.
+            unsafe { block[i].write(self.sink(column + i, row)) };
         }
     }
 
     /// [`Self::transpose`] for a matrix whose elements are quads.
     #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
     unsafe fn transpose_quads<S: Simd>(self, simd: S, rows: usize, columns: usize) {
         let side = S::F32_LANES.div_ceil(4);
         for column in (0..columns).step_by(side) {
@@ -262,7 +285,6 @@ impl<A: Element, B: Element> Strided<A, B> {
 
     /// Interleaves each four rows of `len` into one of `quads` rows.
     #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
     unsafe fn weave<S: Simd>(self, simd: S, quads: usize, len: usize) {
         for quad in 0..quads {
             for at in (0..len).step_by(S::F32_LANES) {
@@ -284,7 +306,6 @@ impl<A: Element, B: Element> Strided<A, B> {
 
     /// The inverse of [`Self::weave`].
     #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
     unsafe fn unweave<S: Simd>(self, simd: S, quads: usize, len: usize) {
         for quad in 0..quads {
             for at in (0..len).step_by(S::F32_LANES) {

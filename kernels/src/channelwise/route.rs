@@ -62,8 +62,10 @@ impl Route {
         activation: Activation,
     ) -> Self {
         let interleaved = arrangement == Interleaved;
+        // Scalar code converts slowly, so it does that once for each input, and its sweeps read only f32.
+        let widens = problem.target.lanes() == 1 && input.dtype() != DType::F32;
         let stages_input =
-            !problem.unstaged && (!interleaved || !input.is(Interleaved) || problem.multiplier > 1);
+            !problem.unstaged && (!interleaved || !input.is(Interleaved) || problem.multiplier > 1 || widens);
         let reachable = if interleaved { output.is(Interleaved) } else { has_planes(&output, arrangement) };
         let activates = activation.split().1.is_some();
         let stages_output = !reachable || has_addend || activates && output.dtype() != DType::F32;

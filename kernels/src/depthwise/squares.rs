@@ -1,10 +1,13 @@
 //! Sliding 3x3 and 5x5 windows down planes. A strip is one vector of a row, or half a vector each
 //! of two planes whose rows are that short.
+#![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
+use super::Weights;
 use super::planes::{Planes, Sink};
 use super::slider::{Strip, Track};
 use crate::element::with_element;
@@ -30,18 +33,43 @@ pub(super) fn pairs(window: &Window, unit: usize) -> bool {
 /// # Safety
 /// That of [`Planes::run`], for a window that [`suits`].
 pub(super) unsafe fn run(planes: Planes<'_>, target: Target) {
-    let (y, unit) = (planes.window.y, planes.weights.channels);
-    let paired = pairs(&planes.window, unit) && 2 * planes.output.width() <= target.lanes();
-    with_element!(planes.input.dtype(), T => match (y.size, y.stride, unit) {
-        (_, 1, _) if paired => Sliding::<T, 3, 1, PAIR>(planes, PhantomData).dispatch(target),
-        (_, _, _) if paired => Sliding::<T, 3, 2, PAIR>(planes, PhantomData).dispatch(target),
-        (3, 1, _) => Sliding::<T, 3, 1, PLANE>(planes, PhantomData).dispatch(target),
-        (_, 1, _) => Sliding::<T, 5, 1, PLANE>(planes, PhantomData).dispatch(target),
-        (3, _, 1) => Sliding::<T, 3, 2, PLANE>(planes, PhantomData).dispatch(target),
-        (_, _, 1) => Sliding::<T, 5, 2, PLANE>(planes, PhantomData).dispatch(target),
-        (3, _, _) => Sliding::<T, 3, 2, QUAD>(planes, PhantomData).dispatch(target),
-        (_, _, _) => Sliding::<T, 5, 2, QUAD>(planes, PhantomData).dispatch(target),
-    })
+    let (Planes { input, output, window, .. }, unit) = (&planes, planes.weights.channels);
+    let paired = pairs(window, unit) && 2 * output.width() <= target.lanes();
+    let slide = with_element!(input.dtype(), T => match (window.y.size, window.y.stride, unit) {
+        (_, 1, _) if paired => slide::<T, 3, 1, PAIR>,
+        (_, _, _) if paired => slide::<T, 3, 2, PAIR>,
+        (3, 1, _) => slide::<T, 3, 1, PLANE>,
+        (_, 1, _) => slide::<T, 5, 1, PLANE>,
+        (3, _, 1) => slide::<T, 3, 2, PLANE>,
+        (_, _, 1) => slide::<T, 5, 2, PLANE>,
+        (3, _, _) => slide::<T, 3, 2, QUAD>,
+        (_, _, _) => slide::<T, 5, 2, QUAD>,
+    });
+    let (heights, steps) = ([input.height(), output.height()], [input.strides().row, output.strides().row]);
+    let block = (BLOCK_ELEMENTS / (heights[0] * input.width() * unit).max(1)).max(1);
+    let block = block * if paired { PAIR } else { unit };
+    for first in (0..output.channels()).step_by(block) {
+        for track in Track::all(window.y, heights, steps, BAND_ROWS) {
+            slide(
+                &Band { planes: &planes, channels: first..output.channels().min(first + block), track },
+                target,
+            );
+        }
+    }
+}
+
+/// A track on some planes, under the conditions of [`run`].
+struct Band<'a> {
+    planes: &'a Planes<'a>,
+    channels: Range<usize>,
+    track: Track,
+}
+
+fn slide<T: Element, const TAPS: usize, const STRIDE: usize, const CHANNELS: usize>(
+    band: &Band<'_>,
+    target: Target,
+) {
+    Sliding::<T, TAPS, STRIDE, CHANNELS>(band, PhantomData).dispatch(target);
 }
 
 /// The channels in a vector. Without a stride, a quad is no different from a plane.
@@ -56,7 +84,7 @@ const fn first_read(stride: usize, channels: usize) -> usize {
 }
 
 struct Sliding<'a, T, const TAPS: usize, const STRIDE: usize, const CHANNELS: usize>(
-    Planes<'a>,
+    &'a Band<'a>,
     PhantomData<T>,
 );
 
@@ -67,52 +95,49 @@ impl<T: Element, const TAPS: usize, const STRIDE: usize, const CHANNELS: usize> 
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        assert!(!S::IS_SCALAR);
-        let planes @ Planes { input, output, window: Window { y, x }, weights, .. } = &self.0;
-        let (unit, lanes, sink) = (weights.channels, S::F32_LANES, planes.sink(simd));
+        if const { S::IS_SCALAR } {
+            unreachable!("the scalar target stages its planes");
+        }
+        let Band { planes, ref channels, track } = *self.0;
+        let Planes { input, output, window: Window { x, .. }, weights, .. } = planes;
+        // Where the kernel implies the unit, the other ways to read weights are not compiled.
+        let has_quads = CHANNELS == QUAD || (CHANNELS, STRIDE) == (PLANE, 1) && weights.channels == QUAD;
+        let (unit, lanes, sink) = (if has_quads { QUAD } else { PLANE }, S::F32_LANES, planes.sink(simd));
         let (inputs, outputs) = (input.width() * unit, output.width() * unit);
-        let (heights, steps) =
-            ([input.height(), output.height()], [input.strides().row, output.strides().row]);
-        let step = unit.max(CHANNELS);
-        let block = (BLOCK_ELEMENTS / (heights[0] * inputs).max(1)).max(1) * step;
-        for first_plane in (0..output.channels()).step_by(block) {
-            let end = output.channels().min(first_plane + block);
-            for track in Track::all(*y, heights, steps, BAND_ROWS) {
-                for column in (0..outputs).step_by(lanes) {
-                    // The last vector overlaps the one before, as a partial store can be slow.
-                    let column = column.min(outputs.saturating_sub(lanes));
-                    let start = x.start * unit as isize + (column * STRIDE) as isize;
-                    let mut spans = [[Span::new(simd, 0, inputs); STRIDE]; TAPS];
-                    for (tap, spans) in spans.iter_mut().enumerate() {
-                        for (part, span) in spans.iter_mut().enumerate() {
-                            let offset = tap * x.dilation * unit + part * lanes;
-                            *span = Span::new(simd, start + offset as isize, inputs);
-                        }
-                    }
-                    if first_read(STRIDE, CHANNELS) == 1 {
-                        spans[0][0] = Span::new(simd, start + unit as isize - lanes as isize, inputs);
-                    }
-                    let mut channel = first_plane;
-                    while channel < end {
-                        let second = if CHANNELS == PAIR { (channel + 1).min(end - 1) } else { channel };
-                        let offsets = [output.channel_offset(channel), output.channel_offset(second)];
-                        let strip = Row::<S, T, TAPS, STRIDE, CHANNELS> {
-                            spans,
-                            inputs: [planes.source(channel), planes.source(second)],
-                            outputs: [offsets[0] + column as isize, offsets[1]],
-                            sink,
-                        };
-                        // SAFETY: the promise of `run`. The strip lies within planes of each image.
-                        unsafe {
-                            let mut square = weights.read_square::<S, TAPS>(simd, channel);
-                            if CHANNELS == PAIR {
-                                square = square.beside(weights.read_square(simd, second));
-                            }
-                            track.slide::<S, TAPS, STRIDE, 1>(&strip, square);
-                        }
-                        channel += step;
-                    }
+        let weights = Weights { channels: unit, ..*weights };
+        for vector in 0..outputs.div_ceil(lanes) {
+            // The last vector overlaps the one before, as a partial store can be slow.
+            let column = (vector * lanes).min(outputs.saturating_sub(lanes));
+            let start = x.start * unit as isize + (column * STRIDE) as isize;
+            let mut spans = [[Span::new(simd, 0, inputs); STRIDE]; TAPS];
+            for tap in 0..TAPS {
+                for part in 0..STRIDE {
+                    let offset = tap * x.dilation * unit + part * lanes;
+                    spans[tap][part] = Span::new(simd, start + offset as isize, inputs);
                 }
+            }
+            if first_read(STRIDE, CHANNELS) == 1 {
+                spans[0][0] = Span::new(simd, start + unit as isize - lanes as isize, inputs);
+            }
+            let (mut channel, end) = (channels.start, channels.end);
+            while channel < end {
+                let second = if CHANNELS == PAIR { (channel + 1).min(end - 1) } else { channel };
+                let offsets = [output.channel_offset(channel), output.channel_offset(second)];
+                let strip = Row::<S, T, TAPS, STRIDE, CHANNELS> {
+                    spans,
+                    inputs: [planes.source(channel), planes.source(second)],
+                    outputs: [offsets[0] + column as isize, offsets[1]],
+                    sink,
+                };
+                // SAFETY: the promise of `run`. The strip lies within planes of each image.
+                unsafe {
+                    let mut square = weights.read_square::<S, TAPS>(simd, channel);
+                    if CHANNELS == PAIR {
+                        square = square.beside(weights.read_square(simd, second));
+                    }
+                    track.slide::<S, TAPS, STRIDE, 1>(&strip, square);
+                }
+                channel += unit.max(CHANNELS);
             }
         }
     }
@@ -134,7 +159,9 @@ impl<S: Simd, T: Element, const TAPS: usize, const STRIDE: usize, const CHANNELS
     unsafe fn read(&self, simd: S, offset: isize) -> [[F32s<S>; TAPS]; 1] {
         let rows = [self.inputs[0].wrapping_offset(offset), self.inputs[1].wrapping_offset(offset)];
         let mut taps = [F32s::zero(simd); TAPS];
-        for tap in (first_read(STRIDE, CHANNELS)..TAPS).step_by(STRIDE) {
+        let first = const { first_read(STRIDE, CHANNELS) };
+        for index in 0..const { (TAPS - first_read(STRIDE, CHANNELS)).div_ceil(STRIDE) } {
+            let tap = first + index * STRIDE;
             let spans = self.spans[tap];
             let (span, row) =
                 if CHANNELS == PAIR { (spans[0], rows[1]) } else { (spans[STRIDE - 1], rows[0]) };
@@ -151,7 +178,7 @@ impl<S: Simd, T: Element, const TAPS: usize, const STRIDE: usize, const CHANNELS
                 taps[tap + 1] = odd;
             }
         }
-        if first_read(STRIDE, CHANNELS) == 1 {
+        if first == 1 {
             // SAFETY: the caller's promise.
             let before = unsafe { self.spans[0][0].read(rows[0]) };
             taps[0] = taps[2].after::<CHANNELS>(before);

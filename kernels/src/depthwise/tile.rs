@@ -4,16 +4,24 @@
 //! while each input under the tile is loaded once, and feeds every sum that needs it. One test
 //! before each load skips padding and ends a short tile, so that one body serves all the edges.
 
-use pulp::Simd;
+use pulp::{Simd, WithSimd};
 
 use super::walk::Segment;
 use crate::Element;
 use crate::channelwise::Sweep;
 use crate::element::with_element;
-use crate::simd::{F32s, MAX_LANES, unrolled};
+use crate::simd::{F32s, Kernel, MAX_LANES, unrolled};
 
 /// The most outputs in a tile on any target.
 const MAX_LEN: usize = 16;
+
+/// The most outputs in a tile: as many as the registers hold, and whose inputs a segment's bits cover.
+pub(super) const fn longest(lanes: usize, taps: usize, stride: usize) -> usize {
+    let registers = if matches!(lanes, 1 | 8) { 16 } else { 32 } - taps - 1;
+    let covered = (u32::BITS as usize - taps) / stride + 1;
+    let most = if registers < covered { registers } else { covered };
+    if most < MAX_LEN { most } else { MAX_LEN }
+}
 
 /// Sums for outputs whose inputs lie `STRIDE` positions apart, fed by segments of `TAPS` or of one.
 /// `NARROW` says that the input's vectors have fewer lanes than a register.
@@ -22,13 +30,7 @@ pub(super) struct Tile<S: Simd, const TAPS: usize, const STRIDE: usize, const NA
 }
 
 impl<S: Simd, const TAPS: usize, const STRIDE: usize, const NARROW: bool> Tile<S, TAPS, STRIDE, NARROW> {
-    /// The most outputs: as many as the registers hold, and whose inputs a segment's bits cover.
-    pub const LEN: usize = {
-        let registers = if S::IS_SCALAR { 16 } else { S::REGISTER_COUNT } - TAPS - 1;
-        let covered = (u32::BITS as usize - TAPS) / STRIDE + 1;
-        let most = if registers < covered { registers } else { covered };
-        if most < MAX_LEN { most } else { MAX_LEN }
-    };
+    pub const LEN: usize = longest(S::F32_LANES, TAPS, STRIDE);
 
     #[inline(always)]
     pub fn new(bias: F32s<S>) -> Self {
@@ -99,7 +101,7 @@ impl<S: Simd, const TAPS: usize, const STRIDE: usize, const NARROW: bool> Tile<S
         let simd = self.sums[0].simd;
         let (min, max) = (F32s::splat(simd, sweep.clamp.min), F32s::splat(simd, sweep.clamp.max));
         // Only AVX-512 stores part of a vector in one instruction.
-        let masks = S::F32_LANES == MAX_LANES && T::DTYPE == crate::DType::F32;
+        let masks = S::F32_LANES == MAX_LANES;
         // SAFETY: the caller's promise.
         unsafe {
             if sweep.output_type == T::DTYPE && (masks || width == S::F32_LANES) {
@@ -118,11 +120,32 @@ impl<S: Simd, const TAPS: usize, const STRIDE: usize, const NARROW: bool> Tile<S
             for (index, sum) in self.sums[..Self::LEN].iter().enumerate() {
                 results.add(index).write(*sum);
             }
-            with_element!(sweep.output_type, U => for index in 0..len {
-                let to = sweep.output.cast::<U>().offset(offset + index as isize * step);
-                let result = results.add(index).read().clamp(min, max);
-                if width == S::F32_LANES { result.write(to) } else { result.write_partial(to, width) }
-            });
+            Remainder { sweep, sums: results.cast(), offset, step, len, width }.call(simd);
         }
+    }
+}
+
+/// The arguments of [`Tile::store`], for sums that change their type or have a slow partial store.
+struct Remainder<'a> {
+    sweep: &'a Sweep<'a>,
+    sums: *const f32,
+    offset: isize,
+    step: isize,
+    len: usize,
+    width: usize,
+}
+
+impl WithSimd for Remainder<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { sweep, sums, offset, step, len, width } = self;
+        // SAFETY: the promise of `Tile::store`, which has put `len` vectors at `sums`.
+        with_element!(sweep.output_type, U => for index in 0..len { unsafe {
+            let to = sweep.output.cast::<U>().offset(offset + index as isize * step);
+            let result = F32s::read(simd, sums.add(index * S::F32_LANES)).clamp(sweep.clamp.min, sweep.clamp.max);
+            if width == S::F32_LANES { result.write(to) } else { result.write_partial(to, width) }
+        }});
     }
 }

@@ -1,12 +1,13 @@
 //! Choosing a tile for a sweep, and leading it over the outputs.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use pulp::{Simd, WithSimd};
 
 use super::Weights;
-use super::tile::Tile;
+use super::tile::{Tile, longest};
 use crate::channelwise::Sweep;
 use crate::element::with_element;
 use crate::simd::Kernel;
@@ -71,11 +72,52 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn with<T: Element, const TAPS: usize, const STRIDE: usize, const NARROW: bool>(self, target: Target) {
-        Tiled::<T, TAPS, STRIDE, NARROW>(self, PhantomData).dispatch(target);
+        self.columns(target, [TAPS, STRIDE], |column, target| {
+            Tiled::<T, TAPS, STRIDE, NARROW>(column, PhantomData).dispatch(target)
+        });
+    }
+
+    /// Cuts the sweep into columns of tiles for `compute`, whose segments have at most `taps`.
+    #[inline(never)]
+    fn columns(mut self, target: Target, [taps, stride]: [usize; 2], compute: fn(&Column<'_>, Target)) {
+        let Self { sweep, weights, phases, spacing, .. } = self;
+        let steps = sweep.along.steps;
+        // Positions that lie whole pages apart share one set of the first-level cache.
+        let aliases = (steps.input.unsigned_abs() * sweep.input_type.size()).is_multiple_of(4096);
+        let most = longest(target.lanes(), taps, stride).min(if aliases { 8 } else { usize::MAX });
+        let has_rows = sweep.across.axis.size > 1;
+        let block = if has_rows { (BLOCK_CHANNELS / weights.channels).max(1) } else { sweep.problems };
+        let tile_steps =
+            [steps.input.wrapping_mul(spacing as isize), steps.output.wrapping_mul(phases as isize)];
+        for first_problem in (0..sweep.problems).step_by(block) {
+            for phase in 0..phases {
+                let (mut first, mut left) = (phase, (sweep.along.outputs - phase).div_ceil(phases));
+                let even = left.div_ceil(left.div_ceil(most));
+                while left > 0 {
+                    let (len, output) = (even.min(left), first as isize * steps.output);
+                    let per_line = self.list_segments([first, len], [taps, stride]);
+                    let (segments, problems) =
+                        (&*self.segments, first_problem..sweep.problems.min(first_problem + block));
+                    compute(
+                        &Column {
+                            sweep,
+                            weights,
+                            segments,
+                            per_line,
+                            problems,
+                            output,
+                            len,
+                            steps: tile_steps,
+                        },
+                        target,
+                    );
+                    (first, left) = (first + len * phases, left - len);
+                }
+            }
+        }
     }
 
     /// Lists the segments of a tile of `len` outputs from `first` on, and counts those in a line.
-    #[inline(never)]
     fn list_segments(&mut self, [first, len]: [usize; 2], [most_taps, stride]: [usize; 2]) -> usize {
         let (along, lines) = (&self.sweep.along, self.sweep.lines);
         let (mut tap, mut count) = (0, 0);
@@ -105,7 +147,24 @@ impl Walk<'_> {
     }
 }
 
-struct Tiled<'a, T, const TAPS: usize, const STRIDE: usize, const NARROW: bool>(Walk<'a>, PhantomData<T>);
+/// The tiles of some problems that have the same `len` outputs along the sweep.
+struct Column<'a> {
+    sweep: &'a Sweep<'a>,
+    weights: Weights,
+    segments: &'a [Segment],
+    per_line: usize,
+    problems: Range<usize>,
+    /// The offset of the first of those outputs.
+    output: isize,
+    len: usize,
+    /// The distance between a tile's inputs, and between its outputs.
+    steps: [isize; 2],
+}
+
+struct Tiled<'a, T, const TAPS: usize, const STRIDE: usize, const NARROW: bool>(
+    &'a Column<'a>,
+    PhantomData<T>,
+);
 
 impl<T: Element, const TAPS: usize, const STRIDE: usize, const NARROW: bool> WithSimd
     for Tiled<'_, T, TAPS, STRIDE, NARROW>
@@ -114,66 +173,34 @@ impl<T: Element, const TAPS: usize, const STRIDE: usize, const NARROW: bool> Wit
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let mut walk = self.0;
-        let (sweep, weights, phases) = (walk.sweep, walk.weights, walk.phases);
-        // Positions that lie whole pages apart share one set of the first-level cache.
-        let aliases = (sweep.along.steps.input.unsigned_abs() * size_of::<T>()).is_multiple_of(4096);
-        let most = Tile::<S, TAPS, STRIDE, NARROW>::LEN.min(if aliases { 8 } else { usize::MAX });
-        let has_rows = sweep.across.axis.size > 1;
-        let block = if has_rows { (BLOCK_CHANNELS / weights.channels).max(1) } else { sweep.problems };
-        let input_step = sweep.along.steps.input.wrapping_mul(walk.spacing as isize);
-        let output_step = sweep.along.steps.output.wrapping_mul(phases as isize);
-        for first_problem in (0..sweep.problems).step_by(block) {
-            for phase in 0..phases {
-                let (mut first, mut left) = (phase, (sweep.along.outputs - phase).div_ceil(phases));
-                let even = left.div_ceil(left.div_ceil(most));
-                while left > 0 {
-                    let len = even.min(left);
-                    let per_line = walk.list_segments([first, len], [TAPS, STRIDE]);
-                    for across in 0..sweep.across.outputs {
-                        let (lines, at) = sweep.taps_across(across);
-                        let segments = &walk.segments[..lines.len() * per_line];
-                        let (width, taps) = (
-                            sweep.output_width(across),
-                            weights.taps.wrapping_add(lines.start * weights.across),
-                        );
-                        let output = at.output + first as isize * sweep.along.steps.output;
-                        for index in first_problem..sweep.problems.min(first_problem + block) {
-                            let problem = sweep.problem(index);
-                            let channel = index * weights.channels
-                                - if index + 1 == sweep.problems { sweep.overlap } else { 0 };
-                            let input =
-                                sweep.input.cast::<T>().wrapping_offset(at.input.wrapping_add(problem.input));
-                            // SAFETY: the segments mark inputs of the sweep, and name its weights.
-                            unsafe {
-                                let [bias] = weights.read(simd, weights.bias.add(channel));
-                                let mut tile = Tile::<S, TAPS, STRIDE, NARROW>::new(bias);
-                                for segment in segments {
-                                    let (from, taps) = (
-                                        (input.wrapping_offset(segment.input), input_step),
-                                        taps.add(channel + segment.weights),
-                                    );
-                                    if TAPS == 1 || segment.taps > 1 {
-                                        tile.add::<T, TAPS>(
-                                            segment,
-                                            weights.read(simd, taps),
-                                            from,
-                                            sweep.width,
-                                        );
-                                    } else {
-                                        tile.add::<T, 1>(
-                                            segment,
-                                            weights.read(simd, taps),
-                                            from,
-                                            sweep.width,
-                                        );
-                                    }
-                                }
-                                tile.store::<T>(sweep, (output + problem.output, output_step), len, width);
-                            }
+        if const { S::IS_SCALAR && (NARROW || size_of::<T>() == 2) } {
+            unreachable!("scalar sweeps have one lane of f32");
+        }
+        let Column { sweep, weights, segments, per_line, ref problems, output, len, steps } = *self.0;
+        for across in 0..sweep.across.outputs {
+            let (lines, at) = sweep.taps_across(across);
+            let segments = &segments[..lines.len() * per_line];
+            let (width, output) = (sweep.output_width(across), at.output + output);
+            let taps = weights.taps.wrapping_add(lines.start * weights.across);
+            for index in problems.start..problems.end {
+                let problem = sweep.problem(index);
+                let channel =
+                    index * weights.channels - if index + 1 == sweep.problems { sweep.overlap } else { 0 };
+                let input = sweep.input.cast::<T>().wrapping_offset(at.input.wrapping_add(problem.input));
+                // SAFETY: the segments mark inputs of the sweep, and name its weights.
+                unsafe {
+                    let [bias] = weights.read(simd, weights.bias.add(channel));
+                    let mut tile = Tile::<S, TAPS, STRIDE, NARROW>::new(bias);
+                    for segment in segments {
+                        let from = (input.wrapping_offset(segment.input), steps[0]);
+                        let taps = taps.add(channel + segment.weights);
+                        if TAPS == 1 || segment.taps > 1 {
+                            tile.add::<T, TAPS>(segment, weights.read(simd, taps), from, sweep.width);
+                        } else {
+                            tile.add::<T, 1>(segment, weights.read(simd, taps), from, sweep.width);
                         }
                     }
-                    (first, left) = (first + len * phases, left - len);
+                    tile.store::<T>(sweep, (output + problem.output, steps[1]), len, width);
                 }
             }
         }
