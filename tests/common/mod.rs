@@ -6,8 +6,13 @@ use kernlet::{Context, Float, Layout, Target, Tensor};
 pub const LAYOUTS: [Layout; 3] = [Layout::Nchw, Layout::Nhwc, Layout::Nchw4];
 
 /// A context for each target that this machine and this build have.
-pub fn contexts() -> impl Iterator<Item = Context> {
+pub fn every_context() -> impl Iterator<Item = Context> {
     Target::available().map(|target| Context::new().with_target(target).unwrap())
+}
+
+/// [`every_context`], but only the best under scripts/test-targets, which has a run for each target.
+pub fn contexts() -> impl Iterator<Item = Context> {
+    every_context().take(if std::env::var_os("KERNLET_EXPECTED_TARGET").is_some() { 1 } else { usize::MAX })
 }
 
 /// Values drawn evenly from [-1, 1) and rounded to `T`.

@@ -45,7 +45,10 @@ pub struct Arena(Allocation);
 impl Arena {
     pub fn new() -> Self {
         let page = region::page::size();
-        let mut arena = Self(region::alloc(BLOCK + (2 + 2 * ROW_PAGES) * page, Protection::NONE).unwrap());
+        // Unlike a CPU, qemu reads the lanes that an AVX2 load masks off.
+        let readable = std::env::var_os("KERNLET_READABLE_GUARDS").is_some();
+        let guards = if readable { Protection::READ } else { Protection::NONE };
+        let mut arena = Self(region::alloc(BLOCK + (2 + 2 * ROW_PAGES) * page, guards).unwrap());
         let rows = (0..ROW_PAGES).map(|row| (BLOCK + (2 + 2 * row) * page, page));
         for (start, len) in rows.chain([(page, BLOCK)]) {
             // SAFETY: the pages belong to the arena.

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::common::contexts;
+use crate::common::{contexts, every_context};
 use crate::memory::{Placement, Side};
 use crate::trial::{Arenas, Trial};
 
@@ -42,7 +42,7 @@ fn an_operator_runs_with_the_context_of_another_target() {
     for trial in Trial::drawn(seed() ^ 1, 20) {
         let check = trial.checker();
         for builder in contexts() {
-            for mut runner in contexts().filter(|runner| runner.target() != builder.target()) {
+            for mut runner in every_context().filter(|runner| runner.target() != builder.target()) {
                 let output = trial.stage(&mut arenas, Placement::Dense(Side::After), |inputs, output| {
                     trial.operator.build(&builder, inputs).unwrap()(&mut runner, inputs, output).unwrap();
                 });
