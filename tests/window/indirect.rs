@@ -115,7 +115,8 @@ impl Case {
 
     fn run<T: Float>(&self, cx: &mut Context, x: &[T]) -> Vec<T> {
         let x = TensorRef::new(x, &[self.batch, self.taps.0.input_rows(), self.channels]).unwrap();
-        let mut y = poisoned(&[self.batch, self.taps.0.output_rows(), self.channels]);
+        let [height, width] = self.taps.0.output_size();
+        let mut y = poisoned(&[self.batch, height, width, self.channels]);
         self.run_on(cx, x, y.view_mut());
         y.as_slice().to_vec()
     }
@@ -162,6 +163,18 @@ fn any_window() {
         let mut geometry = Geometry::random(&mut rng);
         geometry.ceil_mode = rng.bool() && !geometry.input.contains(&0);
         Case::new(KINDS[round % 4], Taps::of(geometry), rng.usize(1..6)).check_in_any_type(&mut rng);
+    }
+}
+
+#[test]
+fn images_of_every_height_with_few_and_many_channels() {
+    let mut rng = fastrand::Rng::with_seed(7);
+    for (height, kind) in (3..10).flat_map(|height| KINDS.map(|kind| (height, kind))) {
+        for (width, window, channels) in [(17, 3, rng.usize(1..70)), (4, 3, rng.usize(190..400)), (5, 9, 20)]
+        {
+            let case = Case::new(kind, Taps::of(Geometry::square([height, width], window, 1)), channels);
+            Case { activation: ACTIVATIONS[rng.usize(..3)], ..case }.check_in_any_type(&mut rng);
+        }
     }
 }
 

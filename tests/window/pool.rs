@@ -144,10 +144,28 @@ fn small_windows_with_uneven_padding() {
 }
 
 #[test]
+fn the_smallest_windows_with_any_stride_dilation_and_padding() {
+    let mut rng = fastrand::Rng::with_seed(4);
+    for window in [[1, 2], [1, 3], [2, 2], [3, 3]].repeat(40) {
+        let geometry = Geometry {
+            window,
+            stride: [rng.usize(1..5), rng.usize(1..5)],
+            dilation: [rng.usize(1..3), rng.usize(1..3)],
+            padding: [(); 4].map(|()| rng.usize(..5)),
+            ..Geometry::square([rng.usize(5..9), rng.usize(5..12)], 1, 1)
+        };
+        Case::new(KINDS[rng.usize(..3)], geometry, rng.usize(16..50), Layout::Nhwc)
+            .check_in_any_type(&mut rng);
+    }
+}
+
+#[test]
 fn a_lone_nan_wins_its_windows_wherever_it_lies() {
     for layout in LAYOUTS {
-        for (window, stride) in [(2, 2), (3, 1), (3, 2), (5, 1), (7, 1)] {
-            let case = Case::new(Kind::Max, Geometry::square([6, 5], window, stride), 20, layout);
+        let squares = [(2, 2), (3, 1), (3, 2), (5, 1), (7, 1)]
+            .map(|(size, stride)| Geometry::square([5, 6], size, stride));
+        for geometry in squares.into_iter().chain([Geometry::row(30, 2, 2), Geometry::row(30, 3, 2)]) {
+            let case = Case::new(Kind::Max, geometry, 20, layout);
             for pixel in 0..30 {
                 let mut x = case.input::<f32>();
                 x[pixel % 20 * 30 + pixel] = f32::NAN;

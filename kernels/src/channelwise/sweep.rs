@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Arrangement, Axis, Clamp, DType, Image, ImageMut, Window};
+use crate::{Arrangement, Axis, Clamp, DType, Image, ImageMut, Target, Window};
 
 /// Distances in the input and in the output, in elements.
 #[derive(Clone, Copy, Debug)]
@@ -106,6 +106,17 @@ impl<'a> Sweep<'a> {
             last_width: width,
             clamp,
         }
+    }
+
+    /// The window of an interleaved sweep.
+    pub fn window(&self) -> Window {
+        Window { y: self.across.axis, x: self.along.axis }
+    }
+
+    /// Whether the sweep is interleaved, has one type, and fills the lanes of a vector target.
+    pub fn is_plain(&self, target: Target) -> bool {
+        let fills = target != Target::Scalar && self.width == target.lanes();
+        self.arrangement == Arrangement::Interleaved && self.input_type == self.output_type && fills
     }
 
     /// The offsets of a problem.

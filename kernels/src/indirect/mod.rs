@@ -6,13 +6,14 @@
 mod tile;
 mod weights;
 
-use std::ops::Range;
+use std::slice::ChunksExactMut;
 
-use self::tile::Run;
+use self::tile::{OUTPUTS, Run};
 pub use self::weights::ChannelWeights;
 use crate::Arrangement::Interleaved;
 use crate::element::with_element;
-use crate::{Activation, ChannelwiseTask, DType, Element, Image, ImageMut, Scratch, Target};
+use crate::pool::neutral_pixel;
+use crate::{Activation, ChannelwiseTask, DType, Image, ImageMut, Scratch, Target};
 use crate::{activate, copy_image};
 
 /// The entries of a run, unless one tile needs more.
@@ -87,8 +88,9 @@ impl<'a> IndirectPlan<'a> {
         } else if stages_output || activates {
             run = run.min(RUN_ELEMENTS / output.channels());
         }
-        let run = (run / tile::OUTPUTS).max(1) * tile::OUTPUTS;
-        let (run, output) = (run.min(output.height() * output.width()), output.size());
+        let run = (run / OUTPUTS).max(1) * OUTPUTS;
+        let (run, output) =
+            (run.min((output.height() * output.width()).next_multiple_of(OUTPUTS)), output.size());
         Self { target, entries, formula, activation, output, run, stages_input, stages_output }
     }
 
@@ -108,90 +110,103 @@ impl<'a> IndirectPlan<'a> {
     }
 
     /// Computes a block, without an addend. Panics if the arguments do not fit the plan.
-    pub fn run(&self, task: ChannelwiseTask<'_>, scratch: Scratch<'_>) {
-        with_element!(task.input.dtype(), T => self.run_as::<T>(task, scratch));
-    }
-
-    fn run_as<T: Element>(&self, task: ChannelwiseTask<'_>, mut scratch: Scratch<'_>) {
+    pub fn run(&self, task: ChannelwiseTask<'_>, mut scratch: Scratch<'_>) {
         let ChannelwiseTask { input, mut output, origin: [top, left, channel], .. } = task;
-        let input = input.select(channel..channel + output.channels());
-        if output.width() == self.output[1] && output.can_flatten() {
-            output = output.flatten();
-        }
-        let padding = scratch.take::<T>(output.channels());
-        padding.fill(T::narrow(if let Formula::Max = self.formula { f32::NEG_INFINITY } else { 0.0 }));
+        let ([height, width, channels], pitch) = (output.size(), self.output[1]);
+        let input = input.select(channel..channel + channels);
+        let neutral = if let Formula::Max = self.formula { f32::NEG_INFINITY } else { 0.0 };
+        let padding = neutral_pixel(&mut scratch, input.dtype(), channels, neutral).expose_provenance();
 
-        for y in 0..output.height() {
-            for x in (0..output.width()).step_by(self.run) {
-                let mut scratch = scratch.reborrow();
-                let (first, len) = ((top + y) * self.output[1] + left + x, self.run.min(output.width() - x));
-                let addresses = self.resolve(first..first + len, input, padding, &mut scratch);
-                let output = output.reborrow().crop(y..y + 1, x..x + len);
-                // SAFETY: each address is a row of `input`, of `scratch` or `padding`.
-                unsafe { self.compute::<T>(addresses, [first, channel], output, scratch) };
+        // Outputs that share entries share rows, and are best left side by side.
+        let stacks = width >= OUTPUTS && self.entries.step == self.entries.taps;
+        let stacked = if stacks { height - height % OUTPUTS } else { 0 };
+        for (rows, depth) in [(0..stacked, OUTPUTS), (stacked..height, 1)] {
+            let first = (top + rows.start) * pitch + left;
+            let mut part = output.reborrow().crop(rows, 0..width);
+            if depth == 1 && width == pitch && part.can_flatten() {
+                part = part.flatten();
+            }
+            for y in (0..part.height()).step_by(depth) {
+                for x in (0..part.width()).step_by(self.run / depth) {
+                    let columns = x..part.width().min(x + self.run / depth);
+                    let block = part.reborrow().crop(y..y + depth, columns);
+                    let origin = [first + y * pitch + x, channel];
+                    // SAFETY: `padding` is such a row, in scratch that is not lent again.
+                    unsafe { self.compute(input, padding, origin, block, scratch.reborrow()) };
+                }
             }
         }
     }
 
-    /// The address of adjacent channels for each entry that `outputs` read.
-    fn resolve<'s, T: Element>(
+    /// Writes an address of adjacent channels for each of the entries from output `first` on.
+    fn resolve(
         &self,
-        outputs: Range<usize>,
+        first: usize,
         input: Image<'_>,
-        padding: &[T],
-        scratch: &mut Scratch<'s>,
-    ) -> &'s [usize] {
-        let entries = &self.entries.rows[outputs.start * self.entries.step..];
-        let addresses = scratch.take::<usize>(self.entries.span(outputs.len()));
-        let (entries, padding) = (&entries[..addresses.len()], padding.as_ptr().expose_provenance());
-        let [height, width, channels] = input.size();
+        padding: usize,
+        addresses: &mut [usize],
+        staged: &mut ChunksExactMut<'_, f32>,
+    ) {
+        let entries = &self.entries.rows[first * self.entries.step..][..addresses.len()];
         if !self.stages_input && input.can_flatten() {
             assert!(input.is(Interleaved));
-            tile::resolve::<T>(self.target, entries, input.flatten(), padding, addresses);
-            return addresses;
+            return tile::resolve(self.target, entries, input.flatten(), padding, addresses);
         }
-        let staged = scratch.take::<T>(usize::from(self.stages_input) * entries.len() * channels);
-        let mut staged = staged.chunks_exact_mut(channels);
+        let (height, width) = (input.height(), input.width());
         for (address, row) in addresses.iter_mut().zip(entries.iter().map(|&row| row as usize)) {
             *address = padding;
             if row < height * width {
                 let (y, x) = (row / width, row % width);
                 let mut pixel = input.crop(y..y + 1, x..x + 1);
                 if let Some(memory) = staged.next() {
-                    let mut copy = ImageMut::dense(memory, pixel.size(), Interleaved);
+                    let mut copy = with_element!(input.dtype(), T => {
+                        ImageMut::dense::<T>(bytemuck::cast_slice_mut(memory), pixel.size(), Interleaved)
+                    });
                     copy_image(self.target, pixel, copy.reborrow());
                     pixel = copy.into_shared();
                 }
                 assert!(pixel.is(Interleaved));
-                *address = pixel.address::<T>(0, 0, 0).expose_provenance();
+                *address = pixel.first_byte().expose_provenance();
             }
         }
-        addresses
     }
 
-    /// Computes the one row of `output`, whose first output and channel are `origin`.
+    /// Computes the run `output`, whose first output and channel are `origin`.
     ///
     /// # Safety
-    /// Each address is readable for as many elements as `output` has channels.
-    unsafe fn compute<T: Element>(
+    /// `padding` is the address of a row like the input's.
+    unsafe fn compute(
         &self,
-        addresses: &[usize],
+        input: Image<'_>,
+        padding: usize,
         origin: [usize; 2],
         mut output: ImageMut<'_>,
         mut scratch: Scratch<'_>,
     ) {
-        let (target, size, (clamp, activation)) = (self.target, output.size(), self.activation.split());
+        let (target, size @ [height, width, channels], pitch) = (self.target, output.size(), self.output[1]);
+        assert!(input.channels() == channels);
+        let span = self.entries.span(width);
+        let addresses = scratch.take::<usize>(height * span);
+        let staged = scratch.take::<f32>(usize::from(self.stages_input) * addresses.len() * channels);
+        let mut staged = staged.chunks_exact_mut(channels);
+        for (y, addresses) in addresses.chunks_exact_mut(span).enumerate() {
+            self.resolve(origin[0] + y * pitch, input, padding, addresses, &mut staged);
+        }
+
+        let (clamp, activation) = self.activation.split();
         let finish = |mut results: ImageMut<'_>| {
-            let Entries { taps, step, .. } = self.entries;
-            let run = Run { addresses, taps, step, origin, clamp, output: results.reborrow() };
-            // SAFETY: the caller's promise.
-            unsafe { run.compute::<T>(target, self.formula) };
+            let (input_type, taps, steps) = (input.dtype(), self.entries.taps, [span, self.entries.step]);
+            let run =
+                Run { addresses, input_type, taps, steps, origin, pitch, clamp, output: results.reborrow() };
+            // SAFETY: each address is a row of `input`, a copy of one, or `padding`.
+            unsafe { run.compute(target, self.formula) };
             if let Some(activation) = activation {
                 activate(target, activation, results);
             }
         };
         if self.stages_output {
-            let mut staged = ImageMut::dense(scratch.take::<f32>(size[1] * size[2]), size, Interleaved);
+            let mut staged =
+                ImageMut::dense(scratch.take::<f32>(height * width * channels), size, Interleaved);
             finish(staged.reborrow());
             copy_image(target, staged.view(), output);
         } else {

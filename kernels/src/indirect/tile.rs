@@ -1,37 +1,39 @@
 //! The register tile: a few outputs by a few vectors of channels.
 //!
 //! The tile stays in registers while the taps go by. An address is loaded once for all of its
-//! vectors, and a weight once for all of its outputs. Where the addresses show that neighbouring
-//! outputs read the same rows, as under a 3x3 window or in a ring buffer, those are loaded once too.
+//! vectors, and a weight once for all of its outputs. Where the output has rows, a tile is a column
+//! of them and moves along: under a sliding window, most of its inputs are then still in the
+//! first-level cache from the tile before.
 
-use std::marker::PhantomData;
 use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
 use super::{ChannelWeights, Formula};
+use crate::element::with_element;
 use crate::pool::{Max, Reduction, Sum};
-use crate::simd::{F32s, Kernel};
+use crate::simd::{F32s, Kernel, opaque};
 use crate::{Arrangement, Clamp, DType, Element, Image, ImageMut, Target};
 
-/// A multiple of the outputs in a tile, on every target.
+/// The outputs in a whole tile.
 pub(super) const OUTPUTS: usize = 4;
 /// The taps that are summed apart from the others, which keeps the error of a long table small.
 /// Only a tile of one output has the registers for a second pass.
 const PASS: usize = 64;
-/// The taps in a row of the commonest windows.
-const TRIPLE: usize = 3;
+/// The channels that pass along a run together. Their weights and one tile's inputs fit in the
+/// first-level cache.
+const CHANNELS: usize = 3 * ChannelWeights::BLOCK;
 
 /// Writes the address of each entry's pixel in the one row of `input`, or else `padding`.
-pub(super) fn resolve<T: Element>(
+pub(super) fn resolve(
     target: Target,
     entries: &[u32],
     input: Image<'_>,
     padding: usize,
     addresses: &mut [usize],
 ) {
-    let (first, rows) = (input.address::<T>(0, 0, 0).expose_provenance(), input.width());
-    let stride = (input.strides().column as usize).wrapping_mul(size_of::<T>());
+    let (first, rows) = (input.first_byte().expose_provenance(), input.width());
+    let stride = (input.strides().column as usize).wrapping_mul(input.dtype().size());
     Resolve { entries, first, stride, rows, padding, addresses }.dispatch(target);
 }
 
@@ -57,84 +59,71 @@ impl WithSimd for Resolve<'_> {
     }
 }
 
-/// Adjacent outputs, and the addresses of the rows that they read.
+/// A block of outputs, and the addresses of the rows that they read.
 pub(super) struct Run<'a> {
     pub addresses: &'a [usize],
+    pub input_type: DType,
     pub taps: usize,
-    pub step: usize,
+    /// The distance in `addresses` from an output to the one below it, and to the next in its row.
+    pub steps: [usize; 2],
     /// The first output and the first channel, within the whole output.
     pub origin: [usize; 2],
+    /// The width of the whole output.
+    pub pitch: usize,
     pub clamp: Clamp,
-    /// One interleaved row, of f32 or of the input's type.
+    /// Interleaved, with one row or [`OUTPUTS`] of them.
     pub output: ImageMut<'a>,
 }
 
 impl Run<'_> {
-    /// The number of taps by which every [`TRIPLE`] moves from each output to the next, in the tile
-    /// that starts at `output`. It is 0 unless that is 1 or 2.
-    #[inline(always)]
-    fn shift(&self, output: usize) -> usize {
-        let (step, triples) = (self.step, self.taps / TRIPLE);
-        let addresses = &self.addresses[output * step..];
-        let mut differences = [0; 2];
-        for n in 1..OUTPUTS {
-            let [before, after] = [n - 1, n].map(
-                #[inline(always)]
-                |n| &addresses[n * step..].as_chunks::<TRIPLE>().0[..triples],
-            );
-            for (before, after) in before.iter().zip(after) {
-                differences[0] |= before[1] ^ after[0] | before[2] ^ after[1];
-                differences[1] |= before[2] ^ after[0];
-            }
+    /// # Safety
+    /// Each address is readable for as many elements of `input_type` as the output has channels.
+    pub unsafe fn compute(self, target: Target, formula: Formula<'_>) {
+        let ([height, width, _], [down, along]) = (self.output.size(), self.steps);
+        assert!(self.output.is(Arrangement::Interleaved) && matches!(height, 1 | OUTPUTS));
+        assert!(self.origin[1].is_multiple_of(ChannelWeights::BLOCK));
+        assert!(self.addresses.len() == (height - 1) * down + (width - 1) * along + self.taps);
+        match formula {
+            Formula::Max => Tiles { run: self, fold: Max }.dispatch(target),
+            Formula::Average(multipliers) => Tiles { run: self, fold: multipliers }.dispatch(target),
+            Formula::Depthwise(weights) => Tiles { run: self, fold: weights }.dispatch(target),
         }
-        differences.iter().position(|&bits| bits == 0).map_or(0, |index| index + 1)
     }
 
-    /// # Safety
-    /// Each address is readable for as many elements as the output has channels.
-    pub unsafe fn compute<T: Element>(self, target: Target, formula: Formula<'_>) {
-        assert!(self.output.is(Arrangement::Interleaved) && self.output.height() == 1);
-        assert!(self.origin[1].is_multiple_of(ChannelWeights::BLOCK));
-        assert!(self.addresses.len() == (self.output.width() - 1) * self.step + self.taps);
-        let element = PhantomData::<T>;
-        match formula {
-            Formula::Max => Tiles { run: self, fold: Max, element }.dispatch(target),
-            Formula::Average(multipliers) => Tiles { run: self, fold: multipliers, element }.dispatch(target),
-            Formula::Depthwise(weights) => Tiles { run: self, fold: weights, element }.dispatch(target),
+    /// How far an output lies from the one `y` rows above it and `x` columns before it.
+    #[inline(always)]
+    fn place(&self, y: usize, x: usize) -> Place {
+        let strides = self.output.strides();
+        Place {
+            entry: y * self.steps[0] + x * self.steps[1],
+            index: y * self.pitch + x,
+            element: y as isize * strides.row + x as isize * strides.column,
         }
     }
 }
 
-/// A tile's view of a run's addresses.
+/// An output's offset in the addresses, in the multipliers, and in memory.
 #[derive(Clone, Copy)]
-struct Entries {
-    first: *const usize,
-    step: usize,
+struct Place {
+    entry: usize,
+    index: usize,
+    element: isize,
+}
+
+/// The outputs and channels of a tile.
+#[derive(Clone, Copy)]
+struct Tile {
+    first: Place,
+    /// From each output to the next.
+    step: Place,
     channel: usize,
-    /// The lanes that exist, in a tile of one vector.
+    /// The lanes that exist in the last vector.
     width: usize,
 }
 
-impl Entries {
-    /// Reads vector `v` of `V` under `tap` of output `n`.
-    ///
-    /// # Safety
-    /// The tile has them.
-    #[inline(always)]
-    unsafe fn read<S: Simd, T: Element, const V: usize>(
-        self,
-        simd: S,
-        n: usize,
-        tap: usize,
-        v: usize,
-    ) -> F32s<S> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let row = std::ptr::with_exposed_provenance::<T>(*self.first.add(n * self.step + tap));
-            let from = row.add(self.channel + v * S::F32_LANES);
-            if V == 1 { F32s::read_partial(simd, from, self.width) } else { F32s::read(simd, from) }
-        }
-    }
+/// Whether the last of `vectors` may be partial. Only AVX-512 has masks that cost next to nothing.
+const fn ends_in_part<S: Simd>(vectors: usize) -> bool {
+    vectors == 1 || S::F32_LANES == 16
 }
 
 /// The arithmetic of a [`Formula`].
@@ -218,169 +207,149 @@ impl Fold for ChannelWeights<'_> {
 }
 
 /// Made only under the conditions of [`Run::compute`].
-struct Tiles<'a, F, T> {
+struct Tiles<'a, F> {
     run: Run<'a>,
     fold: F,
-    element: PhantomData<T>,
 }
 
-impl<F: Fold, T: Element> WithSimd for Tiles<'_, F, T> {
+impl<F: Fold> WithSimd for Tiles<'_, F> {
     type Output = ();
 
     #[inline(always)]
-    fn with_simd<S: Simd>(mut self, simd: S) {
-        let (outputs, mut output) = (self.run.output.width(), 0);
-        // SAFETY: each call names outputs of the run.
-        unsafe {
-            while !S::IS_SCALAR && self.run.taps <= PASS && output + OUTPUTS <= outputs {
-                self.all_channels::<S, OUTPUTS>(simd, output);
-                output += OUTPUTS;
+    fn with_simd<S: Simd>(self, simd: S) {
+        let [height, width, channels] = self.run.output.size();
+        let (step, columns) =
+            if height == 1 { (self.run.place(0, 1), OUTPUTS) } else { (self.run.place(1, 0), 1) };
+        let tiled = if S::IS_SCALAR || self.run.taps > PASS { 0 } else { width - width % columns };
+        let mut first = 0;
+        while first < channels {
+            let (part, mut x) = (first..channels.min(first + CHANNELS), 0);
+            // SAFETY: each call names outputs and channels of the run.
+            unsafe {
+                while x < tiled {
+                    self.all_channels::<S, OUTPUTS>(simd, self.run.place(0, x), step, &part);
+                    x += columns;
+                }
+                for y in 0..height {
+                    for x in tiled..width {
+                        self.all_channels::<S, 1>(simd, self.run.place(y, x), step, &part);
+                    }
+                }
             }
-            for output in output..outputs {
-                self.all_channels::<S, 1>(simd, output);
-            }
+            first += CHANNELS;
         }
     }
 }
 
-impl<F: Fold, T: Element> Tiles<'_, F, T> {
+impl<F: Fold> Tiles<'_, F> {
     /// # Safety
-    /// The run has `N` outputs from `output` on.
+    /// The run has `N` outputs from `first` on, `step` apart, and `channels`, which start with a block.
     #[inline(always)]
-    unsafe fn all_channels<S: Simd, const N: usize>(&mut self, simd: S, output: usize) {
-        let (channels, lanes, mut channel) = (self.run.output.channels(), S::F32_LANES, 0);
-        let shift = if N > 1 { self.run.shift(output) } else { 0 };
-        // SAFETY: the caller's promise, and each tile starts at a multiple of its width and ends
-        // within the channels.
+    unsafe fn all_channels<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        first: Place,
+        step: Place,
+        channels: &Range<usize>,
+    ) {
+        let mut tile = Tile { first, step, channel: channels.start, width: 0 };
+        // SAFETY: the caller's promise, and wider tiles come first.
         unsafe {
-            while (N == 1 || S::REGISTER_COUNT >= 32) && channel + 4 * lanes <= channels {
-                self.tile::<S, N, 4>(simd, output, channel, lanes, shift);
-                channel += 4 * lanes;
+            if !S::IS_SCALAR && (N == 1 || S::REGISTER_COUNT >= 32) {
+                self.advance::<S, N, 4>(simd, &mut tile, channels.end);
             }
-            while N > 1 && channel + 2 * lanes <= channels {
-                self.tile::<S, N, 2>(simd, output, channel, lanes, shift);
-                channel += 2 * lanes;
+            if N > 1 {
+                self.advance::<S, N, 2>(simd, &mut tile, channels.end);
             }
-            while channel < channels {
-                self.tile::<S, N, 1>(simd, output, channel, lanes.min(channels - channel), shift);
-                channel += lanes;
-            }
+            self.advance::<S, N, 1>(simd, &mut tile, channels.end);
         }
     }
 
-    /// Computes `N` outputs by `V` vectors, of which `width` lanes exist: all, unless `V` is 1.
+    /// Computes tiles of `V` vectors for as long as they fit before channel `end`, and moves `tile` past them.
     ///
     /// # Safety
-    /// The run has those outputs and channels, and `channel` is a multiple of `V` vectors. `shift`
-    /// is 0 or the outputs' [`Run::shift`].
+    /// The run has those outputs and channels, and `tile` starts at a multiple of `V` vectors.
     #[inline(always)]
-    unsafe fn tile<S: Simd, const N: usize, const V: usize>(
-        &mut self,
-        simd: S,
-        output: usize,
-        channel: usize,
-        width: usize,
-        shift: usize,
-    ) {
-        let (Run { addresses, taps, step, origin, clamp, .. }, lanes) = (&self.run, S::F32_LANES);
-        let weights = self.fold.weights(origin[1] + channel);
-        let mut totals = [[F32s::zero(simd); V]; N];
-        // SAFETY: the outputs' addresses are readable at these channels, and a block of weights
-        // holds whole tiles.
+    unsafe fn advance<S: Simd, const N: usize, const V: usize>(&self, simd: S, tile: &mut Tile, end: usize) {
+        let lanes = S::F32_LANES;
+        let (before_last, fewest) = ((V - 1) * lanes, if ends_in_part::<S>(V) { 1 } else { lanes });
+        while tile.channel + before_last + fewest <= end {
+            tile.width = lanes.min(end - tile.channel - before_last);
+            // SAFETY: the caller's promise, and the tile ends within the channels.
+            unsafe { self.compute::<S, N, V>(simd, *tile) };
+            tile.channel = opaque((tile.channel + V * lanes) as isize) as usize;
+        }
+    }
+
+    /// Computes `N` outputs by `V` vectors.
+    ///
+    /// # Safety
+    /// The run has those outputs and channels, and the tile starts at a multiple of `V` vectors.
+    #[inline(always)]
+    unsafe fn compute<S: Simd, const N: usize, const V: usize>(&self, simd: S, tile: Tile) {
+        let Run { taps, origin, clamp, .. } = self.run;
+        let bias = self.fold.weights(origin[1] + tile.channel);
+        let identity = [[F32s::splat(simd, F::Reduction::IDENTITY); V]; N];
+        let (mut totals, mut pass, mut tap) = (identity, identity, 0);
+        // SAFETY: the caller's promise, and a block of weights holds whole tiles.
         unsafe {
-            for totals in &mut totals {
-                for (v, total) in totals.iter_mut().enumerate() {
-                    *total = F::start(simd, weights.wrapping_add(v * lanes));
+            for pass in &mut pass {
+                for (v, total) in pass.iter_mut().enumerate() {
+                    *total = F::start(simd, bias.wrapping_add(v * S::F32_LANES));
                 }
             }
-            let entries =
-                Entries { first: addresses.as_ptr().add(output * step), step: *step, channel, width };
-            let (mut tap, weights) = (0, weights.wrapping_add(ChannelWeights::BLOCK));
-            while N > 1 && shift != 0 && tap + TRIPLE <= *taps {
-                match shift {
-                    1 => Self::add_triple::<S, N, V, 1>(&mut totals, entries, tap, weights),
-                    _ => Self::add_triple::<S, N, V, 2>(&mut totals, entries, tap, weights),
+            while tap < taps {
+                let part = tap..taps.min(tap + PASS);
+                with_element!(self.run.input_type, T => self.add_taps::<S, T, N, V>(&mut pass, tile, part, bias));
+                if N > 1 {
+                    totals = pass;
+                    break;
                 }
-                tap += TRIPLE;
-            }
-            Self::add_taps(&mut totals, entries, tap..PASS.min(*taps), weights);
-            tap = PASS;
-            while N == 1 && tap < *taps {
-                let mut pass = [[F32s::splat(simd, F::Reduction::IDENTITY); V]; N];
-                Self::add_taps(&mut pass, entries, tap..(tap + PASS).min(*taps), weights);
                 for (total, value) in totals[0].iter_mut().zip(pass[0]) {
                     *total = F::Reduction::combine(*total, value);
                 }
-                tap += PASS;
+                (pass, tap) = (identity, tap + PASS);
             }
         }
         for (n, totals) in totals.iter_mut().enumerate() {
-            let multiplier = self.fold.multiplier(origin[0] + output + n);
+            let multiplier = self.fold.multiplier(origin[0] + tile.first.index + n * tile.step.index);
             for total in totals {
                 *total = *total * multiplier;
             }
         }
-        if *clamp != Clamp::NONE {
+        if clamp != Clamp::NONE {
             for total in totals.as_flattened_mut() {
                 *total = total.clamp(clamp.min, clamp.max);
             }
         }
         // SAFETY: the caller's promise.
-        unsafe {
-            if T::DTYPE == DType::F32 || self.run.output.dtype() == DType::F32 {
-                self.store::<S, f32, N, V>(totals, output, channel, width);
-            } else {
-                self.store::<S, T, N, V>(totals, output, channel, width);
-            }
-        }
+        with_element!(self.run.output.dtype(), T => unsafe { self.store::<S, T, N, V>(totals, tile) });
     }
 
     /// # Safety
-    /// That of [`Self::tile`], for its entries, some of its taps, and the weights of tap 0.
+    /// That of [`Self::compute`], for some of the taps and the tile's `bias`. The input's type is `T`.
     #[inline(always)]
-    unsafe fn add_taps<S: Simd, const N: usize, const V: usize>(
+    unsafe fn add_taps<S: Simd, T: Element, const N: usize, const V: usize>(
+        &self,
         totals: &mut [[F32s<S>; V]; N],
-        entries: Entries,
+        tile: Tile,
         taps: Range<usize>,
-        weights: *const f32,
+        bias: *const f32,
     ) {
         for tap in taps {
+            let weights = bias.wrapping_add((1 + tap) * ChannelWeights::BLOCK);
             for (n, totals) in totals.iter_mut().enumerate() {
-                for (v, total) in totals.iter_mut().enumerate() {
-                    let weight = weights.wrapping_add(tap * ChannelWeights::BLOCK + v * S::F32_LANES);
-                    // SAFETY: the caller's promise.
-                    *total =
-                        unsafe { F::add(*total, entries.read::<S, T, V>(total.simd, n, tap, v), weight) };
-                }
-            }
-        }
-    }
-
-    /// [`Self::add_taps`] for a [`TRIPLE`] from `first` on, which each output shifts by `SHIFT`.
-    ///
-    /// # Safety
-    /// That of [`Self::add_taps`].
-    #[inline(always)]
-    unsafe fn add_triple<S: Simd, const N: usize, const V: usize, const SHIFT: usize>(
-        totals: &mut [[F32s<S>; V]; N],
-        entries: Entries,
-        first: usize,
-        weights: *const f32,
-    ) {
-        let simd = totals[0][0].simd;
-        for v in 0..V {
-            let mut values = [F32s::zero(simd); TRIPLE];
-            for (n, totals) in totals.iter_mut().enumerate() {
-                for tap in 0..TRIPLE {
-                    let weight =
-                        weights.wrapping_add((first + tap) * ChannelWeights::BLOCK + v * S::F32_LANES);
-                    // SAFETY: the caller's promise.
-                    unsafe {
-                        values[tap] = match n > 0 && tap + SHIFT < TRIPLE {
-                            true => values[tap + SHIFT],
-                            false => entries.read::<S, T, V>(simd, n, first + tap, v),
+                // SAFETY: the caller's promise.
+                unsafe {
+                    let address =
+                        self.run.addresses.get_unchecked(tile.first.entry + n * tile.step.entry + tap);
+                    let row = std::ptr::with_exposed_provenance::<T>(*address).add(tile.channel);
+                    for (v, total) in totals.iter_mut().enumerate() {
+                        let value = match v + 1 == V && ends_in_part::<S>(V) {
+                            true => F32s::read_partial(total.simd, row.add(v * S::F32_LANES), tile.width),
+                            false => F32s::read(total.simd, row.add(v * S::F32_LANES)),
                         };
-                        totals[v] = F::add(totals[v], values[tap], weight);
+                        *total = F::add(*total, value, weights.wrapping_add(v * S::F32_LANES));
                     }
                 }
             }
@@ -388,22 +357,25 @@ impl<F: Fold, T: Element> Tiles<'_, F, T> {
     }
 
     /// # Safety
-    /// That of [`Self::tile`].
+    /// That of [`Self::compute`]. The output's type is `T`.
     #[inline(always)]
-    unsafe fn store<S: Simd, U: Element, const N: usize, const V: usize>(
-        &mut self,
+    unsafe fn store<S: Simd, T: Element, const N: usize, const V: usize>(
+        &self,
         results: [[F32s<S>; V]; N],
-        output: usize,
-        channel: usize,
-        width: usize,
+        tile: Tile,
     ) {
-        let (first, stride) = (self.run.output.address_mut::<U>(0, 0, 0), self.run.output.strides().column);
-        for (n, results) in results.into_iter().enumerate() {
+        let first = self.run.output.first_byte().cast::<T>().wrapping_add(tile.channel);
+        for (n, results) in (0..).zip(results) {
+            let row = first.wrapping_offset(tile.first.element + n * tile.step.element);
             for (v, result) in results.into_iter().enumerate() {
+                let to = row.wrapping_add(v * S::F32_LANES);
                 // SAFETY: the caller's promise.
                 unsafe {
-                    let to = first.offset((output + n) as isize * stride).add(channel + v * S::F32_LANES);
-                    if V == 1 { result.write_partial(to, width) } else { result.write(to) }
+                    if v + 1 == V && ends_in_part::<S>(V) {
+                        result.write_partial(to, tile.width)
+                    } else {
+                        result.write(to)
+                    }
                 }
             }
         }

@@ -1,111 +1,106 @@
 //! Pooling each window from the input itself, for windows that hardly overlap.
 //!
-//! The lines at each position along the sweep are folded first, and then the positions. A window
-//! that starts where the last one ended, as 3x3 does at stride 2, takes that position over.
+//! The lines at each position along the sweep are folded first, and then the positions.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
 use super::group::{GROUP, Group, Job, Line, Vectors, combine_each};
 use super::reduction::Reduction;
+use crate::channelwise::{Direction, Sweep};
 use crate::element::with_element;
-use crate::simd::Kernel;
+use crate::simd::{Kernel, opaque};
 use crate::{Element, Target};
 
+/// The outputs that a group passes before the next takes its turn, so that memory is read nearly in order.
+const BAND: usize = 8;
+
 pub(super) fn run<R: Reduction>(target: Target, job: Job<'_>) {
-    with_element!(job.sweep.input_type, T => Direct::<R, T> { job, types: PhantomData }.dispatch(target));
+    Direct::<R>(job, PhantomData).dispatch(target);
 }
 
-struct Direct<'a, R, T> {
-    job: Job<'a>,
-    types: PhantomData<(R, T)>,
-}
+struct Direct<'a, R>(Job<'a>, PhantomData<R>);
 
-impl<R: Reduction, T: Element> WithSimd for Direct<'_, R, T> {
+impl<R: Reduction> WithSimd for Direct<'_, R> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let sweep = *self.job.sweep;
-        let job = Job { sweep: &sweep, ..self.job };
-        let grouped = job.grouped(GROUP);
+        let sweep = *self.0.sweep;
+        let job = Job { sweep: &sweep, ..self.0 };
+        let (grouped, outputs) = (job.grouped::<S>(GROUP), sweep.along.outputs);
+        let band = if sweep.problems > GROUP { BAND } else { outputs };
         for across in 0..sweep.across.outputs {
             let (taps, first) = sweep.taps_across(across);
             let (lines, line) = (&sweep.lines[..taps.len()], job.line::<S, R>(simd, across));
-            // SAFETY: these are the lines of one of the sweep's positions across.
-            unsafe {
-                for problem in (0..grouped).step_by(GROUP) {
-                    Self::pool_line::<S, GROUP>(
-                        &job,
-                        Group::new(simd, &job, problem),
-                        first.input,
-                        lines,
-                        &line,
-                    );
-                }
-                for problem in grouped..sweep.problems {
-                    Self::pool_line::<S, 1>(&job, Group::new(simd, &job, problem), first.input, lines, &line);
+            for start in (0..outputs).step_by(band) {
+                let band =
+                    Band { outputs: start..outputs.min(start + band), first: first.input, lines, line };
+                // SAFETY: these are the lines of one of the sweep's positions across.
+                unsafe {
+                    for problem in (0..grouped).step_by(GROUP) {
+                        band.pool::<R, GROUP>(&sweep, Group::new(simd, &job, problem));
+                    }
+                    for problem in grouped..sweep.problems {
+                        band.pool::<R, 1>(&sweep, Group::new(simd, &job, problem));
+                    }
                 }
             }
         }
     }
 }
 
-impl<R: Reduction, T: Element> Direct<'_, R, T> {
+/// Some outputs of `line`, whose windows hold `lines` of the input, counted from `first`.
+struct Band<'a, S: Simd> {
+    outputs: Range<usize>,
+    first: isize,
+    lines: &'a [isize],
+    line: Line<S>,
+}
+
+impl<S: Simd> Band<'_, S> {
     /// # Safety
-    /// The windows of `line` hold `lines` of the input, counted from `first`.
+    /// The band is part of `sweep`.
     #[inline(always)]
-    unsafe fn pool_line<S: Simd, const G: usize>(
-        job: &Job<'_>,
-        group: Group<'_, S, R, T, G>,
-        first: isize,
-        lines: &[isize],
-        line: &Line<S>,
-    ) {
-        let along = job.sweep.along;
-        let (axis, inputs) = (along.axis, if lines.is_empty() { 0 } else { along.inputs });
-        let (mut last, mut last_position) = (group.identity(), -1);
-        for output in 0..along.outputs {
+    unsafe fn pool<R: Reduction, const G: usize>(&self, sweep: &Sweep<'_>, group: Group<'_, S, R, G>) {
+        let Direction { axis, inputs, steps, .. } = sweep.along;
+        let inputs = if self.lines.is_empty() { 0 } else { inputs };
+        for output in self.outputs.clone() {
             let (mut position, mut taps) = (axis.position(output, 0), axis.size);
             if position < 0 || position as usize + axis.extent() > inputs {
                 let inside = axis.taps(output, inputs);
                 (position, taps) = (axis.position(output, inside.start), inside.len());
             }
             let mut results = group.identity();
-            // SAFETY: `taps` positions from `position` on lie on the input, and the output exists.
-            unsafe {
-                if taps > 0 {
-                    if position != last_position {
-                        last = Self::fold_lines(&group, first + position * along.steps.input, lines);
-                    }
-                    results = last;
-                    for _ in 1..taps {
-                        position += axis.dilation as isize;
-                        last = Self::fold_lines(&group, first + position * along.steps.input, lines);
-                        results = combine_each::<S, R, G>(results, last);
-                    }
-                    last_position = position;
+            with_element!(sweep.input_type, T => {
+                for _ in 0..taps {
+                    // SAFETY: `taps` positions from `position` on lie on the input.
+                    let folded = unsafe { self.fold_lines::<R, T, G>(&group, position * steps.input) };
+                    results = combine_each::<S, R, G>(results, folded);
+                    position = opaque(position + axis.dilation as isize);
                 }
-                group.finish(results, line, output);
-            }
+            });
+            // SAFETY: the caller's promise.
+            unsafe { group.finish(results, &self.line, output) };
         }
     }
 
     /// # Safety
-    /// There is a line, and each is a position of the input, counted from `first`.
+    /// There is a line, `offset` is a position along it, and the input's type is `T`.
     #[inline(always)]
-    unsafe fn fold_lines<S: Simd, const G: usize>(
-        group: &Group<'_, S, R, T, G>,
-        first: isize,
-        lines: &[isize],
+    unsafe fn fold_lines<R: Reduction, T: Element, const G: usize>(
+        &self,
+        group: &Group<'_, S, R, G>,
+        offset: isize,
     ) -> Vectors<S, G> {
         // SAFETY: the caller's promise.
         unsafe {
-            let (top, others) = lines.split_first().unwrap_unchecked();
-            let mut totals = group.read(first + top);
+            let (top, others) = self.lines.split_first().unwrap_unchecked();
+            let mut totals = group.read::<T>(self.first + offset + top);
             for line in others {
-                totals = combine_each::<S, R, G>(totals, group.read(first + line));
+                totals = combine_each::<S, R, G>(totals, group.read::<T>(self.first + offset + line));
             }
             totals
         }

@@ -2,11 +2,11 @@
 
 use std::marker::PhantomData;
 
-use half::{bf16, f16};
 use pulp::Simd;
 
 use super::reduction::{Counts, Reduction};
 use crate::channelwise::Sweep;
+use crate::element::with_element;
 use crate::simd::F32s;
 use crate::{Arrangement, Clamp, DType, Element};
 
@@ -30,8 +30,8 @@ pub(super) struct Job<'a> {
 impl Job<'_> {
     /// The problems that go in groups of `group`. The others go one by one.
     #[inline(always)]
-    pub fn grouped(&self, group: usize) -> usize {
-        let problems = self.sweep.problems;
+    pub fn grouped<S: Simd>(&self, group: usize) -> usize {
+        let problems = if S::IS_SCALAR { 0 } else { self.sweep.problems };
         if 2 * (problems % group) > group { problems } else { problems - problems % group }
     }
 
@@ -62,8 +62,8 @@ pub(super) struct Line<S: Simd> {
     full_scale: F32s<S>,
 }
 
-/// `G` problems with inputs of `T`. Beyond the sweep's last problem, they repeat it.
-pub(super) struct Group<'a, S, R, T, const G: usize> {
+/// `G` problems. Beyond the sweep's last problem, they repeat it.
+pub(super) struct Group<'a, S, R, const G: usize> {
     pub simd: S,
     sweep: Sweep<'a>,
     along: Counts,
@@ -71,10 +71,10 @@ pub(super) struct Group<'a, S, R, T, const G: usize> {
     clamps: bool,
     inputs: [isize; G],
     outputs: [isize; G],
-    types: PhantomData<(R, T)>,
+    reduction: PhantomData<R>,
 }
 
-impl<'a, S: Simd, R: Reduction, T: Element, const G: usize> Group<'a, S, R, T, G> {
+impl<'a, S: Simd, R: Reduction, const G: usize> Group<'a, S, R, G> {
     #[inline(always)]
     pub fn new(simd: S, job: &Job<'a>, first: usize) -> Self {
         let (sweep, mut inputs, mut outputs) = (*job.sweep, [0; G], [0; G]);
@@ -83,7 +83,16 @@ impl<'a, S: Simd, R: Reduction, T: Element, const G: usize> Group<'a, S, R, T, G
             (inputs[i], outputs[i]) = (problem.input, problem.output);
         }
         let clamps = sweep.clamp != Clamp::NONE;
-        Self { simd, sweep, along: job.along, full: job.full, clamps, inputs, outputs, types: PhantomData }
+        Self {
+            simd,
+            sweep,
+            along: job.along,
+            full: job.full,
+            clamps,
+            inputs,
+            outputs,
+            reduction: PhantomData,
+        }
     }
 
     #[inline(always)]
@@ -92,9 +101,9 @@ impl<'a, S: Simd, R: Reduction, T: Element, const G: usize> Group<'a, S, R, T, G
     }
 
     /// # Safety
-    /// `offset` is a position of the input.
+    /// `offset` is a position of the input, whose type is `T`.
     #[inline(always)]
-    pub unsafe fn read(&self, offset: isize) -> Vectors<S, G> {
+    pub unsafe fn read<T: Element>(&self, offset: isize) -> Vectors<S, G> {
         let (position, mut values) = (self.sweep.input.cast::<T>().wrapping_offset(offset), self.identity());
         for (value, problem) in values.iter_mut().zip(self.inputs) {
             let from = position.wrapping_offset(problem);
@@ -131,22 +140,9 @@ impl<'a, S: Simd, R: Reduction, T: Element, const G: usize> Group<'a, S, R, T, G
             }
         }
         let offset = line.offset + index as isize * sweep.along.steps.output;
-        let (to, outputs) = (sweep.output, self.outputs);
+        let sink = Sink { first: sweep.output, dtype: sweep.output_type, offsets: self.outputs };
         // SAFETY: the caller's promise.
-        unsafe {
-            match sweep.output_type {
-                DType::F16 if T::DTYPE != DType::Bf16 => {
-                    write_each(results, to.cast::<f16>().wrapping_offset(offset), outputs, line.width)
-                }
-                DType::Bf16 if T::DTYPE != DType::F16 => {
-                    write_each(results, to.cast::<bf16>().wrapping_offset(offset), outputs, line.width)
-                }
-                other => {
-                    assert!(other == DType::F32);
-                    write_each(results, to.cast::<f32>().wrapping_offset(offset), outputs, line.width)
-                }
-            }
-        }
+        unsafe { sink.write(results, offset, line.width) }
     }
 }
 
@@ -161,27 +157,35 @@ pub(super) fn combine_each<S: Simd, R: Reduction, const G: usize>(
     totals
 }
 
-/// Writes the first `width` lanes of each result, at its offset from `to`.
-///
-/// # Safety
-/// That of [`F32s::write_partial`], for each.
-#[inline(always)]
-pub(super) unsafe fn write_each<S: Simd, U: Element, const G: usize>(
-    results: Vectors<S, G>,
-    to: *mut U,
-    offsets: [isize; G],
-    width: usize,
-) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        if width == S::F32_LANES {
-            for (result, offset) in results.into_iter().zip(offsets) {
-                result.write(to.wrapping_offset(offset));
+/// Where the results of `G` problems go. Its type is a value, so that a kernel exists once for all three.
+#[derive(Clone, Copy)]
+pub(super) struct Sink<const G: usize> {
+    pub first: *mut u8,
+    pub dtype: DType,
+    /// Of each problem, in elements.
+    pub offsets: [isize; G],
+}
+
+impl<const G: usize> Sink<G> {
+    /// Writes the first `width` lanes of each result, `at` elements into its problem.
+    ///
+    /// # Safety
+    /// That of [`F32s::write_partial`], for each.
+    #[inline(always)]
+    pub unsafe fn write<S: Simd>(&self, results: Vectors<S, G>, at: isize, width: usize) {
+        with_element!(self.dtype, T => {
+            let to = self.first.cast::<T>().wrapping_offset(at);
+            if width == S::F32_LANES {
+                for (result, offset) in results.into_iter().zip(self.offsets) {
+                    // SAFETY: the caller's promise.
+                    unsafe { result.write(to.wrapping_offset(offset)) };
+                }
+            } else {
+                for (result, offset) in results.into_iter().zip(self.offsets) {
+                    // SAFETY: the caller's promise.
+                    unsafe { result.write_partial(to.wrapping_offset(offset), width) };
+                }
             }
-        } else {
-            for (result, offset) in results.into_iter().zip(offsets) {
-                result.write_partial(to.wrapping_offset(offset), width);
-            }
-        }
+        });
     }
 }

@@ -4,15 +4,17 @@
 //! |---|---|
 //! | [`whole`] | A window that is the whole image |
 //! | [`runs`] | Small windows on NCHW and NCHW4 planes |
-//! | [`squares`] | Common small windows on interleaved pixels |
-//! | [`separable`] | Other windows that overlap |
-//! | [`direct`] | The rest |
+//! | [`squares`] | 3x3 and 5x5 at stride 1, on interleaved pixels |
+//! | [`pixels`] | Other windows of 1x2, 1x3, 2x2 and 3x3, on interleaved pixels |
+//! | [`separable`] | Other windows that overlap by half or more |
+//! | [`direct`] | The rest, and a maximum in which `squares` or `separable` met a NaN |
 //!
-//! The last three take a sweep. For them, planes are interleaved unless they are too few to fill the
+//! The last four take a sweep. For them, planes are interleaved unless they are too few to fill the
 //! lanes. The layer alone fixes the order of a sum.
 
 mod direct;
 mod group;
+mod pixels;
 mod reduction;
 mod runs;
 mod separable;
@@ -21,7 +23,7 @@ mod whole;
 
 use self::group::{GROUP, Job};
 use self::reduction::{Counts, MaxOfNumbers};
-pub(crate) use self::reduction::{Max, Reduction, Sum};
+pub(crate) use self::reduction::{Max, Reduction, Sum, neutral_pixel};
 use self::runs::Planes;
 use self::whole::Whole;
 use crate::Arrangement::{self, Interleaved};
@@ -30,6 +32,9 @@ use crate::{Activation, Axis, ChannelwiseTask, Clamp, Image, ImageMut, Scratch, 
 
 /// The fewest planes that repay interleaving.
 const FEWEST_INTERLEAVED: usize = 12;
+/// The cycles that a task spends on the ends of each channel's plane. They make threads take whole
+/// planes where those are small, and so keep out of each other's cache lines.
+const PLANE_CYCLES: f32 = 48.0;
 
 /// What a pool makes of a window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +52,7 @@ pub enum Pooling {
 #[derive(Clone, Copy, Debug)]
 pub struct PoolPlan {
     pooling: Pooling,
+    layout: Arrangement,
     problem: Problem,
     method: Method,
 }
@@ -88,7 +94,7 @@ impl PoolPlan {
             true => Method::Whole(Whole::new(target, layout, input, activation)),
             false => Method::Sliding(Sliding::new(pooling, problem, layout, images, activation)),
         };
-        Self { pooling, problem, method }
+        Self { pooling, layout, problem, method }
     }
 
     /// Roughly the time for a task whose output has the given size.
@@ -100,7 +106,8 @@ impl PoolPlan {
             }
             _ => y.size * x.size.min(x.stride),
         };
-        Route::cycles(&self.problem, size, operations)
+        let planes = if self.layout == Interleaved { 0 } else { size[2] };
+        Route::cycles(&self.problem, size, operations) + planes as f32 * PLANE_CYCLES
     }
 
     /// The scratch that [`Self::run`] needs. Saturates.
@@ -132,18 +139,19 @@ impl Sliding {
         let Problem { target, window: window @ Window { y, x }, .. } = problem;
         let in_runs = runs::suit(window, layout);
         problem.unstaged = in_runs && runs::reach(target, window, layout, images);
-        let arrangement = match in_runs || input.channels() >= FEWEST_INTERLEAVED {
-            true if !problem.unstaged => Interleaved,
-            _ => Route::arrangement(&problem, layout, input.width(), output.width()),
+        let arrangement = match !problem.unstaged && (in_runs || input.channels() >= FEWEST_INTERLEAVED) {
+            true => Interleaved,
+            false => Route::arrangement(&problem, layout, input.width(), output.width()),
         };
         let interleaved = arrangement == Interleaved;
         if interleaved {
             problem.target = target.narrowed_to(input.channels());
         }
         let along = if interleaved { x } else { y };
-        let overlaps = along.stride + 1 < along.extent() || interleaved && separable::tile(y) > 1;
+        let overlaps =
+            along.extent() > 2 && along.extent() >= 2 * along.stride || interleaved && separable::tile(y) > 1;
         // Whether their kernels run depends on the target, so a sum must keep to their order.
-        let has_own_kernel = in_runs || interleaved && squares::suit(window);
+        let has_own_kernel = in_runs || interleaved && (squares::suit(window) || pixels::suit(window));
         let [top, left, bottom, right] = match pooling {
             Pooling::Max => [0; 4],
             Pooling::Average { counted_padding } => counted_padding,
@@ -160,22 +168,38 @@ impl Sliding {
     }
 
     fn scratch_bytes(&self) -> usize {
-        let Route { problem: Problem { target, window, .. }, input: [height, width, _], .. } = self.route;
-        let ring = match self.route.arrangement {
-            _ if !self.separable => 0,
+        let Route { problem: Problem { target, window, .. }, input: [height, width, channels], .. } =
+            self.route;
+        // A neutral pixel, or a ring.
+        let len = match self.route.arrangement {
+            _ if !self.separable => channels,
             Interleaved => separable::ring_len(target, window.x, width),
             _ => separable::ring_len(target, window.y, height),
         };
-        self.route.scratch_bytes().saturating_add(Scratch::bytes_for::<f32>(ring))
+        self.route.scratch_bytes().saturating_add(Scratch::bytes_for::<f32>(len))
     }
 
-    /// Runs a kernel whose windows share work. Returns whether there was one, and it dropped no NaN.
-    fn try_sharing<R: Reduction>(&self, target: Target, job: Job<'_>, scratch: Scratch<'_>) -> bool {
+    /// Runs a faster kernel than [`direct`]. Returns whether there was one, and it dropped no NaN.
+    fn try_faster<R: Reduction>(&self, target: Target, job: Job<'_>, scratch: Scratch<'_>) -> bool {
         if self.separable {
             return separable::run::<R>(target, job, scratch);
         }
-        // SAFETY: strips fit.
-        squares::fit(target, job.sweep) && unsafe { squares::run::<R>(target, job) }
+        let (rows, by_pixel) = (job.sweep.across.outputs, pixels::fit(target, job.sweep));
+        let in_strips = match squares::fit(target, job.sweep) {
+            // One more row does not repay a strip.
+            true => rows - usize::from(by_pixel && rows % squares::STRIP_ROWS == 1),
+            false => 0,
+        };
+        // SAFETY: each kernel runs only if it fits.
+        unsafe {
+            if in_strips > 0 && !squares::run::<R>(target, job, in_strips) {
+                return false;
+            }
+            if by_pixel && in_strips < rows {
+                pixels::run::<R>(target, job, in_strips..rows, scratch);
+            }
+        }
+        by_pixel || in_strips > 0
     }
 
     fn counts_from(&self, [y, x, _]: [usize; 3]) -> [Counts; 2] {
@@ -190,8 +214,8 @@ impl Operator for Sliding {
         let full = along.full_outputs(sweep.along.outputs);
         let job = Job { sweep, along, across, full: [full.start, full.len()] };
         let stands = match self.averages {
-            true => self.try_sharing::<Sum>(target, job, scratch),
-            false => self.try_sharing::<MaxOfNumbers>(target, job, scratch),
+            true => self.try_faster::<Sum>(target, job, scratch),
+            false => self.try_faster::<MaxOfNumbers>(target, job, scratch),
         };
         match (stands, self.averages) {
             (true, _) => {}

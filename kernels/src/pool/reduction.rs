@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use crate::Axis;
+use crate::element::with_element;
 use crate::simd::{F32s, MAX_LANES, Vector};
+use crate::{Axis, DType, Element, Scratch};
 
 /// A way to fold values into one.
 pub(crate) trait Reduction {
@@ -43,7 +44,7 @@ impl Reduction for Max {
     }
 }
 
-/// [`Max`] in one instruction, for a kernel that looks for NaN itself.
+/// [`Max`] in one instruction, which may drop a NaN in `total`, for a kernel that looks for NaN itself.
 pub(super) struct MaxOfNumbers;
 
 impl Reduction for MaxOfNumbers {
@@ -54,6 +55,20 @@ impl Reduction for MaxOfNumbers {
     fn combine<S: Simd>(total: F32s<S>, value: F32s<S>) -> F32s<S> {
         value.at_least(total)
     }
+}
+
+/// Takes a pixel from `scratch` for padding to point at, with `identity` in each channel.
+pub(crate) fn neutral_pixel(
+    scratch: &mut Scratch<'_>,
+    dtype: DType,
+    channels: usize,
+    identity: f32,
+) -> *const u8 {
+    with_element!(dtype, T => {
+        let pixel = scratch.take::<T>(channels);
+        pixel.fill(T::narrow(identity));
+        pixel.as_ptr().cast()
+    })
 }
 
 /// The taps that count in an average, along one axis.

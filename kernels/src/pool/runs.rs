@@ -12,13 +12,15 @@ use std::marker::PhantomData;
 
 use pulp::{Simd, WithSimd};
 
-use super::group::{Vectors, combine_each, write_each};
+use super::FEWEST_INTERLEAVED;
+use super::group::{Sink, Vectors, combine_each};
 use super::reduction::{Counts, Reduction};
 use crate::element::with_element;
-use crate::simd::{F32s, Kernel, MAX_LANES, Mask, Span, Vector, counting, shortest_row};
-use crate::{Arrangement, Clamp, DType, Element, Image, ImageMut, Target, Window};
+use crate::simd::{F32s, Kernel, MAX_LANES, Mask, Span, Vector, counting, opaque, shortest_row};
+use crate::{Arrangement, Clamp, Element, Image, ImageMut, Target, Window};
 
-/// The most rows and columns of a window together. Larger ones are better pooled separably.
+/// The most rows and columns of a window together. Larger ones are better pooled separably, and
+/// could have counts beyond [`F32s::reciprocal_of_count`].
 const MOST_TAPS: usize = 10;
 /// Lanes hold their coordinates as f32, in which sums of a few numbers below this are exact.
 const FURTHEST: usize = 1 << 22;
@@ -42,7 +44,11 @@ pub(super) fn reach(target: Target, window: Window, layout: Arrangement, images:
     let near = [(y, output.height()), (x, output.width())]
         .iter()
         .all(|(axis, outputs)| axis.span(*outputs).max(axis.start.unsigned_abs()) < FURTHEST);
-    let filled = is_one_run(window, images) || 4 * output.width() * unit > target.lanes();
+    // Short runs spend their time at the edges, and lose to interleaving unless the planes are few.
+    let filled = match is_one_run(window, images) {
+        true => output.height() * output.width() * unit > 4 * target.lanes(),
+        false => 2 * output.width() * unit > target.lanes(),
+    } || input.channels() < FEWEST_INTERLEAVED;
     target != Target::Scalar && readable && near && filled && (x.size - x.stride) * unit <= target.lanes()
 }
 
@@ -51,7 +57,7 @@ fn is_one_run(Window { y, x }: Window, [input, output]: [Image<'_>; 2]) -> bool 
     (y.stride, x.stride) == (1, 1) && input.width() == output.width() && unbroken
 }
 
-/// A block of the output, which has the input's type or is f32, and the same channels of the input.
+/// A block of the output, and the same channels of the input.
 pub(super) struct Planes<'a> {
     pub arrangement: Arrangement,
     pub input: Image<'a>,
@@ -66,105 +72,97 @@ impl Planes<'_> {
     /// # Safety
     /// Runs [`suit`] the window and [`reach`] the input, and the output is in the arrangement.
     pub unsafe fn run<R: Reduction>(self, target: Target) {
-        with_element!(self.input.dtype(), T => match (self.window.x.stride, self.arrangement) {
-            (1, _) => Runs::<R, T, 1, false, 4>(self, PhantomData).dispatch(target),
-            (2, Arrangement::Quads) => Runs::<R, T, 2, true, 4>(self, PhantomData).dispatch(target),
-            (2, _) => Runs::<R, T, 2, false, 4>(self, PhantomData).dispatch(target),
-            (_, _) => Runs::<R, T, 4, false, 2>(self, PhantomData).dispatch(target),
-        })
+        match self.window.x.stride {
+            1 => Runs::<R, 1, 4>(self, PhantomData).dispatch(target),
+            2 => Runs::<R, 2, 4>(self, PhantomData).dispatch(target),
+            _ => Runs::<R, 4, 2>(self, PhantomData).dispatch(target),
+        }
+    }
+
+    /// Divides and clamps the results at `places`.
+    #[inline(always)]
+    fn finish<S: Simd, R: Reduction, const G: usize>(&self, results: &mut Vectors<S, G>, places: &Places<S>) {
+        if R::AVERAGES {
+            let count = self.counts[0].of_adjacent(places.rows) * self.counts[1].of_adjacent(places.columns);
+            let scale = count.reciprocal_of_count();
+            for result in &mut *results {
+                *result = *result * scale;
+            }
+        }
+        if self.clamp != Clamp::NONE {
+            for result in results {
+                *result = result.clamp(self.clamp.min, self.clamp.max);
+            }
+        }
     }
 }
 
-/// Pools `G` planes at a time. `QUADS` says that a stride skips four lanes at a time.
-struct Runs<'a, R, T, const STRIDE: usize, const QUADS: bool, const G: usize>(
-    Planes<'a>,
-    PhantomData<(R, T)>,
-);
+/// Pools `G` planes at a time.
+struct Runs<'a, R, const STRIDE: usize, const G: usize>(Planes<'a>, PhantomData<R>);
 
-impl<R: Reduction, T: Element, const STRIDE: usize, const QUADS: bool, const G: usize> WithSimd
-    for Runs<'_, R, T, STRIDE, QUADS, G>
-{
+impl<R: Reduction, const STRIDE: usize, const G: usize> WithSimd for Runs<'_, R, STRIDE, G> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         assert!(!S::IS_SCALAR);
-        let Planes { arrangement, input, output, window: window @ Window { y, x }, counts, clamp } = self.0;
-        let (unit, lanes, [height, width, channels]) = (arrangement.unit(), S::F32_LANES, output.size());
-        let one_run = STRIDE == 1 && is_one_run(window, [input, output.view()]);
+        let planes = self.0;
+        let (input, output, window @ Window { y, x }) = (planes.input, planes.output.view(), planes.window);
+        let (unit, lanes, [height, width, channels]) =
+            (planes.arrangement.unit(), S::F32_LANES, output.size());
+        let one_run = STRIDE == 1 && is_one_run(window, [input, output]);
         let (runs, len) = if one_run { (1, height * width * unit) } else { (height, width * unit) };
-        let (taps, places) =
-            (Taps::new(simd, x.size - STRIDE, unit, input.width()), Places::new(simd, unit, width, one_run));
-        let (pitch, clamps) = (input.width() * unit, clamp != Clamp::NONE);
+        let taps = Taps::new(simd, x.size - STRIDE, unit, input.width());
+        let (places, pitch) = (Places::new(simd, unit, width, one_run), input.width() * unit);
         // The first column that a run reads for its first vector. The earlier taps lie in the one before.
         let first_column = x.start + taps.earlier as isize;
         let lead = if taps.earlier > 0 && (one_run || first_column > 0) { lanes as isize } else { 0 };
-        let is_wide = T::DTYPE == DType::F32 || output.dtype() == DType::F32;
+        let mut lines =
+            Lines { first: input.first_byte(), planes: [0; G], len: input.height() * pitch, pitch, count: 0 };
+        let mut sink = Sink { first: output.first_byte(), dtype: output.dtype(), offsets: [0; G] };
 
         for first in (0..channels).step_by(G * unit) {
-            let (mut planes, mut outputs) = ([std::ptr::null(); G], [0; G]);
             for i in 0..G {
                 let channel = (first + i * unit).min(channels - unit);
-                (planes[i], outputs[i]) = (input.address::<T>(0, 0, channel), output.channel_offset(channel));
+                (lines.planes[i], sink.offsets[i]) =
+                    (input.channel_offset(channel), output.channel_offset(channel));
             }
             for run in 0..runs {
                 let rows = if one_run { 0..y.size } else { y.taps(run, input.height()) };
-                let lines = Lines { planes, len: input.height() * pitch, pitch, count: rows.len() };
+                lines.count = rows.len();
                 let start = y.position(run, rows.start) * pitch as isize + first_column * unit as isize;
                 let mut places = Places { rows: places.rows + run as f32, ..places };
                 let (mut previous, mut at) = ([F32s::zero(simd); G], -lead);
                 while at < len as isize {
+                    let mut folded = [[F32s::splat(simd, R::IDENTITY); G]; STRIDE];
                     // SAFETY: the promise of `run`.
-                    let phases =
-                        Self::deal(unsafe { lines.fold::<S, R, STRIDE>(simd, start + at * STRIDE as isize) });
+                    with_element!(input.dtype(), T => unsafe {
+                        lines.fold::<S, R, T, STRIDE>(&mut folded, start + at * STRIDE as isize)
+                    });
+                    let phases = match STRIDE == 2 && unit == 4 {
+                        true => Self::deal::<S, true>(folded),
+                        false => Self::deal::<S, false>(folded),
+                    };
                     if at >= 0 {
                         let columns = places.columns.mul_add(STRIDE as f32, x.start as f32);
                         let mut results = taps.fold::<R, STRIDE, G>(columns, previous, phases);
-                        if R::AVERAGES {
-                            let count =
-                                counts[0].of_adjacent(places.rows) * counts[1].of_adjacent(places.columns);
-                            let scale = F32s::splat(simd, 1.0) / count;
-                            for result in &mut results {
-                                *result = *result * scale;
-                            }
-                        }
-                        if clamps {
-                            for result in &mut results {
-                                *result = result.clamp(clamp.min, clamp.max);
-                            }
-                        }
-                        let (to, offset) = (output.first_byte(), run as isize * output.strides().row + at);
-                        let width = lanes.min(len - at as usize);
+                        planes.finish::<S, R, G>(&mut results, &places);
+                        let row = run as isize * output.strides().row;
                         // SAFETY: part of a run in each of the output's planes.
-                        unsafe {
-                            match is_wide {
-                                true => write_each(
-                                    results,
-                                    to.cast::<f32>().wrapping_offset(offset),
-                                    outputs,
-                                    width,
-                                ),
-                                false => write_each(
-                                    results,
-                                    to.cast::<T>().wrapping_offset(offset),
-                                    outputs,
-                                    width,
-                                ),
-                            }
-                        }
+                        unsafe { sink.write(results, row + at, lanes.min(len - at as usize)) };
                         places.advance::<STRIDE>();
                     }
-                    (previous, at) = (phases[STRIDE - 1], at + lanes as isize);
+                    (previous, at) = (phases[STRIDE - 1], opaque(at + lanes as isize));
                 }
             }
         }
     }
 }
 
-impl<R, T, const STRIDE: usize, const QUADS: bool, const G: usize> Runs<'_, R, T, STRIDE, QUADS, G> {
+impl<R, const STRIDE: usize, const G: usize> Runs<'_, R, STRIDE, G> {
     /// Deals the pixels of consecutive vectors out to the phases of the stride.
     #[inline(always)]
-    fn deal<S: Simd>(mut vectors: [Vectors<S, G>; STRIDE]) -> [Vectors<S, G>; STRIDE] {
+    fn deal<S: Simd, const QUADS: bool>(mut vectors: [Vectors<S, G>; STRIDE]) -> [Vectors<S, G>; STRIDE] {
         for plane in 0..G {
             let mut phases = [vectors[0][plane]; STRIDE];
             for (phase, vectors) in phases.iter_mut().zip(&vectors) {
@@ -178,74 +176,92 @@ impl<R, T, const STRIDE: usize, const QUADS: bool, const G: usize> Runs<'_, R, T
     }
 }
 
-/// The rows under a run, in `G` planes of `len` elements.
-struct Lines<T, const G: usize> {
-    planes: [*const T; G],
+/// The `count` rows under a run, in `G` planes of `len` elements.
+struct Lines<const G: usize> {
+    first: *const u8,
+    /// Their offsets, in elements.
+    planes: [isize; G],
     len: usize,
     pitch: usize,
     count: usize,
 }
 
-impl<T: Element, const G: usize> Lines<T, G> {
-    /// Folds `N` vectors from element `start` on with those below them. Elements outside the planes
-    /// are padding.
+impl<const G: usize> Lines<G> {
+    /// Folds `N` vectors from element `start` on with those below them, into `totals`. Elements outside
+    /// the planes are padding.
     ///
     /// # Safety
-    /// The planes are readable, and long enough for a [`Span`].
+    /// The planes are readable as `T`, and long enough for a [`Span`].
     #[inline(always)]
-    unsafe fn fold<S: Simd, R: Reduction, const N: usize>(
+    unsafe fn fold<S: Simd, R: Reduction, T: Element, const N: usize>(
         &self,
-        simd: S,
+        totals: &mut [Vectors<S, G>; N],
         start: isize,
-    ) -> [Vectors<S, G>; N] {
-        let (lanes, identity) = (S::F32_LANES as isize, F32s::splat(simd, R::IDENTITY));
-        let (pitch, len, mut totals) = (self.pitch as isize, self.len as isize, [[identity; G]; N]);
+    ) {
+        let (simd, lanes, pitch) = (totals[0][0].simd, S::F32_LANES as isize, self.pitch as isize);
         let last = start + (self.count as isize - 1) * pitch;
-        if self.count > 0 && start >= 0 && last + N as isize * lanes <= len {
+        if self.count > 0 && start >= 0 && last + N as isize * lanes <= self.len as isize {
             let mut at = start;
             // SAFETY: every vector from `start` to `last` lies within the planes.
             unsafe {
-                totals = self.read(simd, at);
+                *totals = self.read::<S, T, N>(simd, at);
                 while at < last {
-                    at += pitch;
-                    for (totals, values) in totals.iter_mut().zip(self.read::<S, N>(simd, at)) {
-                        *totals = combine_each::<S, R, G>(*totals, values);
+                    at = opaque(at + pitch);
+                    let values = self.read::<S, T, N>(simd, at);
+                    for i in 0..N {
+                        totals[i] = combine_each::<S, R, G>(totals[i], values[i]);
                     }
                 }
             }
-            return totals;
+            return;
         }
-        for line in 0..self.count as isize {
-            for (vector, totals) in (0..).zip(&mut totals) {
-                let at = start + line * pitch + vector * lanes;
-                let (span, mut values) = (Span::<S, T>::new(simd, at, self.len), [identity; G]);
-                let [first, end] = [(-at).clamp(0, lanes) as usize, (len - at).clamp(0, lanes) as usize];
-                if first == end {
-                    continue;
-                }
-                for (value, plane) in values.iter_mut().zip(self.planes) {
-                    // SAFETY: the caller's promise.
-                    *value = unsafe { span.read(plane) };
-                    if R::IDENTITY != 0.0 {
-                        *value =
-                            value.or_bits(identity.splice(first, F32s::zero(simd).splice(end, identity)));
-                    }
-                }
-                *totals = combine_each::<S, R, G>(*totals, values);
+        // The totals move up in turn, so that the code for an edge exists once.
+        for vector in 0..if N == 1 { 1 } else { opaque(N as isize) } {
+            let (mut folded, mut at) = ([F32s::splat(simd, R::IDENTITY); G], start + vector * lanes);
+            for _ in 0..self.count {
+                // SAFETY: the caller's promise.
+                folded = combine_each::<S, R, G>(folded, unsafe { self.read_edge::<S, R, T>(simd, at) });
+                at = opaque(at + pitch);
             }
+            for i in 1..N {
+                totals[i - 1] = totals[i];
+            }
+            totals[N - 1] = folded;
         }
-        totals
     }
 
     /// # Safety
-    /// The planes have `N` vectors from element `at` on.
+    /// The planes have `N` vectors of `T` from element `at` on.
     #[inline(always)]
-    unsafe fn read<S: Simd, const N: usize>(&self, simd: S, at: isize) -> [Vectors<S, G>; N] {
-        let mut values = [[F32s::zero(simd); G]; N];
+    unsafe fn read<S: Simd, T: Element, const N: usize>(&self, simd: S, at: isize) -> [Vectors<S, G>; N] {
+        let (from, mut values) = (self.first.cast::<T>().wrapping_offset(at), [[F32s::zero(simd); G]; N]);
         for (vector, values) in values.iter_mut().enumerate() {
             for (value, plane) in values.iter_mut().zip(self.planes) {
                 // SAFETY: the caller's promise.
-                *value = unsafe { F32s::read(simd, plane.offset(at).add(vector * S::F32_LANES)) };
+                *value = unsafe { F32s::read(simd, from.wrapping_offset(plane).add(vector * S::F32_LANES)) };
+            }
+        }
+        values
+    }
+
+    /// Reads a vector that may overhang the planes.
+    ///
+    /// # Safety
+    /// That of [`Self::fold`].
+    #[inline(always)]
+    unsafe fn read_edge<S: Simd, R: Reduction, T: Element>(&self, simd: S, at: isize) -> Vectors<S, G> {
+        let (lanes, identity) = (S::F32_LANES as isize, F32s::splat(simd, R::IDENTITY));
+        let (first, end) = ((-at).clamp(0, lanes), (self.len as isize - at).clamp(0, lanes));
+        let mut values = [identity; G];
+        if first < end {
+            let span = Span::<S, T>::new(simd, at, self.len);
+            let padding = identity.splice(first as usize, F32s::zero(simd).splice(end as usize, identity));
+            for (value, plane) in values.iter_mut().zip(self.planes) {
+                // SAFETY: the caller's promise.
+                *value = unsafe { span.read(self.first.cast::<T>().wrapping_offset(plane)) };
+                if R::IDENTITY != 0.0 {
+                    *value = value.or_bits(padding);
+                }
             }
         }
         values

@@ -16,8 +16,9 @@ use pulp::{Simd, WithSimd};
 
 use super::group::{GROUP, Group, Job, Line, Vectors, combine_each};
 use super::reduction::Reduction;
+use crate::channelwise::Sweep;
 use crate::element::with_element;
-use crate::simd::{F32s, Kernel, Mask, Vector};
+use crate::simd::{F32s, Kernel, Mask, Vector, opaque};
 use crate::{Arrangement, Axis, Element, Scratch, Target};
 
 /// The neighbouring windows that share their middle.
@@ -42,16 +43,16 @@ fn slots(axis: Axis, inputs: usize) -> usize {
 /// Returns whether the results stand. They do not if `R` may have dropped a NaN.
 pub(super) fn run<R: Reduction>(target: Target, job: Job<'_>, mut scratch: Scratch<'_>) -> bool {
     let ring = scratch.take(ring_len(target, job.sweep.along.axis, job.sweep.along.inputs));
-    with_element!(job.sweep.input_type, T => Separable::<R, T> { job, ring, types: PhantomData }.dispatch(target))
+    Separable::<R> { job, ring, reduction: PhantomData }.dispatch(target)
 }
 
-struct Separable<'a, R, T> {
+struct Separable<'a, R> {
     job: Job<'a>,
     ring: &'a mut [f32],
-    types: PhantomData<(R, T)>,
+    reduction: PhantomData<R>,
 }
 
-impl<R: Reduction, T: Element> WithSimd for Separable<'_, R, T> {
+impl<R: Reduction> WithSimd for Separable<'_, R> {
     type Output = bool;
 
     #[inline(always)]
@@ -75,12 +76,12 @@ enum Source<'a> {
     Tile(isize),
 }
 
-impl<R: Reduction, T: Element> Separable<'_, R, T> {
+impl<R: Reduction> Separable<'_, R> {
     #[inline(always)]
     fn pool<S: Simd, const G: usize>(self, simd: S) -> bool {
         let sweep = *self.job.sweep;
         let (job, ring) = (Job { sweep: &sweep, ..self.job }, self.ring.as_mut_ptr());
-        let (across, grouped) = (sweep.across, job.grouped(G));
+        let (across, grouped) = (sweep.across, job.grouped::<S>(G));
         let interleaved = sweep.arrangement == Arrangement::Interleaved;
         let size = if interleaved { tile(across.axis) } else { 1 };
         let mut first = -((sweep.origin[0] & (size - 1)) as isize);
@@ -119,12 +120,12 @@ impl<R: Reduction, T: Element> Separable<'_, R, T> {
     #[inline(always)]
     unsafe fn pool_band<S: Simd, const G: usize>(
         job: &Job<'_>,
-        group: Group<'_, S, R, T, G>,
+        group: Group<'_, S, R, G>,
         band: &Band<'_, S>,
         ring: *mut f32,
     ) -> bool {
         let (sweep, simd) = (job.sweep, group.simd);
-        let (along, across, axis) = (sweep.along, sweep.across, sweep.along.axis);
+        let (along, axis) = (sweep.along, sweep.along.axis);
         let ring = Ring::<S, G> { simd, first: ring, last_slot: slots(axis, along.inputs) - 1 };
         let (size, mut ready) = (tile(axis), 0);
         let origin = sweep.origin[usize::from(sweep.arrangement == Arrangement::Interleaved)];
@@ -134,47 +135,12 @@ impl<R: Reduction, T: Element> Separable<'_, R, T> {
         while first < along.outputs as isize {
             let start = axis.start + first * axis.stride as isize;
             let end = (start + axis.span(size) as isize).min(along.inputs as isize);
-            ready = ready.max(start);
-            while ready < end {
-                let column = ready * along.steps.input;
-                let mut read = identity(
-                    #[inline(always)]
-                    |offset: isize| {
-                        // SAFETY: the callers below keep to lines of the input.
-                        let values = unsafe { group.read(column + offset) };
-                        if R::DROPS_NAN && !F32s::<S>::BOUNDS_KEEP_NAN {
-                            for i in 0..G.div_ceil(2) {
-                                numbers = numbers.and(values[i].are_numbers(values[G - 1 - i]));
-                            }
-                        }
-                        values
-                    },
-                );
-                match band.source {
-                    Source::Lines(top, lines) => {
-                        let totals = Self::fold(
-                            &group,
-                            0..lines.len(),
-                            #[inline(always)]
-                            |i| read(top + lines[i]),
-                        );
-                        // SAFETY: the caller's promise.
-                        unsafe { ring.write(ready, 0, totals) };
-                    }
-                    Source::Tile(top) => {
-                        let line = identity(
-                            #[inline(always)]
-                            |at: isize| read(at * across.steps.input),
-                        );
-                        let totals = Self::fold_tile(&group, top, across.axis.size, across.inputs, line);
-                        for i in 0..TILE {
-                            // SAFETY: the caller's promise.
-                            unsafe { ring.write(ready, i, totals[i]) };
-                        }
-                    }
-                }
-                ready += 1;
-            }
+            let fresh = ready.max(start)..end;
+            ready = ready.max(end);
+            // SAFETY: the caller's promise, and these positions lie on the input.
+            with_element!(sweep.input_type, T => unsafe {
+                Self::fill::<S, T, G>(sweep, &group, &band.source, fresh, ring, &mut numbers)
+            });
 
             for i in band.present.clone() {
                 // SAFETY: the ring holds every position of the input that these windows cover.
@@ -202,14 +168,69 @@ impl<R: Reduction, T: Element> Separable<'_, R, T> {
                     totals = [totals[1], totals[2], totals[3], totals[3]];
                 }
             }
-            first += size as isize;
+            first = opaque(first + size as isize);
         }
         numbers.all()
     }
 
+    /// Folds the lines at `positions` into the ring. Lanes that meet a NaN leave `numbers`.
+    ///
+    /// # Safety
+    /// That of [`Self::pool_band`]. The input has the positions, and its type is `T`.
+    #[inline(always)]
+    unsafe fn fill<S: Simd, T: Element, const G: usize>(
+        sweep: &Sweep<'_>,
+        group: &Group<'_, S, R, G>,
+        source: &Source<'_>,
+        positions: Range<isize>,
+        ring: Ring<S, G>,
+        numbers: &mut <F32s<S> as Vector>::Mask,
+    ) {
+        let Sweep { along, across, .. } = *sweep;
+        for position in positions {
+            let column = opaque(position * along.steps.input);
+            let mut read = identity(
+                #[inline(always)]
+                |offset: isize| {
+                    // SAFETY: the callers below keep to lines of the input.
+                    let values = unsafe { group.read::<T>(column + offset) };
+                    if R::DROPS_NAN && !F32s::<S>::BOUNDS_KEEP_NAN {
+                        let mut all = values[0].are_numbers(values[G - 1]);
+                        for i in 1..G / 2 {
+                            all = all.and(values[i].are_numbers(values[G - 1 - i]));
+                        }
+                        *numbers = numbers.and(all);
+                    }
+                    values
+                },
+            );
+            match *source {
+                Source::Lines(top, lines) => {
+                    let line = identity(
+                        #[inline(always)]
+                        |i: usize| read(top + lines[i]),
+                    );
+                    // SAFETY: the caller's promise.
+                    unsafe { ring.write(position, 0, Self::fold(group, 0..lines.len(), line)) };
+                }
+                Source::Tile(top) => {
+                    let line = identity(
+                        #[inline(always)]
+                        |at: isize| read(at * across.steps.input),
+                    );
+                    let totals = Self::fold_tile(group, top, across.axis.size, across.inputs, line);
+                    for (i, &totals) in totals.iter().enumerate() {
+                        // SAFETY: the caller's promise.
+                        unsafe { ring.write(position, i, totals) };
+                    }
+                }
+            }
+        }
+    }
+
     #[inline(always)]
     fn fold<S: Simd, const G: usize>(
-        group: &Group<'_, S, R, T, G>,
+        group: &Group<'_, S, R, G>,
         mut indices: Range<usize>,
         mut read: impl FnMut(usize) -> Vectors<S, G>,
     ) -> Vectors<S, G> {
@@ -225,7 +246,7 @@ impl<R: Reduction, T: Element> Separable<'_, R, T> {
     /// `0..len` are not read.
     #[inline(always)]
     fn fold_tile<S: Simd, const G: usize>(
-        group: &Group<'_, S, R, T, G>,
+        group: &Group<'_, S, R, G>,
         start: isize,
         size: usize,
         len: usize,

@@ -13,7 +13,7 @@ use pulp::{Simd, WithSimd};
 use super::reduction::Reduction;
 use crate::Arrangement::{self, Interleaved, Planar, Quads};
 use crate::element::with_element;
-use crate::simd::{F32s, Kernel, MAX_LANES};
+use crate::simd::{F32s, Kernel, MAX_LANES, opaque};
 use crate::{
     Activation, ChannelwiseTask, Clamp, Element, Image, ImageMut, Scratch, Target, activate, copy_image,
 };
@@ -135,11 +135,15 @@ impl<R: Reduction, T: Element> WithSimd for Run<'_, R, T> {
         }
         // SAFETY: the run is interleaved, and has the channels that each call names.
         unsafe {
-            while channel + 8 * lanes <= channels {
+            while S::REGISTER_COUNT >= 32 && channel + 16 * lanes <= channels {
+                self.fold_channels::<S, 16>(simd, channel, lanes);
+                channel += 16 * lanes;
+            }
+            while !S::IS_SCALAR && channel + 8 * lanes <= channels {
                 self.fold_channels::<S, 8>(simd, channel, lanes);
                 channel += 8 * lanes;
             }
-            while channel + 2 * lanes <= channels {
+            while !S::IS_SCALAR && channel + 2 * lanes <= channels {
                 self.fold_channels::<S, 2>(simd, channel, lanes);
                 channel += 2 * lanes;
             }
@@ -160,7 +164,8 @@ impl<R: Reduction, T: Element> Run<'_, R, T> {
     unsafe fn fold_channels<S: Simd, const V: usize>(&mut self, simd: S, channel: usize, width: usize) {
         let (mut pixel, step) = (self.run.address::<T>(0, 0, channel), self.run.strides().column);
         let mut folded = [F32s::splat(simd, R::IDENTITY); V];
-        for _ in 0..self.run.width() {
+        let mut left = self.run.width() as isize;
+        while left > 0 {
             for (i, folded) in folded.iter_mut().enumerate() {
                 // SAFETY: the caller's promise.
                 let value = unsafe {
@@ -172,7 +177,7 @@ impl<R: Reduction, T: Element> Run<'_, R, T> {
                 };
                 *folded = R::combine(*folded, value);
             }
-            pixel = pixel.wrapping_offset(step);
+            (pixel, left) = (pixel.wrapping_offset(step), opaque(left - 1));
         }
         self.join(channel, &folded);
     }

@@ -32,6 +32,7 @@ mod loops;
 mod mask;
 mod memory;
 mod nan;
+mod opaque;
 #[cfg(any(all(target_arch = "x86_64", feature = "avx512"), all(target_arch = "aarch64", feature = "neon")))]
 pub(crate) mod packed_f16;
 mod pair;
@@ -51,6 +52,7 @@ pub(crate) use formula::{Lanes, PLACE_BITS, Vector};
 pub(crate) use loops::vectorised;
 pub(crate) use mask::Mask;
 pub(crate) use memory::{in_register, prefetch, prefetch_far};
+pub(crate) use opaque::opaque;
 pub(crate) use pair::Pair;
 pub(crate) use register::finish_streaming;
 pub(crate) use span::{Span, shortest_row};

@@ -147,6 +147,23 @@ impl<S: Simd> F32s<S> {
         }
     }
 
+    /// `1 / self`, for whole numbers from 1 to 31. AVX-512 picks it from a table, as it divides slowly.
+    #[inline(always)]
+    pub fn reciprocal_of_count(self) -> Self {
+        let one = Self::splat(self.simd, 1.0);
+        #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+        if const { S::F32_LANES == 16 } {
+            // SAFETY: only AVX-512 has sixteen lanes.
+            return Self::from_native(self.simd, unsafe {
+                let counts = _mm512_cvtepi32_ps(bytemuck::cast(const { super::counting::<16>(0, 1) }));
+                let counts = Self::from_native(self.simd, counts);
+                let (low, high) = (one / counts, one / (counts + 16.0));
+                _mm512_permutex2var_ps(low.native(), _mm512_cvttps_epi32(self.native()), high.native())
+            });
+        }
+        one / self
+    }
+
     /// Replaces the first `len` lanes with elements from memory.
     ///
     /// # Safety

@@ -1,0 +1,16 @@
+//! Hiding a loop's counter from the optimiser.
+
+/// Returns `value`, at no cost, without the compiler knowing that it is the same number.
+///
+/// A loop that counts this way is neither unrolled nor peeled, and its addresses stay sums of a base
+/// and the counter. Otherwise each gets a counter of its own, soon more than there are registers.
+#[inline(always)]
+#[allow(unused_mut)]
+pub(crate) fn opaque(mut value: isize) -> isize {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("/* {0} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags));
+    }
+    value
+}
