@@ -109,6 +109,8 @@ impl<R: Reduction, T: Element, const HEIGHT: usize, const TAPS: usize> WithSimd
         assert!(!S::IS_SCALAR);
         let Stretch { mut taps, ref steps, output, output_step, len, channels, scale, clamp } = *self.0;
         let (mut output, last) = (output.cast::<T>(), (channels - S::F32_LANES) as isize);
+        // Smaller windows wait for memory, so a needless clamp costs them nothing.
+        let clamps = TAPS < MOST_TAPS || clamp != Clamp::NONE;
         for _ in 0..len {
             let mut channel = 0;
             loop {
@@ -117,9 +119,12 @@ impl<R: Reduction, T: Element, const HEIGHT: usize, const TAPS: usize> WithSimd
                     // SAFETY: the promise of `run`. Each tap is a pixel of the input or of padding.
                     *value = unsafe { F32s::read(simd, tap.cast::<T>().offset(channel)) };
                 }
-                let result = if R::AVERAGES { Self::fold(values) * scale } else { Self::fold(values) };
+                let mut result = if R::AVERAGES { Self::fold(values) * scale } else { Self::fold(values) };
+                if clamps {
+                    result = result.clamp(clamp.min, clamp.max);
+                }
                 // SAFETY: one of the sweep's outputs.
-                unsafe { result.clamp(clamp.min, clamp.max).write(output.offset(channel)) };
+                unsafe { result.write(output.offset(channel)) };
                 if channel == last {
                     break;
                 }
