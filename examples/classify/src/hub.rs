@@ -45,7 +45,7 @@ fn download(url: &str, folder: &Path) -> Result<NamedTempFile> {
     let agent: Agent = Agent::config_builder()
         .tls_config(tls.build())
         .timeout_connect(patience)
-        .timeout_recv_response(patience)
+        .timeout_per_read(patience)
         .build()
         .into();
     let body = agent.get(url).call()?.into_body();

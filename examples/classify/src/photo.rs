@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use image::imageops::{self, FilterType};
-use image::{DynamicImage, ImageDecoder, ImageReader};
+use image::{DynamicImage, ImageDecoder, ImageReader, RgbaImage};
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
@@ -36,8 +36,11 @@ fn prepare(file: &[u8]) -> Result<Vec<f32>> {
 
     let (width, height) = (photo.width(), photo.height());
     let side = (width.min(height) as f32 * CROP).round() as u32;
-    let centre = photo.crop_imm((width - side) / 2, (height - side) / 2, side, side).into_rgb8();
-    let square = imageops::resize(&centre, SIDE, SIDE, FilterType::CatmullRom);
+    let centre = photo.crop_imm((width - side) / 2, (height - side) / 2, side, side).into_rgba8();
+    // Transparent pixels hold any colour, so lay the photo on white.
+    let mut opaque = RgbaImage::from_pixel(side, side, [255; 4].into());
+    imageops::overlay(&mut opaque, &centre, 0, 0);
+    let square = imageops::resize(&opaque, SIDE, SIDE, FilterType::CatmullRom);
     let plane =
         |c: usize| square.pixels().map(move |pixel| (f32::from(pixel[c]) / 255.0 - MEAN[c]) / DEVIATION[c]);
     Ok((0..3).flat_map(plane).collect())
@@ -71,9 +74,15 @@ mod tests {
     }
 
     #[test]
-    fn bit_depth_and_alpha_do_not_matter() {
+    fn bit_depth_and_an_opaque_alpha_do_not_matter() {
         let cat = image::load_from_memory(CAT).unwrap();
         assert_eq!(distance(&png(cat.to_rgba16()), CAT), 0.0);
+    }
+
+    #[test]
+    fn transparent_pixels_are_white() {
+        let [clear, white] = [0, 255].map(|level| png(RgbaImage::from_pixel(9, 9, [level; 4].into())));
+        assert_eq!(distance(&clear, &white), 0.0);
     }
 
     #[test]
