@@ -58,6 +58,7 @@ pub struct PoolPlan {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one for a call, and a box would allocate")]
 enum Method {
     Whole(Whole),
     Sliding(Sliding),

@@ -88,8 +88,8 @@ impl<R: Reduction> Separable<'_, R> {
         while first < across.outputs as isize {
             let present = clip(first, size, across.outputs);
             let mut outputs = [job.line::<S, R>(simd, first.max(0) as usize); TILE];
-            for i in present.start + 1..present.end {
-                outputs[i] = job.line::<S, R>(simd, (first + i as isize) as usize);
+            for (i, line) in outputs[..present.end].iter_mut().enumerate().skip(present.start + 1) {
+                *line = job.line::<S, R>(simd, (first + i as isize) as usize);
             }
             let source = if size == TILE {
                 Source::Tile(across.axis.start + first)
@@ -245,6 +245,7 @@ impl<R: Reduction> Separable<'_, R> {
     /// Folds the windows of `size` that start at `start` and at the next positions. Those outside
     /// `0..len` are not read.
     #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
     fn fold_tile<S: Simd, const G: usize>(
         group: &Group<'_, S, R, G>,
         start: isize,

@@ -118,6 +118,7 @@ impl<S: Simd, R: Reduction, T: Element, const TAPS: usize, const ROWS: usize> St
 
     /// For the output rows from `top` on.
     #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
     fn new(simd: S, job: &Job<'_>, top: usize) -> Self {
         let (sweep, across, zero) = (job.sweep, job.sweep.across, F32s::zero(simd));
         let (mut inputs, mut present) =
