@@ -1,4 +1,4 @@
-//! Hiding a loop's counter from the optimiser.
+//! Hiding counters and addresses from the optimiser.
 
 /// Returns `value`, at no cost, without the compiler knowing that it is the same number.
 ///
@@ -13,4 +13,16 @@ pub(crate) fn opaque(mut value: isize) -> isize {
         std::arch::asm!("/* {0} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags));
     }
     value
+}
+
+/// The same address, which the compiler no longer takes apart into a base and an index.
+#[inline(always)]
+#[allow(unused_mut, clippy::pointers_in_nomem_asm_block, reason = "only x86 has the block, which is empty")]
+pub(crate) fn in_register<T>(mut address: *const T) -> *const T {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) address, options(pure, nomem, nostack, preserves_flags))
+    };
+    address
 }
