@@ -216,7 +216,7 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
         let [min, max] = [F32s::splat(simd, clamp.min), F32s::splat(simd, clamp.max)];
         for distance in [1, 2] {
             unrolled!(ROW < 8, {
-                if distance < Self::PIXELS && ROW & distance == 0 && ROW + distance < HEIGHT {
+                if distance < Self::PIXELS && (ROW / distance).is_multiple_of(2) && ROW + distance < HEIGHT {
                     for j in 0..Self::RESULTS {
                         let other = (ROW + distance) % HEIGHT;
                         [self.0[ROW % HEIGHT][j], self.0[other][j]] =

@@ -36,14 +36,17 @@ pub(crate) trait Kernel: WithSimd + Sized {
     /// Runs the kernel from inside another, as a function of its own. Its registers are then
     /// allocated apart from the caller's, and its code exists once however many callers it has.
     #[inline(always)]
+    #[allow(unused_unsafe)]
     fn call<S: Simd>(self, simd: S) -> Self::Output {
         // SAFETY: `dispatch` alone makes tokens, after checking for these features.
-        per_target!(S {
-            avx512 => unsafe { self.on_avx512(simd) },
-            avx2 => unsafe { self.on_avx2(simd) },
-            neon => unsafe { self.on_neon(simd) },
-            scalar => self.on_scalar(simd),
-        })
+        unsafe {
+            per_target!(S {
+                avx512 => self.on_avx512(simd),
+                avx2 => self.on_avx2(simd),
+                neon => self.on_neon(simd),
+                scalar => self.on_scalar(simd),
+            })
+        }
     }
 
     #[cfg(all(target_arch = "x86_64", feature = "avx512"))]

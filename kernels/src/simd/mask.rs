@@ -33,25 +33,31 @@ impl<S: Simd> Mask for M32s<S> {
     }
 
     #[inline(always)]
+    #[allow(unused_unsafe)]
     fn any(self) -> bool {
         // SAFETY: each arm runs on its own target.
-        per_target!(S {
-            avx512 => bytemuck::cast::<_, u16>(self.raw) != 0,
-            avx2 => unsafe { _mm256_movemask_ps(bytemuck::cast(self.raw)) != 0 },
-            neon => unsafe { vmaxvq_u32(bytemuck::cast(self.raw)) != 0 },
-            scalar => self.simd.first_true_m32s(self.raw) == 0,
-        })
+        unsafe {
+            per_target!(S {
+                avx512 => bytemuck::cast::<_, u16>(self.raw) != 0,
+                avx2 => _mm256_movemask_ps(bytemuck::cast(self.raw)) != 0,
+                neon => vmaxvq_u32(bytemuck::cast(self.raw)) != 0,
+                scalar => self.simd.first_true_m32s(self.raw) == 0,
+            })
+        }
     }
 
     #[inline(always)]
+    #[allow(unused_unsafe)]
     fn all(self) -> bool {
         // SAFETY: each arm runs on its own target.
-        per_target!(S {
-            avx512 => bytemuck::cast::<_, u16>(self.raw) == u16::MAX,
-            avx2 => unsafe { _mm256_movemask_ps(bytemuck::cast(self.raw)) == 0xff },
-            neon => unsafe { vminvq_u32(bytemuck::cast(self.raw)) != 0 },
-            scalar => self.any(),
-        })
+        unsafe {
+            per_target!(S {
+                avx512 => bytemuck::cast::<_, u16>(self.raw) == u16::MAX,
+                avx2 => _mm256_movemask_ps(bytemuck::cast(self.raw)) == 0xff,
+                neon => vminvq_u32(bytemuck::cast(self.raw)) != 0,
+                scalar => self.any(),
+            })
+        }
     }
 }
 

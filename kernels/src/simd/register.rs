@@ -12,15 +12,18 @@ use crate::Element;
 macro_rules! rounding {
     ($method:ident, $x86:ident, $neon:ident, $scalar:ident) => {
         #[inline(always)]
+        #[allow(unused_unsafe)]
         fn $method(self) -> Self {
             let simd = self.simd;
             // SAFETY: each arm runs on its own target.
-            per_target!(S {
-                avx512 => Self::from_native(simd, unsafe { _mm512_roundscale_ps::<$x86>(self.native()) }),
-                avx2 => Self::from_native(simd, unsafe { _mm256_round_ps::<$x86>(self.native()) }),
-                neon => Self::from_native(simd, unsafe { $neon(self.native()) }),
-                scalar => Self::splat(simd, self.native::<f32>().$scalar()),
-            })
+            unsafe {
+                per_target!(S {
+                    avx512 => Self::from_native(simd, _mm512_roundscale_ps::<$x86>(self.native())),
+                    avx2 => Self::from_native(simd, _mm256_round_ps::<$x86>(self.native())),
+                    neon => Self::from_native(simd, $neon(self.native())),
+                    scalar => Self::splat(simd, self.native::<f32>().$scalar()),
+                })
+            }
         }
     };
 }
@@ -54,19 +57,20 @@ impl<S: Simd> F32s<S> {
 
     /// `value`, or NaN where `self` is NaN.
     #[inline(always)]
+    #[allow(unused_unsafe)]
     fn nan_or(self, value: Self) -> Self {
         let simd = self.simd;
         // SAFETY: each arm runs on its own target.
-        per_target!(S {
-            avx512 => Self::select(self.equal(self), value, self),
-            // A true comparison is all ones, which is a NaN.
-            avx2 => value.or_bits(Self::from_native(simd, unsafe {
-                _mm256_cmp_ps::<_CMP_UNORD_Q>(self.native(), self.native())
-            })),
-            // The instructions that make `value` pass on a NaN in either operand.
-            neon => value,
-            scalar => Self::select(self.equal(self), value, Self::splat(simd, f32::NAN)),
-        })
+        unsafe {
+            per_target!(S {
+                avx512 => Self::select(self.equal(self), value, self),
+                // A true comparison is all ones, which is a NaN.
+                avx2 => value.or_bits(Self::from_native(simd, _mm256_cmp_ps::<_CMP_UNORD_Q>(self.native(), self.native()))),
+                // The instructions that make `value` pass on a NaN in either operand.
+                neon => value,
+                scalar => Self::select(self.equal(self), value, Self::splat(simd, f32::NAN)),
+            })
+        }
     }
 }
 
@@ -121,21 +125,23 @@ impl<S: Simd> Vector for F32s<S> {
     }
 
     #[inline(always)]
-    #[allow(unused_variables)]
+    #[allow(unused_unsafe, unused_variables)]
     fn pick(self, places: impl Lanes<Self>) -> Self {
         let simd = self.simd;
         let lanes = simd.wrapping_dyn_shr_u32s(places.like(self).native(), simd.splat_u32s(PLACE_BITS));
         let lanes = Self::from_native(simd, lanes);
         // SAFETY: each arm runs on its own target.
-        per_target!(S {
-            avx512 => Self::from_native(simd, unsafe { _mm512_permutexvar_ps(lanes.native(), self.native()) }),
-            avx2 => Self::from_native(simd, unsafe { _mm256_permutevar8x32_ps(self.native(), lanes.native()) }),
-            neon => {
-                let bytes = lanes.mul_bits(f32::from_bits(0x0404_0404)).add_bits(f32::from_bits(0x0302_0100));
-                Self::from_native(simd, unsafe { vqtbl1q_u8(self.native(), bytes.native()) })
-            },
-            scalar => self,
-        })
+        unsafe {
+            per_target!(S {
+                avx512 => Self::from_native(simd, _mm512_permutexvar_ps(lanes.native(), self.native())),
+                avx2 => Self::from_native(simd, _mm256_permutevar8x32_ps(self.native(), lanes.native())),
+                neon => {
+                    let bytes = lanes.mul_bits(f32::from_bits(0x0404_0404)).add_bits(f32::from_bits(0x0302_0100));
+                    Self::from_native(simd, vqtbl1q_u8(self.native(), bytes.native()))
+                },
+                scalar => self,
+            })
+        }
     }
 
     #[inline(always)]
@@ -232,14 +238,17 @@ impl<S: Simd> Vector for F32s<S> {
     }
 
     #[inline(always)]
+    #[allow(unused_unsafe)]
     fn bits_to_number(self) -> Self {
         let simd = self.simd;
         // SAFETY: each arm runs on its own target.
-        per_target!(S {
-            avx512 => Self::from_native(simd, unsafe { _mm512_cvtepi32_ps(self.native()) }),
-            avx2 => Self::from_native(simd, unsafe { _mm256_cvtepi32_ps(self.native()) }),
-            neon => Self::from_native(simd, unsafe { vcvtq_f32_s32(self.native()) }),
-            scalar => Self::splat(simd, self.native::<i32>() as f32),
-        })
+        unsafe {
+            per_target!(S {
+                avx512 => Self::from_native(simd, _mm512_cvtepi32_ps(self.native())),
+                avx2 => Self::from_native(simd, _mm256_cvtepi32_ps(self.native())),
+                neon => Self::from_native(simd, vcvtq_f32_s32(self.native())),
+                scalar => Self::splat(simd, self.native::<i32>() as f32),
+            })
+        }
     }
 }

@@ -75,30 +75,34 @@ impl<S: Simd> F32s<S> {
 
     /// The larger of `self` and a bound that is not NaN. NaN in `self` passes through.
     #[inline(always)]
-    #[allow(unused_variables)]
+    #[allow(unused_unsafe, unused_variables)]
     pub fn at_least(self, bound: impl Operand<S>) -> Self {
         let (simd, bound) = (self.simd, bound.vector(self.simd));
         // SAFETY: each arm runs on its own target. x86 returns the second operand if either is NaN.
-        per_target!(S {
-            avx512 => Self::from_native(simd, unsafe { _mm512_max_ps(bound.native(), self.native()) }),
-            avx2 => Self::from_native(simd, unsafe { _mm256_max_ps(bound.native(), self.native()) }),
-            neon => Self::from_native(simd, unsafe { vmaxq_f32(bound.native(), self.native()) }),
-            scalar => if bound.native::<f32>() > self.native() { bound } else { self },
-        })
+        unsafe {
+            per_target!(S {
+                avx512 => Self::from_native(simd, _mm512_max_ps(bound.native(), self.native())),
+                avx2 => Self::from_native(simd, _mm256_max_ps(bound.native(), self.native())),
+                neon => Self::from_native(simd, vmaxq_f32(bound.native(), self.native())),
+                scalar => if bound.native::<f32>() > self.native() { bound } else { self },
+            })
+        }
     }
 
     /// The smaller of `self` and a bound that is not NaN. NaN in `self` passes through.
     #[inline(always)]
-    #[allow(unused_variables)]
+    #[allow(unused_unsafe, unused_variables)]
     pub fn at_most(self, bound: impl Operand<S>) -> Self {
         let (simd, bound) = (self.simd, bound.vector(self.simd));
         // SAFETY: each arm runs on its own target. x86 returns the second operand if either is NaN.
-        per_target!(S {
-            avx512 => Self::from_native(simd, unsafe { _mm512_min_ps(bound.native(), self.native()) }),
-            avx2 => Self::from_native(simd, unsafe { _mm256_min_ps(bound.native(), self.native()) }),
-            neon => Self::from_native(simd, unsafe { vminq_f32(bound.native(), self.native()) }),
-            scalar => if bound.native::<f32>() < self.native() { bound } else { self },
-        })
+        unsafe {
+            per_target!(S {
+                avx512 => Self::from_native(simd, _mm512_min_ps(bound.native(), self.native())),
+                avx2 => Self::from_native(simd, _mm256_min_ps(bound.native(), self.native())),
+                neon => Self::from_native(simd, vminq_f32(bound.native(), self.native())),
+                scalar => if bound.native::<f32>() < self.native() { bound } else { self },
+            })
+        }
     }
 
     /// Limits each lane to bounds that are not NaN. NaN passes through, and `max` wins over `min`.
