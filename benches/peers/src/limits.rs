@@ -14,6 +14,9 @@ use crate::workload::{Op, Workload};
 /// Enough independent sums to hide the latency of two FMA units, in 16 registers.
 const CHAINS: usize = 12;
 
+/// What one turn of a memory loop moves. With a single vector, the loop is slower than the L1 cache.
+type Step<S> = [<S as Simd>::f32s; 4];
+
 /// A direct convolution's multiply-adds, with no loads or stores.
 pub fn arithmetic(work: &Workload, target: Target) -> Option<Run<'static>> {
     let count = (work.op == Op::Conv).then(|| work.multiply_adds())?;
@@ -78,8 +81,8 @@ impl WithSimd for Traffic<'_> {
     /// Walks the buffers side by side, as a kernel would, dropping each when it ends.
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let [a, b, c] = self.inputs.map(|input| S::as_simd_f32s(input).0);
-        let y = S::as_mut_simd_f32s(self.output).0;
+        let [a, b, c] = self.inputs.map(|input| S::as_simd_f32s(input).0.as_chunks().0);
+        let y = S::as_mut_simd_f32s(self.output).0.as_chunks_mut().0;
         let [a_end, b_end, c_end] = [a, b, c].map(|input| input.len().min(y.len()));
         combine(simd, [a, b, c], &mut y[..a_end]);
         combine(simd, [&b[a_end..], &c[a_end..]], &mut y[a_end..b_end]);
@@ -88,10 +91,8 @@ impl WithSimd for Traffic<'_> {
 
         let mut folded = [simd.splat_f32s(0.0); 4];
         for rest in [&a[a_end..], &b[b_end..], &c[c_end..]] {
-            for vectors in rest.as_chunks::<4>().0 {
-                for (folded, &vector) in folded.iter_mut().zip(vectors) {
-                    *folded = simd.xor_f32s(*folded, vector);
-                }
+            for step in rest {
+                fold(simd, &mut folded, step);
             }
         }
         black_box(folded);
@@ -100,14 +101,21 @@ impl WithSimd for Traffic<'_> {
 
 /// Writes something that depends on every input, and that the compiler cannot turn into a library call.
 #[inline(always)]
-fn combine<S: Simd, const N: usize>(simd: S, inputs: [&[S::f32s]; N], output: &mut [S::f32s]) {
-    let start = simd.splat_f32s(black_box(1.0));
+fn combine<S: Simd, const N: usize>(simd: S, inputs: [&[Step<S>]; N], output: &mut [Step<S>]) {
+    let start = [simd.splat_f32s(black_box(1.0)); 4];
     let inputs = inputs.map(|input| &input[..output.len()]);
     for (index, output) in output.iter_mut().enumerate() {
         let mut value = start;
         for input in inputs {
-            value = simd.xor_f32s(value, input[index]);
+            fold(simd, &mut value, &input[index]);
         }
         *output = value;
+    }
+}
+
+#[inline(always)]
+fn fold<S: Simd>(simd: S, folded: &mut Step<S>, step: &Step<S>) {
+    for (folded, &vector) in folded.iter_mut().zip(step) {
+        *folded = simd.xor_f32s(*folded, vector);
     }
 }
