@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kernlet_kernels::{Image, ImageMut, Scratch};
+use kernlet_kernels::{Arrangement, Image, ImageMut, Scratch};
 
 use crate::tensor::{Images, ImagesMut};
 use crate::{Context, Result};
@@ -14,6 +14,8 @@ const MAX_CYCLES_PER_TASK: f32 = 1_000_000.0;
 
 /// Cutting channels also makes the next layer fetch its input from every other thread's cache.
 const CHANNEL_CUT_COST: f32 = 1.2;
+/// A cut through a plane leaves a cache line there that two threads write.
+const CYCLES_PER_CUT_PLANE: f32 = 200.0;
 
 /// The number of threads, out of `threads`, that work of about `cycles` keeps busy.
 #[inline]
@@ -80,6 +82,11 @@ impl Split {
         let even = (1..workers).find(|parts| (parts * batch).is_multiple_of(workers)).unwrap_or(workers);
         let cuts = ((total / (even * batch) as f32 / MAX_CYCLES_PER_TASK) as usize).clamp(1, 4);
         let divisors = |n: usize| (1..=n).rev().filter(move |&d| n.is_multiple_of(d));
+        let planes_per_channel = match output.get(0) {
+            image if image.is(Arrangement::Interleaved) => 0.0,
+            image if image.strides().lane == 1 => 0.25,
+            _ => 1.0,
+        };
         let mut best = (f32::INFINITY, whole);
         for (blocks, allowance) in [(even * cuts, 1.0), (even, 1.03)] {
             for rows in divisors(blocks) {
@@ -89,7 +96,11 @@ impl Split {
                     let split = Self { workers, parts, ..whole };
                     let rounds = (batch * split.blocks()).div_ceil(workers);
                     let allowance = allowance * if parts[2] > 1 { CHANNEL_CUT_COST } else { 1.0 };
-                    let time = rounds as f32 * cycles(split.largest()) * allowance;
+                    let block = split.largest();
+                    let cut_planes =
+                        if block[..2] == size[..2] { 0.0 } else { block[2] as f32 * planes_per_channel };
+                    let time =
+                        rounds as f32 * (cycles(block) + cut_planes * CYCLES_PER_CUT_PLANE) * allowance;
                     if time < best.0 {
                         best = (time, split);
                     }
