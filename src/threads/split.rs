@@ -8,7 +8,7 @@ use crate::tensor::{Images, ImagesMut};
 use crate::{Context, Result};
 
 /// The least work that repays handing it to another thread, whose cache lacks the data.
-const MIN_CYCLES_PER_WORKER: f32 = 8_000.0;
+const MIN_CYCLES_PER_WORKER: f32 = 13_000.0;
 /// Longer tasks are cut again, so that a thread which falls behind can be relieved.
 const MAX_CYCLES_PER_TASK: f32 = 1_000_000.0;
 
