@@ -30,12 +30,14 @@ pub struct Case {
     pub padding: [usize; 4],
     pub layouts: [Layout; 2],
     pub residual: Residual,
-    pub activation: (Activation, fn(f64) -> f64),
+    pub activation: (Activation, Formula),
     pub direct_only: bool,
     pub hint: Option<[usize; 2]>,
 }
 
-pub const ACTIVATIONS: [(Activation, fn(f64) -> f64); 4] = [
+type Formula = fn(f64) -> f64;
+
+pub const ACTIVATIONS: [(Activation, Formula); 4] = [
     (Activation::none(), |x| x),
     (Activation::relu(), |x| x.max(0.0)),
     (Activation::clamp(-0.5, 1.5), |x| x.clamp(-0.5, 1.5)),
