@@ -200,3 +200,14 @@ fn scratch_does_not_grow_with_the_image() {
         }
     }
 }
+
+#[test]
+fn a_small_image_takes_little_scratch() {
+    let case = Case { channels: [2048, 1], ..WINOGRAD };
+    let (w, mut cx) = (vec![0.0f32; 2048 * 9], Context::new());
+    let conv = case.builder(&w, &[0.0]).build(&cx).unwrap();
+    assert!(conv.uses_winograd());
+    let x = Tensor::<f32>::zeros(&[1, 2, 2, 2048]).unwrap();
+    conv.run(&mut cx, &x, &mut Tensor::zeros(&[1, 2, 2, 1]).unwrap()).unwrap();
+    assert!(cx.scratch_bytes() < 3 << 20, "{} bytes", cx.scratch_bytes());
+}

@@ -15,6 +15,8 @@ const BAND_ELEMENTS: usize = 48 << 10;
 pub struct Bands {
     /// A band's greatest height and width.
     size: [usize; 2],
+    /// Those of a task.
+    pub(super) largest: [usize; 2],
     /// The elements of scratch for each side, if it passes through.
     input: Option<usize>,
     output: Option<usize>,
@@ -43,8 +45,9 @@ impl Bands {
     pub(super) fn new(demand: Demand) -> Self {
         let Demand { input, output: [height, width, channels], window, planar, activation, grain, .. } =
             demand;
+        let largest = [height, width];
         if !demand.stage_input && !demand.stage_output && activation.split().1.is_none() {
-            return Self { size: [usize::MAX; 2], input: None, output: None, planar, activation };
+            return Self { size: [usize::MAX; 2], largest, input: None, output: None, planar, activation };
         }
         let inputs = input[2].saturating_mul(window.y.stride).saturating_mul(window.x.stride);
         let per_pixel = channels.saturating_add(if demand.stage_input { inputs } else { 0 });
@@ -61,6 +64,7 @@ impl Bands {
         let len = |size| ImageMut::dense_len(size, Interleaved);
         Self {
             size: [rows, columns],
+            largest,
             input: demand.stage_input.then(|| len([rows_read, columns_read, input[2]])),
             output: demand.stage_output.then(|| len([rows.min(height), columns.min(width), channels])),
             planar,

@@ -145,7 +145,7 @@ impl ConvPlan {
             Algorithm::Direct(_) if bands.planar => planar::scratch_bytes(&self.filter),
             Algorithm::Direct(direct) => direct.scratch_bytes(),
             Algorithm::Diagonal(_) => Diagonal::SCRATCH_BYTES,
-            Algorithm::Winograd(winograd) => winograd.scratch_bytes(),
+            Algorithm::Winograd(winograd) => winograd.scratch_bytes(bands.largest),
         })
     }
 

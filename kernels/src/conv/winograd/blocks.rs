@@ -10,7 +10,7 @@ use super::{CACHED_WEIGHTS, POINTS, Winograd};
 use crate::conv::lookahead::{Lookahead, STEPS_PER_FETCH};
 use crate::conv::panels::Panel;
 use crate::conv::product::{NO_BIAS, Product, Row, TileState};
-use crate::conv::{ConvTask, Filter, Sink, even_part};
+use crate::conv::{ConvTask, Filter, Sink};
 use crate::simd::{Kernel, MAX_LANES};
 use crate::{Clamp, Scratch};
 
@@ -33,7 +33,7 @@ impl WithSimd for Blocks<'_, '_, '_> {
         let [height, width, channels] = task.output.size();
         let sink = Sink::new(&mut task.output, task.addend, clamp);
         let total = patches_in([height, width]);
-        let capacity = even_part(total, winograd.block_patches(), if compact { QUAD } else { tile_height });
+        let capacity = winograd.even_block(total);
 
         let values = Values::new(&mut scratch, capacity, inputs);
         let sums = Sums::new(&mut scratch, capacity, panels.vectors() * S::F32_LANES);

@@ -21,7 +21,7 @@ use self::weights::BATCH;
 use super::direct::Direct;
 use super::panels::Panels;
 use super::product::{Row, TileState, tallest};
-use super::{ConvTask, Filter};
+use super::{ConvTask, Filter, even_part};
 use crate::simd::Kernel;
 use crate::{Axis, Clamp, Scratch, Target, Window};
 
@@ -141,8 +141,15 @@ impl Winograd {
         self.block_patches() * SIDE * SIDE
     }
 
-    pub fn scratch_bytes(&self) -> usize {
-        let (inputs, patches) = (self.filter.inputs, self.block_patches());
+    /// The patches in each block, when there are `total`.
+    fn even_block(&self, total: usize) -> usize {
+        even_part(total, self.block_patches(), if self.compact { QUAD } else { self.tile_height })
+    }
+
+    /// For outputs of at most the size `largest`.
+    pub fn scratch_bytes(&self, largest: [usize; 2]) -> usize {
+        let (inputs, patches) =
+            (self.filter.inputs, self.even_block(patches_in(largest).min(self.block_patches())));
         Scratch::bytes_for::<f32>(Values::len(patches, inputs))
             + Scratch::bytes_for::<f32>(Sums::len(patches, self.panels.width))
             + Scratch::bytes_for::<f32>(inputs)
