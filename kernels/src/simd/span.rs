@@ -48,7 +48,8 @@ impl<S: Simd, T: Element> Span<S, T> {
             let step: &[f32] = bytemuck::cast_slice(STEP.as_flattened());
             let (before, through) = (&step[MAX_LANES - first..], &step[MAX_LANES - end..]);
             let inside = simd.xor_u32s(F32s::load(simd, before).native(), F32s::load(simd, through).native());
-            (start, F32s::from_native(simd, inside))
+            // A vector far outside its row reads nothing, but an unmapped address is slow, and faults in qemu.
+            (start.clamp(-lanes, len as isize), F32s::from_native(simd, inside))
         } else {
             // An index with its top bit set selects zero, on x86 and on NEON.
             const NONE: [u8; 16] = [u8::MAX; 16];
