@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kernlet_kernels::{self as kernels, Scratch};
 
 use crate::error::Named;
-use crate::threads::Team;
+use crate::schedule::Team;
 use crate::{Executor, Result, Target, ThreadPool};
 
 /// The target, the threads and the scratch memory that operators run with.

@@ -82,9 +82,9 @@ mod context;
 mod element;
 mod error;
 pub mod ops;
+mod schedule;
 mod target;
 mod tensor;
-mod threads;
 mod weights;
 
 pub use context::Context;
@@ -92,8 +92,8 @@ pub use element::{Element, Float};
 pub use error::{Error, ErrorKind, Result};
 /// The crate that defines the `f16` and `bf16` element types.
 pub use half;
+#[cfg(feature = "rayon")]
+pub use schedule::Rayon;
+pub use schedule::{Executor, ThreadPool};
 pub use target::Target;
 pub use tensor::{Layout, Shape, Tensor, TensorMut, TensorRef};
-#[cfg(feature = "rayon")]
-pub use threads::Rayon;
-pub use threads::{Executor, ThreadPool};

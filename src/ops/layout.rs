@@ -3,8 +3,8 @@
 use kernlet_kernels::copy_image;
 
 use crate::error::Named;
+use crate::schedule::Split;
 use crate::tensor::{AnyMut, AnyRef, Images, ImagesMut};
-use crate::threads::Split;
 use crate::{Context, Element, Layout, Result, TensorMut, TensorRef};
 
 /// Copies images of `channels` channels from one layout to another.

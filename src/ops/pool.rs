@@ -5,8 +5,8 @@ use kernlet_kernels::{self as kernels, Addend, ChannelwiseTask, PoolPlan, Poolin
 use super::window::{Placement, WindowSpec};
 use super::{Activation, Padding};
 use crate::error::{Named, ensure};
+use crate::schedule::Split;
 use crate::tensor::{AnyMut, AnyRef, Images, ImagesMut};
-use crate::threads::Split;
 use crate::{Context, Float, Layout, Result, Shape, TensorMut, TensorRef};
 
 /// A pool: each output is the maximum or the average of a window on one channel.

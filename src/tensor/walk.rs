@@ -6,7 +6,7 @@ use kernlet_kernels::elementwise::Grid;
 use kernlet_kernels::{DType, Scratch};
 
 use super::{AnyMut, AnyRef, MAX_RANK};
-use crate::threads::{share, workers_for};
+use crate::schedule::{share, workers_for};
 use crate::{Context, Result};
 
 /// The most operands: an output and three inputs.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kernlet_kernels::{ConvPlan, ConvTask, Filter, Preferences};
 
 use super::job::{Job, Layer};
-use crate::threads::Split;
+use crate::schedule::Split;
 use crate::weights::Weights;
 use crate::{Context, Layout, Result};
 

@@ -6,7 +6,7 @@ use kernlet_kernels::{
 
 use super::job::{Job, Layer};
 use crate::aligned::Aligned;
-use crate::threads::Split;
+use crate::schedule::Split;
 use crate::{Context, Result};
 
 #[derive(Clone)]

@@ -3,8 +3,8 @@
 use kernlet_kernels::elementwise::Operator;
 
 use crate::error::{Named, ensure};
+use crate::schedule::workers_for;
 use crate::tensor::{AnyMut, AnyRef, Walk};
-use crate::threads::workers_for;
 use crate::{Context, Result};
 
 /// No operator gains from threads, or from bypassing the caches, on fewer elements.

@@ -42,8 +42,8 @@ pub use self::table::{Table, TableBuilder};
 pub use self::weights::DepthwiseWeights;
 use super::Activation;
 use crate::error::{Named, ensure};
+use crate::schedule::Split;
 use crate::tensor::{AnyMut, AnyRef, AnyView, Images, ImagesMut};
-use crate::threads::Split;
 use crate::{Context, Float, Layout, Result, TensorMut, TensorRef};
 
 /// `output = activation(the maximum of the taps)`. An output of padding alone is -inf.
