@@ -78,22 +78,19 @@
 struct Readme;
 
 mod aligned;
-mod context;
 mod element;
 mod error;
 pub mod ops;
 mod schedule;
 mod target;
 mod tensor;
-mod weights;
 
-pub use context::Context;
 pub use element::{Element, Float};
 pub use error::{Error, ErrorKind, Result};
 /// The crate that defines the `f16` and `bf16` element types.
 pub use half;
 #[cfg(feature = "rayon")]
 pub use schedule::Rayon;
-pub use schedule::{Executor, ThreadPool};
+pub use schedule::{Context, Executor, ThreadPool};
 pub use target::Target;
 pub use tensor::{Layout, Shape, Tensor, TensorMut, TensorRef};

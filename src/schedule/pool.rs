@@ -12,7 +12,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{fmt, ptr};
 
-use super::{Executor, MAX_THREADS};
+use super::executor::{Executor, MAX_THREADS};
 use crate::error::ensure;
 use crate::{Error, ErrorKind, Result};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Executor;
+use super::executor::Executor;
 
 /// An [`Executor`] on a rayon pool. Needs the `rayon` feature.
 ///

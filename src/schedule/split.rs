@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use kernlet_kernels::{Arrangement, Image, ImageMut, Scratch};
 
+use super::context::Context;
+use super::share::{share, workers_for};
+use crate::Result;
 use crate::tensor::{Images, ImagesMut};
-use crate::{Context, Result};
 
-/// The least work that repays handing it to another thread, whose cache lacks the data.
-const MIN_CYCLES_PER_WORKER: f32 = 13_000.0;
 /// Longer tasks are cut again, so that a thread which falls behind can be relieved.
 const MAX_CYCLES_PER_TASK: f32 = 1_000_000.0;
 
@@ -16,19 +16,6 @@ const MAX_CYCLES_PER_TASK: f32 = 1_000_000.0;
 const CHANNEL_CUT_COST: f32 = 1.2;
 /// A cut through a plane leaves a cache line there that two threads write.
 const CYCLES_PER_CUT_PLANE: f32 = 200.0;
-
-/// The number of threads, out of `threads`, that work of about `cycles` keeps busy.
-#[inline]
-pub(crate) fn workers_for(cycles: f32, threads: usize) -> usize {
-    ((cycles / MIN_CYCLES_PER_WORKER as usize as f32) as usize).clamp(1, threads)
-}
-
-/// Part `index` of `0..len` cut into `parts` whose lengths differ by at most one.
-#[inline]
-pub(crate) fn share(len: usize, parts: usize, index: usize) -> Range<usize> {
-    let start = |index: usize| len / parts * index + index.min(len % parts);
-    start(index)..start(index + 1)
-}
 
 /// One task's part of a batch of images.
 #[derive(Clone, Debug)]

@@ -5,14 +5,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use kernlet_kernels::Scratch;
 
-use super::{Executor, MAX_THREADS, share};
+use super::executor::{Executor, MAX_THREADS};
+use super::share::share;
 use crate::Result;
 use crate::aligned::Aligned;
 
 type Task<'a> = &'a (dyn Fn(usize, Scratch<'_>) + Sync);
 
 /// An executor, and the state of each of its threads.
-pub(crate) struct Team {
+pub(super) struct Team {
     executor: Option<Arc<dyn Executor>>,
     workers: Vec<Worker>,
 }

@@ -22,4 +22,4 @@ pub(crate) use shape::MAX_RANK;
 pub use shape::Shape;
 pub use view::TensorRef;
 pub use view_mut::TensorMut;
-pub(crate) use walk::Walk;
+pub(crate) use walk::{Grids, Walk};

@@ -1,18 +1,18 @@
 //! Visiting the elements of several tensors together, in the order that suits their memory.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
+use kernlet_kernels::DType;
 use kernlet_kernels::elementwise::Grid;
-use kernlet_kernels::{DType, Scratch};
 
 use super::{AnyMut, AnyRef, MAX_RANK};
-use crate::schedule::{share, workers_for};
-use crate::{Context, Result};
 
 /// The most operands: an output and three inputs.
 const OPERANDS: usize = 4;
-/// Threads share the innermost axis in runs of this many elements, which are whole cache lines.
-const GRAIN: usize = 64;
+
+/// One grid for each operand, the output first.
+pub(crate) type Grids = [Grid; OPERANDS];
 
 #[derive(Clone, Copy)]
 struct Axis {
@@ -27,7 +27,7 @@ pub(crate) struct Walk {
     axes: [Axis; MAX_RANK],
     /// The first element of each operand. The output is operand 0.
     origins: [(*mut u8, DType); OPERANDS],
-    /// The number of axes, from the outermost on, that threads may share.
+    /// The number of axes, from the outermost on, that may be cut.
     divisible: usize,
 }
 
@@ -117,7 +117,7 @@ impl Walk {
 
     /// The size of the three innermost axes, and each operand's first grid over them.
     #[inline(always)]
-    pub fn inner(&self) -> ([usize; 3], [Grid; OPERANDS]) {
+    pub fn inner(&self) -> ([usize; 3], Grids) {
         let [.., planes, rows, row] = &self.axes;
         let grid = |operand: usize| {
             let (first, dtype) = self.origins[operand];
@@ -130,52 +130,53 @@ impl Walk {
         ([planes.len, rows.len, row.len], [grid(0), grid(1), grid(2), grid(3)])
     }
 
-    /// Calls `task` on grids that cover every element once, on as many threads as `cycles` for
-    /// each element keep busy.
-    pub fn for_each(
-        &self,
-        cx: &mut Context,
-        cycles: f32,
-        scratch_bytes: usize,
-        task: impl Fn([usize; 3], &[Grid; OPERANDS], Scratch<'_>) + Sync,
-    ) -> Result<()> {
-        let elements: usize = self.axes.iter().map(|axis| axis.len).product();
-        let workers = workers_for(elements as f32 * cycles, cx.threads());
-        if workers == 1 && scratch_bytes == 0 {
-            self.visit(0, &mut Scratch::new(&mut []), &task);
-            return Ok(());
-        }
+    #[inline]
+    pub fn elements(&self) -> usize {
+        self.axes.iter().map(|axis| axis.len).product()
+    }
 
-        // The outermost axis that divides about evenly, or else the one with the most pieces.
-        let grain = |axis: usize| if self.axes[axis].strides[0] == 1 { GRAIN } else { 1 };
-        let pieces = |axis: usize| self.axes[axis].len.div_ceil(grain(axis));
-        let even = |&axis: &usize| pieces(axis) >= 8 * workers || pieces(axis).is_multiple_of(workers);
-        let most = (0..self.divisible).max_by_key(|&axis| pieces(axis));
-        let cut = (0..self.divisible).find(even).or(most).unwrap_or(0);
-        let tasks = workers.min(pieces(cut));
-        cx.for_each(workers, tasks, scratch_bytes, |index, mut scratch| {
-            let (mut part, range) = (*self, share(pieces(cut), tasks, index));
-            let start = range.start * grain(cut);
-            part.advance(&self.axes[cut], start);
-            part.axes[cut].len = self.axes[cut].len.min(range.end * grain(cut)) - start;
-            part.visit(0, &mut scratch, &task);
-        })
+    /// The axes that [`narrow`](Self::narrow) may cut, outermost first.
+    #[inline]
+    pub fn divisible_axes(&self) -> Range<usize> {
+        0..self.divisible
+    }
+
+    #[inline]
+    pub fn len_of(&self, axis: usize) -> usize {
+        self.axes[axis].len
+    }
+
+    /// Whether the output's elements are adjacent along `axis`.
+    #[inline]
+    pub fn is_dense(&self, axis: usize) -> bool {
+        self.axes[axis].strides[0] == 1
+    }
+
+    /// The part of the walk that lies in `range` of a divisible axis.
+    #[inline]
+    pub fn narrow(&self, axis: usize, range: Range<usize>) -> Self {
+        assert!(axis < self.divisible && range.end <= self.len_of(axis));
+        let mut part = *self;
+        part.advance(&self.axes[axis], range.start);
+        part.axes[axis].len = range.len();
+        part
+    }
+
+    /// Calls `visitor` on grids that cover every element once.
+    #[inline]
+    pub fn visit(&self, mut visitor: impl FnMut([usize; 3], &Grids)) {
+        self.visit_from(0, &mut visitor);
     }
 
     /// Loops over the outer axes from `from` on.
-    fn visit(
-        &self,
-        from: usize,
-        scratch: &mut Scratch<'_>,
-        task: &impl Fn([usize; 3], &[Grid; OPERANDS], Scratch<'_>),
-    ) {
+    fn visit_from(&self, from: usize, visitor: &mut impl FnMut([usize; 3], &Grids)) {
         let Some(outer) = (from..MAX_RANK - 3).find(|&axis| self.axes[axis].len > 1) else {
             let (size, grids) = self.inner();
-            return task(size, &grids, scratch.reborrow());
+            return visitor(size, &grids);
         };
         let mut part = *self;
         for _ in 0..self.axes[outer].len {
-            part.visit(outer + 1, scratch, task);
+            part.visit_from(outer + 1, visitor);
             part.advance(&self.axes[outer], 1);
         }
     }

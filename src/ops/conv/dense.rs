@@ -5,14 +5,14 @@ use std::sync::Arc;
 use kernlet_kernels::{ConvPlan, ConvTask, Filter, Preferences};
 
 use super::job::{Job, Layer};
+use crate::aligned::Aligned;
 use crate::schedule::Split;
-use crate::weights::Weights;
 use crate::{Context, Layout, Result};
 
 #[derive(Clone)]
 pub(super) struct Dense {
     plan: ConvPlan,
-    packed: Arc<Weights>,
+    packed: Arc<Aligned<f32>>,
 }
 
 impl Dense {
@@ -26,7 +26,7 @@ impl Dense {
         };
         let filter = Filter { groups, inputs, outputs, window: spec.unpadded() };
         let plan = ConvPlan::new(layer.target, filter, preferences);
-        let mut packed = Weights::zeros(plan.packed_len())?;
+        let mut packed = Aligned::zeros_in_huge_pages(plan.packed_len())?;
         plan.pack(layer.weights, layer.bias, &mut packed);
         Ok(Self { plan, packed: Arc::new(packed) })
     }

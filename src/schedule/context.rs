@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use kernlet_kernels::{self as kernels, Scratch};
 
+use super::executor::Executor;
+use super::pool::ThreadPool;
+use super::team::Team;
 use crate::error::Named;
-use crate::schedule::Team;
-use crate::{Executor, Result, Target, ThreadPool};
+use crate::{Result, Target};
 
 /// The target, the threads and the scratch memory that operators run with.
 ///
