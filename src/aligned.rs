@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use std::slice;
 
 use bytemuck::Pod;
-use kernlet_kernels::CACHE_LINE;
+use kernlet_kernels::base::CACHE_LINE;
 
 use crate::{Error, ErrorKind, Result};
 

@@ -3,7 +3,8 @@
 use std::fmt::Debug;
 
 use half::{bf16, f16};
-use kernlet_kernels::{self as kernels, DType};
+use kernlet_kernels as kernels;
+use kernlet_kernels::base::DType;
 
 mod sealed {
     pub trait Sealed: bytemuck::Pod {
@@ -27,7 +28,7 @@ pub trait Float: Element {
 macro_rules! floats {
     ($($T:ty),+) => {$(
         impl sealed::Sealed for $T {
-            const STORAGE: DType = <$T as kernels::Element>::DTYPE;
+            const STORAGE: DType = <$T as kernels::base::Element>::DTYPE;
         }
 
         impl Element for $T {}
@@ -35,12 +36,12 @@ macro_rules! floats {
         impl Float for $T {
             #[inline]
             fn from_f32(value: f32) -> Self {
-                kernels::Element::narrow(value)
+                kernels::base::Float::narrow(value)
             }
 
             #[inline]
             fn to_f32(self) -> f32 {
-                kernels::Element::widen(self)
+                kernels::base::Float::widen(self)
             }
         }
     )+};

@@ -82,6 +82,7 @@ mod element;
 mod error;
 pub mod ops;
 mod schedule;
+mod selected;
 mod target;
 mod tensor;
 
@@ -92,5 +93,5 @@ pub use half;
 #[cfg(feature = "rayon")]
 pub use schedule::Rayon;
 pub use schedule::{Context, Executor, ThreadPool};
-pub use target::Target;
+pub use target::{Extension, Target};
 pub use tensor::{Layout, Shape, Tensor, TensorMut, TensorRef};

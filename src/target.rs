@@ -5,7 +5,6 @@ use std::str::FromStr;
 
 use kernlet_kernels as kernels;
 
-use crate::error::ensure;
 use crate::{Error, ErrorKind, Result};
 
 /// An instruction set. [`Context::new`](crate::Context::new) picks the best one at run time.
@@ -46,27 +45,21 @@ impl Target {
 
     /// Whether both this CPU and this build have the target.
     pub fn is_available(self) -> bool {
-        self.for_kernels().is_available()
+        self.for_kernels().is_some()
     }
 
-    pub(crate) fn require(self) -> Result<Self> {
-        ensure!(
-            self.is_available(),
-            Target,
-            "target {self} is missing from this CPU or this build, which have {}",
-            list(Self::available())
-        );
-        Ok(self)
+    /// What the kernels take, with every extension that this CPU has for it.
+    pub(crate) fn for_kernels(self) -> Option<kernels::simd::Target> {
+        kernels::simd::Target::available().find(|target| target.name() == self.name())
     }
 
-    #[inline]
-    pub(crate) fn for_kernels(self) -> kernels::Target {
-        match self {
-            Self::Scalar => kernels::Target::Scalar,
-            Self::Avx2 => kernels::Target::Avx2,
-            Self::Avx512 => kernels::Target::Avx512,
-            Self::Neon => kernels::Target::Neon,
-        }
+    pub(crate) fn require(self) -> Result<kernels::simd::Target> {
+        self.for_kernels().ok_or_else(|| {
+            let available = list(Self::available());
+            let message =
+                format_args!("target {self} is missing from this CPU or this build, which have {available}");
+            Error::new(ErrorKind::Target, message)
+        })
     }
 
     fn name(self) -> &'static str {
@@ -81,6 +74,29 @@ impl Target {
 
 fn list(targets: impl Iterator<Item = Target>) -> String {
     targets.map(Target::name).collect::<Vec<_>>().join(", ")
+}
+
+/// Instructions that only some CPUs of a [`Target`] have. They change speed and never a value.
+///
+/// ```
+/// use kernlet::{Context, Extension};
+///
+/// let cx = Context::new().without_extension(Extension::F16Arithmetic);
+/// assert!(!cx.uses_extension(Extension::F16Arithmetic));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Extension {
+    /// Arithmetic on `f16` without widening: AVX512-FP16, or NEON's `fp16`.
+    F16Arithmetic,
+}
+
+impl Extension {
+    pub(crate) fn for_kernels(self) -> kernels::simd::Extension {
+        match self {
+            Self::F16Arithmetic => kernels::simd::Extension::F16Arithmetic,
+        }
+    }
 }
 
 impl fmt::Display for Target {

@@ -1,6 +1,6 @@
 //! The arithmetic of sliding windows.
 
-use kernlet_kernels::Axis;
+use kernlet_kernels::base::Axis;
 
 #[test]
 fn ranges_match_a_search() {

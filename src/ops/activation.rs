@@ -1,6 +1,6 @@
 //! The functions that fuse into another operator.
 
-use kernlet_kernels::{Activation as Kind, Clamp};
+use kernlet_kernels::base::{Activation as Kind, Clamp};
 
 use crate::Result;
 use crate::error::ensure;

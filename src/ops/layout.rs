@@ -1,6 +1,6 @@
 //! Conversion between layouts.
 
-use kernlet_kernels::copy_image;
+use kernlet_kernels::elementwise::copy_image;
 
 use crate::error::Named;
 use crate::schedule::Split;

@@ -1,6 +1,6 @@
 //! The fully connected layer, as a pointwise convolution over a row of pixels.
 
-use kernlet_kernels::Addend;
+use kernlet_kernels::base::Addend;
 
 use super::{Activation, Conv2d, Conv2dBuilder};
 use crate::error::{Named, ensure};

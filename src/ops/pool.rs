@@ -1,6 +1,9 @@
 //! Max, average and global pooling.
 
-use kernlet_kernels::{self as kernels, Addend, ChannelwiseTask, PoolPlan, Pooling, Route};
+use kernlet_kernels as kernels;
+use kernlet_kernels::base::Addend;
+use kernlet_kernels::sliding::{PoolPlan, Pooling, Route};
+use kernlet_kernels::stage::ChannelwiseTask;
 
 use super::window::{Placement, WindowSpec};
 use super::{Activation, Padding};
@@ -29,7 +32,7 @@ use crate::{Context, Float, Layout, Result, Shape, TensorMut, TensorRef};
 #[derive(Clone, Debug)]
 pub struct Pool2d {
     settings: Pool2dBuilder,
-    activation: kernels::Activation,
+    activation: kernels::base::Activation,
 }
 
 /// The settings of a [`Pool2d`]. Pairs hold the vertical value, then the horizontal one.

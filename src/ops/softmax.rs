@@ -1,6 +1,6 @@
 //! Softmax along an axis.
 
-use kernlet_kernels::softmax::Softmax;
+use kernlet_kernels::reduce::Softmax;
 
 use crate::error::{Named, ensure};
 use crate::tensor::{AnyMut, AnyRef, Walk};

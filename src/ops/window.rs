@@ -1,6 +1,6 @@
 //! The rules that place a convolution's or a pool's window on its input. They are ONNX's.
 
-use kernlet_kernels::{Axis, Window};
+use kernlet_kernels::base::{Axis, Window};
 
 use crate::Result;
 use crate::error::ensure;

@@ -3,19 +3,23 @@
 use std::fmt;
 use std::sync::Arc;
 
-use kernlet_kernels::{self as kernels, Scratch};
+use kernlet_kernels as kernels;
+use kernlet_kernels::base::Scratch;
 
 use super::executor::Executor;
 use super::pool::ThreadPool;
 use super::team::Team;
 use crate::error::Named;
-use crate::{Result, Target};
+use crate::selected::Selected;
+use crate::{Extension, Result, Target};
 
 /// The target, the threads and the scratch memory that operators run with.
 ///
 /// Scratch grows to what the largest call needs and is then reused, so a warmed-up call allocates
 /// nothing. A context serves one call at a time: give each calling thread its own. They can share
 /// prepared operators and an [`Executor`].
+///
+/// `Debug` shows which kernel the last convolution, pool or softmax ran. Those names may change.
 ///
 /// ```
 /// use kernlet::{Context, Target};
@@ -30,13 +34,17 @@ use crate::{Result, Target};
 /// ```
 pub struct Context {
     target: Target,
+    kernel_target: kernels::simd::Target,
     team: Team,
+    last_kernel: Option<Selected>,
 }
 
 impl Context {
     /// The best target, the calling thread alone, and no scratch yet.
     pub fn new() -> Self {
-        Self { target: Target::best(), team: Team::new(None) }
+        let target = Target::best();
+        let kernel_target = target.for_kernels().unwrap_or(kernels::simd::Target::SCALAR);
+        Self { target, kernel_target, team: Team::new(None), last_kernel: None }
     }
 
     /// Forces a target.
@@ -44,7 +52,18 @@ impl Context {
     /// # Errors
     /// If this CPU or this build lacks it. The message lists the available ones.
     pub fn with_target(self, target: Target) -> Result<Self> {
-        Ok(Self { target: target.require()?, ..self })
+        Ok(Self { target, kernel_target: target.require()?, ..self })
+    }
+
+    /// Runs as on a CPU that lacks `extension`, so that one machine can test or time both ways.
+    /// [`with_target`](Self::with_target) turns every extension on again.
+    pub fn without_extension(self, extension: Extension) -> Self {
+        Self { kernel_target: self.kernel_target.without(extension.for_kernels()), ..self }
+    }
+
+    /// Whether this CPU has `extension` for the target, and it has not been switched off.
+    pub fn uses_extension(&self, extension: Extension) -> bool {
+        self.kernel_target.has(extension.for_kernels())
     }
 
     /// Runs on `threads` threads: the calling one, and a [`ThreadPool`] of this context's own.
@@ -92,8 +111,14 @@ impl Context {
     }
 
     #[inline]
-    pub(crate) fn kernel_target(&self) -> kernels::Target {
-        self.target.for_kernels()
+    pub(crate) fn kernel_target(&self) -> kernels::simd::Target {
+        self.kernel_target
+    }
+
+    /// Remembers which kernel a call has selected, for `Debug` to show.
+    #[inline]
+    pub(crate) fn record(&mut self, kernel: Selected) {
+        self.last_kernel = Some(kernel);
     }
 
     /// Runs `task` once for each index below `tasks`, on up to `workers` threads, each time with
@@ -122,6 +147,7 @@ impl fmt::Debug for Context {
             .field("target", &self.target)
             .field("threads", &self.threads())
             .field("scratch_bytes", &self.scratch_bytes())
+            .field("last_kernel", &self.last_kernel)
             .finish()
     }
 }

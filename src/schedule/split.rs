@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kernlet_kernels::{Arrangement, Image, ImageMut, Scratch};
+use kernlet_kernels::base::{Arrangement, Image, ImageMut, Scratch};
 
 use super::context::Context;
 use super::share::{share, workers_for};

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use kernlet_kernels::Scratch;
+use kernlet_kernels::base::Scratch;
 
 use super::executor::{Executor, MAX_THREADS};
 use super::share::share;

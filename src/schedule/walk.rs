@@ -1,6 +1,6 @@
 //! Cutting a walk over elementwise operands into tasks.
 
-use kernlet_kernels::Scratch;
+use kernlet_kernels::base::Scratch;
 
 use super::context::Context;
 use super::share::{share, workers_for};

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, Range};
 
-use kernlet_kernels::DType;
+use kernlet_kernels::base::DType;
 
 use super::Geometry;
 use crate::{Element, Result};

@@ -1,6 +1,7 @@
 //! A tensor seen as a batch of the images that kernels take.
 
-use kernlet_kernels::{Image, ImageMut, ImageStrides, ImageView, clear_image};
+use kernlet_kernels::base::{Image, ImageMut, ImageStrides, ImageView};
+use kernlet_kernels::elementwise::clear_image;
 
 use super::{AnyView, Layout};
 use crate::Result;

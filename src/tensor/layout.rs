@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use kernlet_kernels::Arrangement;
+use kernlet_kernels::base::Arrangement;
 
 use super::Shape;
 use crate::Result;

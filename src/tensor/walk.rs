@@ -3,8 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use kernlet_kernels::DType;
-use kernlet_kernels::elementwise::Grid;
+use kernlet_kernels::base::{DType, Grid};
 
 use super::{AnyMut, AnyRef, MAX_RANK};
 

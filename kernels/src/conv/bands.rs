@@ -3,9 +3,11 @@
 //! The kernels work on interleaved f32 and apply a clamp. Other layouts and types pass through
 //! scratch on their way in or out, and other activations follow while the part is still in cache.
 
-use super::{Addend, ConvTask, even_part};
-use crate::Arrangement::Interleaved;
-use crate::{Activation, Clamp, ImageMut, Scratch, Target, Window, activate, copy_image};
+use super::ConvTask;
+use crate::base::Arrangement::Interleaved;
+use crate::base::{Activation, Addend, Clamp, ImageMut, Scratch, Window, even_part};
+use crate::elementwise::{activate, copy_image};
+use crate::simd::Target;
 
 /// The elements of a band's input and output together, unless the kernel asks for more pixels.
 const BAND_ELEMENTS: usize = 48 << 10;

@@ -7,11 +7,12 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::product::{ROW_GRAIN, Row};
 use super::regions::{Block, Region, for_each_block};
-use super::{ConvTask, Filter, Sink};
-use crate::simd::{F32s, Kernel, MAX_LANES};
-use crate::{Clamp, Image, Scratch, Target};
+use super::{ConvTask, Filter};
+use crate::base::{Clamp, Image, MAX_LANES, Scratch};
+use crate::gemm::product::{ROW_GRAIN, Row};
+use crate::simd::{Capable, F32s, Kernel, Target};
+use crate::stage::Sink;
 
 const DIAGONALS: usize = 4;
 
@@ -99,7 +100,7 @@ impl WithSimd for Convolve<'_> {
         assert!(!S::IS_SCALAR);
         for region in self.block.regions {
             let rest = &self.block.rows[region.rows.clone()];
-            let rest = match S::REGISTER_COUNT {
+            let rest = match S::CAPABILITIES.registers {
                 32.. => self.tiles::<S, 6>(simd, region, rest),
                 _ => rest,
             };

@@ -6,15 +6,16 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
-use super::lookahead::{Lookahead, STEPS_PER_FETCH};
-use super::panels::Panels;
-use super::product::{
+use super::regions::{Block, Region, for_each_block};
+use super::{ConvTask, Filter};
+use crate::base::{Arrangement, Clamp, DType, Image, Scratch};
+use crate::gemm::lookahead::{Lookahead, STEPS_PER_FETCH};
+use crate::gemm::panels::Panels;
+use crate::gemm::product::{
     BURST, MAX_WIDTH, NO_BIAS, Product, ROW_GRAIN, Row, Run, TileState, paired_position, tallest,
 };
-use super::regions::{Block, Region, for_each_block};
-use super::{ConvTask, Filter, Sink};
-use crate::simd::Kernel;
-use crate::{Arrangement, Clamp, DType, Image, Scratch, Target};
+use crate::simd::{Kernel, Target};
+use crate::stage::Sink;
 
 /// The products in a partial sum. Cutting longer sums keeps a panel's share in cache and slows the
 /// growth of rounding errors. It fixes the order of each sum, so it is the same on every target.
@@ -35,7 +36,7 @@ impl Direct {
         let paired = may_pair
             && lanes > 1
             && Self::cycles_per_pixel(&filter, true) < Self::cycles_per_pixel(&filter, false);
-        Self { filter, paired, panels: Panels::new(&filter, lanes, paired) }
+        Self { filter, paired, panels: Panels::new([filter.groups, filter.outputs], lanes, paired) }
     }
 
     /// The time for one group's pixel on AVX-512. Pairing changes the order of a sum, so every

@@ -5,8 +5,8 @@ use super::diagonal::Diagonal;
 use super::direct::Direct;
 use super::winograd::Winograd;
 use super::{ConvTask, Filter, planar};
-use crate::simd::MAX_LANES;
-use crate::{Activation, Axis, Image, Scratch, Target, Window};
+use crate::base::{Activation, Axis, Image, MAX_LANES, Scratch, Window};
+use crate::simd::Target;
 
 /// What steers the choice of algorithm.
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +38,6 @@ impl ConvPlan {
     /// Panics if the filter is empty.
     pub fn new(target: Target, filter: Filter, preferences: Preferences) -> Self {
         assert!(filter.groups > 0 && filter.outputs > 0 && filter.depth() > 0);
-        let target = if target.is_available() { target } else { Target::Scalar };
         let algorithm = if let Some(diagonal) = Diagonal::new(filter, target.lanes()) {
             Algorithm::Diagonal(diagonal)
         } else if !preferences.direct_only && Winograd::pays(&filter, preferences.output_size) {

@@ -7,11 +7,12 @@
 use pulp::{Simd, WithSimd};
 
 use super::direct::{CACHED_WEIGHTS, CHUNK, Direct};
-use super::product::{MAX_WIDTH, NO_BIAS, Product, Row, TileState, best_vectors};
-use super::{ConvTask, Filter, Sink};
-use crate::Arrangement::{Interleaved, Planar};
-use crate::simd::{F32s, Kernel};
-use crate::{Axis, Clamp, DType, Image, Scratch, Target};
+use super::{ConvTask, Filter};
+use crate::base::Arrangement::{Interleaved, Planar};
+use crate::base::{Axis, Clamp, DType, Image, Scratch};
+use crate::gemm::product::{MAX_WIDTH, NO_BIAS, Product, Row, TileState, best_vectors};
+use crate::simd::{F32s, Kernel, Target};
+use crate::stage::Sink;
 
 /// Whether the filter is one that this module can run.
 pub(super) fn fits(filter: &Filter) -> bool {

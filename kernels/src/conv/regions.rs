@@ -3,9 +3,8 @@
 
 use std::ops::Range;
 
-use super::even_part;
-use super::product::{ROW_GRAIN, Row};
-use crate::{Axis, Image, Window};
+use crate::base::{Axis, Image, Window, even_part};
+use crate::gemm::product::{ROW_GRAIN, Row};
 
 /// The most regions in a block.
 const MAX_REGIONS: usize = 32;

@@ -7,9 +7,9 @@
 use std::mem::MaybeUninit;
 
 use super::job::Holding;
-use super::{Function, Grid, Operator, rows};
-use crate::simd::MAX_LANES;
-use crate::{DType, Target, copy_image};
+use super::{Function, Operator, copy_image, rows};
+use crate::base::{DType, Grid, MAX_LANES};
+use crate::simd::Target;
 
 /// The most elements in a block.
 pub(super) const BLOCK: usize = 1024;

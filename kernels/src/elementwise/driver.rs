@@ -13,8 +13,8 @@ use pulp::{Simd, WithSimd};
 
 use super::job::{Holding, Job, Run};
 use super::method::{CHEAP, Formula, Method, Widened};
-use crate::simd::{F32s, Kernel, MAX_LANES, PLACE_BITS, Pair, Vector, counting, finish_streaming};
-use crate::{DType, Element, Target};
+use crate::base::{DType, Element, Float, MAX_LANES};
+use crate::simd::{Capable, F32s, Kernel, PLACE_BITS, Pair, Target, Vector, counting, finish_streaming};
 
 /// A kernel for each [`DType`], in its order.
 pub(super) type Kernels = [Run; 3];
@@ -24,7 +24,7 @@ pub(super) const fn kernels<F: Formula, const HELD: usize>() -> Kernels {
     [run::<F, f32, HELD>, run::<F, f16, HELD>, run::<F, bf16, HELD>]
 }
 
-unsafe fn run<F: Formula, T: Element, const HELD: usize>(target: Target, job: &Job) {
+unsafe fn run<F: Formula, T: Float, const HELD: usize>(target: Target, job: &Job) {
     // SAFETY: the caller's promise.
     unsafe {
         if const { HELD != 0 } && matches!(job.holding, Holding::Spread { .. }) {
@@ -49,7 +49,7 @@ impl<M: Method, const HELD: usize, const SPREAD: bool> WithSimd for Driver<'_, M
                 no_scalar_kernel();
             } else if const { S::IS_SCALAR } {
                 self.rows::<S, F32s<S>>(simd);
-            } else if const { M::Formula::CYCLES > if S::REGISTER_COUNT < 32 { CHEAP } else { 12 } } {
+            } else if const { M::Formula::CYCLES > if S::CAPABILITIES.registers < 32 { CHEAP } else { 12 } } {
                 self.rows::<S, Pair<F32s<S>>>(simd);
             } else {
                 self.rows::<S, Pair<Pair<F32s<S>>>>(simd);

@@ -3,8 +3,9 @@
 use super::driver::{Kernels, kernels};
 use super::job::{Holding, Run};
 use super::method::Formula;
-use crate::simd::Vector;
-use crate::{DType, Element, Target, math};
+use crate::base::{DType, Float};
+use crate::math;
+use crate::simd::{Target, Vector};
 
 /// Declares [`Function`] and the table of its kernels. A row reads
 /// `Name(inputs; parameters) [cycles; forms] => formula`.
@@ -29,7 +30,7 @@ macro_rules! functions {
                 const CYCLES: u8 = $cycles;
 
                 #[inline(always)]
-                fn apply<V: Vector, T: Element>([$($input,)+ ..]: [V; 3], [$($($parameter,)+)? ..]: [V; 2]) -> V {
+                fn apply<V: Vector, T: Float>([$($input,)+ ..]: [V; 3], [$($($parameter,)+)? ..]: [V; 2]) -> V {
                     $formula
                 }
             }
@@ -109,7 +110,7 @@ impl Function {
     #[inline(always)]
     #[allow(unused_variables, reason = "only packed kernels depend on the holding")]
     pub(super) fn kernel(self, target: Target, dtype: DType, held: usize, holding: Holding) -> Option<Run> {
-        if dtype != DType::F32 && target == Target::Scalar {
+        if dtype != DType::F32 && target.is_scalar() {
             return None;
         }
         #[cfg(any(

@@ -1,12 +1,21 @@
 //! The work of one call to a kernel.
 
-use crate::Target;
+use crate::base::Grid;
+use crate::simd::Target;
 
 /// Where rows start. The stride is in elements.
 #[derive(Clone, Copy)]
 pub(super) struct Stream {
     pub first: *mut u8,
     pub stride: isize,
+}
+
+impl Grid {
+    /// The rows of the first plane.
+    #[inline]
+    pub(super) fn stream(self) -> Stream {
+        Stream { first: self.first, stride: self.strides[1] }
+    }
 }
 
 /// What a held input has for each row.

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use pulp::Simd;
 
-use crate::Element;
+use crate::base::Float;
 use crate::simd::{F32s, Vector};
 
 /// The most [`Formula::CYCLES`] that still leave memory as the limit.
@@ -17,14 +17,14 @@ pub(super) trait Formula {
     const CYCLES: u8;
 
     /// `T` is the type that the result will be rounded to.
-    fn apply<V: Vector, T: Element>(inputs: [V; 3], parameters: [V; 2]) -> V;
+    fn apply<V: Vector, T: Float>(inputs: [V; 3], parameters: [V; 2]) -> V;
 }
 
 /// A formula, and the form that elements take in registers. The unsafe methods require that the
 /// elements they reach exist.
 pub(super) trait Method {
     type Formula: Formula;
-    type Element: Element;
+    type Element: Float;
     /// The number of elements in 32 bits of a register.
     const PER_LANE: usize;
 
@@ -43,7 +43,7 @@ pub(super) trait Method {
 /// Computes `F` in `f32`, on elements of type `T`.
 pub(super) struct Widened<F, T>(PhantomData<(F, T)>);
 
-impl<F: Formula, T: Element> Method for Widened<F, T> {
+impl<F: Formula, T: Float> Method for Widened<F, T> {
     type Formula = F;
     type Element = T;
     const PER_LANE: usize = 1;

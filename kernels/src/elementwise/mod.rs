@@ -4,10 +4,11 @@
 //! rows (`driver.rs`). `rows.rs` finds such rows in the operands, and `pieces.rs` cuts and joins them
 //! for speed. Operands that lie in no such rows go through small buffers (`blocks.rs`).
 
+mod activate;
 mod blocks;
+mod copy;
 mod driver;
 mod functions;
-mod grid;
 mod job;
 mod method;
 mod operator;
@@ -16,6 +17,7 @@ mod packed;
 mod pieces;
 mod rows;
 
+pub(crate) use activate::activate;
+pub use copy::{clear_image, copy_image};
 pub use functions::Function;
-pub use grid::Grid;
 pub use operator::Operator;

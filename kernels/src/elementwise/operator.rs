@@ -2,8 +2,9 @@
 
 use super::job::{Holding, Job, Stream};
 use super::pieces::Pieces;
-use super::{Function, Grid, blocks, rows};
-use crate::{Activation, DType, Target};
+use super::{Function, blocks, rows};
+use crate::base::{Activation, DType, Grid};
+use crate::simd::Target;
 
 /// The memory traffic that pushes the start of an output out of the last-level cache.
 const STREAM_FROM_BYTES: usize = 32 << 20;
@@ -107,7 +108,6 @@ impl Operator {
         if size.contains(&0) {
             return;
         }
-        let target = if target.is_available() { target } else { Target::Scalar };
         // SAFETY: the caller's promise.
         unsafe {
             if !rows::try_run(self, target, size, inputs, output) {

@@ -12,8 +12,8 @@ use super::Function;
 use super::driver::Driver;
 use super::job::{Job, Run};
 use super::method::{Formula, Method};
-use crate::simd::{F32s, Kernel, Vector, packed_f16};
-use crate::{Element, Target};
+use crate::base::Float;
+use crate::simd::{Extension, F32s, Kernel, Target, Vector, packed_f16};
 
 /// Declares the formulas, and the sets of inputs that their kernels hold, as `functions.rs` does.
 macro_rules! functions {
@@ -26,7 +26,7 @@ macro_rules! functions {
                 const CYCLES: u8 = 1;
 
                 #[inline(always)]
-                fn apply<V: Vector, T: Element>([$($input,)+ ..]: [V; 3], [$($($parameter,)+)? ..]: [V; 2]) -> V {
+                fn apply<V: Vector, T: Float>([$($input,)+ ..]: [V; 3], [$($($parameter,)+)? ..]: [V; 2]) -> V {
                     // SAFETY: `run` alone applies these formulas.
                     unsafe { $formula }
                 }
@@ -40,7 +40,7 @@ macro_rules! functions {
                 $($((Function::$Name, $form) => run::<$Name, $form>,)+)+
                 _ => return None,
             };
-            packed_f16::is_available(target).then_some(kernel)
+            target.has(Extension::F16Arithmetic).then_some(kernel)
         }
     };
 }

@@ -5,8 +5,8 @@
 //! - Short rows without gaps run in groups, each as one row of whole vectors.
 
 use super::job::{Holding, Job, Run, Stream};
-use crate::simd::MAX_LANES;
-use crate::{CACHE_LINE, Target};
+use crate::base::{CACHE_LINE, MAX_LANES};
+use crate::simd::Target;
 
 /// The number of elements from which it pays to start the stores on a cache line.
 const ALIGN_FROM: usize = 2048;

@@ -1,12 +1,12 @@
 //! Running a kernel on operands as they lie.
 
+use super::Operator;
 use super::blocks::{BLOCK, Buffer};
 use super::job::{Holding, Job, LONGEST_STRETCH, Stream};
 use super::method::CHEAP;
 use super::pieces::Pieces;
-use super::{Grid, Operator};
-use crate::simd::MAX_LANES;
-use crate::{DType, Target};
+use crate::base::{DType, Grid, MAX_LANES};
+use crate::simd::Target;
 
 /// The number of short rows from which it pays to copy an input, so that they can run in groups.
 const MANY_ROWS: usize = 48;

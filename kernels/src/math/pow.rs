@@ -9,8 +9,8 @@ use std::f32::consts::LN_2;
 use super::exp::{exp, exp_reduced};
 use super::log::{EXPONENT_STEP, is_positive_normal, log_of_split, split, split_normal};
 use super::polynomial;
+use crate::base::{DType, Float};
 use crate::simd::{Mask, Vector};
-use crate::{DType, Element};
 
 /// `log2(1 + r) = SLOPE s + CUBIC s³ + s³ P(s²)`, where `s = r / (2 + r)`.
 const SLOPE: [f32; 2] = [2.88539, 3.851926e-8];
@@ -22,7 +22,7 @@ const HUGE: f32 = 1e30;
 
 /// Accurate enough to be rounded to `T`.
 #[inline(always)]
-pub(crate) fn pow<V: Vector, T: Element>(x: V, y: V) -> V {
+pub(crate) fn pow<V: Vector, T: Float>(x: V, y: V) -> V {
     let ordinary = is_positive_normal(x).and(y.equal(y)).all();
     let (r, steps) = if ordinary { split_normal(x) } else { split(x.abs()) };
     let exponent = y.clamp(-HUGE, HUGE);

@@ -5,7 +5,7 @@ use pulp::Simd;
 use super::F32s;
 #[allow(unused_imports)]
 use super::arch::*;
-use crate::Element;
+use crate::base::Float;
 
 impl<S: Simd> F32s<S> {
     /// Reads one element into every lane.
@@ -13,12 +13,12 @@ impl<S: Simd> F32s<S> {
     /// # Safety
     /// `from` is readable.
     #[inline(always)]
-    pub unsafe fn read_repeated<T: Element>(simd: S, from: *const T) -> Self {
+    pub unsafe fn read_repeated<T: Float>(simd: S, from: *const T) -> Self {
         // SAFETY: the caller's promise, and only `f32` has four bytes.
         unsafe {
             match const { size_of::<T>() } {
                 4 => Self::splat(simd, from.cast::<f32>().read()),
-                _ => Self::read(simd, [from.read(); super::MAX_LANES].as_ptr()),
+                _ => Self::read(simd, [from.read(); crate::base::MAX_LANES].as_ptr()),
             }
         }
     }
@@ -28,13 +28,13 @@ impl<S: Simd> F32s<S> {
     /// # Safety
     /// `from` is readable for four elements.
     #[inline(always)]
-    pub unsafe fn read_repeated_quad<T: Element>(simd: S, from: *const T) -> Self {
+    pub unsafe fn read_repeated_quad<T: Float>(simd: S, from: *const T) -> Self {
         // SAFETY: the caller's promise, and only `f32` has four bytes.
         unsafe {
             match const { size_of::<T>() } {
                 4 => Self::read_quads(simd, from.cast(), 0),
                 _ => {
-                    let quads = [from.cast::<u64>().read_unaligned(); super::MAX_LANES / 4];
+                    let quads = [from.cast::<u64>().read_unaligned(); crate::base::MAX_LANES / 4];
                     Self::read(simd, quads.as_ptr().cast::<T>())
                 }
             }

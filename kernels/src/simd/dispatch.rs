@@ -2,7 +2,7 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::Target;
+use super::{Isa, Target};
 
 /// The two ways into a [`WithSimd`] kernel.
 ///
@@ -12,25 +12,18 @@ pub(crate) trait Kernel: WithSimd + Sized {
     /// Runs the kernel on `target`.
     #[inline(always)]
     fn dispatch(self, target: Target) -> Self::Output {
-        #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
-        if target == Target::Avx512
-            && let Some(simd) = pulp::x86::V4::try_new()
-        {
-            return self.call(simd);
+        match target.isa() {
+            #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+            // SAFETY: a target exists only on a CPU that has it.
+            Isa::Avx512 => self.call(unsafe { pulp::x86::V4::new_unchecked() }),
+            #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
+            // SAFETY: as above, and the AVX2 target has every feature of `V3`.
+            Isa::Avx2 => self.call(unsafe { pulp::x86::V3::new_unchecked() }),
+            #[cfg(all(target_arch = "aarch64", feature = "neon"))]
+            // SAFETY: as above.
+            Isa::Neon => self.call(unsafe { pulp::aarch64::Neon::new_unchecked() }),
+            Isa::Scalar => self.call(pulp::Scalar::new()),
         }
-        #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
-        if target == Target::Avx2 && target.is_available() {
-            // SAFETY: the AVX2 target has every feature of `V3`.
-            return self.call(unsafe { pulp::x86::V3::new_unchecked() });
-        }
-        #[cfg(all(target_arch = "aarch64", feature = "neon"))]
-        if target == Target::Neon
-            && let Some(simd) = pulp::aarch64::Neon::try_new()
-        {
-            return self.call(simd);
-        }
-        let _ = target;
-        self.call(pulp::Scalar::new())
     }
 
     /// Runs the kernel from inside another, as a function of its own. Its registers are then

@@ -3,12 +3,12 @@
 use half::{bf16, f16};
 use pulp::Simd;
 
+use super::F32s;
 #[allow(unused_imports)]
 use super::arch::*;
 #[allow(unused_imports)]
 use super::memory::{first_lanes, read_prefix, write_prefix};
-use super::{F32s, MAX_LANES};
-use crate::{DType, Element};
+use crate::base::{DType, Float, MAX_LANES};
 
 /// One 16-bit value for each lane of an [`F32s`], packed into the low half of a register.
 #[derive(Clone, Copy)]
@@ -90,13 +90,13 @@ impl<S: Simd> Halves<S> {
 
     /// `T` is a half type.
     #[inline(always)]
-    pub fn widen<T: Element>(self) -> F32s<S> {
+    pub fn widen<T: Float>(self) -> F32s<S> {
         if const { matches!(T::DTYPE, DType::F16) } { self.widen_f16() } else { self.widen_bf16() }
     }
 
     /// Rounds to the half type `T`: to nearest, ties to even.
     #[inline(always)]
-    pub fn narrow<T: Element>(value: F32s<S>) -> Self {
+    pub fn narrow<T: Float>(value: F32s<S>) -> Self {
         if const { matches!(T::DTYPE, DType::F16) } {
             Self::narrow_f16(value)
         } else {

@@ -1,16 +1,18 @@
 //! Plain loops, which the compiler vectorises by itself once it may use a target's features.
 
-use super::Target;
+use super::{Isa, Target};
 
 /// Runs `body` as compiled for `target`. It and all that it calls must be `#[inline(always)]`.
 pub(crate) fn vectorised(target: Target, body: impl FnOnce()) {
-    match target {
+    match target.isa() {
         #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
-        Target::Avx512 => on_avx512(body),
+        Isa::Avx512 => on_avx512(body),
         #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
-        Target::Avx2 => on_avx2(body),
+        Isa::Avx2 => on_avx2(body),
         // NEON is part of every AArch64 build.
-        _ => body(),
+        #[cfg(all(target_arch = "aarch64", feature = "neon"))]
+        Isa::Neon => body(),
+        Isa::Scalar => body(),
     }
 }
 

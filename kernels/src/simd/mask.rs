@@ -65,7 +65,8 @@ impl<S: Simd> F32s<S> {
     /// The first `len` lanes of `self` and the others of `rest`. Panics if `len` exceeds 16.
     #[inline(always)]
     pub fn splice(self, len: usize, rest: Self) -> Self {
-        use super::{MAX_LANES, Vector};
+        use super::Vector;
+        use crate::base::MAX_LANES;
         static STEP: [[f32; MAX_LANES]; 2] = [[-1.0; MAX_LANES], [0.0; MAX_LANES]];
         let first = Self::load(self.simd, &STEP.as_flattened()[MAX_LANES - len..]);
         Self::select(first.less(0.0), self, rest)

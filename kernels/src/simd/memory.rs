@@ -9,19 +9,19 @@ use super::F32s;
 #[allow(unused_imports)]
 use super::arch::*;
 use super::halves::Halves;
-use crate::Element;
+use crate::base::Float;
 
 impl<S: Simd> F32s<S> {
     /// Loads the start of `from`, which holds at least one vector.
     #[inline(always)]
-    pub fn load<T: Element>(simd: S, from: &[T]) -> Self {
+    pub fn load<T: Float>(simd: S, from: &[T]) -> Self {
         // SAFETY: the slice has just been cut to one vector.
         unsafe { Self::read(simd, from[..S::F32_LANES].as_ptr()) }
     }
 
     /// Loads as much of `from` as fits, and zeroes the other lanes.
     #[inline(always)]
-    pub fn load_partial<T: Element>(simd: S, from: &[T]) -> Self {
+    pub fn load_partial<T: Float>(simd: S, from: &[T]) -> Self {
         match from.len().min(S::F32_LANES) {
             0 => Self::zero(simd),
             // SAFETY: the slice holds `len` elements.
@@ -31,14 +31,14 @@ impl<S: Simd> F32s<S> {
 
     /// Stores to the start of `to`, which holds at least one vector.
     #[inline(always)]
-    pub fn store<T: Element>(self, to: &mut [T]) {
+    pub fn store<T: Float>(self, to: &mut [T]) {
         // SAFETY: the slice has just been cut to one vector.
         unsafe { self.write(to[..S::F32_LANES].as_mut_ptr()) }
     }
 
     /// Stores as many lanes as fit in `to`.
     #[inline(always)]
-    pub fn store_partial<T: Element>(self, to: &mut [T]) {
+    pub fn store_partial<T: Float>(self, to: &mut [T]) {
         if !to.is_empty() {
             // SAFETY: the slice holds that many elements.
             unsafe { self.write_partial(to.as_mut_ptr(), to.len().min(S::F32_LANES)) }
@@ -50,7 +50,7 @@ impl<S: Simd> F32s<S> {
     /// # Safety
     /// `from` is readable for one vector.
     #[inline(always)]
-    pub unsafe fn read<T: Element>(simd: S, from: *const T) -> Self {
+    pub unsafe fn read<T: Float>(simd: S, from: *const T) -> Self {
         // SAFETY: the caller's promise.
         unsafe {
             if const { size_of::<T>() == 4 } {
@@ -66,7 +66,7 @@ impl<S: Simd> F32s<S> {
     /// # Safety
     /// `to` is writable for one vector.
     #[inline(always)]
-    pub unsafe fn write<T: Element>(self, to: *mut T) {
+    pub unsafe fn write<T: Float>(self, to: *mut T) {
         // SAFETY: the caller's promise.
         unsafe {
             if const { size_of::<T>() == 4 } {
@@ -82,7 +82,7 @@ impl<S: Simd> F32s<S> {
     /// # Safety
     /// `len` is at least 1 and at most the lane count, and `from` is readable for `len` elements.
     #[inline(always)]
-    pub unsafe fn read_partial<T: Element>(simd: S, from: *const T, len: usize) -> Self {
+    pub unsafe fn read_partial<T: Float>(simd: S, from: *const T, len: usize) -> Self {
         // SAFETY: each arm runs on its own target and reads `len` elements.
         unsafe {
             if const { size_of::<T>() == 2 } {
@@ -110,7 +110,7 @@ impl<S: Simd> F32s<S> {
     /// # Safety
     /// `len` is at least 1 and at most the lane count, and `to` is writable for `len` elements.
     #[inline(always)]
-    pub unsafe fn write_partial<T: Element>(self, to: *mut T, len: usize) {
+    pub unsafe fn write_partial<T: Float>(self, to: *mut T, len: usize) {
         // SAFETY: each arm runs on its own target and writes `len` elements.
         unsafe {
             if const { size_of::<T>() == 2 } {

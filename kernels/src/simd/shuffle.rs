@@ -2,9 +2,10 @@
 
 use pulp::Simd;
 
+use super::F32s;
 #[allow(unused_imports)]
 use super::arch::*;
-use super::{F32s, MAX_LANES};
+use crate::base::MAX_LANES;
 
 impl<S: Simd> F32s<S> {
     /// Transposes the square matrix whose rows are the first `S::F32_LANES` vectors.

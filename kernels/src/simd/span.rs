@@ -8,8 +8,8 @@ use pulp::Simd;
 use super::arch::*;
 #[allow(unused_imports)]
 use super::halves::Halves;
-use super::{F32s, MAX_LANES, Target};
-use crate::{DType, Element};
+use super::{F32s, Target};
+use crate::base::{DType, Float, MAX_LANES};
 
 /// One vector's place in each of many rows of `T`. Lanes beyond either end of a row read as zero.
 ///
@@ -35,7 +35,7 @@ const fn masks(lanes: usize, dtype: DType) -> bool {
     lanes == 16 || lanes == 8 && matches!(dtype, DType::F32)
 }
 
-impl<S: Simd, T: Element> Span<S, T> {
+impl<S: Simd, T: Float> Span<S, T> {
     /// The vector from `start` on, in rows of `len`, which is at least [`shortest_row`].
     #[inline(always)]
     pub fn new(simd: S, start: isize, len: usize) -> Self {

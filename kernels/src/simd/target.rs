@@ -1,16 +1,37 @@
-//! The instruction sets that kernels are compiled for.
+//! The instruction sets that kernels are compiled for, and the extensions that some CPUs add.
 
-/// An instruction set. A kernel asked to run on one that is not available runs as scalar code.
+use super::Capabilities;
+use crate::base::tuning::Caches;
+
+/// An instruction set of this build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
+pub enum Isa {
+    /// x86-64 with AVX-512 F, BW, CD, DQ and VL.
+    #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+    Avx512,
+    /// x86-64 with AVX2, FMA and F16C.
+    #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
+    Avx2,
+    /// AArch64.
+    #[cfg(all(target_arch = "aarch64", feature = "neon"))]
+    Neon,
     /// One lane, and no fused multiply-add.
     Scalar,
-    /// x86-64 with AVX2, FMA and F16C.
-    Avx2,
-    /// x86-64 with AVX-512 F, BW, CD, DQ and VL.
-    Avx512,
-    /// AArch64.
-    Neon,
+}
+
+/// Instructions that only some CPUs with an instruction set have. They change speed and no value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extension {
+    /// AVX512-FP16, or NEON's `fp16`.
+    F16Arithmetic,
+}
+
+/// What kernels run on. Holding one proves that this CPU has its instruction set and extensions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target {
+    isa: Isa,
+    /// A bit for each [`Extension`].
+    extensions: u8,
 }
 
 #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
@@ -35,42 +56,110 @@ pulp::simd_type! {
     }
 }
 
-impl Target {
-    /// Whether both this build and this CPU have the target.
+impl Isa {
+    /// Those of this build, best first.
+    const ALL: &[Self] = &[
+        #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+        Self::Avx512,
+        #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
+        Self::Avx2,
+        #[cfg(all(target_arch = "aarch64", feature = "neon"))]
+        Self::Neon,
+        Self::Scalar,
+    ];
+
+    /// Its name, and whether this CPU has it.
     #[inline]
-    pub fn is_available(self) -> bool {
+    fn probe(self) -> (&'static str, bool) {
         match self {
             #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
-            Target::Avx512 => pulp::x86::V4::is_available(),
+            Self::Avx512 => ("avx512", pulp::x86::V4::is_available()),
             #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
-            Target::Avx2 => Avx2::is_available(),
+            Self::Avx2 => ("avx2", Avx2::is_available()),
             #[cfg(all(target_arch = "aarch64", feature = "neon"))]
-            Target::Neon => pulp::aarch64::Neon::is_available(),
-            other => other == Target::Scalar,
+            Self::Neon => ("neon", pulp::aarch64::Neon::is_available()),
+            Self::Scalar => ("scalar", true),
         }
     }
 
-    /// The available targets, best first.
-    pub fn available() -> impl Iterator<Item = Target> {
-        let all = [Target::Avx512, Target::Avx2, Target::Neon, Target::Scalar];
-        all.into_iter().filter(|target| target.is_available())
+    /// Whether this CPU has `extension` for it.
+    fn offers(self, extension: Extension) -> bool {
+        match (self, extension) {
+            #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+            (Self::Avx512, Extension::F16Arithmetic) => is_x86_feature_detected!("avx512fp16"),
+            #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
+            (Self::Avx2, _) => false,
+            #[cfg(all(target_arch = "aarch64", feature = "neon"))]
+            (Self::Neon, Extension::F16Arithmetic) => std::arch::is_aarch64_feature_detected!("fp16"),
+            (Self::Scalar, _) => false,
+        }
+    }
+}
+
+impl Target {
+    /// The target that every CPU has.
+    pub const SCALAR: Self = Self { isa: Isa::Scalar, extensions: 0 };
+
+    /// The targets of this build that this CPU has, best first, each with all of its extensions.
+    pub fn available() -> impl Iterator<Item = Self> {
+        Isa::ALL.iter().filter(|isa| isa.probe().1).map(|&isa| {
+            let offered = [Extension::F16Arithmetic].into_iter().filter(|&extension| isa.offers(extension));
+            Self { isa, extensions: offered.map(|extension| 1 << extension as u8).sum() }
+        })
+    }
+
+    /// The name of the instruction set, which is also that of its Cargo feature.
+    pub fn name(self) -> &'static str {
+        self.isa.probe().0
+    }
+
+    /// Whether kernels may use `extension`.
+    #[inline(always)]
+    pub fn has(self, extension: Extension) -> bool {
+        self.extensions >> extension as u8 & 1 == 1
+    }
+
+    /// The same target, as it is on a CPU that lacks `extension`.
+    pub fn without(self, extension: Extension) -> Self {
+        Self { extensions: self.extensions & !(1 << extension as u8), ..self }
+    }
+
+    /// Whether a vector is one number.
+    #[inline(always)]
+    pub fn is_scalar(self) -> bool {
+        self.isa == Isa::Scalar
+    }
+
+    #[inline(always)]
+    pub(super) fn isa(self) -> Isa {
+        self.isa
+    }
+
+    #[inline(always)]
+    pub(crate) fn capabilities(self) -> Capabilities {
+        self.isa.capabilities()
+    }
+
+    /// The number of `f32`s in a vector.
+    #[inline(always)]
+    pub(crate) fn lanes(self) -> usize {
+        self.capabilities().lanes
+    }
+
+    /// The sizes of this CPU's caches.
+    #[inline]
+    pub(crate) fn caches(self) -> Caches {
+        super::caches::of_this_cpu()
     }
 
     /// A target that gives equal values, and wastes less of a vector that has only `lanes` to fill.
     #[inline]
+    #[allow(unused_variables, reason = "only x86 has two widths")]
     pub(crate) fn narrowed_to(self, lanes: usize) -> Self {
-        let narrower = self == Target::Avx512 && lanes < self.lanes() && Target::Avx2.is_available();
-        if narrower && lanes >= Target::Avx2.lanes() { Target::Avx2 } else { self }
-    }
-
-    /// The number of `f32`s in a vector.
-    #[inline]
-    pub const fn lanes(self) -> usize {
-        match self {
-            Target::Scalar => 1,
-            Target::Neon => 4,
-            Target::Avx2 => 8,
-            Target::Avx512 => 16,
+        #[cfg(all(target_arch = "x86_64", feature = "avx512", feature = "avx2"))]
+        if self.isa == Isa::Avx512 && (8..16).contains(&lanes) && Avx2::is_available() {
+            return Self { isa: Isa::Avx2, extensions: 0 };
         }
+        self
     }
 }

@@ -2,10 +2,10 @@
 
 use pulp::Simd;
 
+use super::F32s;
 #[allow(unused_imports)]
 use super::arch::*;
-use super::{F32s, MAX_LANES};
-use crate::Element;
+use crate::base::{Float, MAX_LANES};
 
 impl<S: Simd> F32s<S> {
     /// The even lanes of `self` and then of `other`, and likewise the odd ones.
@@ -169,7 +169,7 @@ impl<S: Simd> F32s<S> {
     /// # Safety
     /// That of [`Self::read_partial`].
     #[inline(always)]
-    pub unsafe fn read_over<T: Element>(self, from: *const T, len: usize) -> Self {
+    pub unsafe fn read_over<T: Float>(self, from: *const T, len: usize) -> Self {
         let simd = self.simd;
         // SAFETY: the caller's promise.
         let read = unsafe { Self::read_partial(simd, from, len) };

@@ -1,140 +1,161 @@
-//! A vector of `f32`, and its arithmetic.
+//! What a formula computes with: one register, or several in lockstep.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use bytemuck::Pod;
 use pulp::Simd;
 
-#[allow(unused_imports)]
-use super::arch::*;
+use super::{F32s, Mask};
+use crate::base::Float;
 
-/// The lane count of the widest target.
-pub(crate) const MAX_LANES: usize = 16;
-
-/// One register of `f32`s. It carries its target's token, so formulas use ordinary operators.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct F32s<S: Simd> {
-    pub simd: S,
-    pub(super) raw: S::f32s,
-}
+/// The number of bits that [`Vector::pick`] ignores.
+pub(crate) const PLACE_BITS: u32 = 27;
 
 /// A vector, or a number that stands for itself in every lane.
-pub(crate) trait Operand<S: Simd>: Copy {
-    fn vector(self, simd: S) -> F32s<S>;
+pub(crate) trait Lanes<V>: Copy {
+    fn like(self, model: V) -> V;
 }
 
-impl<S: Simd> Operand<S> for F32s<S> {
+impl<V: Vector> Lanes<V> for V {
     #[inline(always)]
-    fn vector(self, _: S) -> Self {
+    fn like(self, _: V) -> V {
         self
     }
 }
 
-impl<S: Simd> Operand<S> for f32 {
+impl<V: Vector> Lanes<V> for f32 {
     #[inline(always)]
-    fn vector(self, simd: S) -> F32s<S> {
-        F32s::splat(simd, self)
+    fn like(self, model: V) -> V {
+        V::repeat(F32s::splat(model.simd(), self))
     }
 }
 
-impl<S: Simd> F32s<S> {
-    #[inline(always)]
-    pub fn splat(simd: S, value: f32) -> Self {
-        Self { simd, raw: simd.splat_f32s(value) }
-    }
+/// Lanes of `f32`. Every operation gives the same value on every vector target.
+pub(crate) trait Vector:
+    Copy
+    + Neg<Output = Self>
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Add<f32, Output = Self>
+    + Sub<f32, Output = Self>
+    + Mul<f32, Output = Self>
+{
+    type Simd: Simd;
+    type Mask: Mask;
+    const LANES: usize;
 
+    fn simd(self) -> Self::Simd;
+    /// `register` in each of the vector's registers.
+    fn repeat(register: F32s<Self::Simd>) -> Self;
+    fn first_register(self) -> F32s<Self::Simd>;
+    /// # Safety
+    /// `from` is readable for `LANES` elements.
+    unsafe fn read<T: Float>(simd: Self::Simd, from: *const T) -> Self;
+    /// # Safety
+    /// `to` is writable for `LANES` elements.
+    unsafe fn write<T: Float>(self, to: *mut T);
+    /// [`Self::read`], but quads of lanes may trade places.
+    ///
+    /// # Safety
+    /// That of [`Self::read`].
     #[inline(always)]
-    pub fn zero(simd: S) -> Self {
-        Self::splat(simd, 0.0)
+    unsafe fn read_unordered<T: Float>(simd: Self::Simd, from: *const T) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::read(simd, from) }
     }
-
-    /// Wraps a register of any type of the same size.
+    /// The inverse of [`Self::read_unordered`].
+    ///
+    /// # Safety
+    /// That of [`Self::write`].
     #[inline(always)]
-    pub(super) fn from_native(simd: S, register: impl Pod) -> Self {
-        Self { simd, raw: bytemuck::cast(register) }
+    unsafe fn write_unordered<T: Float>(self, to: *mut T) {
+        // SAFETY: the caller's promise.
+        unsafe { self.write(to) }
     }
-
-    /// The register, as the type that an intrinsic takes.
-    #[inline(always)]
-    pub(super) fn native<R: Pod>(self) -> R {
-        bytemuck::cast(self.raw)
-    }
+    /// Writes past the caches, where the target can.
+    ///
+    /// # Safety
+    /// `to` is writable for `LANES` elements and aligned to a register, and nothing touches them
+    /// until [`finish_streaming`](super::finish_streaming).
+    unsafe fn write_streaming(self, to: *mut f32);
+    /// Combines the registers of two vectors, pair by pair.
+    #[allow(dead_code, reason = "not every target uses it")]
+    fn zip(
+        self,
+        other: Self,
+        combine: impl Copy + Fn(F32s<Self::Simd>, F32s<Self::Simd>) -> F32s<Self::Simd>,
+    ) -> Self;
+    /// For each lane of `places`, the lane of the same register that its bits name. They are a
+    /// number below the lane count, with [`PLACE_BITS`] bits after the point.
+    fn pick(self, places: impl Lanes<Self>) -> Self;
 
     /// `self * factor + addend`, rounded once on the vector targets.
-    #[inline(always)]
-    pub fn mul_add(self, factor: impl Operand<S>, addend: impl Operand<S>) -> Self {
-        let simd = self.simd;
-        let (factor, addend) = (factor.vector(simd).raw, addend.vector(simd).raw);
-        let raw = if S::IS_SCALAR {
-            simd.add_f32s(simd.mul_f32s(self.raw, factor), addend)
-        } else {
-            simd.mul_add_f32s(self.raw, factor, addend)
-        };
-        Self { simd, raw }
-    }
-
+    fn mul_add(self, factor: impl Lanes<Self>, addend: impl Lanes<Self>) -> Self;
+    /// [`Self::mul_add`] for a formula that needs the whole product on the scalar target too.
+    fn exact_mul_add(self, factor: impl Lanes<Self>, addend: impl Lanes<Self>) -> Self;
     /// The larger of `self` and a bound that is not NaN. NaN in `self` passes through.
-    #[inline(always)]
-    #[allow(unused_unsafe, unused_variables)]
-    pub fn at_least(self, bound: impl Operand<S>) -> Self {
-        let (simd, bound) = (self.simd, bound.vector(self.simd));
-        // SAFETY: each arm runs on its own target. x86 returns the second operand if either is NaN.
-        unsafe {
-            per_target!(S {
-                avx512 => Self::from_native(simd, _mm512_max_ps(bound.native(), self.native())),
-                avx2 => Self::from_native(simd, _mm256_max_ps(bound.native(), self.native())),
-                neon => Self::from_native(simd, vmaxq_f32(bound.native(), self.native())),
-                scalar => if bound.native::<f32>() > self.native() { bound } else { self },
-            })
-        }
-    }
-
+    fn at_least(self, bound: impl Lanes<Self>) -> Self;
     /// The smaller of `self` and a bound that is not NaN. NaN in `self` passes through.
+    fn at_most(self, bound: impl Lanes<Self>) -> Self;
+    /// The larger, or NaN if either is.
+    fn maximum(self, other: impl Lanes<Self>) -> Self;
+    /// The smaller, or NaN if either is.
+    fn minimum(self, other: impl Lanes<Self>) -> Self;
+    fn sqrt(self) -> Self;
+    fn floor(self) -> Self;
+    fn ceil(self) -> Self;
+    /// The nearest integer, ties to even.
+    fn round(self) -> Self;
+    /// `self * 2^power`, rounded once, for `self` near 1 and an integer `power` within ±200.
+    fn scale(self, power: impl Lanes<Self>) -> Self;
+
+    fn less(self, other: impl Lanes<Self>) -> Self::Mask;
+    fn equal(self, other: impl Lanes<Self>) -> Self::Mask;
+    /// Compares the bits as signed integers.
+    fn bits_less(self, other: impl Lanes<Self>) -> Self::Mask;
+    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
+
+    fn and_bits(self, other: impl Lanes<Self>) -> Self;
+    fn or_bits(self, other: impl Lanes<Self>) -> Self;
+    fn xor_bits(self, other: impl Lanes<Self>) -> Self;
+    /// Adds the bits as wrapping integers.
+    fn add_bits(self, other: impl Lanes<Self>) -> Self;
+    /// Multiplies the bits as wrapping integers.
+    fn mul_bits(self, other: impl Lanes<Self>) -> Self;
+    /// Subtracts the bits as wrapping integers.
+    fn sub_bits(self, other: impl Lanes<Self>) -> Self;
+    /// Shifts the lowest bits up to where the exponent lies.
+    fn bits_to_exponent(self) -> Self;
+    /// The signed integer that the bits spell.
+    fn bits_to_number(self) -> Self;
+
+    /// `value` in every lane.
     #[inline(always)]
-    #[allow(unused_unsafe, unused_variables)]
-    pub fn at_most(self, bound: impl Operand<S>) -> Self {
-        let (simd, bound) = (self.simd, bound.vector(self.simd));
-        // SAFETY: each arm runs on its own target. x86 returns the second operand if either is NaN.
-        unsafe {
-            per_target!(S {
-                avx512 => Self::from_native(simd, _mm512_min_ps(bound.native(), self.native())),
-                avx2 => Self::from_native(simd, _mm256_min_ps(bound.native(), self.native())),
-                neon => Self::from_native(simd, vminq_f32(bound.native(), self.native())),
-                scalar => if bound.native::<f32>() < self.native() { bound } else { self },
-            })
-        }
+    fn constant(self, value: f32) -> Self {
+        value.like(self)
     }
 
     /// Limits each lane to bounds that are not NaN. NaN passes through, and `max` wins over `min`.
     #[inline(always)]
-    pub fn clamp(self, min: impl Operand<S>, max: impl Operand<S>) -> Self {
+    fn clamp(self, min: impl Lanes<Self>, max: impl Lanes<Self>) -> Self {
         self.at_least(min).at_most(max)
     }
-}
-
-macro_rules! operator {
-    ($Trait:ident, $method:ident, $pulp:ident) => {
-        impl<S: Simd, R: Operand<S>> $Trait<R> for F32s<S> {
-            type Output = Self;
-
-            #[inline(always)]
-            fn $method(self, other: R) -> Self {
-                let simd = self.simd;
-                Self { simd, raw: simd.$pulp(self.raw, other.vector(simd).raw) }
-            }
-        }
-    };
-}
-operator!(Add, add, add_f32s);
-operator!(Sub, sub, sub_f32s);
-operator!(Mul, mul, mul_f32s);
-operator!(Div, div, div_f32s);
-
-impl<S: Simd> Neg for F32s<S> {
-    type Output = Self;
 
     #[inline(always)]
-    fn neg(self) -> Self {
-        Self { raw: self.simd.neg_f32s(self.raw), ..self }
+    fn abs(self) -> Self {
+        self.and_bits(f32::from_bits(u32::MAX >> 1))
+    }
+
+    /// `self`, whose sign bit is clear, with the sign of `source`.
+    #[inline(always)]
+    fn with_sign_of(self, source: Self) -> Self {
+        self.or_bits(source.and_bits(-0.0))
+    }
+
+    /// Where the sign bit is set, as it is for -0.
+    #[inline(always)]
+    fn has_sign(self) -> Self::Mask {
+        self.bits_less(0.0)
     }
 }

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use kernlet_kernels::{Target, copy_image};
+use kernlet_kernels::elementwise::copy_image;
+use kernlet_kernels::simd::Target;
 
 use super::dense::Dense;
 use super::depthwise::Depthwise;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kernlet_kernels::{ConvPlan, ConvTask, Filter, Preferences};
+use kernlet_kernels::conv::{ConvPlan, ConvTask, Filter, Preferences};
 
 use super::job::{Job, Layer};
 use crate::aligned::Aligned;

@@ -1,8 +1,8 @@
 //! Layers in which each output channel reads one input channel.
 
-use kernlet_kernels::{
-    Addend, Arrangement, ChannelwiseTask, DepthwiseCall, DepthwiseFilter, DepthwisePlan, Route,
-};
+use kernlet_kernels::base::{Addend, Arrangement};
+use kernlet_kernels::sliding::{DepthwiseCall, DepthwiseFilter, DepthwisePlan, Route};
+use kernlet_kernels::stage::ChannelwiseTask;
 
 use super::job::{Job, Layer};
 use crate::aligned::Aligned;

@@ -1,6 +1,7 @@
 //! What [`Conv2d`](super::Conv2d) hands to an algorithm, once it has checked everything.
 
-use kernlet_kernels::{Activation, Addend, Target, Window};
+use kernlet_kernels::base::{Activation, Addend, Window};
+use kernlet_kernels::simd::Target;
 
 use crate::Layout;
 use crate::ops::window::WindowSpec;

@@ -10,7 +10,8 @@ use std::fmt;
 
 pub use batch_norm::{BatchNorm, fold_batch_norm};
 pub use builder::Conv2dBuilder;
-use kernlet_kernels::{self as kernels, Addend};
+use kernlet_kernels as kernels;
+use kernlet_kernels::base::Addend;
 
 use self::dense::Dense;
 use self::depthwise::Depthwise;
@@ -64,7 +65,7 @@ pub struct Conv2d {
     spec: WindowSpec,
     input_layout: Layout,
     output_layout: Layout,
-    activation: kernels::Activation,
+    activation: kernels::base::Activation,
 }
 
 #[derive(Clone)]

@@ -36,7 +36,9 @@
 mod table;
 mod weights;
 
-use kernlet_kernels::{Addend, ChannelwiseTask, Formula, IndirectPlan};
+use kernlet_kernels::base::Addend;
+use kernlet_kernels::sliding::{Formula, IndirectPlan};
+use kernlet_kernels::stage::ChannelwiseTask;
 
 pub use self::table::{Table, TableBuilder};
 pub use self::weights::DepthwiseWeights;

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use kernlet_kernels::{Entries, Window};
+use kernlet_kernels::base::Window;
+use kernlet_kernels::sliding::Entries;
 
 use crate::aligned::Aligned;
 use crate::error::{Named, ensure};

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use kernlet_kernels::ChannelWeights;
+use kernlet_kernels::sliding::ChannelWeights;
 
 use super::Table;
 use crate::aligned::Aligned;

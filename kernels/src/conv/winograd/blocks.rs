@@ -7,12 +7,13 @@ use super::patches::{Footprint, Patches, patches_in};
 use super::spectrum::{QUAD, Sums, Values};
 use super::transform::{TransformInput, TransformOutput};
 use super::{CACHED_WEIGHTS, POINTS, Winograd};
-use crate::conv::lookahead::{Lookahead, STEPS_PER_FETCH};
-use crate::conv::panels::Panel;
-use crate::conv::product::{NO_BIAS, Product, Row, TileState};
-use crate::conv::{ConvTask, Filter, Sink};
-use crate::simd::{Kernel, MAX_LANES};
-use crate::{Clamp, Scratch};
+use crate::base::{Clamp, MAX_LANES, Scratch};
+use crate::conv::{ConvTask, Filter};
+use crate::gemm::lookahead::{Lookahead, STEPS_PER_FETCH};
+use crate::gemm::panels::Panel;
+use crate::gemm::product::{NO_BIAS, Product, Row, TileState};
+use crate::simd::Kernel;
+use crate::stage::Sink;
 
 /// The arguments of [`Winograd::run`], checked, for a window without dilation.
 pub(super) struct Blocks<'a, 't, 's> {

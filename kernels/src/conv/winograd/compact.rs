@@ -9,8 +9,9 @@ use pulp::{Simd, WithSimd};
 
 use super::spectrum::{QUAD, Sums, Values};
 use super::weights::RECIPES;
-use crate::conv::lookahead::Lookahead;
-use crate::simd::{F32s, MAX_LANES, prefetch};
+use crate::base::MAX_LANES;
+use crate::gemm::lookahead::Lookahead;
+use crate::simd::{Capable, F32s, prefetch};
 
 /// Fills `sums` with one vector of output channels. `values` holds `patches` rounded up to whole
 /// quads, with a channel for each nine vectors of `weights`.
@@ -81,7 +82,7 @@ impl Pass<'_> {
     unsafe fn tiles<S: Simd, const SCALE: i8>(&self, simd: S, layout: Sums, ahead: &mut Lookahead) {
         // SAFETY: the caller's promise.
         unsafe {
-            if S::REGISTER_COUNT >= 32 {
+            if S::CAPABILITIES.registers >= 32 {
                 self.tile::<S, SCALE, 0, 6>(simd, layout, ahead);
             } else {
                 self.tile::<S, SCALE, 0, 3>(simd, layout, ahead);

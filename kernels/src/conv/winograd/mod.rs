@@ -19,11 +19,11 @@ use self::patches::{lattice, patches_in};
 use self::spectrum::{QUAD, Sums, Values};
 use self::weights::BATCH;
 use super::direct::Direct;
-use super::panels::Panels;
-use super::product::{Row, TileState, tallest};
-use super::{ConvTask, Filter, even_part};
-use crate::simd::Kernel;
-use crate::{Axis, Clamp, Scratch, Target, Window};
+use super::{ConvTask, Filter};
+use crate::base::{Axis, Clamp, Scratch, Window, even_part};
+use crate::gemm::panels::Panels;
+use crate::gemm::product::{Row, TileState, tallest};
+use crate::simd::{Kernel, Target};
 
 /// The height and width of a patch's outputs.
 const SIDE: usize = 4;
@@ -74,8 +74,8 @@ impl Winograd {
         let most_patches = if weights > NEARBY_WEIGHTS { 2 * lanes - 1 } else { lanes / 2 };
         let compact = lanes > 1 && weights > CACHED_WEIGHTS && patches <= most_patches;
         let panels = match compact {
-            true => Panels::of_vectors(&filter, lanes, false, 1),
-            false => Panels::new(&filter, lanes, false),
+            true => Panels::of_vectors([filter.groups, filter.outputs], lanes, false, 1),
+            false => Panels::new([filter.groups, filter.outputs], lanes, false),
         };
         Self { filter, compact, tile_height: tallest(lanes, panels.vectors()), panels }
     }

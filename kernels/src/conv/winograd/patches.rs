@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::SIDE;
-use crate::{Axis, Image, Window};
+use crate::base::{Axis, Image, Window};
 
 /// With dilation, the outputs that lie `phase` past a multiple of it read a lattice of the input as
 /// an ordinary convolution would. Gives the lattice's first position, and the axis as seen on it.

@@ -2,8 +2,7 @@
 //! transforms and the compact tile address it from one register.
 
 use super::POINTS;
-use crate::Scratch;
-use crate::simd::MAX_LANES;
+use crate::base::{MAX_LANES, Scratch};
 
 /// The patches that lie side by side in [`Values`].
 pub(super) const QUAD: usize = 4;

@@ -8,9 +8,9 @@ use pulp::{Simd, WithSimd};
 use super::patches::Patches;
 use super::spectrum::{Sums, Values};
 use super::{POINTS, SIDE};
-use crate::conv::Sink;
+use crate::base::{Image, ImageStrides, Window};
 use crate::simd::F32s;
-use crate::{Image, ImageStrides, Window};
+use crate::stage::Sink;
 
 /// Six inputs at the six points.
 #[inline(always)]

@@ -6,8 +6,7 @@
 //! with an exact product. The output transform supplies the factor -1/2 that `e ± m` lacks.
 
 use super::POINTS;
-use crate::Target;
-use crate::simd::vectorised;
+use crate::simd::{Target, vectorised};
 
 /// The windows that are transformed side by side.
 pub(super) const BATCH: usize = 16;

@@ -4,14 +4,9 @@ use half::f16;
 use pulp::Simd;
 
 use crate::simd::arch::{_mm512_castph_ps as wrap, _mm512_castps_ph as unwrap, *};
-use crate::simd::{F32s, Target, Vector};
+use crate::simd::{F32s, Vector};
 
 pub(in crate::simd) type Token = pulp::x86::V4;
-
-#[inline]
-pub(crate) fn is_available(target: Target) -> bool {
-    target == Target::Avx512 && is_x86_feature_detected!("avx512fp16")
-}
 
 // A minimum or a maximum gives its second operand if either is NaN. The instructions that divide
 // and take roots are slower than those for `f32`.

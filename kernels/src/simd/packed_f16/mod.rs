@@ -1,6 +1,6 @@
 //! Arithmetic on registers whose bits are `f16`s, two to a lane. Some CPUs with NEON or AVX-512 have it.
 //!
-//! The arithmetic is unsafe to call unless [`is_available`] holds, and is fast only inside
+//! The arithmetic is unsafe to call unless the target has that extension, and is fast only inside
 //! [`Kernel::on_packed_f16`](super::Kernel::on_packed_f16).
 
 use half::f16;

@@ -5,14 +5,9 @@ use pulp::Simd;
 
 use crate::simd::arch::{vreinterpretq_f16_u16 as unwrap, vreinterpretq_u16_f16 as wrap, *};
 use crate::simd::memory::{read_prefix, write_prefix};
-use crate::simd::{F32s, Target, Vector};
+use crate::simd::{F32s, Vector};
 
 pub(in crate::simd) type Token = pulp::aarch64::Neon;
-
-#[inline]
-pub(crate) fn is_available(target: Target) -> bool {
-    target == Target::Neon && std::arch::is_aarch64_feature_detected!("fp16")
-}
 
 arithmetic! {
     abs(x) => vabsq_f16(x),

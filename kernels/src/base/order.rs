@@ -1,0 +1,6 @@
+//! The constants that change results, because they fix the order of a sum. They are the same on
+//! every target and every CPU.
+
+pub mod conv;
+pub mod reduce;
+pub mod sliding;

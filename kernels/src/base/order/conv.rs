@@ -1,0 +1,1 @@
+//! For matrix products and dense convolution.

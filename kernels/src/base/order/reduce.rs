@@ -1,0 +1,1 @@
+//! For reductions and softmax.

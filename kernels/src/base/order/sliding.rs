@@ -1,0 +1,1 @@
+//! For depthwise convolution, pools and indirect operators.

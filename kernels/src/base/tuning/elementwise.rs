@@ -1,0 +1,1 @@
+//! For elementwise functions, copies and reductions.

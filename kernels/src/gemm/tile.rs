@@ -1,0 +1,281 @@
+//! The register tile: a few rows by a few vectors of a [`Product`].
+#![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
+
+use pulp::{Simd, WithSimd};
+
+use super::lookahead::{Lookahead, STEPS_PER_FETCH};
+use super::product::{BURST, MAX_VECTORS, Product, Row};
+use crate::base::{Clamp, MAX_LANES};
+use crate::simd::{F32s, in_register, unrolled};
+use crate::stage::Sink;
+
+/// The steps that one turn of the inner loop takes, where the inputs come in bursts.
+pub(super) const TURN: usize = 4;
+
+/// Sums in registers. Every method has the conditions of [`Product::compute`].
+pub(super) struct Tile<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>(
+    [[F32s<S>; VECTORS]; HEIGHT],
+);
+
+impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
+    Tile<S, HEIGHT, VECTORS, PAIRED>
+{
+    /// The vectors of a finished row.
+    const RESULTS: usize = if PAIRED { VECTORS.div_ceil(2) } else { VECTORS };
+
+    #[inline(always)]
+    unsafe fn read_panel_row(simd: S, from: *const f32) -> [F32s<S>; VECTORS] {
+        let mut row = [F32s::zero(simd); VECTORS];
+        for j in 0..VECTORS {
+            // SAFETY: a row holds whole vectors.
+            row[j] = unsafe { F32s::read(simd, from.add(j * S::F32_LANES)) };
+        }
+        row
+    }
+
+    #[inline(always)]
+    unsafe fn add_step(
+        sums: &mut [[F32s<S>; VECTORS]; HEIGHT],
+        inputs: &[*const f32; HEIGHT],
+        offset: isize,
+        panel: *const f32,
+    ) {
+        let simd = sums[0][0].simd;
+        // SAFETY: these are the reads of one step of the product's formula.
+        unsafe {
+            let weights = Self::read_panel_row(simd, panel);
+            for i in 0..HEIGHT {
+                let from = inputs[i].wrapping_offset(offset);
+                let input = if PAIRED { F32s::read_pair(simd, from) } else { F32s::splat(simd, *from) };
+                for j in 0..VECTORS {
+                    sums[i][j] = weights[j].mul_add(input, sums[i][j]);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn accumulate(
+        simd: S,
+        product: &Product<'_>,
+        rows: &[Row; HEIGHT],
+        ahead: &mut Lookahead,
+    ) -> Self {
+        let (pitch, burst) = (VECTORS * S::F32_LANES, BURST >> usize::from(PAIRED));
+        let (mut inputs, mut moved) = ([product.input; HEIGHT], 0);
+        for i in 0..HEIGHT {
+            inputs[i] = inputs[i].wrapping_offset(rows[i][0]);
+        }
+        // SAFETY: these are the reads of the product's formula.
+        unsafe {
+            let mut sums = [Self::read_panel_row(simd, product.bias); HEIGHT];
+            for &[first, end] in product.runs {
+                let mut panel = product.panel.add(first * pitch);
+                let offsets = product.offsets.get_unchecked(first..end);
+                // Keeping count takes a quarter of a step's instructions, so a turn does it once.
+                let (turns, rest) =
+                    if product.bursts { offsets.as_chunks::<TURN>() } else { (&[][..], offsets) };
+                for offsets in turns {
+                    // A lone vector's inputs are operands of its products, and on Intel an index in
+                    // their address splits each in two. So the pointers move instead.
+                    if VECTORS == 1 && !PAIRED && S::F32_LANES == MAX_LANES {
+                        let step = offsets[0].wrapping_sub(std::mem::replace(&mut moved, offsets[0]));
+                        for i in 0..HEIGHT {
+                            inputs[i] = in_register(inputs[i].wrapping_offset(step));
+                        }
+                    }
+                    for k in 0..TURN {
+                        let offset =
+                            offsets[k - k % burst].wrapping_sub(moved) + (k % burst * BURST / burst) as isize;
+                        Self::add_step(&mut sums, &inputs, offset, panel.add(k * pitch));
+                        // Narrow tiles have no load slot to spare.
+                        if VECTORS > 1 && k % STEPS_PER_FETCH == 0 {
+                            ahead.step();
+                        }
+                    }
+                    panel = panel.add(TURN * pitch);
+                }
+                for &offset in rest {
+                    Self::add_step(&mut sums, &inputs, offset.wrapping_sub(moved), panel);
+                    panel = panel.add(pitch);
+                }
+            }
+            if PAIRED {
+                for row in &mut sums {
+                    for j in 0..Self::RESULTS {
+                        row[j] = match row.get(2 * j + 1) {
+                            Some(crossed) => row[2 * j] + crossed.exchange::<1>(),
+                            None => row[2 * j].add_pairs(),
+                        };
+                    }
+                }
+            }
+            Self(sums)
+        }
+    }
+
+    /// Visits each result with its row and its place there. A loop over the rows does not reliably
+    /// unroll, and the sums would then live in memory.
+    #[inline(always)]
+    fn each(&mut self, mut visit: impl FnMut(&mut F32s<S>, usize, usize)) {
+        unrolled!(ROW < 8, {
+            if let Some(row) = self.0.get_mut(ROW) {
+                for j in 0..Self::RESULTS {
+                    visit(&mut row[j], ROW, j);
+                }
+            }
+        });
+    }
+
+    /// The columns in the last result of a row.
+    #[inline(always)]
+    fn last_len(product: &Product<'_>) -> usize {
+        product.width - (Self::RESULTS - 1) * S::F32_LANES
+    }
+
+    /// Whether a row's result `j` may be partial. Only AVX-512 stores part of a vector at no cost.
+    #[inline(always)]
+    const fn is_masked(j: usize) -> bool {
+        S::F32_LANES == MAX_LANES && j + 1 == Self::RESULTS
+    }
+
+    #[inline(always)]
+    pub fn fits_rows(product: &Product<'_>) -> bool {
+        product.quad_stride == 4
+            && (Self::last_len(product) == S::F32_LANES || Self::is_masked(Self::RESULTS - 1))
+    }
+
+    /// Finishes a tile that [fits rows](Self::fits_rows). Each result is stored as soon as it is
+    /// clamped: the stores take longest, and hold up the next tile.
+    #[inline(always)]
+    pub unsafe fn store_rows(mut self, product: &Product<'_>, rows: &[Row; HEIGHT]) {
+        let (simd, last, Sink { output, addend, clamp }) =
+            (self.0[0][0].simd, Self::last_len(product), product.sink);
+        let mut starts = [0; HEIGHT];
+        for i in 0..HEIGHT {
+            starts[i] = rows[i][1];
+        }
+        let at = |i: usize, j: usize| starts[i] + (j * S::F32_LANES) as isize;
+        // SAFETY: these are the addend's and the output's elements in the product's formula.
+        unsafe {
+            if !addend.is_null() {
+                self.each(
+                    #[inline(always)]
+                    |sum, i, j| {
+                        let from = addend.offset(at(i, j));
+                        *sum = *sum
+                            + if Self::is_masked(j) {
+                                F32s::read_partial(simd, from, last)
+                            } else {
+                                F32s::read(simd, from)
+                            };
+                    },
+                );
+            }
+            if (clamp.min, clamp.max) == (Clamp::NONE.min, Clamp::NONE.max) {
+                self.each(
+                    #[inline(always)]
+                    |sum, i, j| Self::write(*sum, output.offset(at(i, j)), j, last),
+                );
+            } else {
+                let [min, max] = [F32s::splat(simd, clamp.min), F32s::splat(simd, clamp.max)];
+                self.each(
+                    #[inline(always)]
+                    |sum, i, j| Self::write(sum.clamp(min, max), output.offset(at(i, j)), j, last),
+                );
+            }
+        }
+    }
+
+    /// Writes a row's result `j`, where the last one has `last` columns.
+    #[inline(always)]
+    unsafe fn write(result: F32s<S>, to: *mut f32, j: usize, last: usize) {
+        // SAFETY: the caller has as many columns.
+        unsafe { if Self::is_masked(j) { result.write_partial(to, last) } else { result.write(to) } }
+    }
+
+    /// The pixels that a vector holds in a plane of quads.
+    const PIXELS: usize = S::F32_LANES.div_ceil(4);
+
+    /// Whether the output has whole quads, in which the `rows` make up whole vectors.
+    #[inline(always)]
+    pub fn fits_quads(product: &Product<'_>, rows: &[Row; HEIGHT]) -> bool {
+        let mut fits =
+            !S::IS_SCALAR && HEIGHT.is_multiple_of(Self::PIXELS) && product.width.is_multiple_of(4);
+        for i in 0..HEIGHT {
+            fits &= rows[i][1] == rows[i - i % Self::PIXELS][1] + (i % Self::PIXELS * 4) as isize;
+        }
+        fits
+    }
+
+    /// Finishes a tile that [fits quads](Self::fits_quads). Storing them singly would cost as much as
+    /// twelve steps, so they are transposed until each vector lies in one plane.
+    #[inline(always)]
+    pub unsafe fn store_quads(mut self, product: &Product<'_>, rows: &[Row; HEIGHT]) {
+        let (simd, Sink { output, addend, clamp }) = (self.0[0][0].simd, product.sink);
+        let [min, max] = [F32s::splat(simd, clamp.min), F32s::splat(simd, clamp.max)];
+        for distance in [1, 2] {
+            unrolled!(ROW < 8, {
+                if distance < Self::PIXELS && (ROW / distance).is_multiple_of(2) && ROW + distance < HEIGHT {
+                    for j in 0..Self::RESULTS {
+                        let other = (ROW + distance) % HEIGHT;
+                        [self.0[ROW % HEIGHT][j], self.0[other][j]] =
+                            self.0[ROW % HEIGHT][j].unzip_quads(self.0[other][j]);
+                    }
+                }
+            });
+        }
+        let quads = product.width / 4;
+        self.each(
+            #[inline(always)]
+            |sum, i, j| {
+                let quad = j * Self::PIXELS + i % Self::PIXELS;
+                if j + 1 < Self::RESULTS || quad < quads {
+                    let at = rows[i - i % Self::PIXELS][1] + quad as isize * product.quad_stride;
+                    // SAFETY: these are the addend's and the output's elements in the product's formula.
+                    unsafe {
+                        let sum =
+                            if addend.is_null() { *sum } else { *sum + F32s::read(simd, addend.offset(at)) };
+                        sum.clamp(min, max).write(output.offset(at));
+                    }
+                }
+            },
+        );
+    }
+
+    /// Leaves any other tile to a [`Remainder`].
+    #[inline(always)]
+    pub fn spill(mut self, spilled: &mut Spilled) {
+        self.each(
+            #[inline(always)]
+            |sum, i, j| sum.store(&mut spilled[i][j * S::F32_LANES..]),
+        );
+    }
+}
+
+/// A tile that is stored a piece at a time, with the conditions of [`Product::compute`].
+pub(super) struct Remainder<'a> {
+    pub product: &'a Product<'a>,
+    pub rows: &'a [Row],
+    pub sums: &'a Spilled,
+}
+
+/// A tile's sums in memory, with room to read a vector from any column.
+pub(super) type Spilled = [[f32; (MAX_VECTORS + 1) * MAX_LANES]; 8];
+
+impl WithSimd for Remainder<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Product { sink, quad_stride, width, .. } = *self.product;
+        let piece = if quad_stride == 4 { S::F32_LANES } else { S::F32_LANES.min(4) };
+        for column in (0..width).step_by(piece) {
+            let sink = sink.offset((column / 4) as isize * quad_stride + (column % 4) as isize);
+            for (row, sums) in self.rows.iter().zip(self.sums) {
+                // SAFETY: these columns of the row are adjacent in the output.
+                unsafe { sink.put(row[1], F32s::load(simd, &sums[column..]), piece.min(width - column)) };
+            }
+        }
+    }
+}

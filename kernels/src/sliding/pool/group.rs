@@ -1,0 +1,191 @@
+//! A few of a sweep's problems, pooled side by side to share the loops' overhead and hide latency.
+
+use std::marker::PhantomData;
+
+use pulp::Simd;
+
+use crate::base::{Arrangement, Clamp, DType, Float, with_float};
+use crate::reduce::Reduction;
+use crate::simd::F32s;
+use crate::sliding::channelwise::Sweep;
+use crate::sliding::pool::counts::Counts;
+
+/// The most problems in a group.
+pub(super) const GROUP: usize = 4;
+
+/// A vector for each problem of a group.
+pub(super) type Vectors<S, const G: usize> = [F32s<S>; G];
+
+/// A sweep, under the conditions of [`Operator::sweep`](crate::sliding::channelwise::Operator::sweep), and
+/// the counts of its windows.
+#[derive(Clone, Copy)]
+pub(super) struct Job<'a> {
+    pub sweep: &'a Sweep<'a>,
+    pub along: Counts,
+    pub across: Counts,
+    /// The first output along the sweep with a full count, and the number of them.
+    pub full: [usize; 2],
+}
+
+impl Job<'_> {
+    /// The problems that go in groups of `group`. The others go one by one.
+    #[inline(always)]
+    pub fn grouped<S: Simd>(&self, group: usize) -> usize {
+        let problems = if S::IS_SCALAR { 0 } else { self.sweep.problems };
+        if 2 * (problems % group) > group { problems } else { problems - problems % group }
+    }
+
+    /// What becomes of the results at position `index` across.
+    #[inline(always)]
+    pub fn line<S: Simd, R: Reduction>(&self, simd: S, index: usize) -> Line<S> {
+        let counts = match self.sweep.arrangement {
+            _ if !R::AVERAGES => F32s::splat(simd, 1.0),
+            Arrangement::Interleaved => F32s::splat(simd, self.across.of(index) as f32),
+            planar => self.across.of_lanes(simd, index * S::F32_LANES, planar.unit()),
+        };
+        Line {
+            offset: index as isize * self.sweep.across.steps.output,
+            width: self.sweep.output_width(index),
+            counts,
+            full_scale: F32s::splat(simd, 1.0) / (counts * self.along.full() as f32),
+        }
+    }
+}
+
+/// The outputs at one position across.
+#[derive(Clone, Copy)]
+pub(super) struct Line<S: Simd> {
+    offset: isize,
+    width: usize,
+    counts: F32s<S>,
+    /// The multiplier of a window that is full along the sweep.
+    full_scale: F32s<S>,
+}
+
+/// `G` problems. Beyond the sweep's last problem, they repeat it.
+pub(super) struct Group<'a, S, R, const G: usize> {
+    pub simd: S,
+    sweep: Sweep<'a>,
+    along: Counts,
+    full: [usize; 2],
+    clamps: bool,
+    inputs: [isize; G],
+    outputs: [isize; G],
+    reduction: PhantomData<R>,
+}
+
+impl<'a, S: Simd, R: Reduction, const G: usize> Group<'a, S, R, G> {
+    #[inline(always)]
+    pub fn new(simd: S, job: &Job<'a>, first: usize) -> Self {
+        let (sweep, mut inputs, mut outputs) = (*job.sweep, [0; G], [0; G]);
+        for i in 0..G {
+            let problem = sweep.problem((first + i).min(sweep.problems - 1));
+            (inputs[i], outputs[i]) = (problem.input, problem.output);
+        }
+        let clamps = sweep.clamp != Clamp::NONE;
+        Self {
+            simd,
+            sweep,
+            along: job.along,
+            full: job.full,
+            clamps,
+            inputs,
+            outputs,
+            reduction: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    pub fn identity(&self) -> Vectors<S, G> {
+        [F32s::splat(self.simd, R::IDENTITY); G]
+    }
+
+    /// # Safety
+    /// `offset` is a position of the input, whose type is `T`.
+    #[inline(always)]
+    pub unsafe fn read<T: Float>(&self, offset: isize) -> Vectors<S, G> {
+        let (position, mut values) = (self.sweep.input.cast::<T>().wrapping_offset(offset), self.identity());
+        for (value, problem) in values.iter_mut().zip(self.inputs) {
+            let from = position.wrapping_offset(problem);
+            // SAFETY: the caller's promise. A sweep with narrow vectors has one problem.
+            *value = unsafe {
+                match G == 1 && self.sweep.width < S::F32_LANES {
+                    true => F32s::read_partial(self.simd, from, self.sweep.width),
+                    false => F32s::read(self.simd, from),
+                }
+            };
+        }
+        values
+    }
+
+    /// Divides, clamps and stores output `index` of `line`.
+    ///
+    /// # Safety
+    /// The sweep has that output.
+    #[inline(always)]
+    pub unsafe fn finish(&self, mut results: Vectors<S, G>, line: &Line<S>, index: usize) {
+        let (sweep, simd) = (&self.sweep, self.simd);
+        if R::AVERAGES {
+            let scale = match index.wrapping_sub(self.full[0]) < self.full[1] {
+                true => line.full_scale,
+                false => F32s::splat(simd, 1.0) / (line.counts * self.along.of(index) as f32),
+            };
+            for result in &mut results {
+                *result = *result * scale;
+            }
+        }
+        if self.clamps {
+            for result in &mut results {
+                *result = result.clamp(sweep.clamp.min, sweep.clamp.max);
+            }
+        }
+        let offset = line.offset + index as isize * sweep.along.steps.output;
+        let sink = Sink { first: sweep.output, dtype: sweep.output_type, offsets: self.outputs };
+        // SAFETY: the caller's promise.
+        unsafe { sink.write(results, offset, line.width) }
+    }
+}
+
+#[inline(always)]
+pub(super) fn combine_each<S: Simd, R: Reduction, const G: usize>(
+    mut totals: Vectors<S, G>,
+    values: Vectors<S, G>,
+) -> Vectors<S, G> {
+    for (total, value) in totals.iter_mut().zip(values) {
+        *total = R::combine(*total, value);
+    }
+    totals
+}
+
+/// Where the results of `G` problems go. Its type is a value, so that a kernel exists once for all three.
+#[derive(Clone, Copy)]
+pub(super) struct Sink<const G: usize> {
+    pub first: *mut u8,
+    pub dtype: DType,
+    /// Of each problem, in elements.
+    pub offsets: [isize; G],
+}
+
+impl<const G: usize> Sink<G> {
+    /// Writes the first `width` lanes of each result, `at` elements into its problem.
+    ///
+    /// # Safety
+    /// That of [`F32s::write_partial`], for each.
+    #[inline(always)]
+    pub unsafe fn write<S: Simd>(&self, results: Vectors<S, G>, at: isize, width: usize) {
+        with_float!(self.dtype, T => {
+            let to = self.first.cast::<T>().wrapping_offset(at);
+            if width == S::F32_LANES {
+                for (result, offset) in results.into_iter().zip(self.offsets) {
+                    // SAFETY: the caller's promise.
+                    unsafe { result.write(to.wrapping_offset(offset)) };
+                }
+            } else {
+                for (result, offset) in results.into_iter().zip(self.offsets) {
+                    // SAFETY: the caller's promise.
+                    unsafe { result.write_partial(to.wrapping_offset(offset), width) };
+                }
+            }
+        });
+    }
+}

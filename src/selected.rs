@@ -1,0 +1,13 @@
+//! The kernel that a call has selected.
+
+/// Each family's choice, which only `Debug` reads.
+#[derive(Clone, Copy, Debug)]
+#[expect(dead_code, reason = "only `Debug` reads the fields")]
+pub(crate) enum Selected {
+    Dense(()),
+
+    Depthwise(()),
+    Pool(()),
+
+    Softmax(()),
+}
