@@ -23,14 +23,14 @@ const TOTALS: usize = 4 << 10;
 const STAGED_CHANNELS: usize = 32;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Whole {
+pub(crate) struct GlobalPool {
     target: Target,
     arrangement: Arrangement,
     activation: Activation,
     staged: bool,
 }
 
-impl Whole {
+impl GlobalPool {
     /// For a non-empty input in `layout` that is laid out like this one.
     pub fn new(target: Target, layout: Arrangement, input: Image<'_>, activation: Activation) -> Self {
         // One lane cannot hold a quad, and a small plane is shorter than its partial totals.

@@ -25,7 +25,7 @@ use self::group::{GROUP, Job};
 use self::runs::Planes;
 use crate::base::Arrangement::{self, Interleaved};
 use crate::base::{Activation, Axis, Clamp, Image, ImageMut, Scratch, Window};
-use crate::reduce::{Max, MaxOfNumbers, Reduction, Sum, Whole};
+use crate::reduce::{GlobalPool, Max, MaxOfNumbers, Reduction, Sum};
 use crate::simd::Target;
 use crate::sliding::channelwise::{Operator, Problem, Route, Sweep};
 use crate::stage::ChannelwiseTask;
@@ -60,7 +60,7 @@ pub struct PoolPlan {
 #[derive(Clone, Copy, Debug)]
 #[allow(clippy::large_enum_variant, reason = "there is one for a call, and a box would allocate")]
 enum Method {
-    Whole(Whole),
+    Whole(GlobalPool),
     Sliding(Sliding),
 }
 
@@ -91,7 +91,7 @@ impl PoolPlan {
             && covers(window.y, input.height())
             && covers(window.x, input.width());
         let method = match is_whole {
-            true => Method::Whole(Whole::new(target, layout, input, activation)),
+            true => Method::Whole(GlobalPool::new(target, layout, input, activation)),
             false => Method::Sliding(Sliding::new(pooling, problem, layout, images, activation)),
         };
         Self { pooling, layout, problem, method }
