@@ -1,6 +1,10 @@
 //! What the integration tests share.
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+pub mod bounds;
+pub mod functions;
+pub mod samples;
+
 use kernlet::{Context, Float, Layout, Target, Tensor};
 
 pub const LAYOUTS: [Layout; 3] = [Layout::Nchw, Layout::Nhwc, Layout::Nchw4];
@@ -20,12 +24,12 @@ pub fn random<T: Float>(rng: &mut fastrand::Rng, len: usize) -> Vec<T> {
     (0..len).map(|_| T::from_f32(rng.f32() * 2.0 - 1.0)).collect()
 }
 
-pub fn widen<T: Float>(values: &[T]) -> Vec<f64> {
-    values.iter().map(|value| f64::from(value.to_f32())).collect()
+pub fn widen<T: Float>(values: &[T]) -> Vec<f32> {
+    values.iter().map(|value| value.to_f32()).collect()
 }
 
 /// The place in a contiguous tensor of `layout` of each element of `dims`, taken in NCHW order.
-fn places(layout: Layout, [batch, channels, height, width]: [usize; 4]) -> impl Iterator<Item = usize> {
+pub fn places(layout: Layout, [batch, channels, height, width]: [usize; 4]) -> impl Iterator<Item = usize> {
     let plane = height * width;
     (0..batch * channels * plane).map(move |index| {
         let (image, channel, pixel) = (index / plane / channels, index / plane % channels, index % plane);
@@ -44,14 +48,7 @@ pub fn poisoned<T: Float>(shape: &[usize]) -> Tensor<T> {
     tensor
 }
 
-/// Lays out NCHW values without the library's help. Spare lanes are NaN.
-pub fn from_nchw<T: Float>(values: &[T], layout: Layout, dims: [usize; 4]) -> Tensor<T> {
-    let mut tensor = poisoned(&layout.shape(dims).unwrap());
-    places(layout, dims).zip(values).for_each(|(place, &value)| tensor.as_mut_slice()[place] = value);
-    tensor
-}
-
-/// The inverse of [`from_nchw`].
+/// The real channels of contiguous images in NCHW order, found without the library's help.
 pub fn to_nchw<T: Float>(values: &[T], layout: Layout, dims: [usize; 4]) -> Vec<T> {
     places(layout, dims).map(|place| values[place]).collect()
 }

@@ -1,10 +1,9 @@
 //! The elementwise operators and softmax, through the public API.
 
 mod accuracy;
-mod bounds;
 #[path = "../common/mod.rs"]
 mod common;
-mod functions;
+mod judge;
 mod shapes;
 mod softmax;
 mod strided;

@@ -6,42 +6,26 @@ use kernlet::half::{bf16, f16};
 use kernlet::ops::{self, Activation, BinaryOp, UnaryOp};
 use kernlet::{Context, ErrorKind, Float, Shape, TensorMut, TensorRef};
 
-use crate::accuracy::widen;
-use crate::common::{contexts, random};
-use crate::functions::{Op, functions};
+use crate::common::functions::{Function, Op, activations, functions};
+use crate::common::{contexts, random, widen};
 use crate::strided::{Strided, assert_same};
-
-const ACTIVATIONS: [(Activation, UnaryOp); 13] = [
-    (Activation::relu(), UnaryOp::Relu),
-    (Activation::sigmoid(), UnaryOp::Sigmoid),
-    (Activation::tanh(), UnaryOp::Tanh),
-    (Activation::gelu(), UnaryOp::Gelu),
-    (Activation::clamp(-0.3, 0.4), UnaryOp::Clamp { min: -0.3, max: 0.4 }),
-    (Activation::leaky_relu(0.1), UnaryOp::LeakyRelu { alpha: 0.1 }),
-    (Activation::elu(0.7), UnaryOp::Elu { alpha: 0.7 }),
-    (Activation::fast_tanh(), UnaryOp::FastTanh),
-    (Activation::gelu_tanh(), UnaryOp::GeluTanh),
-    (Activation::swish(), UnaryOp::Swish),
-    (Activation::softplus(), UnaryOp::Softplus),
-    (Activation::hard_sigmoid(0.2, 0.5), UnaryOp::HardSigmoid { alpha: 0.2, beta: 0.5 }),
-    (Activation::hard_swish(), UnaryOp::HardSwish),
-];
 
 #[derive(Clone, Copy, Debug)]
 enum Call {
     Unary(UnaryOp),
-    Binary(BinaryOp, Option<(Activation, UnaryOp)>),
+    Binary(BinaryOp, Option<&'static Function>),
     MulAdd,
 }
 
 impl Call {
     fn all() -> Vec<Self> {
-        let plain = functions().into_iter().map(|function| match function.op {
+        let plain = functions().iter().map(|function| match function.op {
             Op::Unary(op) => Self::Unary(op),
             Op::Binary(op) => Self::Binary(op, None),
         });
-        let fused = ACTIVATIONS.map(|activation| Self::Binary(BinaryOp::Add, Some(activation)));
-        let others = ACTIVATIONS[..4].iter().map(|&activation| Self::Binary(BinaryOp::Sub, Some(activation)));
+        let fused = activations().map(|activation| Self::Binary(BinaryOp::Add, Some(activation)));
+        let others = ["relu", "sigmoid", "tanh", "gelu"]
+            .map(|name| Self::Binary(BinaryOp::Sub, Some(Function::named(name))));
         plain.chain(fused).chain(others).chain([Self::MulAdd]).collect()
     }
 
@@ -55,7 +39,8 @@ impl Call {
 
     /// In place, `y` stands for the first input.
     fn run<T: Float>(self, cx: &mut Context, x: &[TensorRef<T>], y: TensorMut<T>, in_place: bool) {
-        let fused = |pair: Option<(Activation, _)>| pair.map_or(Activation::none(), |pair| pair.0);
+        let fused =
+            |then: Option<&Function>| then.and_then(|then| then.activation).unwrap_or(Activation::none());
         match (self, in_place) {
             (Self::Unary(op), false) => ops::unary(cx, op, x[0], y),
             (Self::Unary(op), true) => ops::unary_in_place(cx, op, y),
@@ -71,9 +56,9 @@ impl Call {
         let cx = &mut Context::new().with_target(cx.target()).unwrap();
         let x: Vec<TensorRef> = inputs.iter().map(TensorRef::from).collect();
         let mut y = inputs[0].clone();
-        if let Self::Binary(op, Some((_, activation))) = self {
+        if let Self::Binary(op, Some(then)) = self {
             Self::Binary(op, None).run(cx, &x, (&mut y).into(), false);
-            ops::unary_in_place(cx, activation, &mut y).unwrap();
+            y = then.run(cx, &y, &y);
         } else {
             self.run(cx, &x, (&mut y).into(), false);
         }
@@ -193,7 +178,7 @@ fn threads_change_no_value() {
     for (threads, scattered) in [(3, false), (7, true), (16, false)] {
         let mut cx = Context::new().with_threads(threads).unwrap();
         for [full, small] in cases {
-            for call in [Call::MulAdd, Call::Binary(BinaryOp::Atan2, Some(ACTIVATIONS[3]))] {
+            for call in [Call::MulAdd, Call::Binary(BinaryOp::Atan2, Some(Function::named("gelu")))] {
                 call.check::<f32>(&mut cx, &mut rng, &[full, small, small], scattered);
             }
         }

@@ -4,7 +4,8 @@ use fastrand::Rng;
 use kernlet::half::{bf16, f16};
 use kernlet::{Context, Target, TensorMut, TensorRef, ops};
 
-use crate::bounds::{Bound, Format};
+use crate::common::bounds::{Bound, Format};
+use crate::common::functions::softmax;
 use crate::common::{contexts, widen};
 use crate::strided::{Strided, assert_same};
 
@@ -27,10 +28,8 @@ fn check<T: Format>(cx: &mut Context, rng: &mut Rng, shape: &[usize], axis: usiz
     for start in (0..inputs.len()).filter(|place| place / step % len == 0) {
         let line = |values: &[T]| values[start..].iter().step_by(step).take(len).copied().collect::<Vec<_>>();
         let (mut alone, got) = (line(&inputs), line(&results));
-        let exps: Vec<f64> = widen(&alone).into_iter().map(f64::exp).collect();
-        let sum: f64 = exps.iter().sum();
-        for (got, exp) in widen(&got).into_iter().zip(exps) {
-            assert!(BOUND.share::<T>(got, exp / sum) <= 1.0, "{got} is not {} in {case}", exp / sum);
+        for (got, want) in widen(&got).into_iter().zip(softmax(&widen(&alone))) {
+            assert!(BOUND.share::<T>(got.into(), want) <= 1.0, "{got} is not {want} in {case}");
         }
         ops::softmax_in_place(&mut plain, &mut alone, 0).unwrap();
         assert_same(&got, &alone, format_args!("{case}"));

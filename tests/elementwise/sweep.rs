@@ -6,9 +6,12 @@ use std::time::Instant;
 use kernlet::half::{bf16, f16};
 use kernlet::{Context, Target};
 
-use crate::accuracy::{assert_converts, pairs, widen};
-use crate::bounds::{Format, distance};
-use crate::functions::{Function, Worst, functions};
+use crate::accuracy::assert_converts;
+use crate::common::bounds::{Format, distance};
+use crate::common::functions::{Function, functions};
+use crate::common::samples::pairs;
+use crate::common::widen;
+use crate::judge::Worst;
 
 /// Small enough for the first-level cache.
 const BLOCK: u32 = 1 << 10;
@@ -26,12 +29,10 @@ fn all_f32_in_blocks() -> impl Iterator<Item = Vec<f32>> {
 /// Calls `measure` on the functions of one or of two inputs, and prints a table row for each.
 fn report<T: Format>(unary: bool, measure: impl Fn(&mut Context, &Function, &mut Worst)) {
     let mut cx = context();
-    let mut chosen = functions();
-    if let Ok(names) = env::var("KERNLET_FUNCTIONS") {
-        let known = |name| chosen.iter().any(|function| function.name == name);
-        assert!(names.split(',').all(known), "KERNLET_FUNCTIONS={names} names an unknown function");
-        chosen.retain(|function| names.split(',').any(|name| name == function.name));
-    }
+    let chosen: Vec<_> = match env::var("KERNLET_FUNCTIONS") {
+        Ok(names) => names.split(',').map(Function::named).collect(),
+        Err(_) => functions().iter().collect(),
+    };
     println!("\n| {} on {} | Share of bound | ULP | Absolute | Input | Seconds |", T::NAME, cx.target());
     let mut failures = Vec::new();
     for function in chosen.iter().filter(|function| function.is_unary() == unary) {

@@ -1,33 +1,9 @@
-use approx::assert_abs_diff_eq;
-use kernlet::ops::{Activation, Linear};
+//! The strided weights and the errors of `Linear`.
+
+use kernlet::ops::Linear;
 use kernlet::{Context, Tensor, TensorRef};
 
-use crate::common::{contexts, poisoned, random, widen};
-
-#[test]
-fn rows_of_any_rank_match_the_reference() {
-    let mut rng = fastrand::Rng::with_seed(1);
-    for (leading, inputs, outputs) in
-        [(&[][..], 700, 130), (&[1], 5, 1), (&[9], 64, 24), (&[2, 3, 1, 2, 2], 7, 33)]
-    {
-        let shape = [leading, &[inputs]].concat();
-        let [x, w, bias] =
-            [shape.iter().product(), outputs * inputs, outputs].map(|len| random::<f32>(&mut rng, len));
-        let (wide_x, wide_w) = (widen(&x), widen(&w));
-        for mut cx in contexts() {
-            let weights = TensorRef::new(&w, &[outputs, inputs]).unwrap();
-            let linear =
-                Linear::builder(weights).bias(&bias).activation(Activation::relu()).build(&cx).unwrap();
-            let mut y = poisoned(&linear.output_shape(&shape).unwrap());
-            linear.run(&mut cx, TensorRef::new(&x, &shape).unwrap(), &mut y).unwrap();
-            for (index, &got) in y.as_slice().iter().enumerate() {
-                let (row, column) = (&wide_x[index / outputs * inputs..][..inputs], index % outputs);
-                let sum: f64 = row.iter().zip(&wide_w[column * inputs..]).map(|(x, w)| x * w).sum();
-                assert_abs_diff_eq!(f64::from(got), (sum + f64::from(bias[column])).max(0.0), epsilon = 2e-5);
-            }
-        }
-    }
-}
+use crate::common::{poisoned, random};
 
 #[test]
 fn permuted_weights_and_inputs_give_the_same_values() {

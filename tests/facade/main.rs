@@ -1,11 +1,14 @@
-//! Tensors, layouts, targets, threads and the fully connected layer.
+//! Tensors, layouts, targets, threads, and each operator's settings and errors.
 
 #[path = "../common/mod.rs"]
 mod common;
+mod conv;
+mod indirect;
 mod layout;
 mod linear;
 #[cfg(feature = "ndarray-0_17")]
 mod ndarray;
+mod pool;
 mod target;
 mod tensors;
 mod threads;

@@ -5,36 +5,60 @@ use std::hash::{DefaultHasher, Hasher};
 use std::ops::Range;
 
 use fastrand::Rng;
+use kernlet::half::{bf16, f16};
 use kernlet::{Context, Target};
 
+use crate::common::bounds::Format;
 use crate::common::contexts;
+use crate::common::samples::for_each_function;
 use crate::memory::Placement;
 use crate::operators::{Elementwise, Role};
 use crate::trial::{Arenas, Trial};
 
-/// Alike for results that [`Trial::assert_equal`] accepts.
-fn digest(values: &[f32]) -> u64 {
+fn digest(bits: Vec<u32>) -> u64 {
     let mut hasher = DefaultHasher::new();
-    values
-        .iter()
-        .for_each(|value| hasher.write_u32(if value.is_nan() { u32::MAX } else { (value + 0.0).to_bits() }));
+    hasher.write(bytemuck::cast_slice(&bits));
     hasher.finish()
+}
+
+/// Alike for values that [`Trial::assert_equal`] accepts.
+fn compared_bits(value: f32) -> u32 {
+    if value.is_nan() { u32::MAX } else { (value + 0.0).to_bits() }
+}
+
+fn other_vector_contexts() -> impl Iterator<Item = Context> {
+    contexts().skip(1).filter(|cx| cx.target() != Target::Scalar)
+}
+
+/// Compares the functions on the inputs of their accuracy tests, and with the signs of their zeros.
+fn digest_functions<T: Format>(digests: &mut String) {
+    for_each_function::<T>(|function, a, b| {
+        let bits = |mut cx| function.specified_bits(&function.run(&mut cx, a, b));
+        let best = bits(Context::new());
+        for cx in other_vector_contexts() {
+            let target = cx.target();
+            assert!(bits(cx) == best, "{function:?} of {} on {target}", T::NAME);
+        }
+        writeln!(digests, "{:016x} {function:?} of {}", digest(best), T::NAME).unwrap();
+    });
 }
 
 /// No CPU has both NEON and AVX2. So this writes a digest of each result of the best target to the
 /// file `KERNLET_DIGESTS`, and scripts/test-targets compares the files.
 #[test]
 fn across_vector_targets() {
-    let (mut arenas, mut rng, mut digests) = (Arenas::new(), Rng::with_seed(3), String::new());
-    let functions =
-        Elementwise::all(499, &mut rng).into_iter().map(|call| Trial::new(Box::new(call), &mut rng, 150));
-    for trial in Trial::drawn(4, 100).chain(functions).chain(Trial::large()) {
+    let (mut arenas, mut digests) = (Arenas::new(), String::new());
+    for trial in Trial::guarded_and_digested() {
         let best = trial.run(&mut arenas, &mut Context::new(), Placement::PLAIN);
-        for mut cx in contexts().skip(1).filter(|cx| cx.target() != Target::Scalar) {
+        for mut cx in other_vector_contexts() {
             trial.assert_equal(&best, &trial.run(&mut arenas, &mut cx, Placement::PLAIN), &cx.target());
         }
-        writeln!(digests, "{:016x} {trial:?}", digest(&best)).unwrap();
+        writeln!(digests, "{:016x} {trial:?}", digest(best.into_iter().map(compared_bits).collect()))
+            .unwrap();
     }
+    digest_functions::<f32>(&mut digests);
+    digest_functions::<f16>(&mut digests);
+    digest_functions::<bf16>(&mut digests);
     if let Some(path) = std::env::var_os("KERNLET_DIGESTS") {
         std::fs::write(path, digests).unwrap();
     }
@@ -64,8 +88,11 @@ fn across_threads() {
     for trial in Trial::large() {
         for mut cx in contexts() {
             let alone = trial.run(&mut arenas, &mut cx, Placement::PLAIN);
-            let together = trial.run(&mut arenas, &mut cx.with_threads(5).unwrap(), Placement::Shifted(1));
-            trial.assert_equal(&alone, &together, &"5 threads");
+            let counts: &[usize] = if cx.target() == Target::best() { &[2, 3, 5, 7, 16] } else { &[5] };
+            for &threads in counts {
+                cx = cx.with_threads(threads).unwrap();
+                trial.assert_equal(&alone, &trial.run(&mut arenas, &mut cx, Placement::Shifted(1)), &cx);
+            }
         }
     }
 }

@@ -6,15 +6,14 @@ use fastrand::Rng;
 
 use crate::common::contexts;
 use crate::memory::{Placement, Side};
-use crate::operators::{Elementwise, FAMILIES, Operator, boxed};
+use crate::operators::{Elementwise, FAMILIES, boxed};
 use crate::trial::{Arenas, Trial};
 
-/// Runs each operator at both guard pages, and requires the same values wherever it lies.
-fn check(operators: impl Iterator<Item = Box<dyn Operator>>, place: fn(Side) -> Placement) {
-    let (mut arenas, mut rng) = (Arenas::new(), Rng::with_seed(1));
+/// Runs each trial at both guard pages, and requires the same values wherever it lies.
+fn check(trials: impl Iterator<Item = Trial>, place: fn(Side) -> Placement) {
+    let mut arenas = Arenas::new();
     let mut contexts: Vec<_> = contexts().collect();
-    for operator in operators {
-        let trial = Trial::new(operator, &mut rng, 0);
+    for trial in trials {
         println!("{trial:?}");
         for cx in &mut contexts {
             let [before, after] =
@@ -24,8 +23,10 @@ fn check(operators: impl Iterator<Item = Box<dyn Operator>>, place: fn(Side) -> 
     }
 }
 
-fn tails(seed: u64) -> impl Iterator<Item = Box<dyn Operator>> {
-    FAMILIES.iter().flat_map(move |family| (family.tails)(&mut Rng::with_seed(seed)))
+fn tails(seed: u64) -> impl Iterator<Item = Trial> {
+    let mut rng = Rng::with_seed(1);
+    let operators = FAMILIES.iter().flat_map(move |family| (family.tails)(&mut Rng::with_seed(seed)));
+    operators.map(move |operator| Trial::new(operator, &mut rng, 0))
 }
 
 #[test]
@@ -36,11 +37,11 @@ fn around_each_tensor() {
 #[test]
 fn around_each_row() {
     // A tensor of one axis is one row, which the other test covers.
-    check(tails(2).filter(|operator| operator.output().shape.len() > 1), Placement::Rows);
+    check(tails(2).filter(|trial| trial.operands[0].shape.len() > 1), Placement::Rows);
 }
 
 #[test]
-fn around_large_tensors() {
-    let large = FAMILIES.iter().flat_map(|family| (family.large)(&mut Rng::with_seed(3)));
-    check(large.chain([boxed(Elementwise::streaming())]), Placement::Dense);
+fn around_drawn_and_large_tensors() {
+    let streaming = Trial::new(boxed(Elementwise::streaming()), &mut Rng::with_seed(1), 0);
+    check(Trial::guarded_and_digested().chain([streaming]), Placement::Dense);
 }

@@ -1,16 +1,15 @@
 //! The promises of docs/guarantees.md.
 //!
 //! [`operators`] describes calls, [`memory`] places their tensors beside guard pages, and [`trial`]
-//! runs them. Each other module holds one promise for all of those calls.
+//! runs them. [`grids`] lists calls to compare with the float64 references. Each other module holds one
+//! promise for every family of calls.
 
 #[path = "../common/mod.rs"]
 mod common;
-#[path = "../window/geometry.rs"]
-#[allow(dead_code, reason = "only the geometry is used")]
-mod geometry;
 
 mod allocation;
 mod equal_values;
+mod grids;
 mod guard_pages;
 mod huge;
 mod limits;

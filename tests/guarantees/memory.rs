@@ -33,6 +33,42 @@ pub enum Placement {
     Rows(Side),
     /// Axes that are permuted, reversed and padded, as drawn from the seed.
     Strided(u64),
+    /// One arrangement for the inputs, and one for the output.
+    Arranged { inputs: Arrangement, output: Arrangement },
+}
+
+/// Strides that callers often have.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Arrangement {
+    /// Every other element.
+    Spread,
+    /// A gap follows each run of this many innermost axes.
+    Pitched(usize),
+    /// The last axis lies second in memory, as when planes are viewed as pixels.
+    Planar,
+    /// Every axis runs backwards.
+    Backwards,
+    /// A gap follows each run of the last axis, and the other axes run backwards.
+    Mirrored,
+}
+
+impl Arrangement {
+    /// Sets the strides, and returns the number of elements that they span.
+    fn apply(self, shape: &[usize], strides: &mut [isize]) -> usize {
+        let (mut axes, mut laid): (Vec<_>, _) = ((0..shape.len()).collect(), 0);
+        if self == Self::Planar && axes.len() > 2 {
+            axes[1..].rotate_right(1);
+        }
+        let span = lay_out(shape, &axes, strides, if self == Self::Spread { 2 } else { 1 }, || {
+            laid += 1;
+            if self == Self::Pitched(laid) || (self, laid) == (Self::Mirrored, 1) { 5 } else { 0 }
+        });
+        if matches!(self, Self::Backwards | Self::Mirrored) {
+            let forwards = usize::from(self == Self::Mirrored);
+            strides.iter_mut().rev().skip(forwards).for_each(|stride| *stride = -*stride);
+        }
+        span
+    }
 }
 
 impl Placement {
@@ -59,6 +95,7 @@ impl Arena {
     }
 
     /// Makes room for a tensor, and sets its bytes and all those near it to `filler`.
+    /// Of two arrangements it takes the output's.
     pub fn place(&mut self, shape: &[usize], element: Type, placement: Placement, filler: u8) -> Placed<'_> {
         let (page, size) = (region::page::size(), element.size());
         let mut strides = vec![0; shape.len()];
@@ -81,6 +118,9 @@ impl Arena {
                 let rng = &mut Rng::with_seed(seed);
                 let span = scramble(rng, shape, &mut strides) * size;
                 (page..page + BLOCK, 1, span, pick(rng, &[Side::Before, Side::After]))
+            }
+            Placement::Arranged { output, .. } => {
+                (page..page + BLOCK, 1, output.apply(shape, &mut strides) * size, Side::After)
             }
         };
         assert!(span <= room.len(), "{shape:?} is too large for an arena");
@@ -163,18 +203,19 @@ impl Placed<'_> {
 
     /// Sets the elements, in row-major order.
     pub fn write(&mut self, values: &[f32]) {
-        let mut values = values.iter();
-        with_type!(self.element, T => {
-            self.for_each(&mut |element: &mut T| *element = Float::from_f32(*values.next().unwrap()))
-        });
+        let mut rest = values;
+        with_type!(self.element, T => self.for_each_run(&mut |run: &mut [T]| {
+            let values = rest.split_off(..run.len()).unwrap();
+            run.iter_mut().zip(values).for_each(|(element, &value)| *element = Float::from_f32(value));
+        }));
     }
 
     /// The elements in row-major order, or `None` if a byte between or around them has changed.
     pub fn take(mut self) -> Option<Vec<f32>> {
         let (mut values, filler) = (Vec::with_capacity(self.shape.iter().product()), self.filler);
-        with_type!(self.element, T => self.for_each(&mut |element: &mut T| {
-            values.push(Float::to_f32(*element));
-            bytemuck::bytes_of_mut(element).fill(filler);
+        with_type!(self.element, T => self.for_each_run(&mut |run: &mut [T]| {
+            values.extend(run.iter().map(|&element| Float::to_f32(element)));
+            bytemuck::cast_slice_mut(run).fill(filler);
         }));
         let mut intact = true;
         self.for_each_surrounding(|bytes| {
@@ -183,22 +224,23 @@ impl Placed<'_> {
         intact.then_some(values)
     }
 
-    fn for_each<T>(&mut self, visit: &mut impl FnMut(&mut T)) {
-        unsafe fn walk<T>(first: *mut T, shape: &[usize], strides: &[isize], visit: &mut impl FnMut(&mut T)) {
-            let step = |index: usize| first.wrapping_offset(index as isize * strides[0]);
-            // SAFETY: the caller passes the geometry of elements that it borrows.
-            unsafe {
-                match shape {
-                    [] => visit(&mut *first),
-                    &[len] => (0..len).for_each(|index| visit(&mut *step(index))),
-                    [len, inner @ ..] => {
-                        (0..*len).for_each(|index| walk(step(index), inner, &strides[1..], visit))
-                    }
-                }
-            }
+    /// Visits the elements in row-major order, in runs that are as long as the strides allow.
+    fn for_each_run<T>(&mut self, visit: &mut dyn FnMut(&mut [T])) {
+        assert_eq!(size_of::<T>(), self.element.size());
+        let (mut outer, mut len) = (self.shape.len(), 1);
+        while outer > 0 && self.strides[outer - 1] == len as isize {
+            outer -= 1;
+            len *= self.shape[outer];
         }
-        // SAFETY: as in `view`.
-        unsafe { walk(self.first.cast(), &self.shape, &self.strides, visit) }
+        for mut run in 0..self.shape[..outer].iter().product::<usize>() {
+            let mut start = self.first.cast::<T>();
+            for axis in (0..outer).rev() {
+                start = start.wrapping_offset((run % self.shape[axis]) as isize * self.strides[axis]);
+                run /= self.shape[axis];
+            }
+            // SAFETY: the run has no gap, and `place` put it on accessible pages of the borrowed arena.
+            visit(unsafe { std::slice::from_raw_parts_mut(start, len) });
+        }
     }
 
     fn for_each_surrounding(&mut self, mut visit: impl FnMut(&mut [u8])) {

@@ -16,11 +16,15 @@ fn every_operator_matches_the_reference_with_any_strides() {
     let (mut arenas, mut rng) = (Arenas::new(), Rng::with_seed(seed()));
     for trial in Trial::drawn(seed(), 200) {
         println!("{trial:?}");
-        let check = trial.checker();
+        let expected = trial.reference();
         let placement =
             if rng.u8(..3) == 0 { Placement::Dense(Side::After) } else { Placement::Strided(rng.u64(..)) };
         for mut cx in contexts() {
-            check(&trial.run(&mut arenas, &mut cx, placement), &(cx.target(), placement));
+            trial.assert_matches(
+                &trial.run(&mut arenas, &mut cx, placement),
+                &expected,
+                &(cx.target(), placement),
+            );
         }
     }
 }
@@ -29,9 +33,9 @@ fn every_operator_matches_the_reference_with_any_strides() {
 fn large_calls_match_the_reference() {
     let mut arenas = Arenas::new();
     for trial in Trial::large() {
-        let check = trial.checker();
+        let expected = trial.reference();
         for mut cx in contexts() {
-            check(&trial.run(&mut arenas, &mut cx, Placement::PLAIN), &cx.target());
+            trial.assert_matches(&trial.run(&mut arenas, &mut cx, Placement::PLAIN), &expected, &cx.target());
         }
     }
 }
@@ -40,13 +44,13 @@ fn large_calls_match_the_reference() {
 fn an_operator_runs_with_the_context_of_another_target() {
     let mut arenas = Arenas::new();
     for trial in Trial::drawn(seed() ^ 1, 20) {
-        let check = trial.checker();
+        let expected = trial.reference();
         for builder in contexts() {
             for mut runner in every_context().filter(|runner| runner.target() != builder.target()) {
                 let output = trial.stage(&mut arenas, Placement::Dense(Side::After), |inputs, output| {
                     trial.operator.build(&builder, inputs).unwrap()(&mut runner, inputs, output).unwrap();
                 });
-                check(&output, &[builder.target(), runner.target()]);
+                trial.assert_matches(&output, &expected, &[builder.target(), runner.target()]);
             }
         }
     }

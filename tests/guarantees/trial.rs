@@ -7,8 +7,8 @@ use fastrand::Rng;
 use kernlet::Context;
 
 use crate::memory::{Arena, Placed, Placement};
-use crate::operators::{FAMILIES, Operand, Operator, Role};
-use crate::values::first_difference;
+use crate::operators::{Elementwise, FAMILIES, Operand, Operator};
+use crate::values::{Expected, first_difference};
 
 /// Around inputs: a NaN in every type, which spoils any result that it reaches.
 const NAN_BYTE: u8 = 0xff;
@@ -35,13 +35,20 @@ pub struct Trial {
 }
 
 impl Trial {
+    /// Draws the values, with about `specials` special ones in each operand but the weights.
     pub fn new(operator: Box<dyn Operator>, rng: &mut Rng, specials: usize) -> Self {
         let operands: Vec<_> = [operator.output()].into_iter().chain(operator.inputs()).collect();
-        let draw = |operand: &Operand| {
-            let specials = if operand.role == Role::Weights { 0 } else { specials };
-            operand.element.draw(rng, operand.shape.iter().product(), specials)
+        // A NaN shows an output that is left out, or read. Special values could make NaN the right result.
+        let poisons_output = specials == 0 && !operator.is_in_place();
+        let values = |(index, operand): (usize, &Operand)| match index {
+            0 if poisons_output => vec![f32::NAN; operand.shape.iter().product()],
+            _ => operand.draw(rng, specials),
         };
-        Self { values: operands.iter().map(draw).collect(), operands, operator: operator.into() }
+        Self {
+            values: operands.iter().enumerate().map(values).collect(),
+            operands,
+            operator: operator.into(),
+        }
     }
 
     /// Trials of `count` operators of each family, half of them with special values.
@@ -53,10 +60,19 @@ impl Trial {
         })
     }
 
-    /// Trials with enough work for several threads.
+    /// The large calls of every family.
     pub fn large() -> impl Iterator<Item = Self> {
         let operators = FAMILIES.iter().flat_map(|family| (family.large)(&mut Rng::with_seed(1)));
         operators.map(|operator| Self::new(operator, &mut Rng::with_seed(2), 0))
+    }
+
+    /// Every trial that both runs beside guard pages and has its digest compared between CPUs.
+    pub fn guarded_and_digested() -> impl Iterator<Item = Self> {
+        let mut rng = Rng::with_seed(3);
+        let functions = Elementwise::all(499, &mut rng)
+            .into_iter()
+            .map(move |call| Self::new(Box::new(call), &mut rng, 150));
+        Self::drawn(4, 100).chain(functions).chain(Self::large())
     }
 
     /// Places the operands, lets `run` use the inputs and the output, and returns the output's values.
@@ -73,6 +89,9 @@ impl Trial {
                 // An even seed lays out like shapes alike, which some fast paths need.
                 Placement::Strided(seed) => Placement::Strided(seed ^ (index as u64 * (seed % 2))),
                 Placement::Shifted(by) => Placement::Shifted(by * (1 + 2 * index)),
+                Placement::Arranged { inputs, .. } if index > 0 => {
+                    Placement::Arranged { inputs, output: inputs }
+                }
                 same_for_all => same_for_all,
             };
             let filler = if index == 0 { FINITE_BYTE } else { NAN_BYTE };
@@ -96,15 +115,16 @@ impl Trial {
         })
     }
 
-    /// Panics unless `output` agrees with the float64 reference.
-    pub fn checker(&self) -> impl Fn(&[f32], &dyn fmt::Debug) {
-        let expected = self.operator.reference(&self.values[1..], &self.values[0]);
-        move |output, setting| {
-            assert_eq!(output.len(), expected.len(), "{self:?}");
-            for (at, (&got, expected)) in output.iter().zip(&expected).enumerate() {
-                let fits = expected.admits(got, self.operands[0].element);
-                assert!(fits, "{got} at {at}, but {expected:?}: {setting:?} {self:?}");
-            }
+    /// The result in float64.
+    pub fn reference(&self) -> Vec<Expected> {
+        self.operator.reference(&self.values[1..], &self.values[0])
+    }
+
+    pub fn assert_matches(&self, output: &[f32], expected: &[Expected], setting: &dyn fmt::Debug) {
+        assert_eq!(output.len(), expected.len(), "{self:?}");
+        for (at, (&got, expected)) in output.iter().zip(expected).enumerate() {
+            let fits = expected.admits(got, self.operands[0].element);
+            assert!(fits, "{got} at {at}, but {expected:?}: {setting:?} {self:?}");
         }
     }
 

@@ -12,6 +12,9 @@ pub enum Type {
 
 pub const TYPES: [Type; 3] = [Type::F32, Type::F16, Type::Bf16];
 
+/// For drawing: `f32` has the most kernels of its own.
+pub const MOSTLY_F32: [Type; 4] = [Type::F32, Type::F32, Type::F16, Type::Bf16];
+
 /// Evaluates `$body` with `$T` as the Rust type for the [`Type`] `$type`.
 macro_rules! with_type {
     ($type:expr, $T:ident => $body:expr) => {
@@ -49,9 +52,9 @@ impl Type {
         }
     }
 
-    /// Values from [-4, 4), with about `specials` special ones among them. Every CPU draws the same.
-    pub fn draw(self, rng: &mut Rng, len: usize, specials: usize) -> Vec<f32> {
-        let mut values: Vec<_> = (0..len).map(|_| self.round(rng.f32() * 8.0 - 4.0)).collect();
+    /// Values within ±`range`, with about `specials` special ones among them. Every CPU draws the same.
+    pub fn draw(self, rng: &mut Rng, len: usize, range: f32, specials: usize) -> Vec<f32> {
+        let mut values: Vec<_> = (0..len).map(|_| self.round((rng.f32() * 2.0 - 1.0) * range)).collect();
         for _ in 0..specials.min(len) {
             values[rng.usize(..len)] = self.round(pick(rng, &SPECIAL));
         }
@@ -66,9 +69,16 @@ pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 /// Where two results differ. A NaN's payload and a zero's sign do not count.
 pub fn first_difference(a: &[f32], b: &[f32]) -> Option<(usize, f32, f32)> {
     assert_eq!(a.len(), b.len());
+    // Comparing bytes is far faster, and mostly enough.
+    if bytemuck::cast_slice::<_, u8>(a) == bytemuck::cast_slice::<_, u8>(b) {
+        return None;
+    }
     let differ = |&at: &usize| a[at] != b[at] && !(a[at].is_nan() && b[at].is_nan());
     (0..a.len()).find(differ).map(|at| (at, a[at], b[at]))
 }
+
+/// The relative error of the last few steps of a result, such as a division. Storing it adds 6e-8.
+pub const LAST_STEPS: f64 = 2.4e-7;
 
 /// A result in float64, and the error allowed before it is stored.
 #[derive(Clone, Copy, Debug)]
@@ -88,6 +98,11 @@ impl Expected {
     /// `value`, within `share` of `magnitude`. An infinity or a NaN must be met exactly.
     pub fn within(value: f64, share: f64, magnitude: f64) -> Self {
         Self { value, slack: if value.is_finite() { share * magnitude.abs() } else { 0.0 } }
+    }
+
+    /// The same value, with an error of `slack` at most.
+    pub fn at_most(self, slack: f64) -> Self {
+        Self { slack: self.slack.min(slack), ..self }
     }
 
     pub fn admits(self, got: f32, stored_as: Type) -> bool {

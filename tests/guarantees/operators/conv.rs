@@ -1,19 +1,18 @@
-//! Dense, grouped and depthwise convolution, and the linear layer.
+//! Dense, grouped and depthwise convolution.
 
 use fastrand::Rng;
-use kernlet::ops::{self, Conv2d, Padding};
+use kernlet::ops::{Conv2d, Conv2dBuilder, Padding};
 use kernlet::{Context, Layout, Result};
 
 use super::formulas::Fused;
-use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len, for_each_output};
+use super::geometry::Geometry;
+use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len, for_each_output, largest};
 use crate::common::{LAYOUTS, to_nchw};
-use crate::geometry::Geometry;
 use crate::memory::Placed;
-use crate::values::{Expected, TYPES, Type, pick, with_type};
+use crate::values::{Expected, MOSTLY_F32, TYPES, Type, pick, with_type};
 
 pub const DENSE: Family = Family { draw: draw_dense, tails: dense_tails, large: large_dense };
 pub const DEPTHWISE: Family = Family { draw: draw_depthwise, tails: depthwise_tails, large: large_depthwise };
-pub const LINEAR: Family = Family { draw: draw_linear, tails: linear_tails, large: large_linear };
 
 /// The documented bound on Winograd's error, as a share of `Σ|w| * max|x|`.
 const WINOGRAD_BOUND: f64 = 1e-5;
@@ -21,52 +20,116 @@ const WINOGRAD_BOUND: f64 = 1e-5;
 const DIRECT_BOUND: f64 = 1e-6;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Residual {
+pub enum Residual {
     None,
     Given,
     InPlace,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Conv {
-    element: Type,
-    weight_element: Type,
-    layouts: [Layout; 2],
-    batch: usize,
-    groups: usize,
+pub struct Conv {
+    pub element: Type,
+    pub weight_element: Type,
+    pub bias_element: Type,
+    /// Of the input and of the output.
+    pub layouts: [Layout; 2],
+    pub batch: usize,
+    pub groups: usize,
     /// The input and output channels of one group.
-    channels: [usize; 2],
-    geometry: Geometry,
-    residual: Residual,
-    then: Fused,
-    /// The hint that makes the layer use Winograd's algorithm. Without one it is direct.
-    winograd: Option<[usize; 2]>,
+    pub channels: [usize; 2],
+    pub input: [usize; 2],
+    pub window: [usize; 2],
+    pub stride: [usize; 2],
+    pub dilation: [usize; 2],
+    pub padding: [usize; 4],
+    pub residual: Residual,
+    pub then: Fused,
+    /// Whether the layer must choose Winograd's algorithm. If not, it is told to be direct.
+    pub winograd: bool,
+    pub hint: Option<[usize; 2]>,
 }
 
 impl Conv {
+    pub const POINTWISE: Self = Self {
+        element: Type::F32,
+        weight_element: Type::F32,
+        bias_element: Type::F32,
+        layouts: [Layout::Nhwc; 2],
+        batch: 1,
+        groups: 1,
+        channels: [4, 4],
+        input: [5, 5],
+        window: [1, 1],
+        stride: [1, 1],
+        dilation: [1, 1],
+        padding: [0; 4],
+        residual: Residual::None,
+        then: Fused::NONE,
+        winograd: false,
+        hint: None,
+    };
+    pub const WINOGRAD: Self = Self { winograd: true, ..Self::POINTWISE.square(3, 1) };
+    pub const DEPTHWISE: Self = Self { groups: 20, channels: [1, 1], ..Self::POINTWISE.square(3, 1) };
+
+    /// With a square window, padded by half its size.
+    pub const fn square(self, size: usize, stride: usize) -> Self {
+        Self { window: [size; 2], stride: [stride; 2], padding: [size / 2; 4], ..self }
+    }
+
+    /// With images and weights of `element`.
+    pub fn of(self, element: Type) -> Self {
+        Self { element, weight_element: element, ..self }
+    }
+
+    /// Draws the layouts, the residual and the activation.
+    pub fn varied(self, rng: &mut Rng) -> Self {
+        let layout = pick(rng, &LAYOUTS);
+        Self {
+            layouts: [if rng.u8(..4) == 0 { pick(rng, &LAYOUTS) } else { layout }, layout],
+            residual: pick(rng, &[Residual::None, Residual::Given, Residual::InPlace]),
+            then: if rng.bool() { pick(rng, &Fused::of_each_kind()) } else { Fused::draw(rng) },
+            ..self
+        }
+    }
+
+    /// [`Self::varied`] once in each layout.
+    fn in_each_layout(self, rng: &mut Rng) -> [Self; 3] {
+        LAYOUTS.map(|layout| Self { layouts: [layout; 2], ..self.varied(rng) })
+    }
+
     /// A direct convolution of one image, with the remaining settings drawn.
-    fn new(
+    pub fn new(
         rng: &mut Rng,
         (layout, element): (Layout, Type),
         channels: [usize; 2],
         geometry: Geometry,
     ) -> Self {
+        let Geometry { input, window, stride, dilation, padding, .. } = geometry;
+        let weight_element = pick(rng, &[element, Type::F32]);
         Self {
             element,
-            weight_element: pick(rng, &[element, Type::F32]),
+            weight_element,
+            bias_element: weight_element,
             layouts: [layout, if rng.u8(..6) == 0 { pick(rng, &LAYOUTS) } else { layout }],
-            batch: 1,
-            groups: 1,
             channels,
-            geometry,
+            input,
+            window,
+            stride,
+            dilation,
+            padding,
             residual: pick(rng, &[Residual::None, Residual::None, Residual::Given, Residual::InPlace]),
             then: Fused::draw(rng),
-            winograd: None,
+            hint: Some(input),
+            ..Self::POINTWISE
         }
     }
 
     fn winograd(rng: &mut Rng, storage: (Layout, Type), channels: [usize; 2], input: [usize; 2]) -> Self {
-        Self { winograd: Some([64; 2]), ..Self::new(rng, storage, channels, Geometry::square(input, 3, 1)) }
+        Self {
+            winograd: true,
+            hint: Some([64; 2]),
+            ..Self::new(rng, storage, channels, Geometry::square(input, 3, 1))
+        }
     }
 
     /// Groups of four or eight channels that fill whole `octets` have a kernel of their own.
@@ -79,21 +142,25 @@ impl Conv {
         Self { groups, ..Self::new(rng, storage, [1, 1], geometry) }
     }
 
+    fn geometry(&self) -> Geometry {
+        let Self { input, window, stride, dilation, padding, .. } = *self;
+        Geometry { input, window, stride, dilation, padding, ceil_mode: false }
+    }
+
     /// The batch, channels, height and width of the input and of the output.
     fn dims(&self) -> [[usize; 4]; 2] {
-        let sizes = [self.geometry.input, self.geometry.output()];
+        let sizes = [self.input, self.geometry().output()];
         [0, 1].map(|side| [self.batch, self.groups * self.channels[side], sizes[side][0], sizes[side][1]])
     }
 }
 
 impl Operator for Conv {
     fn inputs(&self) -> Vec<Operand> {
-        let ([input, [_, outputs, ..]], [rows, columns]) = (self.dims(), self.geometry.window);
-        let weights = |shape: &[usize]| Operand::new(shape, self.weight_element, Role::Weights);
+        let ([input, [_, outputs, ..]], [rows, columns]) = (self.dims(), self.window);
         let mut inputs = vec![
             Operand::images(self.layouts[0], input, self.element),
-            weights(&[outputs, self.channels[0], rows, columns]),
-            weights(&[outputs]),
+            Operand::new(&[outputs, self.channels[0], rows, columns], self.weight_element, Role::Weights),
+            Operand::new(&[outputs], self.bias_element, Role::Weights),
         ];
         inputs.extend((self.residual == Residual::Given).then(|| self.output()));
         inputs
@@ -103,20 +170,25 @@ impl Operator for Conv {
         Operand::images(self.layouts[1], self.dims()[1], self.element)
     }
 
+    fn is_in_place(&self) -> bool {
+        self.residual == Residual::InPlace
+    }
+
     fn build(&self, cx: &Context, inputs: &[Placed<'_>]) -> Result<Call> {
-        let Self { element, geometry, residual, .. } = *self;
-        let conv = with_type!(self.weight_element, W => Conv2d::builder(inputs[1].view::<W>()).bias(inputs[2].view::<W>()))
+        let Self { element, residual, .. } = *self;
+        let builder = with_type!(self.weight_element, W => Conv2d::builder(inputs[1].view::<W>()));
+        let builder = with_type!(self.bias_element, B => builder.bias(inputs[2].view::<B>()))
             .groups(self.groups)
-            .stride(geometry.stride)
-            .dilation(geometry.dilation)
-            .padding(Padding::explicit(geometry.padding))
+            .stride(self.stride)
+            .dilation(self.dilation)
+            .padding(Padding::explicit(self.padding))
             .layout(self.layouts[0])
             .output_layout(self.layouts[1])
-            .activation(self.then.0)
-            .direct_only(self.winograd.is_none())
-            .input_size_hint(self.winograd.unwrap_or(geometry.input))
-            .build(cx)?;
-        assert_eq!(conv.uses_winograd(), self.winograd.is_some(), "{self:?}");
+            .activation(self.then.activation())
+            .direct_only(!self.winograd);
+        let conv = self.hint.into_iter().fold(builder, Conv2dBuilder::input_size_hint).build(cx)?;
+        assert_eq!(conv.uses_winograd(), self.winograd, "{self:?}");
+        assert_eq!(*conv.output_shape(&self.inputs()[0].shape)?, *self.output().shape, "{self:?}");
         Ok(Box::new(move |cx, x, y| {
             with_type!(element, T => match residual {
                 Residual::None => conv.run::<T>(cx, x[0].view(), y.view_mut()),
@@ -130,9 +202,9 @@ impl Operator for Conv {
         let [input @ [_, channels, height, width], output @ [_, outputs, rows, columns]] = self.dims();
         let (x, weights, bias) = (to_nchw(&inputs[0], self.layouts[0], input), &inputs[1], &inputs[2]);
         let residual = to_nchw(inputs.get(3).map_or(old, Vec::as_slice), self.layouts[1], output);
-        let taps = self.geometry.window[0] * self.geometry.window[1];
+        let taps = self.window[0] * self.window[1];
         let depth = taps * self.channels[0];
-        let largest = x.iter().map(|x| if x.is_nan() { f32::INFINITY } else { x.abs() }).fold(0.0, f32::max);
+        let (geometry, largest) = (self.geometry(), largest(&x));
         for_each_output(self.layouts[1], output, |image, channel, pixel| {
             let (filter, first) =
                 (&weights[channel * depth..][..depth], channel / self.channels[1] * self.channels[0]);
@@ -142,22 +214,21 @@ impl Operator for Conv {
             if self.residual != Residual::None {
                 add(residual[(image * outputs + channel) * rows * columns + pixel].into());
             }
-            for (tap, source) in self.geometry.taps(pixel).enumerate() {
+            for (tap, source) in geometry.taps(pixel).enumerate() {
                 let Some(source) = source else { continue };
                 for c in 0..self.channels[0] {
                     let x = x[(image * channels + first + c) * height * width + source];
                     add(f64::from(filter[c * taps + tap]) * f64::from(x));
                 }
             }
-            let mut expected = Expected::within(sum, DIRECT_BOUND, magnitude);
-            if self.winograd.is_some() {
-                if largest.is_infinite() {
-                    return Expected::UNSPECIFIED;
+            self.then.after(match self.winograd {
+                false => Expected::within(sum, DIRECT_BOUND, magnitude),
+                true if largest.is_infinite() => Expected::UNSPECIFIED,
+                true => {
+                    let weights: f32 = filter.iter().map(|w| w.abs()).sum();
+                    Expected::within(sum, WINOGRAD_BOUND, f64::from(weights) * largest)
                 }
-                expected.slack +=
-                    WINOGRAD_BOUND * f64::from(filter.iter().map(|w| w.abs()).sum::<f32>() * largest);
-            }
-            self.then.after(expected)
+            })
         })
     }
 }
@@ -167,7 +238,7 @@ fn storages() -> impl Iterator<Item = (Layout, Type)> {
 }
 
 fn draw_storage(rng: &mut Rng) -> (Layout, Type) {
-    (pick(rng, &LAYOUTS), pick(rng, &[Type::F32, Type::F32, Type::F16, Type::Bf16]))
+    (pick(rng, &LAYOUTS), pick(rng, &MOSTLY_F32))
 }
 
 /// Any window, on an input of at most `pixels`.
@@ -233,14 +304,46 @@ fn dense_tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
 
 fn large_dense(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
     let [pointwise, strided] = [Geometry::square([13, 11], 1, 1), Geometry::square([45, 47], 3, 2)];
-    let calls = [
+    let mut calls = vec![
         Conv::new(rng, (Layout::Nchw, Type::F32), [150, 70], pointwise),
         Conv::new(rng, (Layout::Nchw4, Type::F16), [9, 35], strided),
         Conv::winograd(rng, (Layout::Nhwc, Type::F32), [19, 35], [30, 29]),
         Conv::small_groups(rng, (Layout::Nhwc, Type::F32), 5, strided),
         Conv::new(rng, (Layout::Nchw4, Type::F32), [72, 68], pointwise),
     ];
-    calls.map(boxed).into()
+    // Deep sums, large weights, and images of several bands.
+    for conv in [
+        Conv { channels: [1100, 100], input: [3, 5], ..Conv::POINTWISE },
+        Conv { channels: [1030, 24], input: [3, 3], ..Conv::POINTWISE },
+        Conv { channels: [130, 90], input: [5, 4], ..Conv::POINTWISE.square(3, 1) },
+        Conv { channels: [3, 20], input: [150, 130], ..Conv::POINTWISE.square(3, 2) },
+        Conv {
+            channels: [10, 6],
+            input: [2, 9000],
+            window: [1, 3],
+            padding: [0, 1, 0, 1],
+            ..Conv::POINTWISE
+        },
+        Conv { channels: [12, 12], input: [75, 70], ..Conv::POINTWISE },
+        Conv { channels: [2, 5], input: [12, 12], ..Conv::POINTWISE.square(9, 1) },
+        Conv { channels: [16, 16], input: [70, 50], ..Conv::WINOGRAD },
+    ] {
+        calls.extend(conv.in_each_layout(rng));
+    }
+    // Deep and long planes.
+    for (channels, input) in [([600, 70], [8, 8]), ([20, 9], [61, 67])] {
+        calls.push(Conv { channels, input, layouts: [Layout::Nchw; 2], ..Conv::POINTWISE.varied(rng) });
+    }
+    // Winograd's weights stay compact in a deep layer that expects a small map.
+    for (input, hint) in
+        [([7, 7], Some([7, 7])), ([17, 14], Some([7, 7])), ([9, 6], Some([56, 56])), ([7, 7], None)]
+    {
+        calls.push(Conv { channels: [75, 83], input, hint, ..Conv::WINOGRAD }.varied(rng));
+    }
+    for hint in [Some([7, 7]), None] {
+        calls.push(Conv { channels: [261, 259], input: [7, 7], hint, ..Conv::WINOGRAD });
+    }
+    calls.into_iter().map(boxed).collect()
 }
 
 /// The windows that have register tiles of their own, and two 1-D ones. One in four is padded unevenly.
@@ -303,7 +406,7 @@ fn depthwise_tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
 
 fn large_depthwise(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
     let [wide, tall] = [Geometry::square([57, 59], 3, 1), Geometry::square([121, 19], 5, 2)];
-    let calls = [
+    let mut calls = vec![
         Conv::depthwise(rng, (Layout::Nchw, Type::F32), 35, wide),
         Conv::depthwise(rng, (Layout::Nhwc, Type::F16), 35, wide),
         Conv::depthwise(rng, (Layout::Nchw4, Type::Bf16), 35, tall),
@@ -311,57 +414,22 @@ fn large_depthwise(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         Conv::depthwise(rng, (Layout::Nhwc, Type::F32), 83, Geometry::row(1501, 4, 1)),
         Conv::depthwise(rng, (Layout::Nchw, Type::F32), 37, Geometry::row(1501, 9, 1)),
     ];
-    calls.map(boxed).into()
-}
-
-/// A linear layer, and the pointwise convolution that equals it.
-#[derive(Debug)]
-struct Linear(Conv);
-
-fn linear(
-    rng: &mut Rng,
-    element: Type,
-    [batch, rows]: [usize; 2],
-    features: [usize; 2],
-) -> Box<dyn Operator> {
-    let conv = Conv::new(rng, (Layout::Nhwc, element), features, Geometry::square([1, rows], 1, 1));
-    boxed(Linear(Conv { batch, layouts: [Layout::Nhwc; 2], residual: Residual::None, ..conv }))
-}
-
-impl Operator for Linear {
-    fn inputs(&self) -> Vec<Operand> {
-        let mut inputs = self.0.inputs();
-        inputs[1].shape.truncate(2);
-        inputs
+    // Images of several pieces.
+    for (input, groups) in [([90, 150], 6), ([3, 3000], 5), ([700, 3], 18), ([20, 20], 300)] {
+        for conv in (Conv { input, groups, ..Conv::DEPTHWISE }).in_each_layout(rng) {
+            calls.push(conv.square(3, rng.usize(1..3)));
+        }
     }
-
-    fn output(&self) -> Operand {
-        self.0.output()
+    // Images that overflow the cache are prefetched, or with stride 2 read in the order of memory.
+    for (groups, input, stride, padding) in [
+        (136, [45, 37], 1, [1; 4]),
+        (20, [113, 98], 1, [1, 0, 0, 1]),
+        (70, [61, 66], 2, [1; 4]),
+        (33, [90, 93], 2, [0, 0, 1, 1]),
+        (600, [3, 150], 2, [5, 1, 2, 1]),
+    ] {
+        let conv = Conv { groups, input, padding, ..Conv::DEPTHWISE.square(3, stride) };
+        calls.extend([conv, conv.of(Type::F16)]);
     }
-
-    fn build(&self, cx: &Context, inputs: &[Placed<'_>]) -> Result<Call> {
-        let Conv { element, weight_element, then, .. } = self.0;
-        let builder = with_type!(weight_element, W => ops::Linear::builder(inputs[1].view::<W>()).bias(inputs[2].view::<W>()));
-        let linear = builder.activation(then.0).build(cx)?;
-        Ok(Box::new(move |cx, x, y| with_type!(element, T => linear.run::<T>(cx, x[0].view(), y.view_mut()))))
-    }
-
-    fn reference(&self, inputs: &[Vec<f32>], old: &[f32]) -> Vec<Expected> {
-        self.0.reference(inputs, old)
-    }
-}
-
-fn draw_linear(rng: &mut Rng) -> Box<dyn Operator> {
-    let (element, rows) = (pick(rng, &TYPES), [draw_batch(rng), draw_len(rng, 9)]);
-    let features = [draw_len(rng, 100), draw_len(rng, 70)];
-    linear(rng, element, rows, features)
-}
-
-fn linear_tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
-    let cases = (1..=66).flat_map(|len| TYPES.map(|element| (element, len)));
-    cases.map(|(element, len)| linear(rng, element, [1, 1 + len % 3], [67 - len, len])).collect()
-}
-
-fn large_linear(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
-    vec![linear(rng, Type::F32, [2, 1], [1101, 131])]
+    calls.into_iter().map(boxed).collect()
 }

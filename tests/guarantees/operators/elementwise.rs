@@ -1,11 +1,12 @@
 //! The elementwise operators, with broadcasting and in place.
 
 use fastrand::Rng;
-use kernlet::ops::{self, BinaryOp, UnaryOp};
+use kernlet::ops;
 use kernlet::{Context, Float, Result};
 
-use super::formulas::{BINARY_OPS, Fused, binary, unary, unary_ops};
+use super::formulas::{Fused, expected};
 use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len};
+use crate::common::functions::{Function, Op, functions};
 use crate::memory::Placed;
 use crate::values::{Expected, TYPES, Type, pick, with_type};
 
@@ -14,27 +15,37 @@ pub const FAMILY: Family = Family { draw, tails, large };
 const FILL: f32 = -1.25;
 
 #[derive(Clone, Copy, Debug)]
-enum Function {
+enum Kind {
     Fill,
-    Convert { to: Type },
-    Unary(UnaryOp),
-    Binary(BinaryOp, Fused),
+    Convert {
+        to: Type,
+    },
+    /// Only a binary function takes an activation.
+    Function(&'static Function, Fused),
     MulAdd,
 }
 
-impl Function {
+impl Kind {
+    fn named(name: &str) -> Self {
+        Self::Function(Function::named(name), Fused::NONE)
+    }
+
+    fn add_then(activation: &str) -> Self {
+        Self::Function(Function::named("add"), Fused::named(activation))
+    }
+
     fn all() -> Vec<Self> {
-        let plain = BINARY_OPS.map(|op| Self::Binary(op, Fused::NONE));
-        let fused = [0, 4].map(|index| Self::Binary(BinaryOp::Add, Fused::ALL[index]));
+        let plain = functions().iter().map(|function| Self::Function(function, Fused::NONE));
+        let fused = ["relu", "sigmoid"].map(Self::add_then);
         let others = [Self::Fill, Self::MulAdd].into_iter().chain(TYPES.map(|to| Self::Convert { to }));
-        unary_ops().map(Self::Unary).chain(plain).chain(fused).chain(others).collect()
+        plain.chain(fused).chain(others).collect()
     }
 
     fn arity(self) -> usize {
         match self {
             Self::Fill => 0,
-            Self::Convert { .. } | Self::Unary(_) => 1,
-            Self::Binary(..) => 2,
+            Self::Convert { .. } => 1,
+            Self::Function(function, _) => 2 - usize::from(function.is_unary()),
             Self::MulAdd => 3,
         }
     }
@@ -42,7 +53,7 @@ impl Function {
 
 #[derive(Clone, Debug)]
 pub struct Elementwise {
-    function: Function,
+    kind: Kind,
     element: Type,
     shape: Vec<usize>,
     /// The shapes of the inputs. One fewer than the function takes means in place.
@@ -50,21 +61,21 @@ pub struct Elementwise {
 }
 
 impl Elementwise {
-    fn new(function: Function, element: Type, shape: &[usize], in_place: bool) -> Self {
-        let in_place = in_place && !matches!(function, Function::Fill | Function::Convert { .. });
-        let inputs = vec![shape.to_vec(); function.arity() - usize::from(in_place)];
-        Self { function, element, shape: shape.to_vec(), inputs }
+    fn new(kind: Kind, element: Type, shape: &[usize], in_place: bool) -> Self {
+        let in_place = in_place && !matches!(kind, Kind::Fill | Kind::Convert { .. });
+        let inputs = vec![shape.to_vec(); kind.arity() - usize::from(in_place)];
+        Self { kind, element, shape: shape.to_vec(), inputs }
     }
 
     /// Every function in every type, on `len` elements.
     pub fn all(len: usize, rng: &mut Rng) -> Vec<Self> {
-        let pairs = Function::all().into_iter().flat_map(|function| TYPES.map(|element| (function, element)));
-        pairs.map(|(function, element)| Self::new(function, element, &[len], rng.bool())).collect()
+        let pairs = Kind::all().into_iter().flat_map(|kind| TYPES.map(|element| (kind, element)));
+        pairs.map(|(kind, element)| Self::new(kind, element, &[len], rng.bool())).collect()
     }
 
     /// A call whose output is so large that it is written past the caches.
     pub fn streaming() -> Self {
-        Self::new(Function::Unary(UnaryOp::Neg), Type::F32, &[(8 << 20) + 21], false)
+        Self::new(Kind::named("neg"), Type::F32, &[(8 << 20) + 21], false)
     }
 
     /// Makes one input repeat along the axes whose bit in `axes` is set, and drops those that lead.
@@ -91,22 +102,24 @@ impl Elementwise {
     }
 }
 
-fn run<T: Float>(function: Function, cx: &mut Context, x: &[Placed<'_>], y: &mut Placed<'_>) -> Result<()> {
-    match (function, x) {
-        (Function::Fill, []) => ops::fill(cx, T::from_f32(FILL), y.view_mut()),
-        (Function::Convert { to }, [x]) => {
+fn run<T: Float>(kind: Kind, cx: &mut Context, x: &[Placed<'_>], y: &mut Placed<'_>) -> Result<()> {
+    match (kind, x) {
+        (Kind::Fill, []) => ops::fill(cx, T::from_f32(FILL), y.view_mut()),
+        (Kind::Convert { to }, [x]) => {
             with_type!(to, U => ops::convert(cx, x.view::<T>(), y.view_mut::<U>()))
         }
-        (Function::Unary(op), []) => ops::unary_in_place::<T>(cx, op, y.view_mut()),
-        (Function::Unary(op), [x]) => ops::unary::<T>(cx, op, x.view(), y.view_mut()),
-        (Function::Binary(op, then), [b]) => {
-            ops::binary_in_place::<T>(cx, op, y.view_mut(), b.view(), then.0)
-        }
-        (Function::Binary(op, then), [a, b]) => {
-            ops::binary::<T>(cx, op, a.view(), b.view(), y.view_mut(), then.0)
-        }
-        (Function::MulAdd, [b, c]) => ops::mul_add_in_place::<T>(cx, y.view_mut(), b.view(), c.view()),
-        (Function::MulAdd, [a, b, c]) => ops::mul_add::<T>(cx, a.view(), b.view(), c.view(), y.view_mut()),
+        (Kind::Function(function, then), x) => match (function.op, x) {
+            (Op::Unary(op), []) => ops::unary_in_place::<T>(cx, op, y.view_mut()),
+            (Op::Unary(op), _) => ops::unary::<T>(cx, op, x[0].view(), y.view_mut()),
+            (Op::Binary(op), [b]) => {
+                ops::binary_in_place::<T>(cx, op, y.view_mut(), b.view(), then.activation())
+            }
+            (Op::Binary(op), _) => {
+                ops::binary::<T>(cx, op, x[0].view(), x[1].view(), y.view_mut(), then.activation())
+            }
+        },
+        (Kind::MulAdd, [b, c]) => ops::mul_add_in_place::<T>(cx, y.view_mut(), b.view(), c.view()),
+        (Kind::MulAdd, [a, b, c]) => ops::mul_add::<T>(cx, a.view(), b.view(), c.view(), y.view_mut()),
         _ => unreachable!(),
     }
 }
@@ -117,31 +130,31 @@ impl Operator for Elementwise {
     }
 
     fn output(&self) -> Operand {
-        self.operand(
-            &self.shape,
-            if let Function::Convert { to } = self.function { to } else { self.element },
-        )
+        self.operand(&self.shape, if let Kind::Convert { to } = self.kind { to } else { self.element })
+    }
+
+    fn is_in_place(&self) -> bool {
+        self.inputs.len() < self.kind.arity()
     }
 
     fn build(&self, _: &Context, _: &[Placed<'_>]) -> Result<Call> {
-        let Self { function, element, .. } = *self;
-        Ok(Box::new(move |cx, x, y| with_type!(element, T => run::<T>(function, cx, x, y))))
+        let Self { kind, element, .. } = *self;
+        Ok(Box::new(move |cx, x, y| with_type!(element, T => run::<T>(kind, cx, x, y))))
     }
 
     fn reference(&self, inputs: &[Vec<f32>], old: &[f32]) -> Vec<Expected> {
         let result = |index: usize| {
-            let x = |argument: usize| match (argument + inputs.len()).checked_sub(self.function.arity()) {
+            let x = |argument: usize| match (argument + inputs.len()).checked_sub(self.kind.arity()) {
                 Some(input) => f64::from(inputs[input][self.source(&self.inputs[input], index)]),
                 None => f64::from(old[index]),
             };
-            match self.function {
-                Function::Fill => Expected::exactly(FILL.into()),
-                Function::Convert { .. } => Expected::exactly(x(0)),
-                Function::Unary(op) => unary(op, x(0)),
-                Function::Binary(op, then) => then.after(binary(op, x(0), x(1))),
-                Function::MulAdd => {
-                    Expected::within(x(0) * x(1) + x(2), 2e-7, (x(0) * x(1)).abs() + x(2).abs())
+            match self.kind {
+                Kind::Fill => Expected::exactly(FILL.into()),
+                Kind::Convert { .. } => Expected::exactly(x(0)),
+                Kind::Function(function, then) => {
+                    then.after(expected(function, x(0), x(self.kind.arity() - 1)))
                 }
+                Kind::MulAdd => Expected::within(x(0) * x(1) + x(2), 2e-7, (x(0) * x(1)).abs() + x(2).abs()),
             }
         };
         (0..old.len()).map(result).collect()
@@ -149,19 +162,22 @@ impl Operator for Elementwise {
 }
 
 fn draw(rng: &mut Rng) -> Box<dyn Operator> {
-    let function = match rng.u8(..5) {
-        0 => Function::MulAdd,
-        1 | 2 => Function::Binary(pick(rng, &BINARY_OPS), Fused::draw(rng)),
-        _ => pick(rng, &Function::all()),
+    let kind = match rng.u8(..5) {
+        0 => Kind::MulAdd,
+        1 | 2 => {
+            let binary: Vec<_> = functions().iter().filter(|function| !function.is_unary()).collect();
+            Kind::Function(pick(rng, &binary), Fused::draw(rng))
+        }
+        _ => pick(rng, &Kind::all()),
     };
     let rank = rng.usize(..=6);
     let longest = [0, 300, 70, 20, 9, 5, 4][rank];
     let shape: Vec<_> = (0..rank)
         .map(|axis| if axis == 0 && rank > 2 { draw_batch(rng) } else { draw_len(rng, longest) })
         .collect();
-    let mut call = Elementwise::new(function, pick(rng, &TYPES), &shape, rng.bool());
+    let mut call = Elementwise::new(kind, pick(rng, &TYPES), &shape, rng.bool());
     // One argument keeps the output's shape.
-    let whole = if call.inputs.len() == function.arity() { rng.usize(..function.arity().max(1)) } else { 3 };
+    let whole = if call.inputs.len() == kind.arity() { rng.usize(..kind.arity().max(1)) } else { 3 };
     for input in (0..call.inputs.len()).filter(|&input| input != whole) {
         call = call.repeating(input, pick(rng, &[0, 0xff, 0xff, 0xff]) & rng.u8(..));
     }
@@ -176,8 +192,8 @@ fn tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         for (element, axes) in
             TYPES.into_iter().flat_map(|element| [0b011, 0b101, 0b111].map(|axes| (element, axes)))
         {
-            let function = pick(rng, &[Function::MulAdd, Function::Binary(BinaryOp::Sub, Fused::NONE)]);
-            let call = Elementwise::new(function, element, &[2, rng.usize(2..9), len], rng.bool());
+            let kind = pick(rng, &[Kind::MulAdd, Kind::named("sub")]);
+            let call = Elementwise::new(kind, element, &[2, rng.usize(2..9), len], rng.bool());
             let last = call.inputs.len() - 1;
             calls.push(call.repeating(last, axes));
         }
@@ -186,9 +202,9 @@ fn tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
 }
 
 fn large(_: &mut Rng) -> Vec<Box<dyn Operator>> {
-    let swish = Function::Binary(BinaryOp::Add, Fused::ALL[9]);
+    let swish = Kind::add_then("swish");
     vec![
-        boxed(Elementwise::new(Function::Unary(UnaryOp::Tanh), Type::F32, &[150_001], false)),
+        boxed(Elementwise::new(Kind::named("tanh"), Type::F32, &[150_001], false)),
         boxed(Elementwise::new(swish, Type::F16, &[2, 1501, 49], true).repeating(0, 0b101)),
     ]
 }

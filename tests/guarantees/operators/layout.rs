@@ -11,11 +11,11 @@ use crate::values::{Expected, TYPES, Type, pick, with_type};
 pub const FAMILY: Family = Family { draw, tails, large };
 
 #[derive(Clone, Copy, Debug)]
-struct ConvertLayout {
-    element: Type,
-    from: Layout,
-    to: Layout,
-    dims: [usize; 4],
+pub struct ConvertLayout {
+    pub element: Type,
+    pub from: Layout,
+    pub to: Layout,
+    pub dims: [usize; 4],
 }
 
 impl Operator for ConvertLayout {

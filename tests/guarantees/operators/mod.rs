@@ -1,11 +1,13 @@
 //! Every operator behind one trait. A family that is listed here is held to every promise.
 
-mod conv;
+pub mod conv;
 mod elementwise;
-mod formulas;
-mod indirect;
-mod layout;
-mod pool;
+pub mod formulas;
+pub mod geometry;
+pub mod indirect;
+pub mod layout;
+pub mod linear;
+pub mod pool;
 mod softmax;
 
 use std::fmt::Debug;
@@ -23,7 +25,7 @@ pub const FAMILIES: [Family; 8] = [
     layout::FAMILY,
     conv::DENSE,
     conv::DEPTHWISE,
-    conv::LINEAR,
+    linear::FAMILY,
     pool::FAMILY,
     indirect::FAMILY,
 ];
@@ -33,7 +35,8 @@ pub struct Family {
     pub draw: fn(&mut Rng) -> Box<dyn Operator>,
     /// Calls that end on every remainder of a vector and a tile, in every type and layout.
     pub tails: fn(&mut Rng) -> Vec<Box<dyn Operator>>,
-    /// Calls with enough work for several threads, and for several blocks of scratch.
+    /// Calls with enough work for several threads or several blocks of scratch, and those that reach a
+    /// kernel which only large sizes select.
     pub large: fn(&mut Rng) -> Vec<Box<dyn Operator>>,
 }
 
@@ -44,6 +47,10 @@ pub type Call = Box<dyn Fn(&mut Context, &[Placed<'_>], &mut Placed<'_>) -> Resu
 pub trait Operator: Debug {
     fn inputs(&self) -> Vec<Operand>;
     fn output(&self) -> Operand;
+    /// Whether the call reads its output's old values.
+    fn is_in_place(&self) -> bool {
+        false
+    }
     /// Does what comes before a run, such as packing weights. The call takes any batch size.
     fn build(&self, cx: &Context, inputs: &[Placed<'_>]) -> Result<Call>;
     /// The result in float64, from the inputs and the output's old values. All are in row-major order.
@@ -65,15 +72,31 @@ pub struct Operand {
     pub shape: Vec<usize>,
     pub element: Type,
     pub role: Role,
+    /// How many lanes of the last quad of an NCHW4 image hold no channel.
+    spare_lanes: usize,
 }
 
 impl Operand {
     fn new(shape: &[usize], element: Type, role: Role) -> Self {
-        Self { shape: shape.to_vec(), element, role }
+        Self { shape: shape.to_vec(), element, role, spare_lanes: 0 }
     }
 
     fn images(layout: Layout, dims: [usize; 4], element: Type) -> Self {
-        Self::new(&layout.shape(dims).unwrap(), element, Role::Batch)
+        let spare_lanes = if layout == Layout::Nchw4 { dims[1].next_multiple_of(4) - dims[1] } else { 0 };
+        Self { spare_lanes, ..Self::new(&layout.shape(dims).unwrap(), element, Role::Batch) }
+    }
+
+    /// Values within ±4, or weights whose products with those lie within ±1. Spare lanes are NaN.
+    pub fn draw(&self, rng: &mut Rng, specials: usize) -> Vec<f32> {
+        let (range, specials) = if self.role == Role::Weights { (0.25, 0) } else { (4.0, specials) };
+        let mut values = self.element.draw(rng, self.shape.iter().product(), range, specials);
+        if self.spare_lanes > 0 && !values.is_empty() {
+            let (quads, plane) = (self.shape[1], self.shape[2..].iter().product());
+            for last_quad in values.chunks_mut(plane).skip(quads - 1).step_by(quads) {
+                last_quad.chunks_mut(4).for_each(|pixel| pixel[4 - self.spare_lanes..].fill(f32::NAN));
+            }
+        }
+        values
     }
 }
 
@@ -90,6 +113,16 @@ fn draw_len(rng: &mut Rng, longest: usize) -> usize {
 /// Mostly one or a few, and sometimes none.
 fn draw_batch(rng: &mut Rng) -> usize {
     if rng.u8(..30) == 0 { 0 } else { rng.usize(1..4) }
+}
+
+/// The sum of `terms`, and the sum of their magnitudes.
+fn sum_and_magnitude(terms: impl Iterator<Item = f64>) -> (f64, f64) {
+    terms.fold((0.0, 0.0), |(sum, magnitude), term| (sum + term, magnitude + term.abs()))
+}
+
+/// The largest magnitude, which is infinite if a value is NaN.
+fn largest(values: &[f32]) -> f64 {
+    values.iter().map(|x| if x.is_nan() { f32::INFINITY } else { x.abs() }).fold(0.0, f32::max).into()
 }
 
 /// The results for images of `dims`, in the order of `layout`, from a function of the image, the

@@ -5,16 +5,18 @@ use kernlet::ops::{Padding, Pool2d};
 use kernlet::{Context, Layout, Result};
 
 use super::formulas::Fused;
-use super::{Call, Family, Operand, Operator, boxed, draw_batch, draw_len, for_each_output};
+use super::geometry::Geometry;
+use super::{
+    Call, Family, Operand, Operator, boxed, draw_batch, draw_len, for_each_output, largest, sum_and_magnitude,
+};
 use crate::common::{LAYOUTS, to_nchw};
-use crate::geometry::Geometry;
 use crate::memory::Placed;
-use crate::values::{Expected, TYPES, Type, pick, with_type};
+use crate::values::{Expected, LAST_STEPS, MOSTLY_F32, TYPES, Type, pick, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Kind {
+pub enum Kind {
     Max,
     Average,
     CountedAverage,
@@ -22,29 +24,42 @@ enum Kind {
     GlobalAverage,
 }
 
+pub const SLIDING: [Kind; 3] = [Kind::Max, Kind::Average, Kind::CountedAverage];
 const KINDS: [Kind; 5] =
     [Kind::Max, Kind::Average, Kind::CountedAverage, Kind::GlobalMax, Kind::GlobalAverage];
 
+/// Each kind that has a window, in each layout.
+pub fn kinds_and_layouts() -> impl Iterator<Item = (Kind, Layout)> {
+    SLIDING.into_iter().flat_map(|kind| LAYOUTS.map(|layout| (kind, layout)))
+}
+
 #[derive(Clone, Copy, Debug)]
-struct Pool {
-    kind: Kind,
-    element: Type,
-    layout: Layout,
-    batch: usize,
-    /// Spare lanes included, since they are pooled like channels.
-    channels: usize,
-    geometry: Geometry,
-    then: Fused,
+pub struct Pool {
+    pub kind: Kind,
+    pub element: Type,
+    pub layout: Layout,
+    pub batch: usize,
+    pub channels: usize,
+    pub geometry: Geometry,
+    pub then: Fused,
 }
 
 impl Pool {
-    fn new(kind: Kind, element: Type, layout: Layout, channels: usize, mut geometry: Geometry) -> Self {
+    /// A pool of one `f32` image, without an activation.
+    pub fn new(kind: Kind, mut geometry: Geometry, channels: usize, layout: Layout) -> Self {
         if matches!(kind, Kind::GlobalMax | Kind::GlobalAverage) {
-            let input = geometry.input.map(|len| len.max(1));
-            geometry = Geometry { window: input, ..Geometry::square(input, 1, 1) };
+            geometry = Geometry::whole(geometry.input.map(|len| len.max(1)));
         }
-        let channels = if layout == Layout::Nchw4 { channels.next_multiple_of(4) } else { channels };
-        Self { kind, element, layout, batch: 1, channels, geometry, then: Fused::NONE }
+        Self { kind, element: Type::F32, layout, batch: 1, channels, geometry, then: Fused::NONE }
+    }
+
+    pub fn of(self, element: Type) -> Self {
+        Self { element, ..self }
+    }
+
+    /// Draws the type and the activation.
+    pub fn varied(self, rng: &mut Rng) -> Self {
+        Self { element: pick(rng, &MOSTLY_F32), then: pick(rng, &Fused::of_each_kind()), ..self }
     }
 
     fn dims(&self, [height, width]: [usize; 2]) -> [usize; 4] {
@@ -52,15 +67,15 @@ impl Pool {
     }
 }
 
-/// The maximum of `values`, or their sum over `divisor`.
-pub fn pooled(values: impl Iterator<Item = f64>, divisor: Option<f64>) -> Expected {
-    let Some(divisor) = divisor else {
-        return Expected::exactly(
-            values.fold(f64::NEG_INFINITY, |max, x| if x > max || x.is_nan() { x } else { max }),
-        );
-    };
-    let (sum, magnitude) = values.fold((0.0, 0.0), |(sum, magnitude), x| (sum + x, magnitude + x.abs()));
-    Expected::within(sum / divisor, 1e-6, magnitude / divisor + 1e-38)
+pub fn maximum(values: impl Iterator<Item = f64>) -> Expected {
+    Expected::exactly(values.fold(f64::NEG_INFINITY, |max, x| if x > max || x.is_nan() { x } else { max }))
+}
+
+/// The sum of `values` over `count`. None of them exceeds `largest` in magnitude.
+fn average(values: impl Iterator<Item = f64>, count: usize, largest: f64) -> Expected {
+    let ((sum, magnitude), count) = (sum_and_magnitude(values), count.max(1) as f64);
+    Expected::within(sum / count, 1e-6, magnitude / count + 1e-38)
+        .at_most(2e-7 * largest + LAST_STEPS * (sum / count).abs())
 }
 
 impl Operator for Pool {
@@ -87,25 +102,33 @@ impl Operator for Pool {
             .ceil_mode(geometry.ceil_mode)
             .count_padding(kind == Kind::CountedAverage)
             .layout(layout)
-            .activation(then.0)
+            .activation(then.activation())
             .build()?;
+        assert_eq!(*pool.output_shape(&self.inputs()[0].shape)?, *self.output().shape, "{self:?}");
         Ok(Box::new(move |cx, x, y| with_type!(element, T => pool.run::<T>(cx, x[0].view(), y.view_mut()))))
     }
 
     fn reference(&self, inputs: &[Vec<f32>], _: &[f32]) -> Vec<Expected> {
         let geometry @ Geometry { input, padding, .. } = self.geometry;
-        let x = to_nchw(&inputs[0], self.layout, self.dims(input));
+        // Spare lanes are pooled like channels.
+        let channels = self.channels.next_multiple_of(if self.layout == Layout::Nchw4 { 4 } else { 1 });
+        let stored = Self { channels, ..*self };
+        let x = to_nchw(&inputs[0], self.layout, stored.dims(input));
+        let largest = largest(&to_nchw(&inputs[0], self.layout, self.dims(input)));
         let is_counted =
             |tap: &[usize; 2]| (0..2).all(|axis| tap[axis] < padding[axis] + input[axis] + padding[axis + 2]);
-        for_each_output(self.layout, self.dims(geometry.output()), |image, channel, pixel| {
-            let plane = &x[(image * self.channels + channel) * input[0] * input[1]..];
-            let count = match self.kind {
-                Kind::Max | Kind::GlobalMax => None,
-                Kind::CountedAverage => Some(geometry.padded_taps(pixel).filter(is_counted).count()),
-                Kind::Average | Kind::GlobalAverage => Some(geometry.taps(pixel).flatten().count()),
-            };
+        for_each_output(self.layout, stored.dims(geometry.output()), |image, channel, pixel| {
+            let plane = &x[(image * channels + channel) * input[0] * input[1]..];
             let values = geometry.taps(pixel).flatten().map(|tap| plane[tap].into());
-            self.then.after(pooled(values, count.map(|count| count.max(1) as f64)))
+            self.then.after(match self.kind {
+                Kind::Max | Kind::GlobalMax => maximum(values),
+                Kind::CountedAverage => {
+                    average(values, geometry.padded_taps(pixel).filter(is_counted).count(), largest)
+                }
+                Kind::Average | Kind::GlobalAverage => {
+                    average(values, geometry.taps(pixel).flatten().count(), largest)
+                }
+            })
         })
     }
 }
@@ -119,15 +142,13 @@ fn common_windows(input: [usize; 2]) -> [Geometry; 6] {
 }
 
 fn draw(rng: &mut Rng) -> Box<dyn Operator> {
-    let mut geometry = Geometry::random(rng);
-    // Ceil mode drops a window that starts past the input, which could leave none.
-    geometry.ceil_mode = rng.bool() && !geometry.input.contains(&0);
+    let mut geometry = Geometry::random_with_ceil_mode(rng);
     if rng.bool() {
         let windows = common_windows([draw_len(rng, 15), draw_len(rng, 36)]);
         geometry = pick(rng, &windows);
     }
     let channels = draw_len(rng, (4000 / (1 + geometry.input[0] * geometry.input[1])).clamp(2, 70));
-    let pool = Pool::new(pick(rng, &KINDS), pick(rng, &TYPES), pick(rng, &LAYOUTS), channels, geometry);
+    let pool = Pool::new(pick(rng, &KINDS), geometry, channels, pick(rng, &LAYOUTS)).of(pick(rng, &TYPES));
     boxed(Pool { batch: draw_batch(rng), then: Fused::draw(rng), ..pool })
 }
 
@@ -140,9 +161,9 @@ fn tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
                 _ => (rng.usize(1..7), len),
             };
             let windows = common_windows([rng.usize(1..5), width]);
-            let sliding = windows.map(|geometry| (pick(rng, &KINDS[..3]), geometry));
+            let sliding = windows.map(|geometry| (pick(rng, &SLIDING), geometry));
             for (kind, geometry) in sliding.into_iter().chain([(pick(rng, &KINDS[3..]), windows[1])]) {
-                calls.push(boxed(Pool::new(kind, element, layout, channels, geometry)));
+                calls.push(boxed(Pool::new(kind, geometry, channels, layout).of(element)));
             }
         }
     }
@@ -150,11 +171,37 @@ fn tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
 }
 
 fn large(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
-    let geometry = Geometry::square([57, 59], 3, 1);
-    let mut pool = |kind, layout| boxed(Pool::new(kind, pick(rng, &TYPES), layout, 37, geometry));
-    vec![
-        pool(Kind::Max, Layout::Nhwc),
-        pool(Kind::Average, Layout::Nchw),
-        pool(Kind::GlobalAverage, Layout::Nchw4),
-    ]
+    let mut calls = Vec::new();
+    for (kind, layout) in
+        [(Kind::Max, Layout::Nhwc), (Kind::Average, Layout::Nchw), (Kind::GlobalAverage, Layout::Nchw4)]
+    {
+        calls.push(Pool::new(kind, Geometry::square([57, 59], 3, 1), 37, layout).of(pick(rng, &TYPES)));
+    }
+    // Large images and large windows.
+    for (index, (kind, layout)) in kinds_and_layouts().enumerate() {
+        let then = Fused::of_each_kind()[index / 2 % 3];
+        for geometry in [
+            Geometry::square([70, 150], 3, 2),
+            Geometry::square([20, 20], 13, 1),
+            Geometry::row(9000, 4, 4),
+            Geometry::row(3000, 31, 1),
+            Geometry::row(400, 300, 7),
+            Geometry { stride: [1, 1000], padding: [0, 2000, 0, 2000], ..Geometry::row(40, 3, 1) },
+        ] {
+            calls.push(Pool { then, ..Pool::new(kind, geometry, 18, layout) });
+        }
+    }
+    // Threads cut these by rows, by channels or by columns.
+    for (geometry, channels) in [
+        (Geometry::square([90, 75], 3, 1), 70),
+        (Geometry::square([9, 9], 5, 1), 2100),
+        (Geometry::square([21, 400], 3, 2), 70),
+        (Geometry::square([50, 61], 7, 1), 70),
+        (Geometry::row(30_000, 3, 1), 16),
+        (Geometry::row(30_000, 5, 2), 20),
+        (Geometry::whole([30, 30]), 900),
+    ] {
+        calls.extend(LAYOUTS.map(|layout| Pool::new(Kind::Average, geometry, channels, layout)));
+    }
+    calls.into_iter().map(boxed).collect()
 }

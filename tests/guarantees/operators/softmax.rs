@@ -4,6 +4,7 @@ use fastrand::Rng;
 use kernlet::{Context, Result, ops};
 
 use super::{Call, Family, Operand, Operator, Role, boxed, draw_len};
+use crate::common::functions;
 use crate::memory::Placed;
 use crate::values::{Expected, TYPES, Type, pick, with_type};
 
@@ -30,6 +31,10 @@ impl Operator for Softmax {
         Operand::new(&self.shape, self.element, if self.axis == 0 { Role::Whole } else { Role::Batch })
     }
 
+    fn is_in_place(&self) -> bool {
+        self.in_place
+    }
+
     fn build(&self, _: &Context, _: &[Placed<'_>]) -> Result<Call> {
         let Self { element, axis, .. } = *self;
         Ok(Box::new(move |cx, x, y| {
@@ -45,11 +50,9 @@ impl Operator for Softmax {
         let (len, step) = (self.shape[self.axis], self.shape[self.axis + 1..].iter().product());
         let mut results = vec![Expected::exactly(0.0); x.len()];
         for first in (0..x.len()).filter(|index| index / step % len == 0) {
-            let line = || (first..).step_by(step).take(len).map(|index| (index, f64::from(x[index])));
-            let max = line().map(|(_, x)| x).fold(f64::NEG_INFINITY, f64::max);
-            let sum: f64 = line().map(|(_, x)| (x - max).exp()).sum();
-            for (index, x) in line() {
-                let value = (x - max).exp() / sum;
+            let line: Vec<_> = x[first..].iter().step_by(step).take(len).copied().collect();
+            for (index, value) in (first..).step_by(step).zip(functions::softmax(&line)) {
+                // tests/elementwise holds inputs within ±2 to their own, tighter bound.
                 results[index] = Expected::within(value, 1e-5, value.max(1e-30));
             }
         }

@@ -52,6 +52,8 @@ format_of!(f32, u32);
 format_of!(f16, u16);
 format_of!(bf16, u16);
 
+const EXACT_QUOTIENTS: f64 = (1 << 21) as f64;
+
 /// The error that a function documents.
 #[derive(Clone, Copy)]
 pub enum Bound {
@@ -63,6 +65,15 @@ pub enum Bound {
 }
 
 impl Bound {
+    /// The error allowed in an `f32` result whose exact value is `want`.
+    pub fn allowed(self, want: f64) -> f64 {
+        match self {
+            Self::Within(ulps, absolute) => ulps * f32::ulp(want) + absolute,
+            Self::Quotient if want.abs() >= EXACT_QUOTIENTS => (2.0 * f32::ulp(want)).max(1.0),
+            Self::Quotient | Self::CorrectlyRounded => 0.5 * f32::ulp(want),
+        }
+    }
+
     /// How much of the bound `got` uses up: above 1 is a failure. Zeros of either sign are equal.
     pub fn share<T: Format>(self, got: f64, want: f64) -> f64 {
         self.shares::<T>([(got, want)].into_iter())[0]
@@ -78,11 +89,7 @@ impl Bound {
                 shares_of::<T>(pairs, move |_, want| ulps * T::ulp(want) + absolute)
             }
             Self::Quotient => shares_of::<T>(pairs, |got, want| {
-                if want.abs() < power_of_two(21) {
-                    rounding(got, want)
-                } else {
-                    (2.0 * T::ulp(want)).max(1.0)
-                }
+                if want.abs() < EXACT_QUOTIENTS { rounding(got, want) } else { (2.0 * T::ulp(want)).max(1.0) }
             }),
         }
     }
@@ -107,22 +114,4 @@ fn shares_of<T: Format>(
 pub fn distance<T: Format>(got: f64, want: f64) -> f64 {
     let limit = power_of_two(T::MAX_EXPONENT + 1);
     (got.clamp(-limit, limit) - want.clamp(-limit, limit)).abs()
-}
-
-#[test]
-fn wrong_results_exceed_their_bounds() {
-    let step = f64::from(f32::EPSILON);
-    assert_eq!(Bound::Within(2.0, 0.0).share::<f32>(1.0 + 3.0 * step, 1.0), 1.5);
-    assert_eq!(Bound::Within(2.0, 0.0).share::<f16>(1.0 + 1.0 / 512.0, 1.0), 2.0);
-    assert_eq!(Bound::CorrectlyRounded.share::<f32>(1.0, 1.0 + step / 2.0), 1.0);
-    assert_eq!(Bound::CorrectlyRounded.share::<f16>(f64::INFINITY, 65520.0), 1.0);
-    for (bound, got, want) in [
-        (Bound::CorrectlyRounded, 1.0 + step, 1.0 + step / 2.0),
-        (Bound::Within(2.0, 1.0), f64::NAN, 1.0),
-        (Bound::Within(2.0, 1.0), 1.0, f64::NAN),
-        (Bound::Within(2.0, 1.0), f32::MAX.into(), f64::INFINITY),
-        (Bound::Quotient, 1000.0, 1001.0),
-    ] {
-        assert!(bound.share::<f32>(got, want) > 1.0, "{got} passes for {want}");
-    }
 }

@@ -1,10 +1,9 @@
-//! Padding rules, batch normalisation and errors.
+//! The padding rules, batch normalisation, scratch and errors of `Conv2d`.
 
 use kernlet::ops::{BatchNorm, Conv2d, Padding, fold_batch_norm};
-use kernlet::{Context, ErrorKind, Tensor, TensorRef};
+use kernlet::{Context, ErrorKind, Layout, Tensor, TensorRef};
 
-use crate::case::{BASE, Case};
-use crate::common::{contexts, poisoned, random};
+use crate::common::{LAYOUTS, contexts, poisoned, random};
 
 #[test]
 fn same_padding_puts_the_odd_one_on_its_side() {
@@ -24,11 +23,13 @@ fn same_padding_puts_the_odd_one_on_its_side() {
 #[test]
 fn folded_batch_norm_normalises_the_output() {
     let mut rng = fastrand::Rng::with_seed(7);
-    let case = Case { channels: [3, 2], input: [1, 1], ..BASE };
     let (mut w, mut bias, x) = (random::<f32>(&mut rng, 6), random(&mut rng, 2), random::<f32>(&mut rng, 3));
     let mut cx = Context::new();
     let mut run = |w: &[f32], bias: &[f32]| {
-        case.run(&mut cx, &case.builder(w, bias).build(&Context::new()).unwrap(), &x, &[])
+        let conv = Conv2d::builder(TensorRef::new(w, &[2, 3, 1, 1]).unwrap()).bias(bias).build(&cx).unwrap();
+        let mut y = poisoned(&[1, 2, 1, 1]);
+        conv.run(&mut cx, TensorRef::new(&x, &[1, 3, 1, 1]).unwrap(), &mut y).unwrap();
+        y.as_slice().to_vec()
     };
     let plain = run(&w, &bias);
     fold_batch_norm(
@@ -43,6 +44,39 @@ fn folded_batch_norm_normalises_the_output() {
     let (before, negative) = (w.clone(), BatchNorm::new(&[2.0; 2], &[0.0; 2], &[0.0; 2], &[1.0, -1.0], 0.0));
     assert_eq!(fold_batch_norm(&mut w, &mut bias, negative).unwrap_err().kind(), ErrorKind::Argument);
     assert_eq!(w, before);
+}
+
+/// A layer of zeros that keeps the size of its input.
+fn zeros(weights: [usize; 4], groups: usize, layout: Layout, cx: &Context) -> Conv2d {
+    let weights = Tensor::<f32>::zeros(&weights).unwrap();
+    Conv2d::builder(&weights).groups(groups).padding(Padding::same_upper()).layout(layout).build(cx).unwrap()
+}
+
+#[test]
+fn scratch_does_not_grow_with_the_image() {
+    let dense = [(3, Layout::Nhwc), (3, Layout::Nchw), (1, Layout::Nchw)]
+        .map(|(size, layout)| ([16, 16, size, size], layout, 1 << 20));
+    let depthwise = LAYOUTS.map(|layout| ([20, 1, 3, 3], layout, 1 << 18));
+    for (weights @ [channels, per_group, ..], layout, limit) in dense.into_iter().chain(depthwise) {
+        let mut cx = Context::new();
+        let conv = zeros(weights, channels / per_group, layout, &cx);
+        for [height, width] in [[300, 300], [4, 20_000], [20_000, 4]] {
+            let x = Tensor::<f32>::zeros(&layout.shape([1, channels, height, width]).unwrap()).unwrap();
+            conv.run(&mut cx, &x, &mut x.clone()).unwrap();
+            let bytes = cx.scratch_bytes();
+            assert!(bytes < limit, "{bytes} bytes for {weights:?} on {height}x{width} in {layout}");
+        }
+    }
+}
+
+#[test]
+fn a_small_image_takes_little_scratch() {
+    let mut cx = Context::new();
+    let conv = zeros([1, 2048, 3, 3], 1, Layout::Nhwc, &cx);
+    assert!(conv.uses_winograd());
+    let x = Tensor::<f32>::zeros(&[1, 2, 2, 2048]).unwrap();
+    conv.run(&mut cx, &x, &mut Tensor::zeros(&[1, 2, 2, 1]).unwrap()).unwrap();
+    assert!(cx.scratch_bytes() < 3 << 20, "{} bytes", cx.scratch_bytes());
 }
 
 #[test]

@@ -1,36 +1,4 @@
-//! Windows on images, and the checks that every sliding operator gets.
-
-use kernlet::half::{bf16, f16};
-use kernlet::ops::Activation;
-use kernlet::{Context, Float, Target};
-
-use crate::common::{contexts, widen};
-
-/// An activation and its definition.
-pub type Function = (Activation, fn(f64) -> f64);
-
-pub const ACTIVATIONS: [Function; 3] = [
-    (Activation::none(), |x| x),
-    (Activation::clamp(-0.25, 0.5), |x| x.clamp(-0.25, 0.5)),
-    (Activation::sigmoid(), |x| 1.0 / (1.0 + (-x).exp())),
-];
-
-/// An element type, and the relative error of storing a value in it.
-pub trait Rounded: Float {
-    const ROUNDING: f64;
-}
-
-impl Rounded for f32 {
-    const ROUNDING: f64 = 3e-7;
-}
-
-impl Rounded for f16 {
-    const ROUNDING: f64 = 1.0 / 2048.0;
-}
-
-impl Rounded for bf16 {
-    const ROUNDING: f64 = 1.0 / 256.0;
-}
+//! Windows on images.
 
 #[derive(Clone, Copy, Debug)]
 pub struct Geometry {
@@ -55,6 +23,11 @@ impl Geometry {
         Self { window: [1, window], stride: [1, stride], padding, ..Self::square([1, len], 1, 1) }
     }
 
+    /// A window that covers the image.
+    pub fn whole(input: [usize; 2]) -> Self {
+        Self { window: input, ..Self::square(input, 1, 1) }
+    }
+
     /// Anything small, with inputs that are empty and windows of padding alone.
     pub fn random(rng: &mut fastrand::Rng) -> Self {
         let window = [rng.usize(1..8), rng.usize(1..10)];
@@ -67,6 +40,13 @@ impl Geometry {
                 .saturating_sub(padding[axis] + padding[axis + 2])
         });
         Self { input, window, stride, dilation, padding, ceil_mode: false }
+    }
+
+    /// [`Self::random`], and half the time in ceil mode.
+    pub fn random_with_ceil_mode(rng: &mut fastrand::Rng) -> Self {
+        let geometry = Self::random(rng);
+        // Ceil mode drops a window that starts past the input, which could leave none.
+        Self { ceil_mode: rng.bool() && !geometry.input.contains(&0), ..geometry }
     }
 
     pub fn output(&self) -> [usize; 2] {
@@ -97,48 +77,4 @@ impl Geometry {
             (y < height && x < width).then(|| y * width + x)
         })
     }
-}
-
-/// A result in float64, and the error allowed before it is stored.
-#[derive(Clone, Copy)]
-pub struct Expected {
-    pub value: f64,
-    pub slack: f64,
-}
-
-/// Compares every target with `expected`, and the vector targets with each other.
-pub fn check_targets<T: Rounded>(
-    case: &dyn std::fmt::Debug,
-    expected: &[Expected],
-    mut run: impl FnMut(&mut Context) -> Vec<T>,
-) {
-    let mut first: Option<Vec<f64>> = None;
-    for mut cx in contexts() {
-        let (output, target) = (widen(&run(&mut cx)), cx.target());
-        assert_eq!(output.len(), expected.len(), "{case:?}");
-        for (index, (&got, &Expected { value, slack })) in output.iter().zip(expected).enumerate() {
-            let close =
-                value.is_finite() && (got - value).abs() <= slack + T::ROUNDING * value.abs().max(1e-4);
-            assert!(close || same(got, value), "{got} for {value} at {index} on {target}: {case:?}");
-        }
-        if target != Target::Scalar {
-            let first = first.get_or_insert_with(|| output.clone());
-            assert!(first.iter().zip(output).all(|(&a, b)| same(a, b)), "{target} differs: {case:?}");
-        }
-    }
-}
-
-/// Checks that the number of threads does not change the values.
-pub fn check_threads(case: &dyn std::fmt::Debug, mut run: impl FnMut(&mut Context) -> Vec<f32>) {
-    let alone = run(&mut Context::new());
-    for threads in [2, 3, 7, 16] {
-        assert!(
-            run(&mut Context::new().with_threads(threads).unwrap()) == alone,
-            "{threads} threads: {case:?}"
-        );
-    }
-}
-
-fn same(a: f64, b: f64) -> bool {
-    a == b || a.is_nan() && b.is_nan()
 }

@@ -1,0 +1,139 @@
+//! Dense and grouped layers, direct and with Winograd's algorithm.
+
+use kernlet::Layout;
+
+use super::{Checked, check, check_alike, check_arrangements, with_nan_at};
+use crate::memory::Arrangement;
+use crate::operators::conv::{Conv, Residual};
+use crate::operators::formulas::Fused;
+use crate::values::Type;
+
+#[test]
+fn every_remainder_of_the_tile() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for outputs in (1..=66).chain([79, 80, 96, 129, 144]) {
+        for inputs in [3, 40] {
+            let conv = Conv { channels: [inputs, outputs], input: [1, 1 + outputs % 19], ..Conv::POINTWISE };
+            conv.check();
+            conv.varied(&mut rng).check();
+        }
+    }
+    for pixels in (1..=50).chain([97, 200]) {
+        for outputs in [16, 24, 48, 64] {
+            Conv { channels: [18, outputs], input: [1, pixels], ..Conv::POINTWISE }.varied(&mut rng).check();
+        }
+    }
+}
+
+#[test]
+fn any_window_stride_dilation_padding_and_groups() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    for _ in 0..400 {
+        let mut pair = |range: std::ops::Range<usize>| [rng.usize(range.clone()), rng.usize(range)];
+        let (window, stride, dilation, extra) = (pair(1..5), pair(1..4), pair(1..3), pair(0..9));
+        let (channels, [top, left], [bottom, right]) = (pair(2..19), pair(0..5), pair(0..5));
+        let padding = [top, left, bottom, right];
+        let input = [0, 1].map(|axis| {
+            ((window[axis] - 1) * dilation[axis] + 1 + extra[axis])
+                .saturating_sub(padding[axis] + padding[axis + 2])
+        });
+        let (batch, groups) = (rng.usize(1..3), rng.usize(1..4));
+        Conv { batch, groups, channels, input, window, stride, dilation, padding, ..Conv::POINTWISE }
+            .varied(&mut rng)
+            .check();
+    }
+}
+
+#[test]
+fn small_groups_of_every_count() {
+    let mut rng = fastrand::Rng::with_seed(12);
+    for width in [4, 8] {
+        for groups in 2..=11 {
+            for _ in 0..4 {
+                let mut pair = |range: std::ops::Range<usize>| [rng.usize(range.clone()), rng.usize(range)];
+                let (window, stride, dilation, input) = (pair(1..4), pair(1..3), pair(1..3), pair(5..17));
+                let (channels, padding) = ([width; 2], [(); 4].map(|()| rng.usize(0..4)));
+                Conv { groups, channels, input, window, stride, dilation, padding, ..Conv::POINTWISE }
+                    .varied(&mut rng)
+                    .check();
+            }
+        }
+    }
+}
+
+#[test]
+fn winograd_stays_within_its_bound() {
+    let mut rng = fastrand::Rng::with_seed(4);
+    for _ in 0..40 {
+        let padding = [(); 4].map(|()| rng.usize(0..3));
+        let (channels, input) =
+            ([rng.usize(16..40), rng.usize(26..70)], [rng.usize(3..15), rng.usize(3..15)]);
+        let (batch, groups) = (rng.usize(1..3), rng.usize(1..3));
+        Conv { batch, groups, channels, input, padding, ..Conv::WINOGRAD }.varied(&mut rng).check();
+    }
+    for (dilation, input) in [([2, 2], [13, 18]), ([1, 3], [9, 8]), ([4, 2], [3, 21])] {
+        let padding = [dilation[0] + 1, dilation[1] - 1, dilation[0], 2];
+        Conv { channels: [32, 35], input, dilation, padding, ..Conv::WINOGRAD }.varied(&mut rng).check();
+    }
+}
+
+#[test]
+fn compact_and_expanded_winograd_weights_give_the_same_values() {
+    // The narrowest vectors keep the weights compact only in the deeper layer.
+    for channels in [[100, 70], [181, 170]] {
+        let hinted = |hint| Conv { channels, input: [9, 14], hint: Some(hint), ..Conv::WINOGRAD }.trial();
+        check_alike(hinted([7, 7]), hinted([56, 56]));
+    }
+}
+
+#[test]
+fn pointwise_planes_of_every_length() {
+    let mut rng = fastrand::Rng::with_seed(8);
+    let planes = (1..=70).map(|width| ([5, 1 + width], [1 + width % 2, width], 1 + width % 3));
+    for (channels, input, groups) in planes {
+        Conv { channels, input, groups, layouts: [Layout::Nchw; 2], ..Conv::POINTWISE.varied(&mut rng) }
+            .check();
+    }
+}
+
+#[test]
+fn half_types_accumulate_in_f32() {
+    let mut rng = fastrand::Rng::with_seed(5);
+    let strided = Conv {
+        channels: [7, 21],
+        input: [9, 8],
+        window: [3, 2],
+        stride: [2, 1],
+        padding: [1; 4],
+        ..Conv::POINTWISE
+    };
+    for conv in [
+        strided,
+        Conv { channels: [600, 9], ..Conv::POINTWISE },
+        Conv { channels: [32, 32], ..Conv::WINOGRAD },
+    ] {
+        for _ in 0..6 {
+            conv.varied(&mut rng).of(Type::F16).check();
+            conv.varied(&mut rng).of(Type::Bf16).check();
+        }
+    }
+}
+
+#[test]
+fn channel_ranges_and_reversed_axes_give_the_same_values() {
+    for conv in [Conv::POINTWISE, Conv::WINOGRAD] {
+        let trial = Conv { channels: [16, 32], residual: Residual::Given, ..conv }.trial();
+        check_arrangements(&trial, &[Arrangement::Pitched(1), Arrangement::Mirrored]);
+    }
+}
+
+#[test]
+fn direct_convolution_keeps_a_nan_within_its_windows() {
+    let conv = Conv {
+        channels: [32, 32],
+        input: [8, 8],
+        then: Fused::named("relu"),
+        ..Conv::POINTWISE.square(3, 1)
+    };
+    check(&with_nan_at(conv.trial(), Layout::Nhwc, [1, 32, 8, 8], [0, 4 * 8 + 4]));
+}

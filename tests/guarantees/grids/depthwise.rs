@@ -1,0 +1,128 @@
+//! Layers in which each output channel reads one input channel.
+
+use kernlet::Layout;
+
+use super::{Checked, check, with_nan_at};
+use crate::common::LAYOUTS;
+use crate::operators::conv::Conv;
+use crate::values::Type;
+
+#[test]
+fn every_length_of_each_tile() {
+    for (size, stride) in [(3, 1), (3, 2), (5, 1), (5, 2), (7, 1), (7, 2), (2, 3)] {
+        for len in (1..=35).chain([49, 65]) {
+            let conv = Conv::DEPTHWISE.square(size, stride);
+            Conv { groups: 17, input: [1 + len % 4, len], ..conv }.check();
+            for layout in [Layout::Nchw, Layout::Nchw4] {
+                Conv { groups: 5, input: [len, 9 + len * 7 % 30], layouts: [layout; 2], ..conv }.check();
+            }
+        }
+    }
+}
+
+#[test]
+fn every_channel_count_and_multiplier() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for groups in (1..=35).chain([72, 200]) {
+        for multiplier in [1, 1 + groups % 5, 17] {
+            let input = [rng.usize(1..6), rng.usize(1..20)];
+            Conv { groups, channels: [1, multiplier], input, ..Conv::DEPTHWISE }.varied(&mut rng).check();
+        }
+    }
+}
+
+#[test]
+fn any_window_stride_dilation_and_padding() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    for round in 0..600 {
+        let mut pair = |range: std::ops::Range<usize>| [rng.usize(range.clone()), rng.usize(range)];
+        let (window, stride, dilation, extra) = (pair(1..9), pair(1..5), pair(1..4), pair(0..30));
+        let ([top, left], [bottom, right]) = (pair(0..12), pair(0..12));
+        let padding = [top, left, bottom, right];
+        let input = [0, 1].map(|axis| {
+            ((window[axis] - 1) * dilation[axis] + 1 + extra[axis])
+                .saturating_sub(padding[axis] + padding[axis + 2])
+        });
+        let (batch, groups) = (rng.usize(1..3), rng.usize(1..20));
+        let conv = Conv { batch, groups, input, window, stride, dilation, padding, ..Conv::DEPTHWISE }
+            .varied(&mut rng);
+        match round % 6 {
+            0 => conv.of(Type::F16).check(),
+            1 => conv.of(Type::Bf16).check(),
+            _ => conv.check(),
+        }
+    }
+}
+
+#[test]
+fn square_windows_on_the_slider() {
+    let mut rng = fastrand::Rng::with_seed(6);
+    for round in 0..900 {
+        let (size, stride) = [(3, 1), (3, 1), (3, 2), (5, 1), (5, 2), (7, 1)][rng.usize(..6)];
+        let dilation = [0; 2].map(|_| if stride == 1 && rng.bool() { rng.usize(1..4) } else { 1 });
+        let most = if rng.u8(..4) == 0 { 20 } else { size / 2 * dilation[0] };
+        let padding = [0; 4].map(|_| rng.usize(..=most));
+        let input = [0, 1].map(|axis| {
+            let extra = rng.usize(..if axis == round % 2 { 70 } else { 9 });
+            ((size - 1) * dilation[axis] + 1 + extra).saturating_sub(padding[axis] + padding[axis + 2])
+        });
+        let layout = LAYOUTS[rng.usize(..3)];
+        let groups = if layout == Layout::Nhwc { rng.usize(8..36) } else { [4, 7, 8][rng.usize(..3)] };
+        let channels = [1, if rng.u8(..6) == 0 { 3 } else { 1 }];
+        let shape =
+            Conv { groups, channels, input, dilation, padding, ..Conv::DEPTHWISE.square(size, stride) };
+        let conv =
+            Conv { layouts: [layout; 2], ..if round % 3 == 0 { shape.varied(&mut rng) } else { shape } };
+        match round % 7 {
+            0 => conv.of(Type::F16).check(),
+            1 => conv.of(Type::Bf16).check(),
+            _ => conv.check(),
+        }
+    }
+}
+
+#[test]
+fn one_dimensional_layers() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    for taps in [1, 2, 3, 4, 9, 15, 31] {
+        for (len, stride, dilation) in [(11, 1, 1), (40, 1, 1), (333, 1, 1), (100, 2, 1), (200, 1, 4)] {
+            let padding = [0, (taps - 1) * dilation, len % 2, 0];
+            let shape = Conv { input: [1, len], window: [1, taps], padding, ..Conv::DEPTHWISE };
+            for (layout, height) in LAYOUTS.into_iter().flat_map(|layout| [(layout, 1), (layout, 3)]) {
+                let shape = Conv { input: [height, len], groups: 16 + 4 * (taps % 3) + height / 3, ..shape };
+                let conv = Conv { stride: [1, stride], dilation: [1, dilation], ..shape.varied(&mut rng) };
+                Conv { layouts: [layout; 2], ..conv }.check();
+            }
+        }
+    }
+}
+
+#[test]
+fn short_windows_on_many_channels() {
+    let mut rng = fastrand::Rng::with_seed(13);
+    for taps in 1..=4 {
+        for groups in [31, 32, 63, 64, 65, 100, 128] {
+            let (stride, dilation) = ([1, rng.usize(1..3)], [1, rng.usize(1..3)]);
+            let (input, padding) =
+                ([rng.usize(1..3), rng.usize(7..140)], [0, rng.usize(0..7), 0, rng.usize(0..3)]);
+            let conv = Conv {
+                input,
+                groups,
+                window: [1, taps],
+                stride,
+                dilation,
+                padding,
+                ..Conv::DEPTHWISE.varied(&mut rng)
+            };
+            Conv { layouts: [Layout::Nhwc; 2], ..conv }.check();
+        }
+    }
+}
+
+#[test]
+fn a_nan_stays_within_its_windows() {
+    for (layout, size) in LAYOUTS.into_iter().flat_map(|layout| [3, 4, 5, 7].map(|size| (layout, size))) {
+        let conv = Conv { input: [18, 18], layouts: [layout; 2], ..Conv::DEPTHWISE.square(size, 1) };
+        check(&with_nan_at(conv.trial(), layout, [1, 20, 18, 18], [0, 9 * 18 + 9]));
+    }
+}
