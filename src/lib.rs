@@ -51,6 +51,7 @@
 //! - Nothing outside the given elements is read or written, and no alignment is needed.
 //! - No result depends on alignment, batch size or the number of threads.
 //! - NaN propagates, through relu and max pooling too. Subnormals are computed.
+//! - The default floating-point mode is assumed, and never changed.
 //! - `f16` and `bf16` are computed in `f32` and rounded once.
 //!
 //! # Features

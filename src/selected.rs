@@ -4,7 +4,7 @@
 #[derive(Clone, Copy, Debug)]
 #[expect(dead_code, reason = "only `Debug` reads the fields")]
 pub(crate) enum Selected {
-    Dense(()),
+    Dense(kernlet_kernels::conv::DenseKernel),
 
     Depthwise(()),
     Pool(()),

@@ -49,11 +49,16 @@ impl<'a> LinearBuilder<'a> {
         Self { conv: self.conv.activation(activation), ..self }
     }
 
+    /// As [`Conv2dBuilder::zero_weights_below`]. The default is 0, which keeps all.
+    pub fn zero_weights_below(self, magnitude: f32) -> Self {
+        Self { conv: self.conv.zero_weights_below(magnitude), ..self }
+    }
+
     /// Checks the settings and packs the weights, as [`Conv2dBuilder::build`] does.
     ///
     /// # Errors
-    /// If the weights do not have two axes or are empty, if the bias has another length, or if the
-    /// memory cannot be had.
+    /// If the weights do not have two axes or are empty, if the bias has another length, if the
+    /// smallest weight is negative or NaN, or if the memory cannot be had.
     pub fn build(self, cx: &Context) -> Result<Linear> {
         let shape = self.shape;
         ensure!(

@@ -39,6 +39,9 @@ pub trait Element: bytemuck::Pod + Send + Sync + sealed::Sealed {
 
 /// An element that widens to `f32`. Vectors load and store only these as numbers.
 pub trait Float: Element {
+    /// Whether a register holds it as it is. The others have 16 bits.
+    const IS_F32: bool = matches!(Self::DTYPE, DType::F32);
+
     /// The same number as an `f32`.
     fn widen(self) -> f32;
     /// The nearest value, ties to even.

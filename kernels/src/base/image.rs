@@ -269,6 +269,29 @@ impl<Borrow> ImageView<Borrow> {
     }
 }
 
+impl ImageStrides {
+    #[inline]
+    fn dense(size: [usize; 3], arrangement: Arrangement) -> Self {
+        let [height, width, channels] = size.map(|len| len as isize);
+        match arrangement {
+            Arrangement::Interleaved => Self::uniform(width * channels, channels, 1),
+            Arrangement::Planar => Self::uniform(width, 1, height * width),
+            Arrangement::Quads => Self { row: 4 * width, column: 4, quad: 4 * height * width, lane: 1 },
+        }
+    }
+}
+
+impl<'a> Image<'a> {
+    /// [`ImageMut::dense`], for reading.
+    #[inline]
+    pub fn dense_of<T: Element>(data: &'a [T], size: [usize; 3], arrangement: Arrangement) -> Self {
+        assert!(data.len() >= ImageMut::dense_len(size, arrangement));
+        let strides = ImageStrides::dense(size, arrangement);
+        // SAFETY: these strides reach only the first `dense_len` elements.
+        unsafe { Self::from_raw_parts(data.as_ptr().cast_mut().cast(), T::DTYPE, size, strides) }
+    }
+}
+
 impl<'a> ImageMut<'a> {
     /// The number of elements in a dense image of `size`, counting spare lanes.
     #[inline]
@@ -281,14 +304,7 @@ impl<'a> ImageMut<'a> {
     #[inline]
     pub fn dense<T: Element>(data: &'a mut [T], size: [usize; 3], arrangement: Arrangement) -> Self {
         assert!(data.len() >= Self::dense_len(size, arrangement));
-        let [height, width, channels] = size.map(|len| len as isize);
-        let strides = match arrangement {
-            Arrangement::Interleaved => ImageStrides::uniform(width * channels, channels, 1),
-            Arrangement::Planar => ImageStrides::uniform(width, 1, height * width),
-            Arrangement::Quads => {
-                ImageStrides { row: 4 * width, column: 4, quad: 4 * height * width, lane: 1 }
-            }
-        };
+        let strides = ImageStrides::dense(size, arrangement);
         // SAFETY: these strides give each element its own place among the first `dense_len`.
         unsafe { Self::from_raw_parts(data.as_mut_ptr().cast(), T::DTYPE, size, strides) }
     }

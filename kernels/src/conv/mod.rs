@@ -1,53 +1,22 @@
 //! Dense and grouped convolution.
 //!
-//! One matrix [`product`], on one register [`tile`], does nearly all the arithmetic. [`direct`] feeds it an image's
-//! windows, [`planar`] the planes of an NCHW image, and [`winograd`] transformed 6x6 patches.
-//! Small groups have a tile of their own ([`diagonal`]).
-//! [`bands`] converts whatever they cannot reach in place, a cache-sized part at a time.
+//! | File | Runs |
+//! |---|---|
+//! | [`winograd_3x3`] | 3x3 windows at stride 1, with enough channels |
+//! | [`small_groups`] | Groups of four or eight channels |
+//! | [`nchw_1x1`] | Pointwise layers from NCHW to NCHW |
+//! | [`any_window`] | All others |
+//!
+//! [`plan`] selects one. All but the small groups feed the matrix product of [`gemm`](crate::gemm).
 
+mod any_window;
 mod bands;
-mod diagonal;
-mod direct;
+mod nchw_1x1;
 mod plan;
-mod planar;
 mod regions;
-mod winograd;
+mod small_groups;
+mod task;
+mod winograd_3x3;
 
-pub use bands::Bands;
-pub use plan::{ConvPlan, Preferences};
-
-use crate::base::{Addend, Image, ImageMut, Window};
-
-/// The shape of a convolution's weights.
-#[derive(Clone, Copy, Debug)]
-pub struct Filter {
-    /// The number of groups.
-    pub groups: usize,
-    /// The input channels of one group.
-    pub inputs: usize,
-    /// The output channels of one group.
-    pub outputs: usize,
-    /// The window. Where it starts does not matter.
-    pub window: Window,
-}
-
-impl Filter {
-    /// The number of weights behind one output.
-    fn depth(&self) -> usize {
-        self.inputs * self.window.taps()
-    }
-}
-
-/// A convolution of one image, or a block of one.
-pub struct ConvTask<'a> {
-    /// All input channels.
-    pub input: Image<'a>,
-    /// The window, as seen from `input`.
-    pub window: Window,
-    /// Of the output's size.
-    pub addend: Addend<Image<'a>>,
-    /// The output channels from `first_channel` on.
-    pub output: ImageMut<'a>,
-    /// A multiple of the plan's grain.
-    pub first_channel: usize,
-}
+pub use plan::{ConvPlan, DenseCall, DenseKernel, Preferences};
+pub use task::{ConvTask, Filter};

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use crate::base::{Axis, Image, Window, even_part};
-use crate::gemm::product::{ROW_GRAIN, Row};
+use crate::gemm::{ROW_GRAIN, Row};
 
 /// The most regions in a block.
 const MAX_REGIONS: usize = 32;

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::product::best_vectors;
+use super::shapes::best_vectors;
+use crate::simd::Target;
 
 /// How the output channels are cut. Each group's last panel may be narrower.
 #[derive(Clone, Copy, Debug)]
@@ -30,15 +31,16 @@ pub(crate) struct Panel {
 
 impl Panels {
     /// Panels of `vectors` vectors, in which a channel takes two lanes if `paired`.
-    pub fn of_vectors([groups, outputs]: [usize; 2], lanes: usize, paired: bool, vectors: usize) -> Self {
+    pub fn of_vectors([groups, outputs]: [usize; 2], target: Target, paired: bool, vectors: usize) -> Self {
+        let lanes = target.lanes();
         let per_vector = lanes >> usize::from(paired);
         Self { groups, outputs, per_vector, lanes, width: vectors * per_vector }
     }
 
     /// Panels for the best tile, unless that leaves a last one of a single vector, which is slow.
-    pub fn new([groups, outputs]: [usize; 2], lanes: usize, paired: bool) -> Self {
-        let [best, other] =
-            [best_vectors(lanes), 3].map(|n| Self::of_vectors([groups, outputs], lanes, paired, n));
+    pub fn new([groups, outputs]: [usize; 2], target: Target, paired: bool) -> Self {
+        let [best, other] = [best_vectors(target.capabilities()), 3]
+            .map(|n| Self::of_vectors([groups, outputs], target, paired, n));
         let leaves_one = |panels: Self| (1..=panels.per_vector).contains(&(outputs % panels.width));
         if leaves_one(best) && !leaves_one(other) && other.width.is_multiple_of(4) { other } else { best }
     }

@@ -6,13 +6,16 @@ use pulp::{Simd, WithSimd};
 use super::lookahead::{Lookahead, STEPS_PER_FETCH};
 use super::product::{BURST, MAX_VECTORS, Product, Row};
 use crate::base::{Clamp, MAX_LANES};
-use crate::simd::{F32s, in_register, unrolled};
+use crate::simd::{Capable, F32s, Kernel, in_register, unrolled};
 use crate::stage::Sink;
 
 /// The steps that one turn of the inner loop takes, where the inputs come in bursts.
 pub(super) const TURN: usize = 4;
 
-/// Sums in registers. Every method has the conditions of [`Product::compute`].
+/// Sums in registers.
+///
+/// Each unsafe method is given a product that meets the conditions of [`Product::compute`], some of its
+/// rows, and pointers to what the product's formula reads or writes for them.
 pub(super) struct Tile<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>(
     [[F32s<S>; VECTORS]; HEIGHT],
 );
@@ -78,7 +81,7 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
                 for offsets in turns {
                     // A lone vector's inputs are operands of its products, and on Intel an index in
                     // their address splits each in two. So the pointers move instead.
-                    if VECTORS == 1 && !PAIRED && S::F32_LANES == MAX_LANES {
+                    if const { VECTORS == 1 && !PAIRED && S::CAPABILITIES.broadcast_operands } {
                         let step = offsets[0].wrapping_sub(std::mem::replace(&mut moved, offsets[0]));
                         for i in 0..HEIGHT {
                             inputs[i] = in_register(inputs[i].wrapping_offset(step));
@@ -133,10 +136,10 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
         product.width - (Self::RESULTS - 1) * S::F32_LANES
     }
 
-    /// Whether a row's result `j` may be partial. Only AVX-512 stores part of a vector at no cost.
+    /// Whether a row's result `j` may be partial.
     #[inline(always)]
     const fn is_masked(j: usize) -> bool {
-        S::F32_LANES == MAX_LANES && j + 1 == Self::RESULTS
+        S::CAPABILITIES.cheap_masks && j + 1 == Self::RESULTS
     }
 
     #[inline(always)]
@@ -149,6 +152,7 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
     /// clamped: the stores take longest, and hold up the next tile.
     #[inline(always)]
     pub unsafe fn store_rows(mut self, product: &Product<'_>, rows: &[Row; HEIGHT]) {
+        debug_assert!(Self::fits_rows(product));
         let (simd, last, Sink { output, addend, clamp }) =
             (self.0[0][0].simd, Self::last_len(product), product.sink);
         let mut starts = [0; HEIGHT];
@@ -190,7 +194,7 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
     /// Writes a row's result `j`, where the last one has `last` columns.
     #[inline(always)]
     unsafe fn write(result: F32s<S>, to: *mut f32, j: usize, last: usize) {
-        // SAFETY: the caller has as many columns.
+        // SAFETY: only the last result of a row can be short, and it is then masked.
         unsafe { if Self::is_masked(j) { result.write_partial(to, last) } else { result.write(to) } }
     }
 
@@ -212,6 +216,7 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
     /// twelve steps, so they are transposed until each vector lies in one plane.
     #[inline(always)]
     pub unsafe fn store_quads(mut self, product: &Product<'_>, rows: &[Row; HEIGHT]) {
+        debug_assert!(Self::fits_quads(product, rows));
         let (simd, Sink { output, addend, clamp }) = (self.0[0][0].simd, product.sink);
         let [min, max] = [F32s::splat(simd, clamp.min), F32s::splat(simd, clamp.max)];
         for distance in [1, 2] {
@@ -243,27 +248,33 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
         );
     }
 
-    /// Leaves any other tile to a [`Remainder`].
+    /// Finishes any other tile, by way of memory.
     #[inline(always)]
-    pub fn spill(mut self, spilled: &mut Spilled) {
+    pub unsafe fn store_in_pieces(
+        mut self,
+        product: &Product<'_>,
+        rows: &[Row; HEIGHT],
+        spilled: &mut Spilled,
+    ) {
         self.each(
             #[inline(always)]
             |sum, i, j| sum.store(&mut spilled[i][j * S::F32_LANES..]),
         );
+        SpilledTile { product, rows, sums: spilled }.call(self.0[0][0].simd);
     }
 }
 
 /// A tile that is stored a piece at a time, with the conditions of [`Product::compute`].
-pub(super) struct Remainder<'a> {
-    pub product: &'a Product<'a>,
-    pub rows: &'a [Row],
-    pub sums: &'a Spilled,
+struct SpilledTile<'a> {
+    product: &'a Product<'a>,
+    rows: &'a [Row],
+    sums: &'a Spilled,
 }
 
 /// A tile's sums in memory, with room to read a vector from any column.
 pub(super) type Spilled = [[f32; (MAX_VECTORS + 1) * MAX_LANES]; 8];
 
-impl WithSimd for Remainder<'_> {
+impl WithSimd for SpilledTile<'_> {
     type Output = ();
 
     #[inline(always)]

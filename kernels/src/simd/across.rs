@@ -14,11 +14,11 @@ impl<S: Simd> F32s<S> {
     /// `from` is readable.
     #[inline(always)]
     pub unsafe fn read_repeated<T: Float>(simd: S, from: *const T) -> Self {
-        // SAFETY: the caller's promise, and only `f32` has four bytes.
+        // SAFETY: one element is read from memory, and a vector from its copies.
         unsafe {
-            match const { size_of::<T>() } {
-                4 => Self::splat(simd, from.cast::<f32>().read()),
-                _ => Self::read(simd, [from.read(); crate::base::MAX_LANES].as_ptr()),
+            match const { T::IS_F32 } {
+                true => Self::splat(simd, from.cast::<f32>().read()),
+                false => Self::read(simd, [from.read(); crate::base::MAX_LANES].as_ptr()),
             }
         }
     }
@@ -29,11 +29,11 @@ impl<S: Simd> F32s<S> {
     /// `from` is readable for four elements.
     #[inline(always)]
     pub unsafe fn read_repeated_quad<T: Float>(simd: S, from: *const T) -> Self {
-        // SAFETY: the caller's promise, and only `f32` has four bytes.
+        // SAFETY: four elements are read from memory, and a vector from their copies.
         unsafe {
-            match const { size_of::<T>() } {
-                4 => Self::read_quads(simd, from.cast(), 0),
-                _ => {
+            match const { T::IS_F32 } {
+                true => Self::read_quads(simd, from.cast(), 0),
+                false => {
                     let quads = [from.cast::<u64>().read_unaligned(); crate::base::MAX_LANES / 4];
                     Self::read(simd, quads.as_ptr().cast::<T>())
                 }
@@ -43,30 +43,26 @@ impl<S: Simd> F32s<S> {
 
     /// Exchanges the lanes whose indices differ in the bit `DISTANCE`, which is below the lane count.
     #[inline(always)]
-    #[allow(unused_unsafe, unused_variables)]
     pub fn exchange<const DISTANCE: usize>(self) -> Self {
         let simd = self.simd;
-        // SAFETY: each arm runs on its own target.
-        unsafe {
-            per_target!(S {
-                avx512 => Self::from_native(simd, match DISTANCE {
-                    1 => _mm512_permute_ps::<0xb1>(self.native()),
-                    2 => _mm512_permute_ps::<0x4e>(self.native()),
-                    4 => _mm512_shuffle_f32x4::<0xb1>(self.native(), self.native()),
-                    _ => _mm512_shuffle_f32x4::<0x4e>(self.native(), self.native()),
-                }),
-                avx2 => Self::from_native(simd, match DISTANCE {
-                    1 => _mm256_permute_ps::<0xb1>(self.native()),
-                    2 => _mm256_permute_ps::<0x4e>(self.native()),
-                    _ => _mm256_permute2f128_ps::<1>(self.native(), self.native()),
-                }),
-                neon => Self::from_native(simd, match DISTANCE {
-                    1 => vrev64q_f32(self.native()),
-                    _ => vextq_f32::<2>(self.native(), self.native()),
-                }),
-                scalar => self,
-            })
-        }
+        per_target!(S as cpu {
+            avx512 => Self::from_native(simd, match DISTANCE {
+                1 => cpu.avx512f._mm512_permute_ps::<0xb1>(self.native()),
+                2 => cpu.avx512f._mm512_permute_ps::<0x4e>(self.native()),
+                4 => cpu.avx512f._mm512_shuffle_f32x4::<0xb1>(self.native(), self.native()),
+                _ => cpu.avx512f._mm512_shuffle_f32x4::<0x4e>(self.native(), self.native()),
+            }),
+            avx2 => Self::from_native(simd, match DISTANCE {
+                1 => cpu.avx._mm256_permute_ps::<0xb1>(self.native()),
+                2 => cpu.avx._mm256_permute_ps::<0x4e>(self.native()),
+                _ => cpu.avx._mm256_permute2f128_ps::<1>(self.native(), self.native()),
+            }),
+            neon => Self::from_native(simd, match DISTANCE {
+                1 => cpu.neon.vrev64q_f32(self.native()),
+                _ => cpu.neon.vextq_f32::<2>(self.native(), self.native()),
+            }),
+            scalar => self,
+        })
     }
 
     /// Combines the upper half of the lanes with the lower, again and again. Every lane gets the

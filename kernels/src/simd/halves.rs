@@ -3,12 +3,12 @@
 use half::{bf16, f16};
 use pulp::Simd;
 
-use super::F32s;
 #[allow(unused_imports)]
 use super::arch::*;
 #[allow(unused_imports)]
 use super::memory::{first_lanes, read_prefix, write_prefix};
-use crate::base::{DType, Float, MAX_LANES};
+use super::{Capable, F32s};
+use crate::base::{DType, Float};
 
 /// One 16-bit value for each lane of an [`F32s`], packed into the low half of a register.
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ impl<S: Simd> Halves<S> {
     /// `from` is readable for every lane.
     #[inline(always)]
     pub unsafe fn read(simd: S, from: *const u16) -> Self {
-        // SAFETY: the caller's promise, and each arm runs on its own target.
+        // SAFETY: each arm runs on its own target and reads 16 bits for each lane.
         Self(unsafe {
             per_target!(S {
                 avx512 => F32s::from_native(simd, _mm512_zextsi256_si512(_mm256_loadu_si256(from.cast()))),
@@ -34,7 +34,7 @@ impl<S: Simd> Halves<S> {
     /// `to` is writable for every lane.
     #[inline(always)]
     pub unsafe fn write(self, to: *mut u16) {
-        // SAFETY: the caller's promise, and each arm runs on its own target.
+        // SAFETY: each arm runs on its own target and writes 16 bits for each lane.
         unsafe {
             per_target!(S {
                 avx512 => _mm256_storeu_si256(to.cast(), _mm512_castsi512_si256(self.0.native())),
@@ -51,9 +51,10 @@ impl<S: Simd> Halves<S> {
     /// `len` is at least 1 and at most the lane count, and `from` is readable for `len` elements.
     #[inline(always)]
     pub unsafe fn read_partial(simd: S, from: *const u16, len: usize) -> Self {
+        debug_assert!((1..=S::F32_LANES).contains(&len));
         // SAFETY: each arm runs on its own target and reads `len` elements.
         unsafe {
-            if const { S::F32_LANES < MAX_LANES } && len == S::F32_LANES {
+            if const { !S::CAPABILITIES.cheap_masks } && len == S::F32_LANES {
                 return Self::read(simd, from);
             }
             Self(per_target!(S {
@@ -74,9 +75,10 @@ impl<S: Simd> Halves<S> {
     /// `len` is at least 1 and at most the lane count, and `to` is writable for `len` elements.
     #[inline(always)]
     pub unsafe fn write_partial(self, to: *mut u16, len: usize) {
+        debug_assert!((1..=S::F32_LANES).contains(&len));
         // SAFETY: each arm runs on its own target and writes `len` elements.
         unsafe {
-            if const { S::F32_LANES < MAX_LANES } && len == S::F32_LANES {
+            if const { !S::CAPABILITIES.cheap_masks } && len == S::F32_LANES {
                 return self.write(to);
             }
             per_target!(S {
@@ -91,31 +93,34 @@ impl<S: Simd> Halves<S> {
     /// `T` is a half type.
     #[inline(always)]
     pub fn widen<T: Float>(self) -> F32s<S> {
-        if const { matches!(T::DTYPE, DType::F16) } { self.widen_f16() } else { self.widen_bf16() }
+        match const { T::DTYPE } {
+            DType::F16 => self.widen_f16(),
+            DType::Bf16 => self.widen_bf16(),
+            DType::F32 => unreachable!(),
+        }
     }
 
     /// Rounds to the half type `T`: to nearest, ties to even.
     #[inline(always)]
     pub fn narrow<T: Float>(value: F32s<S>) -> Self {
-        if const { matches!(T::DTYPE, DType::F16) } {
-            Self::narrow_f16(value)
-        } else {
-            Self::narrow_bf16(value)
+        match const { T::DTYPE } {
+            DType::F16 => Self::narrow_f16(value),
+            DType::Bf16 => Self::narrow_bf16(value),
+            DType::F32 => unreachable!(),
         }
     }
 
     #[inline(always)]
-    #[allow(unused_unsafe)]
     pub fn widen_f16(self) -> F32s<S> {
         let Self(bits @ F32s { simd, .. }) = self;
-        // SAFETY: each arm runs on its own target.
+        // SAFETY: pulp has no token for F16C or NEON's conversions, which these targets include.
         unsafe {
-            per_target!(S {
-                avx512 => F32s::from_native(simd, _mm512_cvtph_ps(_mm512_castsi512_si256(bits.native()))),
-                avx2 => F32s::from_native(simd, _mm256_cvtph_ps(_mm256_castsi256_si128(bits.native()))),
+            per_target!(S as cpu {
+                avx512 => F32s::from_native(simd, cpu.avx512f._mm512_cvtph_ps(cpu.avx512f._mm512_castsi512_si256(bits.native()))),
+                avx2 => F32s::from_native(simd, _mm256_cvtph_ps(cpu.avx._mm256_castsi256_si128(bits.native()))),
                 neon => {
                     // `vreinterpret_f16_u16` and its inverse demand fp16, and so would stay out of line.
-                    let halves = std::mem::transmute::<uint16x4_t, float16x4_t>(vget_low_u16(bits.native()));
+                    let halves = std::mem::transmute::<uint16x4_t, float16x4_t>(cpu.neon.vget_low_u16(bits.native()));
                     F32s::from_native(simd, vcvt_f32_f16(halves))
                 },
                 scalar => F32s::splat(simd, widen_one_f16(bits.native())),
@@ -124,23 +129,22 @@ impl<S: Simd> Halves<S> {
     }
 
     #[inline(always)]
-    #[allow(unused_unsafe)]
     fn narrow_f16(value: F32s<S>) -> Self {
         let simd = value.simd;
-        // SAFETY: each arm runs on its own target.
+        // SAFETY: pulp has no token for F16C or NEON's conversions, which these targets include.
         Self(unsafe {
-            per_target!(S {
+            per_target!(S as cpu {
                 avx512 => {
-                    let bits = _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(value.native());
-                    F32s::from_native(simd, _mm512_zextsi256_si512(bits))
+                    let bits = cpu.avx512f._mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(value.native());
+                    F32s::from_native(simd, cpu.avx512f._mm512_zextsi256_si512(bits))
                 },
                 avx2 => {
                     let bits = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(value.native());
-                    F32s::from_native(simd, _mm256_zextsi128_si256(bits))
+                    F32s::from_native(simd, cpu.avx._mm256_zextsi128_si256(bits))
                 },
                 neon => {
                     let bits = std::mem::transmute::<float16x4_t, uint16x4_t>(vcvt_f16_f32(value.native()));
-                    F32s::from_native(simd, vcombine_u16(bits, vdup_n_u16(0)))
+                    F32s::from_native(simd, cpu.neon.vcombine_u16(bits, cpu.neon.vdup_n_u16(0)))
                 },
                 scalar => F32s::from_native(simd, narrow_one_f16(value.native())),
             })
@@ -148,48 +152,39 @@ impl<S: Simd> Halves<S> {
     }
 
     #[inline(always)]
-    #[allow(unused_unsafe)]
     pub fn widen_bf16(self) -> F32s<S> {
         let Self(bits @ F32s { simd, .. }) = self;
-        // SAFETY: each arm runs on its own target.
-        unsafe {
-            per_target!(S {
-                avx512 => {
-                    let sources = bytemuck::cast(const { super::counting::<16>(0, 1 << 16) });
-                    F32s::from_native(simd, _mm512_maskz_permutexvar_epi16(0xaaaa_aaaa, sources, bits.native()))
-                },
-                avx2 => {
-                    let wide = _mm256_cvtepu16_epi32(_mm256_castsi256_si128(bits.native()));
-                    F32s::from_native(simd, _mm256_slli_epi32::<16>(wide))
-                },
-                neon => F32s::from_native(simd, vshll_n_u16::<16>(vget_low_u16(bits.native()))),
-                scalar => F32s::from_native(simd, bits.native::<u32>() << 16),
-            })
-        }
+        per_target!(S as cpu {
+            avx512 => {
+                let sources = bytemuck::cast(const { super::counting::<16>(0, 1 << 16) });
+                F32s::from_native(simd, cpu.avx512bw._mm512_maskz_permutexvar_epi16(0xaaaa_aaaa, sources, bits.native()))
+            },
+            avx2 => {
+                let wide = cpu.avx2._mm256_cvtepu16_epi32(cpu.avx._mm256_castsi256_si128(bits.native()));
+                F32s::from_native(simd, cpu.avx2._mm256_slli_epi32::<16>(wide))
+            },
+            neon => F32s::from_native(simd, cpu.neon.vshll_n_u16::<16>(cpu.neon.vget_low_u16(bits.native()))),
+            scalar => F32s::from_native(simd, bits.native::<u32>() << 16),
+        })
     }
 
     #[inline(always)]
-    #[allow(unused_unsafe)]
     fn narrow_bf16(value: F32s<S>) -> Self {
         let simd = value.simd;
-        #[allow(unused_variables)]
         let rounded = round_upper_half(value);
-        // SAFETY: each arm runs on its own target.
-        Self(unsafe {
-            per_target!(S {
-                avx512 => {
-                    let odd_halves = bytemuck::cast(const { super::counting::<16>(3 << 16 | 1, 4 << 16 | 4) });
-                    F32s::from_native(simd, _mm512_permutexvar_epi16(odd_halves, rounded.native()))
-                },
-                avx2 => {
-                    let low = _mm256_srli_epi32::<16>(rounded.native());
-                    let bits = _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256::<1>(low));
-                    F32s::from_native(simd, _mm256_zextsi128_si256(bits))
-                },
-                neon => F32s::from_native(simd, vcombine_u16(vshrn_n_u32::<16>(rounded.native()), vdup_n_u16(0))),
-                scalar => F32s::from_native(simd, u32::from(bf16::from_f32(value.native()).to_bits())),
-            })
-        })
+        Self(per_target!(S as cpu {
+            avx512 => {
+                let odd_halves = bytemuck::cast(const { super::counting::<16>(3 << 16 | 1, 4 << 16 | 4) });
+                F32s::from_native(simd, cpu.avx512bw._mm512_permutexvar_epi16(odd_halves, rounded.native()))
+            },
+            avx2 => {
+                let low = cpu.avx2._mm256_srli_epi32::<16>(rounded.native());
+                let bits = cpu.sse4_1._mm_packus_epi32(cpu.avx._mm256_castsi256_si128(low), cpu.avx2._mm256_extracti128_si256::<1>(low));
+                F32s::from_native(simd, cpu.avx._mm256_zextsi128_si256(bits))
+            },
+            neon => F32s::from_native(simd, cpu.neon.vcombine_u16(cpu.neon.vshrn_n_u32::<16>(rounded.native()), cpu.neon.vdup_n_u16(0))),
+            scalar => F32s::from_native(simd, u32::from(bf16::from_f32(value.native()).to_bits())),
+        }))
     }
 }
 
@@ -200,22 +195,21 @@ impl<S: Simd> F32s<S> {
     /// `from` is readable for two vectors.
     #[inline(always)]
     pub(super) unsafe fn read_two_bf16(simd: S, from: *const bf16) -> [Self; 2] {
-        // SAFETY: the caller's promise, and each arm runs on its own target.
+        // SAFETY: two vectors of bf16 are as long as one of `f32`.
         unsafe {
-            #[allow(unused_variables)]
             let (bits, zero) = (Self::read(simd, from.cast::<f32>()), Self::zero(simd));
-            per_target!(S {
+            per_target!(S as cpu {
                 avx512 => [
-                    Self::from_native(simd, _mm512_unpacklo_epi16(zero.native(), bits.native())),
-                    Self::from_native(simd, _mm512_unpackhi_epi16(zero.native(), bits.native())),
+                    Self::from_native(simd, cpu.avx512bw._mm512_unpacklo_epi16(zero.native(), bits.native())),
+                    Self::from_native(simd, cpu.avx512bw._mm512_unpackhi_epi16(zero.native(), bits.native())),
                 ],
                 avx2 => [
-                    Self::from_native(simd, _mm256_unpacklo_epi16(zero.native(), bits.native())),
-                    Self::from_native(simd, _mm256_unpackhi_epi16(zero.native(), bits.native())),
+                    Self::from_native(simd, cpu.avx2._mm256_unpacklo_epi16(zero.native(), bits.native())),
+                    Self::from_native(simd, cpu.avx2._mm256_unpackhi_epi16(zero.native(), bits.native())),
                 ],
                 neon => [
-                    Self::from_native(simd, vzip1q_u16(zero.native(), bits.native())),
-                    Self::from_native(simd, vzip2q_u16(zero.native(), bits.native())),
+                    Self::from_native(simd, cpu.neon.vzip1q_u16(zero.native(), bits.native())),
+                    Self::from_native(simd, cpu.neon.vzip2q_u16(zero.native(), bits.native())),
                 ],
                 scalar => unreachable!("one lane has no quads"),
             })
@@ -230,7 +224,7 @@ impl<S: Simd> F32s<S> {
     #[allow(unused_unsafe, unused_variables, unreachable_code, reason = "a scalar build has no use for it")]
     pub(super) unsafe fn write_two_bf16([first, second]: [Self; 2], to: *mut bf16) {
         let (a, b) = (round_upper_half(first), round_upper_half(second));
-        // SAFETY: the caller's promise, and each arm runs on its own target.
+        // SAFETY: each arm runs on its own target and writes one register, which is two vectors of bf16.
         unsafe {
             per_target!(S {
                 avx512 => {
@@ -263,17 +257,24 @@ fn narrow_one_f16(value: f32) -> u32 {
 #[inline(always)]
 fn round_upper_half<S: Simd>(value: F32s<S>) -> F32s<S> {
     let simd = value.simd;
-    #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
-    if const { S::F32_LANES == 16 } {
-        // SAFETY: only AVX-512 has sixteen lanes. Its masks do the same in two steps fewer.
-        return F32s::from_native(simd, unsafe {
-            let (bits, nan) = (value.native(), _mm512_set1_epi32(f32::NAN.to_bits() as i32));
-            let is_number = _mm512_cmp_ps_mask::<_CMP_ORD_Q>(value.native(), value.native());
-            let odd = _mm512_mask_test_epi32_mask(is_number, bits, _mm512_set1_epi32(1 << 16));
-            let if_even = _mm512_mask_add_epi32(nan, is_number, bits, _mm512_set1_epi32(0x7fff));
-            _mm512_mask_add_epi32(if_even, odd, bits, _mm512_set1_epi32(0x8000))
-        });
-    }
+    per_target!(S as cpu {
+        // Masks do the same in two steps fewer.
+        avx512 => {
+            let (bits, nan) = (value.native(), cpu.avx512f._mm512_set1_epi32(f32::NAN.to_bits() as i32));
+            let is_number = cpu.avx512f._mm512_cmp_ps_mask::<_CMP_ORD_Q>(value.native(), value.native());
+            let odd = cpu.avx512f._mm512_mask_test_epi32_mask(is_number, bits, cpu.avx512f._mm512_set1_epi32(1 << 16));
+            let if_even = cpu.avx512f._mm512_mask_add_epi32(nan, is_number, bits, cpu.avx512f._mm512_set1_epi32(0x7fff));
+            F32s::from_native(simd, cpu.avx512f._mm512_mask_add_epi32(if_even, odd, bits, cpu.avx512f._mm512_set1_epi32(0x8000)))
+        },
+        avx2 => round_upper_half_anywhere(value),
+        neon => round_upper_half_anywhere(value),
+        scalar => round_upper_half_anywhere(value),
+    })
+}
+
+#[inline(always)]
+fn round_upper_half_anywhere<S: Simd>(value: F32s<S>) -> F32s<S> {
+    let simd = value.simd;
     let bits: S::u32s = value.native();
     let upper = simd.wrapping_dyn_shr_u32s(bits, simd.splat_u32s(16));
     let odd = simd.and_u32s(upper, simd.splat_u32s(1));

@@ -33,31 +33,23 @@ impl<S: Simd> Mask for M32s<S> {
     }
 
     #[inline(always)]
-    #[allow(unused_unsafe)]
     fn any(self) -> bool {
-        // SAFETY: each arm runs on its own target.
-        unsafe {
-            per_target!(S {
-                avx512 => bytemuck::cast::<_, u16>(self.raw) != 0,
-                avx2 => _mm256_movemask_ps(bytemuck::cast(self.raw)) != 0,
-                neon => vmaxvq_u32(bytemuck::cast(self.raw)) != 0,
-                scalar => self.simd.first_true_m32s(self.raw) == 0,
-            })
-        }
+        per_target!(S as cpu {
+            avx512 => bytemuck::cast::<_, u16>(self.raw) != 0,
+            avx2 => cpu.avx._mm256_movemask_ps(bytemuck::cast(self.raw)) != 0,
+            neon => cpu.neon.vmaxvq_u32(bytemuck::cast(self.raw)) != 0,
+            scalar => self.simd.first_true_m32s(self.raw) == 0,
+        })
     }
 
     #[inline(always)]
-    #[allow(unused_unsafe)]
     fn all(self) -> bool {
-        // SAFETY: each arm runs on its own target.
-        unsafe {
-            per_target!(S {
-                avx512 => bytemuck::cast::<_, u16>(self.raw) == u16::MAX,
-                avx2 => _mm256_movemask_ps(bytemuck::cast(self.raw)) == 0xff,
-                neon => vminvq_u32(bytemuck::cast(self.raw)) != 0,
-                scalar => self.any(),
-            })
-        }
+        per_target!(S as cpu {
+            avx512 => bytemuck::cast::<_, u16>(self.raw) == u16::MAX,
+            avx2 => cpu.avx._mm256_movemask_ps(bytemuck::cast(self.raw)) == 0xff,
+            neon => cpu.neon.vminvq_u32(bytemuck::cast(self.raw)) != 0,
+            scalar => self.any(),
+        })
     }
 }
 

@@ -1,7 +1,6 @@
-//! Loads and stores of any element type, whole or partial. None touches a byte outside its range.
+//! Loads and stores of any float type, whole or partial. None touches a byte outside its range.
 //!
-//! The type is tested with `if const`, whose other side is never compiled. A `match` would inline
-//! every side at every use, which slows the build.
+//! The type is tested with `if const`, whose other side is never compiled.
 
 use pulp::Simd;
 
@@ -51,9 +50,9 @@ impl<S: Simd> F32s<S> {
     /// `from` is readable for one vector.
     #[inline(always)]
     pub unsafe fn read<T: Float>(simd: S, from: *const T) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: either side moves one `T` for each lane, and needs no alignment.
         unsafe {
-            if const { size_of::<T>() == 4 } {
+            if const { T::IS_F32 } {
                 Self { simd, raw: from.cast::<S::f32s>().read_unaligned() }
             } else {
                 Halves::read(simd, from.cast()).widen::<T>()
@@ -67,9 +66,9 @@ impl<S: Simd> F32s<S> {
     /// `to` is writable for one vector.
     #[inline(always)]
     pub unsafe fn write<T: Float>(self, to: *mut T) {
-        // SAFETY: the caller's promise.
+        // SAFETY: either side moves one `T` for each lane, and needs no alignment.
         unsafe {
-            if const { size_of::<T>() == 4 } {
+            if const { T::IS_F32 } {
                 to.cast::<S::f32s>().write_unaligned(self.raw)
             } else {
                 Halves::narrow::<T>(self).write(to.cast())
@@ -83,9 +82,10 @@ impl<S: Simd> F32s<S> {
     /// `len` is at least 1 and at most the lane count, and `from` is readable for `len` elements.
     #[inline(always)]
     pub unsafe fn read_partial<T: Float>(simd: S, from: *const T, len: usize) -> Self {
+        debug_assert!((1..=S::F32_LANES).contains(&len));
         // SAFETY: each arm runs on its own target and reads `len` elements.
         unsafe {
-            if const { size_of::<T>() == 2 } {
+            if const { !T::IS_F32 } {
                 Halves::read_partial(simd, from.cast(), len).widen::<T>()
             } else {
                 per_target!(S {
@@ -111,9 +111,10 @@ impl<S: Simd> F32s<S> {
     /// `len` is at least 1 and at most the lane count, and `to` is writable for `len` elements.
     #[inline(always)]
     pub unsafe fn write_partial<T: Float>(self, to: *mut T, len: usize) {
+        debug_assert!((1..=S::F32_LANES).contains(&len));
         // SAFETY: each arm runs on its own target and writes `len` elements.
         unsafe {
-            if const { size_of::<T>() == 2 } {
+            if const { !T::IS_F32 } {
                 Halves::narrow::<T>(self).write_partial(to.cast(), len);
             } else {
                 per_target!(S {
@@ -161,6 +162,7 @@ pub(super) fn first_lanes(len: usize) -> u16 {
 #[allow(dead_code, reason = "not every target uses it")]
 pub(super) unsafe fn read_prefix(from: *const u8, bytes: usize) -> u128 {
     let mut rest = 0;
+    debug_assert!(bytes < 16 && bytes.is_multiple_of(2));
     // SAFETY: the three pieces add up to `bytes`.
     unsafe {
         if bytes & 2 != 0 {
@@ -184,6 +186,7 @@ pub(super) unsafe fn read_prefix(from: *const u8, bytes: usize) -> u128 {
 #[allow(dead_code, reason = "not every target uses it")]
 pub(super) unsafe fn write_prefix(to: *mut u8, bytes: usize, bits: u128) {
     let mut rest = bits as u64;
+    debug_assert!(bytes < 16 && bytes.is_multiple_of(2));
     // SAFETY: the three pieces add up to `bytes`.
     unsafe {
         if bytes & 8 != 0 {

@@ -4,20 +4,44 @@
 //! A kernel is a [`pulp::WithSimd`] impl that computes on [`F32s`]. Everything between its
 //! `with_simd` and the arithmetic must be `#[inline(always)]`, closures too: a function that stays
 //! out of line is compiled without the target's features and runs many times slower.
+#![cfg_attr(
+    not(all(target_arch = "x86_64", feature = "avx512", feature = "avx2")),
+    allow(unused_variables, unused_unsafe, reason = "the arms that need them may be left out")
+)]
 
-/// Picks an expression by the instruction set of `$S`, at compile time. Arms for instruction sets
-/// outside this build are dropped, so each may name its own intrinsics.
+/// Picks an expression by the instruction set of `$S`, at compile time. The match is exhaustive, so a
+/// new instruction set compiles only once every operation has an arm for it. Arms for those outside
+/// this build are dropped, so each may name its own intrinsics.
+///
+/// With `S as cpu`, an arm has pulp's token for its instruction set, whose intrinsics are safe.
 macro_rules! per_target {
-    ($S:ty { avx512 => $avx512:expr, avx2 => $avx2:expr, neon => $neon:expr, scalar => $scalar:expr $(,)? }) => {
+    ($S:ty $(as $cpu:ident)? {
+        avx512 => $avx512:expr, avx2 => $avx2:expr, neon => $neon:expr, scalar => $scalar:expr $(,)?
+    }) => {
         match const { <$S as $crate::simd::Capable>::ISA } {
             #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
-            $crate::simd::Isa::Avx512 => $avx512,
+            $crate::simd::Isa::Avx512 => {
+                $(per_target!(@token $cpu: pulp::x86::V4);)?
+                $avx512
+            }
             #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
-            $crate::simd::Isa::Avx2 => $avx2,
+            $crate::simd::Isa::Avx2 => {
+                $(per_target!(@token $cpu: pulp::x86::V3);)?
+                $avx2
+            }
             #[cfg(all(target_arch = "aarch64", feature = "neon"))]
-            $crate::simd::Isa::Neon => $neon,
+            $crate::simd::Isa::Neon => {
+                $(per_target!(@token $cpu: pulp::aarch64::Neon);)?
+                $neon
+            }
             $crate::simd::Isa::Scalar => $scalar,
         }
+    };
+    (@token $cpu:ident: $Token:ty) => {
+        #[allow(unused_variables, unused_unsafe)]
+        // SAFETY: a token is empty, and this arm is reached only with one of that very type, which
+        // `dispatch.rs` has made from a `Target`.
+        let $cpu = const { unsafe { std::mem::zeroed::<$Token>() } };
     };
 }
 
@@ -41,6 +65,8 @@ mod shift;
 mod shuffle;
 mod span;
 mod target;
+#[cfg(test)]
+mod tests;
 mod unrolled;
 mod unzip;
 mod vector;

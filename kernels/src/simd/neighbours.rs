@@ -11,7 +11,7 @@ impl<S: Simd> F32s<S> {
     /// `from` is readable for two elements.
     #[inline(always)]
     pub unsafe fn read_pair(simd: S, from: *const f32) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: an `f64` is as long as the two elements, and the scalar target reads less.
         unsafe {
             if S::IS_SCALAR {
                 Self::read(simd, from)

@@ -17,12 +17,6 @@ pub(crate) fn opaque(mut value: isize) -> isize {
 
 /// The same address, which the compiler no longer takes apart into a base and an index.
 #[inline(always)]
-#[allow(unused_mut, clippy::pointers_in_nomem_asm_block, reason = "only x86 has the block, which is empty")]
-pub(crate) fn in_register<T>(mut address: *const T) -> *const T {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: there is no instruction.
-    unsafe {
-        std::arch::asm!("/* {} */", inout(reg) address, options(pure, nomem, nostack, preserves_flags))
-    };
-    address
+pub(crate) fn in_register<T>(address: *const T) -> *const T {
+    std::ptr::with_exposed_provenance(opaque(address.expose_provenance() as isize) as usize)
 }

@@ -5,8 +5,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 use bytemuck::Pod;
 use pulp::Simd;
 
-#[allow(unused_imports)]
-use super::arch::*;
+use super::Capable;
 
 /// One register of `f32`s. It carries its target's token, so formulas use ordinary operators.
 #[derive(Clone, Copy, Debug)]
@@ -62,44 +61,36 @@ impl<S: Simd> F32s<S> {
     pub fn mul_add(self, factor: impl Operand<S>, addend: impl Operand<S>) -> Self {
         let simd = self.simd;
         let (factor, addend) = (factor.vector(simd).raw, addend.vector(simd).raw);
-        let raw = if S::IS_SCALAR {
-            simd.add_f32s(simd.mul_f32s(self.raw, factor), addend)
-        } else {
+        let raw = if const { S::CAPABILITIES.fused_multiply_add } {
             simd.mul_add_f32s(self.raw, factor, addend)
+        } else {
+            simd.add_f32s(simd.mul_f32s(self.raw, factor), addend)
         };
         Self { simd, raw }
     }
 
     /// The larger of `self` and a bound that is not NaN. NaN in `self` passes through.
     #[inline(always)]
-    #[allow(unused_unsafe, unused_variables)]
     pub fn at_least(self, bound: impl Operand<S>) -> Self {
         let (simd, bound) = (self.simd, bound.vector(self.simd));
-        // SAFETY: each arm runs on its own target. x86 returns the second operand if either is NaN.
-        unsafe {
-            per_target!(S {
-                avx512 => Self::from_native(simd, _mm512_max_ps(bound.native(), self.native())),
-                avx2 => Self::from_native(simd, _mm256_max_ps(bound.native(), self.native())),
-                neon => Self::from_native(simd, vmaxq_f32(bound.native(), self.native())),
-                scalar => if bound.native::<f32>() > self.native() { bound } else { self },
-            })
-        }
+        per_target!(S as cpu {
+            avx512 => Self::from_native(simd, cpu.avx512f._mm512_max_ps(bound.native(), self.native())),
+            avx2 => Self::from_native(simd, cpu.avx._mm256_max_ps(bound.native(), self.native())),
+            neon => Self::from_native(simd, cpu.neon.vmaxq_f32(bound.native(), self.native())),
+            scalar => if bound.native::<f32>() > self.native() { bound } else { self },
+        })
     }
 
     /// The smaller of `self` and a bound that is not NaN. NaN in `self` passes through.
     #[inline(always)]
-    #[allow(unused_unsafe, unused_variables)]
     pub fn at_most(self, bound: impl Operand<S>) -> Self {
         let (simd, bound) = (self.simd, bound.vector(self.simd));
-        // SAFETY: each arm runs on its own target. x86 returns the second operand if either is NaN.
-        unsafe {
-            per_target!(S {
-                avx512 => Self::from_native(simd, _mm512_min_ps(bound.native(), self.native())),
-                avx2 => Self::from_native(simd, _mm256_min_ps(bound.native(), self.native())),
-                neon => Self::from_native(simd, vminq_f32(bound.native(), self.native())),
-                scalar => if bound.native::<f32>() < self.native() { bound } else { self },
-            })
-        }
+        per_target!(S as cpu {
+            avx512 => Self::from_native(simd, cpu.avx512f._mm512_min_ps(bound.native(), self.native())),
+            avx2 => Self::from_native(simd, cpu.avx._mm256_min_ps(bound.native(), self.native())),
+            neon => Self::from_native(simd, cpu.neon.vminq_f32(bound.native(), self.native())),
+            scalar => if bound.native::<f32>() < self.native() { bound } else { self },
+        })
     }
 
     /// Limits each lane to bounds that are not NaN. NaN passes through, and `max` wins over `min`.

@@ -5,25 +5,21 @@ use pulp::Simd;
 #[allow(unused_imports)]
 use super::arch::*;
 use super::mask::M32s;
-use super::{F32s, Lanes, PLACE_BITS, Vector};
+use super::{Capable, F32s, Lanes, PLACE_BITS, Vector};
 use crate::base::Float;
 
 /// Rounds in one direction, given its name on x86, on NEON and in the standard library.
 macro_rules! rounding {
     ($method:ident, $x86:ident, $neon:ident, $scalar:ident) => {
         #[inline(always)]
-        #[allow(unused_unsafe)]
         fn $method(self) -> Self {
             let simd = self.simd;
-            // SAFETY: each arm runs on its own target.
-            unsafe {
-                per_target!(S {
-                    avx512 => Self::from_native(simd, _mm512_roundscale_ps::<$x86>(self.native())),
-                    avx2 => Self::from_native(simd, _mm256_round_ps::<$x86>(self.native())),
-                    neon => Self::from_native(simd, $neon(self.native())),
-                    scalar => Self::splat(simd, self.native::<f32>().$scalar()),
-                })
-            }
+            per_target!(S as cpu {
+                avx512 => Self::from_native(simd, cpu.avx512f._mm512_roundscale_ps::<$x86>(self.native())),
+                avx2 => Self::from_native(simd, cpu.avx._mm256_round_ps::<$x86>(self.native())),
+                neon => Self::from_native(simd, cpu.neon.$neon(self.native())),
+                scalar => Self::splat(simd, self.native::<f32>().$scalar()),
+            })
         }
     };
 }
@@ -55,22 +51,27 @@ impl<S: Simd> F32s<S> {
         Self::from_native(simd, simd.wrapping_dyn_shl_u32s(self.native(), simd.splat_u32s(bits)))
     }
 
+    /// One factor cannot reach the subnormals.
+    #[inline(always)]
+    fn scale_in_two_steps(self, power: Self) -> Self {
+        // The sum's lowest bits hold `power` plus the biases of both factors.
+        let biased = power + (12_582_912.0 + 254.0);
+        let first = biased.shift_left(22).and_bits(f32::INFINITY);
+        self * first * biased.bits_to_exponent().sub_bits(first)
+    }
+
     /// `value`, or NaN where `self` is NaN.
     #[inline(always)]
-    #[allow(unused_unsafe)]
     fn nan_or(self, value: Self) -> Self {
         let simd = self.simd;
-        // SAFETY: each arm runs on its own target.
-        unsafe {
-            per_target!(S {
-                avx512 => Self::select(self.equal(self), value, self),
-                // A true comparison is all ones, which is a NaN.
-                avx2 => value.or_bits(Self::from_native(simd, _mm256_cmp_ps::<_CMP_UNORD_Q>(self.native(), self.native()))),
-                // The instructions that make `value` pass on a NaN in either operand.
-                neon => value,
-                scalar => Self::select(self.equal(self), value, Self::splat(simd, f32::NAN)),
-            })
-        }
+        per_target!(S as cpu {
+            avx512 => Self::select(self.equal(self), value, self),
+            // A true comparison is all ones, which is a NaN.
+            avx2 => value.or_bits(Self::from_native(simd, cpu.avx._mm256_cmp_ps::<_CMP_UNORD_Q>(self.native(), self.native()))),
+            // The instructions that make `value` pass on a NaN in either operand.
+            neon => value,
+            scalar => Self::select(self.equal(self), value, Self::splat(simd, f32::NAN)),
+        })
     }
 }
 
@@ -96,19 +97,20 @@ impl<S: Simd> Vector for F32s<S> {
 
     #[inline(always)]
     unsafe fn read<T: Float>(simd: S, from: *const T) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: `LANES` is one register.
         unsafe { F32s::read(simd, from) }
     }
 
     #[inline(always)]
     unsafe fn write<T: Float>(self, to: *mut T) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `LANES` is one register.
         unsafe { F32s::write(self, to) }
     }
 
     #[inline(always)]
     unsafe fn write_streaming(self, to: *mut f32) {
-        // SAFETY: the caller's promise, and each arm runs on its own target.
+        debug_assert!(to.addr().is_multiple_of(size_of::<S::f32s>()));
+        // SAFETY: each arm runs on its own target and writes one aligned register.
         unsafe {
             per_target!(S {
                 avx512 => _mm512_stream_ps(to, self.native()),
@@ -125,23 +127,10 @@ impl<S: Simd> Vector for F32s<S> {
     }
 
     #[inline(always)]
-    #[allow(unused_unsafe, unused_variables)]
     fn pick(self, places: impl Lanes<Self>) -> Self {
         let simd = self.simd;
         let lanes = simd.wrapping_dyn_shr_u32s(places.like(self).native(), simd.splat_u32s(PLACE_BITS));
-        let lanes = Self::from_native(simd, lanes);
-        // SAFETY: each arm runs on its own target.
-        unsafe {
-            per_target!(S {
-                avx512 => Self::from_native(simd, _mm512_permutexvar_ps(lanes.native(), self.native())),
-                avx2 => Self::from_native(simd, _mm256_permutevar8x32_ps(self.native(), lanes.native())),
-                neon => {
-                    let bytes = lanes.mul_bits(f32::from_bits(0x0404_0404)).add_bits(f32::from_bits(0x0302_0100));
-                    Self::from_native(simd, vqtbl1q_u8(self.native(), bytes.native()))
-                },
-                scalar => self,
-            })
-        }
+        self.permute(Self::from_native(simd, lanes))
     }
 
     #[inline(always)]
@@ -152,7 +141,7 @@ impl<S: Simd> Vector for F32s<S> {
     #[inline(always)]
     fn exact_mul_add(self, factor: impl Lanes<Self>, addend: impl Lanes<Self>) -> Self {
         let (factor, addend) = (factor.like(self), addend.like(self));
-        if const { S::IS_SCALAR } {
+        if const { !S::CAPABILITIES.fused_multiply_add } {
             let (a, b, c): (f32, f32, f32) = (self.native(), factor.native(), addend.native());
             return Self::splat(self.simd, (f64::from(a) * f64::from(b) + f64::from(c)) as f32);
         }
@@ -193,16 +182,12 @@ impl<S: Simd> Vector for F32s<S> {
     #[inline(always)]
     fn scale(self, power: impl Lanes<Self>) -> Self {
         let power = power.like(self);
-        #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
-        if const { S::F32_LANES == 16 } {
-            // SAFETY: only AVX-512 has sixteen lanes.
-            return Self::from_native(self.simd, unsafe { _mm512_scalef_ps(self.native(), power.native()) });
-        }
-        // Two factors, since one cannot reach the subnormals. The sum's lowest bits hold `power`
-        // plus the biases of both.
-        let biased = power + (12_582_912.0 + 254.0);
-        let first = biased.shift_left(22).and_bits(f32::INFINITY);
-        self * first * biased.bits_to_exponent().sub_bits(first)
+        per_target!(S as cpu {
+            avx512 => Self::from_native(self.simd, cpu.avx512f._mm512_scalef_ps(self.native(), power.native())),
+            avx2 => self.scale_in_two_steps(power),
+            neon => self.scale_in_two_steps(power),
+            scalar => self.scale_in_two_steps(power),
+        })
     }
 
     #[inline(always)]
@@ -238,17 +223,13 @@ impl<S: Simd> Vector for F32s<S> {
     }
 
     #[inline(always)]
-    #[allow(unused_unsafe)]
     fn bits_to_number(self) -> Self {
         let simd = self.simd;
-        // SAFETY: each arm runs on its own target.
-        unsafe {
-            per_target!(S {
-                avx512 => Self::from_native(simd, _mm512_cvtepi32_ps(self.native())),
-                avx2 => Self::from_native(simd, _mm256_cvtepi32_ps(self.native())),
-                neon => Self::from_native(simd, vcvtq_f32_s32(self.native())),
-                scalar => Self::splat(simd, self.native::<i32>() as f32),
-            })
-        }
+        per_target!(S as cpu {
+            avx512 => Self::from_native(simd, cpu.avx512f._mm512_cvtepi32_ps(self.native())),
+            avx2 => Self::from_native(simd, cpu.avx._mm256_cvtepi32_ps(self.native())),
+            neon => Self::from_native(simd, cpu.neon.vcvtq_f32_s32(self.native())),
+            scalar => Self::splat(simd, self.native::<i32>() as f32),
+        })
     }
 }

@@ -2,53 +2,52 @@
 
 use pulp::Simd;
 
-use super::F32s;
 #[allow(unused_imports)]
 use super::arch::*;
+use super::{Capable, F32s};
 
 impl<S: Simd> F32s<S> {
     /// The last `N` lanes of `before`, and then those of `self`. `N` is 1 or 4. Not for the scalar target.
     #[inline(always)]
-    #[allow(unused_unsafe, unused_variables)]
     pub fn after<const N: usize>(self, before: Self) -> Self {
         let simd = self.simd;
-        // SAFETY: each arm runs on its own target.
-        unsafe {
-            per_target!(S {
-                avx512 => Self::from_native(simd, match N {
-                    1 => _mm512_alignr_epi32::<15>(self.native(), before.native()),
-                    _ => _mm512_alignr_epi32::<12>(self.native(), before.native()),
-                }),
-                avx2 => {
-                    let quads = _mm256_permute2x128_si256::<0x21>(before.native(), self.native());
-                    Self::from_native(simd, if N == 1 { _mm256_alignr_epi8::<12>(self.native(), quads) } else { quads })
-                },
-                neon => if N == 1 { Self::from_native(simd, vextq_f32::<3>(before.native(), self.native())) } else { before },
-                scalar => before,
-            })
-        }
+        per_target!(S as cpu {
+            avx512 => Self::from_native(simd, match N {
+                1 => cpu.avx512f._mm512_alignr_epi32::<15>(self.native(), before.native()),
+                _ => cpu.avx512f._mm512_alignr_epi32::<12>(self.native(), before.native()),
+            }),
+            avx2 => {
+                let quads = cpu.avx2._mm256_permute2x128_si256::<0x21>(before.native(), self.native());
+                Self::from_native(simd, if N == 1 { cpu.avx2._mm256_alignr_epi8::<12>(self.native(), quads) } else { quads })
+            },
+            neon => if N == 1 { Self::from_native(simd, cpu.neon.vextq_f32::<3>(before.native(), self.native())) } else { before },
+            scalar => before,
+        })
     }
 
-    /// Whether [`Self::towards`] exists. With narrower vectors, enough loads stay within a line.
-    pub const SHIFTS: bool = S::F32_LANES == 16;
+    /// Whether [`Self::towards`] is faster than a load.
+    pub const SHIFTS: bool = S::CAPABILITIES.line_wide;
 
     /// The vector that starts `N` elements after `self`, given the one that starts four after it.
+    /// `N` is below 4. Not for the scalar target.
     #[inline(always)]
-    #[allow(unused_variables)]
     pub fn towards<const N: usize>(self, next: Self) -> Self {
-        #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
-        if Self::SHIFTS {
-            let (low, high) = (self.native(), next.native());
-            // SAFETY: only AVX-512 has sixteen lanes.
-            return Self::from_native(self.simd, unsafe {
-                match N {
-                    0 => low,
-                    1 => _mm512_alignr_epi8::<4>(high, low),
-                    2 => _mm512_alignr_epi8::<8>(high, low),
-                    _ => _mm512_alignr_epi8::<12>(high, low),
-                }
-            });
-        }
-        unreachable!()
+        let simd = self.simd;
+        per_target!(S as cpu {
+            avx512 => Self::from_native(simd, match N {
+                0 => self.native(),
+                1 => cpu.avx512bw._mm512_alignr_epi8::<4>(next.native(), self.native()),
+                2 => cpu.avx512bw._mm512_alignr_epi8::<8>(next.native(), self.native()),
+                _ => cpu.avx512bw._mm512_alignr_epi8::<12>(next.native(), self.native()),
+            }),
+            avx2 => Self::from_native(simd, match N {
+                0 => self.native(),
+                1 => cpu.avx2._mm256_alignr_epi8::<4>(next.native(), self.native()),
+                2 => cpu.avx2._mm256_alignr_epi8::<8>(next.native(), self.native()),
+                _ => cpu.avx2._mm256_alignr_epi8::<12>(next.native(), self.native()),
+            }),
+            neon => next.delayed(self, 4 - N),
+            scalar => next,
+        })
     }
 }

@@ -27,9 +27,9 @@ impl<S: Simd> F32s<S> {
     #[inline(always)]
     pub fn weave(planes: [Self; 4]) -> [Self; 4] {
         let [a, b, c, d] = Self::transpose_within_quads(planes);
-        match S::F32_LANES {
-            1 => planes,
-            8 => {
+        match S::F32_LANES / 4 {
+            0 => planes,
+            2 => {
                 let [first, third, ..] = Self::transpose_quads([a, b, a, b]);
                 let [second, fourth, ..] = Self::transpose_quads([c, d, c, d]);
                 [first, second, third, fourth]
@@ -41,9 +41,9 @@ impl<S: Simd> F32s<S> {
     /// The inverse of [`Self::weave`].
     #[inline(always)]
     pub fn unweave(woven @ [first, second, third, fourth]: [Self; 4]) -> [Self; 4] {
-        match S::F32_LANES {
-            1 => woven,
-            8 => {
+        match S::F32_LANES / 4 {
+            0 => woven,
+            2 => {
                 let [a, b, ..] = Self::transpose_quads([first, third, first, third]);
                 let [c, d, ..] = Self::transpose_quads([second, fourth, second, fourth]);
                 Self::transpose_within_quads([a, b, c, d])
@@ -63,60 +63,52 @@ impl<S: Simd> F32s<S> {
 
     /// `[a0 b0 a1 b1]` and `[a2 b2 a3 b3]`, in each run of four lanes.
     #[inline(always)]
-    #[allow(unused_unsafe, unused_variables)]
     fn zip_within_quads(self, other: Self) -> [Self; 2] {
         let (simd, a, b) = (self.simd, self, other);
-        // SAFETY: each arm runs on its own target.
-        unsafe {
-            per_target!(S {
-                avx512 => [
-                    Self::from_native(simd, _mm512_unpacklo_ps(a.native(), b.native())),
-                    Self::from_native(simd, _mm512_unpackhi_ps(a.native(), b.native())),
-                ],
-                avx2 => [
-                    Self::from_native(simd, _mm256_unpacklo_ps(a.native(), b.native())),
-                    Self::from_native(simd, _mm256_unpackhi_ps(a.native(), b.native())),
-                ],
-                neon => [
-                    Self::from_native(simd, vzip1q_f32(a.native(), b.native())),
-                    Self::from_native(simd, vzip2q_f32(a.native(), b.native())),
-                ],
-                scalar => [a, b],
-            })
-        }
+        per_target!(S as cpu {
+            avx512 => [
+                Self::from_native(simd, cpu.avx512f._mm512_unpacklo_ps(a.native(), b.native())),
+                Self::from_native(simd, cpu.avx512f._mm512_unpackhi_ps(a.native(), b.native())),
+            ],
+            avx2 => [
+                Self::from_native(simd, cpu.avx._mm256_unpacklo_ps(a.native(), b.native())),
+                Self::from_native(simd, cpu.avx._mm256_unpackhi_ps(a.native(), b.native())),
+            ],
+            neon => [
+                Self::from_native(simd, cpu.neon.vzip1q_f32(a.native(), b.native())),
+                Self::from_native(simd, cpu.neon.vzip2q_f32(a.native(), b.native())),
+            ],
+            scalar => [a, b],
+        })
     }
 
     /// Transposes the square matrix whose elements are runs of four lanes, and whose rows are the
     /// first `S::F32_LANES / 4` vectors.
     #[inline(always)]
-    #[allow(unused_unsafe, unused_variables)]
     pub fn transpose_quads([a, b, c, d]: [Self; 4]) -> [Self; 4] {
         let simd = a.simd;
-        // SAFETY: each arm runs on its own target.
-        unsafe {
-            per_target!(S {
-                avx512 => {
-                    let ab_low = _mm512_shuffle_f32x4::<0x44>(a.native(), b.native());
-                    let ab_high = _mm512_shuffle_f32x4::<0xee>(a.native(), b.native());
-                    let cd_low = _mm512_shuffle_f32x4::<0x44>(c.native(), d.native());
-                    let cd_high = _mm512_shuffle_f32x4::<0xee>(c.native(), d.native());
-                    [
-                        Self::from_native(simd, _mm512_shuffle_f32x4::<0x88>(ab_low, cd_low)),
-                        Self::from_native(simd, _mm512_shuffle_f32x4::<0xdd>(ab_low, cd_low)),
-                        Self::from_native(simd, _mm512_shuffle_f32x4::<0x88>(ab_high, cd_high)),
-                        Self::from_native(simd, _mm512_shuffle_f32x4::<0xdd>(ab_high, cd_high)),
-                    ]
-                },
-                avx2 => [
-                    Self::from_native(simd, _mm256_permute2f128_ps::<0x20>(a.native(), b.native())),
-                    Self::from_native(simd, _mm256_permute2f128_ps::<0x31>(a.native(), b.native())),
-                    c,
-                    d,
-                ],
-                neon => [a, b, c, d],
-                scalar => [a, b, c, d],
-            })
-        }
+        per_target!(S as cpu {
+            avx512 => {
+                let ab_low = cpu.avx512f._mm512_shuffle_f32x4::<0x44>(a.native(), b.native());
+                let ab_high = cpu.avx512f._mm512_shuffle_f32x4::<0xee>(a.native(), b.native());
+                let cd_low = cpu.avx512f._mm512_shuffle_f32x4::<0x44>(c.native(), d.native());
+                let cd_high = cpu.avx512f._mm512_shuffle_f32x4::<0xee>(c.native(), d.native());
+                [
+                    Self::from_native(simd, cpu.avx512f._mm512_shuffle_f32x4::<0x88>(ab_low, cd_low)),
+                    Self::from_native(simd, cpu.avx512f._mm512_shuffle_f32x4::<0xdd>(ab_low, cd_low)),
+                    Self::from_native(simd, cpu.avx512f._mm512_shuffle_f32x4::<0x88>(ab_high, cd_high)),
+                    Self::from_native(simd, cpu.avx512f._mm512_shuffle_f32x4::<0xdd>(ab_high, cd_high)),
+                ]
+            },
+            avx2 => [
+                Self::from_native(simd, cpu.avx._mm256_permute2f128_ps::<0x20>(a.native(), b.native())),
+                Self::from_native(simd, cpu.avx._mm256_permute2f128_ps::<0x31>(a.native(), b.native())),
+                c,
+                d,
+            ],
+            neon => [a, b, c, d],
+            scalar => [a, b, c, d],
+        })
     }
 
     /// Reads a vector from runs of four that lie `stride` apart. One lane on the scalar target.
@@ -124,7 +116,6 @@ impl<S: Simd> F32s<S> {
     /// # Safety
     /// Each run is readable.
     #[inline(always)]
-    #[allow(unused_variables)]
     pub unsafe fn read_quads(simd: S, from: *const f32, stride: isize) -> Self {
         // SAFETY: each arm runs on its own target and reads the runs alone.
         unsafe {

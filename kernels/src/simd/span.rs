@@ -8,7 +8,7 @@ use pulp::Simd;
 use super::arch::*;
 #[allow(unused_imports)]
 use super::halves::Halves;
-use super::{F32s, Target};
+use super::{Capabilities, Capable, F32s, Target};
 use crate::base::{DType, Float, MAX_LANES};
 
 /// One vector's place in each of many rows of `T`. Lanes beyond either end of a row read as zero.
@@ -28,22 +28,23 @@ pub(crate) struct Span<S: Simd, T> {
 
 /// The fewest elements in a row that a [`Span`] can read.
 pub(crate) fn shortest_row(target: Target, dtype: DType) -> usize {
-    if masks(target.lanes(), dtype) { 1 } else { target.lanes() }
+    if masks(target.capabilities(), dtype) { 1 } else { target.lanes() }
 }
 
-const fn masks(lanes: usize, dtype: DType) -> bool {
-    lanes == 16 || lanes == 8 && matches!(dtype, DType::F32)
+const fn masks(capabilities: Capabilities, dtype: DType) -> bool {
+    capabilities.cheap_masks || capabilities.masked_loads && matches!(dtype, DType::F32)
 }
 
 impl<S: Simd, T: Float> Span<S, T> {
     /// The vector from `start` on, in rows of `len`, which is at least [`shortest_row`].
     #[inline(always)]
     pub fn new(simd: S, start: isize, len: usize) -> Self {
+        debug_assert!(masks(S::CAPABILITIES, T::DTYPE) || len >= S::F32_LANES);
         let lanes = S::F32_LANES as isize;
         let (first, end) =
             ((-start).clamp(0, lanes) as usize, (len as isize - start).clamp(0, lanes) as usize);
         let bits = ((1u32 << end) - (1u32 << first)) as u16;
-        let (offset, control) = if const { masks(S::F32_LANES, T::DTYPE) } {
+        let (offset, control) = if const { masks(S::CAPABILITIES, T::DTYPE) } {
             static STEP: [[u32; MAX_LANES]; 2] = [[u32::MAX; MAX_LANES], [0; MAX_LANES]];
             let step: &[f32] = bytemuck::cast_slice(STEP.as_flattened());
             let (before, through) = (&step[MAX_LANES - first..], &step[MAX_LANES - end..]);

@@ -2,86 +2,74 @@
 
 use pulp::Simd;
 
-use super::F32s;
 #[allow(unused_imports)]
 use super::arch::*;
+use super::{F32s, Vector};
 use crate::base::{Float, MAX_LANES};
 
 impl<S: Simd> F32s<S> {
     /// The even lanes of `self` and then of `other`, and likewise the odd ones.
     #[inline(always)]
-    #[allow(unused_unsafe, unused_variables)]
     pub fn unzip(self, other: Self) -> [Self; 2] {
         let (simd, a, b) = (self.simd, self, other);
-        // SAFETY: each arm runs on its own target.
-        unsafe {
-            per_target!(S {
-                avx512 => {
-                    let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
-                    let odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
-                    [
-                        Self::from_native(simd, _mm512_permutex2var_ps(a.native(), even, b.native())),
-                        Self::from_native(simd, _mm512_permutex2var_ps(a.native(), odd, b.native())),
-                    ]
-                },
-                avx2 => {
-                    let [low, high] = a.unzip_quads(b);
-                    [
-                        Self::from_native(simd, _mm256_shuffle_ps::<0x88>(low.native(), high.native())),
-                        Self::from_native(simd, _mm256_shuffle_ps::<0xdd>(low.native(), high.native())),
-                    ]
-                },
-                neon => [
-                    Self::from_native(simd, vuzp1q_f32(a.native(), b.native())),
-                    Self::from_native(simd, vuzp2q_f32(a.native(), b.native())),
-                ],
-                scalar => [a, b],
-            })
-        }
+        per_target!(S as cpu {
+            avx512 => {
+                let even = cpu.avx512f._mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+                let odd = cpu.avx512f._mm512_add_epi32(even, cpu.avx512f._mm512_set1_epi32(1));
+                [
+                    Self::from_native(simd, cpu.avx512f._mm512_permutex2var_ps(a.native(), even, b.native())),
+                    Self::from_native(simd, cpu.avx512f._mm512_permutex2var_ps(a.native(), odd, b.native())),
+                ]
+            },
+            avx2 => {
+                let [low, high] = a.unzip_quads(b);
+                [
+                    Self::from_native(simd, cpu.avx._mm256_shuffle_ps::<0x88>(low.native(), high.native())),
+                    Self::from_native(simd, cpu.avx._mm256_shuffle_ps::<0xdd>(low.native(), high.native())),
+                ]
+            },
+            neon => [
+                Self::from_native(simd, cpu.neon.vuzp1q_f32(a.native(), b.native())),
+                Self::from_native(simd, cpu.neon.vuzp2q_f32(a.native(), b.native())),
+            ],
+            scalar => [a, b],
+        })
     }
 
     /// [`Self::unzip`] for runs of four lanes. Not for the scalar target.
     #[inline(always)]
-    #[allow(unused_unsafe, unused_variables)]
     pub fn unzip_quads(self, other: Self) -> [Self; 2] {
         let (simd, a, b) = (self.simd, self, other);
-        // SAFETY: each arm runs on its own target.
-        unsafe {
-            per_target!(S {
-                avx512 => [
-                    Self::from_native(simd, _mm512_shuffle_f32x4::<0x88>(a.native(), b.native())),
-                    Self::from_native(simd, _mm512_shuffle_f32x4::<0xdd>(a.native(), b.native())),
-                ],
-                avx2 => [
-                    Self::from_native(simd, _mm256_permute2f128_ps::<0x20>(a.native(), b.native())),
-                    Self::from_native(simd, _mm256_permute2f128_ps::<0x31>(a.native(), b.native())),
-                ],
-                neon => [a, b],
-                scalar => [a, b],
-            })
-        }
+        per_target!(S as cpu {
+            avx512 => [
+                Self::from_native(simd, cpu.avx512f._mm512_shuffle_f32x4::<0x88>(a.native(), b.native())),
+                Self::from_native(simd, cpu.avx512f._mm512_shuffle_f32x4::<0xdd>(a.native(), b.native())),
+            ],
+            avx2 => [
+                Self::from_native(simd, cpu.avx._mm256_permute2f128_ps::<0x20>(a.native(), b.native())),
+                Self::from_native(simd, cpu.avx._mm256_permute2f128_ps::<0x31>(a.native(), b.native())),
+            ],
+            neon => [a, b],
+            scalar => [a, b],
+        })
     }
 
     /// The low halves of `self` and `other`, and likewise the high ones. Not for the scalar target.
     #[inline(always)]
-    #[allow(unused_unsafe, unused_variables)]
     pub fn unzip_halves(self, other: Self) -> [Self; 2] {
         let (simd, a, b) = (self.simd, self, other);
-        // SAFETY: each arm runs on its own target.
-        unsafe {
-            per_target!(S {
-                avx512 => [
-                    Self::from_native(simd, _mm512_shuffle_f32x4::<0x44>(a.native(), b.native())),
-                    Self::from_native(simd, _mm512_shuffle_f32x4::<0xee>(a.native(), b.native())),
-                ],
-                avx2 => a.unzip_quads(b),
-                neon => [
-                    Self::from_native(simd, vuzp1q_f64(a.native(), b.native())),
-                    Self::from_native(simd, vuzp2q_f64(a.native(), b.native())),
-                ],
-                scalar => [a, b],
-            })
-        }
+        per_target!(S as cpu {
+            avx512 => [
+                Self::from_native(simd, cpu.avx512f._mm512_shuffle_f32x4::<0x44>(a.native(), b.native())),
+                Self::from_native(simd, cpu.avx512f._mm512_shuffle_f32x4::<0xee>(a.native(), b.native())),
+            ],
+            avx2 => a.unzip_quads(b),
+            neon => [
+                Self::from_native(simd, cpu.neon.vuzp1q_f64(a.native(), b.native())),
+                Self::from_native(simd, cpu.neon.vuzp2q_f64(a.native(), b.native())),
+            ],
+            scalar => [a, b],
+        })
     }
 
     /// Deals the lanes of consecutive vectors out to `PHASES`, a power of two: singly, or in runs of four.
@@ -103,65 +91,60 @@ impl<S: Simd> F32s<S> {
     pub fn delayed(self, previous: Self, by: usize) -> Self {
         static COUNTING: [u32; 2 * MAX_LANES] = super::counting(0, 1);
         let skip = (S::F32_LANES - by).min(S::F32_LANES);
-        #[allow(unused_variables)]
-        let (simd, indices) = (self.simd, COUNTING[skip..].as_ptr());
-        // SAFETY: each arm runs on its own target and reads one vector of `indices`.
-        #[allow(unused_unsafe)]
-        unsafe {
-            per_target!(S {
-                avx512 => {
-                    let indices = _mm512_loadu_si512(indices.cast());
-                    Self::from_native(simd, _mm512_permutex2var_ps(previous.native(), indices, self.native()))
-                },
-                // The lanes that each vector gives are disjoint, so one rotation moves both.
-                avx2 => {
-                    let both = self.splice(skip, previous).native();
-                    Self::from_native(simd, _mm256_permutevar8x32_ps(both, _mm256_loadu_si256(indices.cast())))
-                },
-                neon => {
-                    let bytes = vmlaq_n_u32(vdupq_n_u32(0x0302_0100), vld1q_u32(indices), 0x0404_0404);
-                    let both = uint8x16x2_t(previous.native(), self.native());
-                    Self::from_native(simd, vqtbl2q_u8(both, vreinterpretq_u8_u32(bytes)))
-                },
-                scalar => if by == 0 { self } else { previous },
-            })
-        }
+        let (simd, indices) =
+            (self.simd, Self::load(self.simd, bytemuck::cast_slice::<_, f32>(&COUNTING[skip..])));
+        per_target!(S as cpu {
+            avx512 => Self::from_native(simd, cpu.avx512f._mm512_permutex2var_ps(previous.native(), indices.native(), self.native())),
+            // The lanes that each vector gives are disjoint, so one rotation moves both.
+            avx2 => self.splice(skip, previous).permute(indices),
+            neon => {
+                let both = uint8x16x2_t(previous.native(), self.native());
+                Self::from_native(simd, cpu.neon.vqtbl2q_u8(both, indices.lanes_to_bytes().native()))
+            },
+            scalar => if by == 0 { self } else { previous },
+        })
     }
 
     /// Lane `indices[i]` in each lane `i`. The indices are below the lane count.
     #[inline(always)]
-    #[allow(unused_unsafe, unused_variables)]
     pub fn pick(self, indices: &[u32; MAX_LANES]) -> Self {
-        let (simd, from) = (self.simd, indices.as_ptr());
-        // SAFETY: each arm runs on its own target and reads no more than `indices`.
-        unsafe {
-            per_target!(S {
-                avx512 => Self::from_native(simd, _mm512_permutexvar_ps(_mm512_loadu_si512(from.cast()), self.native())),
-                avx2 => Self::from_native(simd, _mm256_permutevar8x32_ps(self.native(), _mm256_loadu_si256(from.cast()))),
-                neon => {
-                    let bytes = vmlaq_n_u32(vdupq_n_u32(0x0302_0100), vld1q_u32(from), 0x0404_0404);
-                    Self::from_native(simd, vqtbl1q_u8(self.native(), vreinterpretq_u8_u32(bytes)))
-                },
-                scalar => self,
-            })
-        }
+        self.permute(Self::load(self.simd, bytemuck::cast_slice::<_, f32>(indices)))
+    }
+
+    /// [`Self::pick`] by the integers that the bits of `indices` spell.
+    #[inline(always)]
+    pub(super) fn permute(self, indices: Self) -> Self {
+        let simd = self.simd;
+        per_target!(S as cpu {
+            avx512 => Self::from_native(simd, cpu.avx512f._mm512_permutexvar_ps(indices.native(), self.native())),
+            avx2 => Self::from_native(simd, cpu.avx2._mm256_permutevar8x32_ps(self.native(), indices.native())),
+            neon => Self::from_native(simd, cpu.neon.vqtbl1q_u8(self.native(), indices.lanes_to_bytes().native())),
+            scalar => self,
+        })
+    }
+
+    /// For indices of lanes, those of their bytes.
+    #[inline(always)]
+    #[allow(dead_code, reason = "only NEON permutes bytes")]
+    fn lanes_to_bytes(self) -> Self {
+        self.mul_bits(f32::from_bits(0x0404_0404)).add_bits(f32::from_bits(0x0302_0100))
     }
 
     /// `1 / self`, for whole numbers from 1 to 31. AVX-512 picks it from a table, as it divides slowly.
     #[inline(always)]
     pub fn reciprocal_of_count(self) -> Self {
-        let one = Self::splat(self.simd, 1.0);
-        #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
-        if const { S::F32_LANES == 16 } {
-            // SAFETY: only AVX-512 has sixteen lanes.
-            return Self::from_native(self.simd, unsafe {
-                let counts = _mm512_cvtepi32_ps(bytemuck::cast(const { super::counting::<16>(0, 1) }));
-                let counts = Self::from_native(self.simd, counts);
-                let (low, high) = (one / counts, one / (counts + 16.0));
-                _mm512_permutex2var_ps(low.native(), _mm512_cvttps_epi32(self.native()), high.native())
-            });
-        }
-        one / self
+        let (simd, one) = (self.simd, Self::splat(self.simd, 1.0));
+        per_target!(S as cpu {
+            avx512 => {
+                let counts = cpu.avx512f._mm512_cvtepi32_ps(bytemuck::cast(const { super::counting::<16>(0, 1) }));
+                let counts = Self::from_native(simd, counts);
+                let (low, high, indices) = (one / counts, one / (counts + 16.0), cpu.avx512f._mm512_cvttps_epi32(self.native()));
+                Self::from_native(simd, cpu.avx512f._mm512_permutex2var_ps(low.native(), indices, high.native()))
+            },
+            avx2 => one / self,
+            neon => one / self,
+            scalar => one / self,
+        })
     }
 
     /// Replaces the first `len` lanes with elements from memory.
@@ -171,16 +154,16 @@ impl<S: Simd> F32s<S> {
     #[inline(always)]
     pub unsafe fn read_over<T: Float>(self, from: *const T, len: usize) -> Self {
         let simd = self.simd;
-        // SAFETY: the caller's promise.
+        // SAFETY: the same `len` elements.
         let read = unsafe { Self::read_partial(simd, from, len) };
-        #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
-        if const { S::F32_LANES == 16 } {
-            let mask = super::memory::first_lanes(len);
-            // SAFETY: only AVX-512 has sixteen lanes.
-            return Self::from_native(simd, unsafe {
-                _mm512_mask_mov_ps(self.native(), mask, read.native())
-            });
-        }
-        read.splice(len, self)
+        per_target!(S as cpu {
+            avx512 => {
+                let mask = super::memory::first_lanes(len);
+                Self::from_native(simd, cpu.avx512f._mm512_mask_mov_ps(self.native(), mask, read.native()))
+            },
+            avx2 => read.splice(len, self),
+            neon => read.splice(len, self),
+            scalar => read,
+        })
     }
 }

@@ -61,7 +61,7 @@ pub(crate) trait Vector:
     /// That of [`Self::read`].
     #[inline(always)]
     unsafe fn read_unordered<T: Float>(simd: Self::Simd, from: *const T) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the same elements, in an order that is allowed.
         unsafe { Self::read(simd, from) }
     }
     /// The inverse of [`Self::read_unordered`].
@@ -70,7 +70,7 @@ pub(crate) trait Vector:
     /// That of [`Self::write`].
     #[inline(always)]
     unsafe fn write_unordered<T: Float>(self, to: *mut T) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the same elements, in an order that is allowed.
         unsafe { self.write(to) }
     }
     /// Writes past the caches, where the target can.

@@ -57,7 +57,8 @@ impl Sink {
     #[inline(always)]
     pub unsafe fn put<S: Simd>(self, offset: isize, mut sum: F32s<S>, len: usize) {
         let (simd, whole) = (sum.simd, len == S::F32_LANES);
-        // SAFETY: the caller's promise.
+        debug_assert!((1..=S::F32_LANES).contains(&len));
+        // SAFETY: `len` elements are reached in the output, and in an addend that is laid out like it.
         unsafe {
             if !self.addend.is_null() {
                 let from = self.addend.offset(offset);

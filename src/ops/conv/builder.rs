@@ -28,6 +28,7 @@ pub struct Conv2dBuilder<'a> {
     activation: Activation,
     size_hint: Option<[usize; 2]>,
     direct_only: bool,
+    smallest_weight: f32,
 }
 
 impl<'a> Conv2dBuilder<'a> {
@@ -42,6 +43,7 @@ impl<'a> Conv2dBuilder<'a> {
             activation: Activation::none(),
             size_hint: None,
             direct_only: false,
+            smallest_weight: 0.0,
         }
     }
 
@@ -96,13 +98,22 @@ impl<'a> Conv2dBuilder<'a> {
         Self { direct_only, ..self }
     }
 
+    /// Replaces each weight and bias of a smaller magnitude with zero. The default is 0, which keeps all.
+    ///
+    /// Weight decay can leave dead filters near 1e-40. Subnormal numbers are computed, not flushed, and
+    /// on Intel CPUs a few such filters make the whole layer up to 200 times slower. A `magnitude` of
+    /// 1e-20 also keeps the products with ordinary inputs normal.
+    pub fn zero_weights_below(self, magnitude: f32) -> Self {
+        Self { smallest_weight: magnitude, ..self }
+    }
+
     /// Checks the settings and packs the weights for the target of `cx`. The operator also runs with a
     /// context for another target, though it may then keep to this one.
     ///
     /// # Errors
     /// If the weights do not have four axes or are empty, if `groups` does not divide their first axis,
     /// if the bias has another length, if a stride or dilation is zero, if a stride, a padding or the
-    /// dilated window is above 2^24, or if the memory cannot be had.
+    /// dilated window is above 2^24, if the smallest weight is negative or NaN, or if the memory cannot be had.
     pub fn build(self, cx: &Context) -> Result<Conv2d> {
         self.prepare(cx).named("Conv2d")
     }
@@ -132,7 +143,9 @@ impl<'a> Conv2dBuilder<'a> {
         let activation = self.activation.checked()?;
 
         let target = cx.kernel_target();
-        let bias = match self.bias {
+        let smallest = self.smallest_weight;
+        ensure!(smallest >= 0.0, Argument, "zero_weights_below is {smallest}, but must be 0 or more");
+        let mut bias = match self.bias {
             None => Tensor::zeros(&[out_channels])?,
             Some(bias) => {
                 let shape = bias.shape();
@@ -145,7 +158,12 @@ impl<'a> Conv2dBuilder<'a> {
                 contiguous_f32(target, bias.reshape(&[1, 1, 1, out_channels])?)?
             }
         };
-        let weights = contiguous_f32(target, self.weights)?;
+        let mut weights = contiguous_f32(target, self.weights)?;
+        if smallest > 0.0 {
+            for weight in weights.as_mut_slice().iter_mut().chain(bias.as_mut_slice()) {
+                *weight = if weight.abs() < smallest { 0.0 } else { *weight };
+            }
+        }
         let (input_layout, output_layout) = (self.layout, self.output_layout.unwrap_or(self.layout));
         let in_channels = groups * shape[1];
         let layer = Layer {

@@ -7,6 +7,7 @@ use kernlet_kernels::conv::{ConvPlan, ConvTask, Filter, Preferences};
 use super::job::{Job, Layer};
 use crate::aligned::Aligned;
 use crate::schedule::Split;
+use crate::selected::Selected;
 use crate::{Context, Layout, Result};
 
 #[derive(Clone)]
@@ -38,13 +39,14 @@ impl Dense {
     pub fn run(&self, cx: &mut Context, job: Job<'_, '_>) -> Result<()> {
         let (Self { plan, packed }, Job { input, output, window, addend, activation }) = (self, job);
         let split = Split::new(cx, output, plan.grain(), |size| plan.cycles(size));
-        let bands = plan.bands(input.get(0), output.get(0), split.largest(), activation);
-        split.run(cx, output, plan.scratch_bytes(&bands), |block, output, scratch| {
+        let call = plan.call([input.get(0), output.get(0)], split.largest(), activation);
+        cx.record(Selected::Dense(call.kernel));
+        split.run(cx, output, plan.scratch_bytes(&call), |block, output, scratch| {
             let (input, window) =
                 input.get(block.image).crop_for(&window, block.rows.clone(), block.columns.clone());
             let addend = addend.map(|addend| block.of(addend));
             let task = ConvTask { input, window, addend, output, first_channel: block.channels.start };
-            plan.run(packed, &bands, task, scratch);
+            plan.run(packed, &call, task, scratch);
         })
     }
 }

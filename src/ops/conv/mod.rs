@@ -55,8 +55,10 @@ use crate::{Context, Float, Layout, Result, Shape, TensorMut, TensorRef};
 ///
 /// - A NaN or an infinity spreads over the 4x4 outputs of each patch that holds it.
 /// - The packed weights are up to four times as large.
-/// - The error of an output is below `1e-5 * Σ|w| * max|x|`, over its filter and the 6x6 inputs of
-///   its patch. A small output beside large inputs therefore has fewer correct digits.
+/// - An output's error scales with `Σ|w| * max|x|`, over its filter and the 6x6 inputs of its patch, so a
+///   small output beside large inputs has fewer correct digits. With `c` input channels in a group it is
+///   below `1e-5 * (c + 24)` of that. Only channels that round alike, such as copies of one plane, come
+///   near the bound. On unrelated channels the error stays below `1e-5` of it.
 #[derive(Clone)]
 pub struct Conv2d {
     algorithm: Algorithm,

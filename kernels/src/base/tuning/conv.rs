@@ -1,1 +1,34 @@
 //! For matrix products and dense convolution.
+//! Sizes count `f32`s, and were measured on Intel Emerald Rapids.
+
+use super::Caches;
+
+/// The most weights that stay in the second-level cache from one block of pixels to the next.
+pub fn cached_weights(caches: Caches) -> usize {
+    caches.l2 * 3 / 64
+}
+
+/// The same for Winograd's transformed weights, whose blocks are smaller.
+pub fn cached_spectra(caches: Caches) -> usize {
+    caches.l2 * 5 / 64
+}
+
+/// The most weights that stay in the third-level cache, beside those of a network's other layers.
+pub fn nearby_weights(caches: Caches) -> usize {
+    caches.l3 / 32
+}
+
+/// The inputs of a block that stays in the first-level cache from panel to panel.
+pub fn small_block(caches: Caches) -> usize {
+    caches.l1 / 6
+}
+
+/// The inputs of a block over which weights from afar are spread.
+pub fn large_block(caches: Caches) -> usize {
+    caches.l2 / 16
+}
+
+/// The input and output together of a band that passes through scratch.
+pub fn band(caches: Caches) -> usize {
+    caches.l2 * 3 / 128
+}

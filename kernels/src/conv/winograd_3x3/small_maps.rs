@@ -1,4 +1,4 @@
-//! The 36 products of a block, on weights that are expanded in registers.
+//! Deep layers on small maps: the 36 products of a block, on weights that are expanded in registers.
 //!
 //! A deep layer on a small map waits for its weights, so reading 9 in place of 36 is worth nine more
 //! operations for each row of six points. A tile is such a row, or half of one, by four patches by
@@ -10,8 +10,8 @@ use pulp::{Simd, WithSimd};
 use super::spectrum::{QUAD, Sums, Values};
 use super::weights::RECIPES;
 use crate::base::MAX_LANES;
-use crate::gemm::lookahead::Lookahead;
-use crate::simd::{Capable, F32s, prefetch};
+use crate::gemm::Lookahead;
+use crate::simd::{Capable, F32s, Kernel, prefetch};
 
 /// Fills `sums` with one vector of output channels. `values` holds `patches` rounded up to whole
 /// quads, with a channel for each nine vectors of `weights`.
@@ -22,13 +22,29 @@ pub(super) struct CompactProduct<'a> {
     pub patches: usize,
 }
 
-impl WithSimd for CompactProduct<'_> {
+/// Arguments that an unsafe `run` has been given.
+struct Vouched<T>(T);
+
+impl CompactProduct<'_> {
+    /// # Safety
+    /// `values` and `sums` have room for whole quads, and `values` has the channels of `weights`.
+    #[inline(always)]
+    pub unsafe fn run<S: Simd>(self, simd: S) {
+        debug_assert!(self.weights.len().is_multiple_of(9 * S::F32_LANES));
+        if const { S::IS_SCALAR } {
+            unreachable!("the scalar target expands its weights")
+        } else {
+            Vouched(self).call(simd)
+        }
+    }
+}
+
+impl WithSimd for Vouched<CompactProduct<'_>> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        assert!(!S::IS_SCALAR);
-        let Self { weights, values, sums, patches } = self;
+        let CompactProduct { weights, values, sums, patches } = self.0;
         let (sums, quads) = (sums.assert_pitch(S::F32_LANES), patches.div_ceil(QUAD));
         // The input channels whose weights stay in the first-level cache while the next ones arrive.
         let chunk = 32 * MAX_LANES / S::F32_LANES;
@@ -50,9 +66,9 @@ impl WithSimd for CompactProduct<'_> {
                     unsafe {
                         // A known scale of ±1 is an addition, for which AMD has pipes to spare.
                         match RECIPES[row].2 {
-                            1.0 => pass.tiles::<S, 1>(simd, self.sums, &mut ahead),
-                            -1.0 => pass.tiles::<S, -1>(simd, self.sums, &mut ahead),
-                            _ => pass.tiles::<S, -2>(simd, self.sums, &mut ahead),
+                            1.0 => pass.tiles::<S, 1>(simd, self.0.sums, &mut ahead),
+                            -1.0 => pass.tiles::<S, -1>(simd, self.0.sums, &mut ahead),
+                            _ => pass.tiles::<S, -2>(simd, self.0.sums, &mut ahead),
                         }
                     }
                 }
@@ -80,9 +96,9 @@ impl Pass<'_> {
     /// The pass's values and sums exist.
     #[inline(always)]
     unsafe fn tiles<S: Simd, const SCALE: i8>(&self, simd: S, layout: Sums, ahead: &mut Lookahead) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the tiles cover this pass's six points.
         unsafe {
-            if S::CAPABILITIES.registers >= 32 {
+            if const { S::CAPABILITIES.registers >= 32 } {
                 self.tile::<S, SCALE, 0, 6>(simd, layout, ahead);
             } else {
                 self.tile::<S, SCALE, 0, 3>(simd, layout, ahead);
@@ -106,7 +122,7 @@ impl Pass<'_> {
         let ((main, other, _), scale) = (RECIPES[self.row], f32::from(SCALE));
         let stored = |p: usize, t: usize| self.sums.wrapping_add(layout.offset(t) + (COLUMN + p) * lanes);
         let mut sums = [[F32s::zero(simd); QUAD]; POINTS];
-        // SAFETY: the caller's promise, and `basis` holds nine vectors.
+        // SAFETY: only this pass's values and sums are reached, and `basis` holds nine vectors.
         unsafe {
             if self.resumes {
                 for p in 0..POINTS {

@@ -5,43 +5,38 @@
 //! back while they are in cache.
 //!
 //! Transformed weights are four times as large. Where they would come from memory and serve few
-//! patches, they stay compact and are expanded in registers ([`compact`]), to the same values.
+//! patches, they stay compact and are expanded in registers ([`small_maps`]), to the same values.
 
 mod blocks;
-mod compact;
 mod patches;
+mod small_maps;
 mod spectrum;
 mod transform;
 mod weights;
 
-use self::blocks::Blocks;
 use self::patches::{lattice, patches_in};
 use self::spectrum::{QUAD, Sums, Values};
 use self::weights::BATCH;
-use super::direct::Direct;
+use super::any_window::Direct;
 use super::{ConvTask, Filter};
+use crate::base::order::conv::{MAX_WINOGRAD_DILATION, winograd_cycles};
+use crate::base::tuning::conv as tuning;
 use crate::base::{Axis, Clamp, Scratch, Window, even_part};
-use crate::gemm::panels::Panels;
-use crate::gemm::product::{Row, TileState, tallest};
-use crate::simd::{Kernel, Target};
+use crate::gemm::{Panels, Row, TileState, tallest};
+use crate::simd::Target;
 
 /// The height and width of a patch's outputs.
 const SIDE: usize = 4;
 /// The interpolation points of a patch.
 const POINTS: usize = 36;
-/// Beyond it, few maps are large enough to fill the patches.
-const MAX_DILATION: usize = 8;
-/// The most transformed weights that are taken to stay in the second-level cache.
-const CACHED_WEIGHTS: usize = 160 << 10;
-/// The most that are taken to stay in the third-level cache.
-const NEARBY_WEIGHTS: usize = 1 << 20;
 
 /// The packed weights hold, for each panel, a row of biases, and then either a row for each point
 /// and input channel or, if compact, nine rows for each input channel.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Winograd {
+    target: Target,
     filter: Filter,
-    compact: bool,
+    pub compact: bool,
     tile_height: usize,
     panels: Panels,
 }
@@ -54,30 +49,42 @@ fn lattice_size(filter: &Filter, [height, width]: [usize; 2]) -> [usize; 2] {
 impl Winograd {
     /// Whether this clearly beats direct convolution. The answer is the same on every target.
     pub fn pays(filter: &Filter, output_size: Option<[usize; 2]>) -> bool {
-        let fits = |axis: &Axis| (axis.size, axis.stride) == (3, 1) && axis.dilation <= MAX_DILATION;
+        let fits = |axis: &Axis| (axis.size, axis.stride) == (3, 1) && axis.dilation <= MAX_WINOGRAD_DILATION;
         let [height, width] = lattice_size(filter, output_size.unwrap_or([32; 2]));
-        let [inputs, outputs] = [filter.inputs, filter.outputs].map(|channels| channels.div_ceil(16) as f32);
-        let per_patch = 22.0 * filter.inputs as f32 * outputs + 150.0 * (inputs + outputs);
-        let per_pixel = Direct::cycles_per_pixel(filter, true).min(Direct::cycles_per_pixel(filter, false));
+        let per_pixel = Direct::cycles(filter, true).min(Direct::cycles(filter, false));
         let patches = patches_in([height, width]).max(QUAD);
         [filter.window.y, filter.window.x].iter().all(fits)
-            && patches as f32 * per_patch < 0.8 * height as f32 * width as f32 * per_pixel
+            && patches as f32 * winograd_cycles(filter.inputs, filter.outputs)
+                < height as f32 * width as f32 * per_pixel
     }
 
-    pub fn new(filter: Filter, lanes: usize, output_size: Option<[usize; 2]>) -> Self {
+    pub fn new(target: Target, filter: Filter, output_size: Option<[usize; 2]>) -> Self {
+        let (lanes, caches) = (target.lanes(), target.caches());
         let weights = POINTS.saturating_mul(filter.inputs).saturating_mul(filter.outputs);
         // Networks halve their maps as they double their channels.
         let patches =
             output_size.map_or((POINTS << 20) / weights, |size| patches_in(lattice_size(&filter, size)));
         // From memory, a vector of weights arrives in the time of about twice as many products as it
         // has lanes. The third-level cache is several times as fast.
-        let most_patches = if weights > NEARBY_WEIGHTS { 2 * lanes - 1 } else { lanes / 2 };
-        let compact = lanes > 1 && weights > CACHED_WEIGHTS && patches <= most_patches;
+        let most_patches = if weights > tuning::nearby_weights(caches) { 2 * lanes - 1 } else { lanes / 2 };
+        let compact =
+            !target.is_scalar() && weights > tuning::cached_spectra(caches) && patches <= most_patches;
         let panels = match compact {
-            true => Panels::of_vectors([filter.groups, filter.outputs], lanes, false, 1),
-            false => Panels::new([filter.groups, filter.outputs], lanes, false),
+            true => Panels::of_vectors([filter.groups, filter.outputs], target, false, 1),
+            false => Panels::new([filter.groups, filter.outputs], target, false),
         };
-        Self { filter, compact, tile_height: tallest(lanes, panels.vectors()), panels }
+        Self {
+            target,
+            filter,
+            compact,
+            tile_height: tallest(target.capabilities(), panels.vectors()),
+            panels,
+        }
+    }
+
+    /// Whether `weights` stay in the second-level cache from block to block.
+    fn are_cached(&self, weights: usize) -> bool {
+        weights <= tuning::cached_spectra(self.target.caches())
     }
 
     /// The packed rows of one panel.
@@ -90,7 +97,7 @@ impl Winograd {
     }
 
     /// Packs OIHW `weights`.
-    pub fn pack(&self, target: Target, weights: &[f32], bias: &[f32], packed: &mut [f32]) {
+    pub fn pack(&self, weights: &[f32], bias: &[f32], packed: &mut [f32]) {
         let (inputs, windows) = (self.filter.inputs, weights.as_chunks::<9>().0);
         let batch = &mut [[0.0; BATCH]; POINTS][..if self.compact { 9 } else { POINTS }];
         for panel in self.panels.all() {
@@ -101,7 +108,7 @@ impl Winograd {
                     let (channels, column) =
                         (first..panel.channels.end.min(first + BATCH), first - panel.channels.start);
                     weights::transform(
-                        target,
+                        self.target,
                         channels.clone().map(|channel| &windows[channel * inputs + input]),
                         batch,
                     );
@@ -130,10 +137,10 @@ impl Winograd {
 
     /// The most patches in a block: few, to leave the cache to the weights, unless those overflow it.
     fn block_patches(&self) -> usize {
-        match self.packed_len() / self.filter.groups {
+        match self.are_cached(self.packed_len() / self.filter.groups) {
             _ if self.compact => 16,
-            ..=CACHED_WEIGHTS => 2 * self.tile_height,
-            _ => 56usize.next_multiple_of(self.tile_height),
+            true => 2 * self.tile_height,
+            false => 56usize.next_multiple_of(self.tile_height),
         }
     }
 
@@ -159,16 +166,7 @@ impl Winograd {
     }
 
     /// Panics unless the images fit the filter, and can be reached where they lie.
-    pub fn run(
-        &self,
-        target: Target,
-        packed: &[f32],
-        mut task: ConvTask<'_>,
-        clamp: Clamp,
-        mut scratch: Scratch<'_>,
-    ) {
-        assert!(packed.len() == self.packed_len());
-        assert!(task.input.is_interleaved_f32() && task.output.view().is_interleaved_f32());
+    pub fn run(&self, packed: &[f32], mut task: ConvTask<'_>, clamp: Clamp, mut scratch: Scratch<'_>) {
         let (Window { y, x }, [height, width, _]) = (task.window, task.output.size());
         for row in 0..y.dilation.min(height) {
             for column in 0..x.dilation.min(width) {
@@ -181,7 +179,7 @@ impl Winograd {
                     output: task.output.reborrow().lattice([row, column], steps),
                     first_channel: task.first_channel,
                 };
-                Blocks { winograd: self, packed, task, clamp, scratch: scratch.reborrow() }.dispatch(target);
+                blocks::run(self, packed, task, clamp, scratch.reborrow());
             }
         }
     }

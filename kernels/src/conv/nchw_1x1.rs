@@ -2,16 +2,18 @@
 //!
 //! The tile's operands swap roles: its rows are output channels, whose weights are broadcast, and
 //! its panel is a copy of a few vectors of each input plane. A row of ones picks up the bias. The
-//! weights and the order of each sum are those of [`direct`](super::direct), and so are the values.
+//! weights and the order of each sum are those of [`any_window`](super::any_window), and so are the values.
 
 use pulp::{Simd, WithSimd};
 
-use super::direct::{CACHED_WEIGHTS, CHUNK, Direct};
+use super::any_window::Direct;
 use super::{ConvTask, Filter};
 use crate::base::Arrangement::{Interleaved, Planar};
+use crate::base::order::conv::CHUNK;
+use crate::base::tuning::conv as tuning;
 use crate::base::{Axis, Clamp, DType, Image, Scratch};
-use crate::gemm::product::{MAX_WIDTH, NO_BIAS, Product, Row, TileState, best_vectors};
-use crate::simd::{F32s, Kernel, Target};
+use crate::gemm::{MAX_WIDTH, NO_BIAS, Product, Row, TileState, best_vectors};
+use crate::simd::{Capable, F32s, Kernel};
 use crate::stage::Sink;
 
 /// Whether the filter is one that this module can run.
@@ -24,14 +26,15 @@ fn can_reach(image: &Image<'_>) -> bool {
 }
 
 /// Whether the images can be reached, and idle lanes cost less than transposing, in tasks of `size`.
-pub(super) fn pays(direct: &Direct, images: [Image<'_>; 2], size: [usize; 2], lanes: usize) -> bool {
+pub(super) fn pays(direct: &Direct, images: [Image<'_>; 2], size: [usize; 2]) -> bool {
+    let (lanes, cached) = (direct.target.lanes(), tuning::cached_weights(direct.target.caches()));
     let Filter { inputs, outputs, .. } = direct.filter;
     let flat = images.iter().all(|image| image.can_flatten() && image.width() == size[1]);
     let pixels = if flat { size[0] * size[1] } else { size[1] };
     let transposing = 16.0 / inputs as f32 + 16.0 / outputs as f32;
     // Equal sizes rule out padding.
     let reachable = images.iter().all(can_reach) && images[0].size()[..2] == images[1].size()[..2];
-    (fits(&direct.filter) && !direct.paired && reachable && direct.packed_len() <= 2 * CACHED_WEIGHTS)
+    (fits(&direct.filter) && !direct.paired && reachable && direct.packed_len() <= 2 * cached)
         && (pixels.next_multiple_of(lanes) as f32) < pixels as f32 * (1.0 + transposing)
 }
 
@@ -44,24 +47,17 @@ pub(super) fn scratch_bytes(filter: &Filter) -> usize {
 }
 
 /// Panics unless [`pays`] would accept the images.
-pub(super) fn run(
-    direct: &Direct,
-    target: Target,
-    packed: &[f32],
-    task: ConvTask<'_>,
-    clamp: Clamp,
-    scratch: Scratch<'_>,
-) {
+pub(super) fn run(direct: &Direct, packed: &[f32], task: ConvTask<'_>, clamp: Clamp, scratch: Scratch<'_>) {
     let (input, output) = (task.input, task.output.view());
     let reachable = |image: &Image<'_>| image.dtype() == DType::F32 && image.is(Planar);
     assert!(packed.len() == direct.packed_len() && fits(&direct.filter) && !direct.paired);
     assert!(reachable(&input) && reachable(&output) && input.size()[..2] == output.size()[..2]);
     assert!(matches!([task.window.y, task.window.x], [Axis { start: 0, .. }, Axis { start: 0, .. }]));
-    Convolve { direct, packed, task, clamp, scratch }.dispatch(target);
+    PlanarPointwise { direct, packed, task, clamp, scratch }.dispatch(direct.target);
 }
 
 /// The arguments of [`run`], checked.
-struct Convolve<'a, 't, 's> {
+struct PlanarPointwise<'a, 't, 's> {
     direct: &'a Direct,
     packed: &'a [f32],
     task: ConvTask<'t>,
@@ -69,7 +65,7 @@ struct Convolve<'a, 't, 's> {
     scratch: Scratch<'s>,
 }
 
-impl WithSimd for Convolve<'_, '_, '_> {
+impl WithSimd for PlanarPointwise<'_, '_, '_> {
     type Output = ();
 
     #[inline(always)]
@@ -88,7 +84,7 @@ impl WithSimd for Convolve<'_, '_, '_> {
 
         let [height, len, channels] = output.size();
         let vectors = len.div_ceil(S::F32_LANES);
-        let parts = vectors.div_ceil(best_vectors(S::F32_LANES));
+        let parts = vectors.div_ceil(best_vectors(S::CAPABILITIES));
         for (y, part) in (0..height).flat_map(|y| (0..parts).map(move |part| (y, part))) {
             let [x, end] = [part, part + 1].map(|part| part * vectors / parts * S::F32_LANES);
             let (pitch, width) = (end - x, end.min(len) - x);

@@ -2,26 +2,37 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::compact::CompactProduct;
 use super::patches::{Footprint, Patches, patches_in};
+use super::small_maps::CompactProduct;
 use super::spectrum::{QUAD, Sums, Values};
 use super::transform::{TransformInput, TransformOutput};
-use super::{CACHED_WEIGHTS, POINTS, Winograd};
+use super::{POINTS, Winograd};
 use crate::base::{Clamp, MAX_LANES, Scratch};
 use crate::conv::{ConvTask, Filter};
-use crate::gemm::lookahead::{Lookahead, STEPS_PER_FETCH};
-use crate::gemm::panels::Panel;
-use crate::gemm::product::{NO_BIAS, Product, Row, TileState};
+use crate::gemm::{Lookahead, NO_BIAS, Panel, Product, Row, STEPS_PER_FETCH, TileState};
 use crate::simd::Kernel;
 use crate::stage::Sink;
 
-/// The arguments of [`Winograd::run`], checked, for a window without dilation.
-pub(super) struct Blocks<'a, 't, 's> {
-    pub winograd: &'a Winograd,
-    pub packed: &'a [f32],
-    pub task: ConvTask<'t>,
-    pub clamp: Clamp,
-    pub scratch: Scratch<'s>,
+/// Runs a window without dilation. Panics unless the images fit the filter, and are interleaved f32.
+pub(super) fn run(
+    winograd: &Winograd,
+    packed: &[f32],
+    task: ConvTask<'_>,
+    clamp: Clamp,
+    scratch: Scratch<'_>,
+) {
+    assert!(packed.len() == winograd.packed_len());
+    assert!(task.input.is_interleaved_f32() && task.output.is_interleaved_f32());
+    Blocks { winograd, packed, task, clamp, scratch }.dispatch(winograd.target);
+}
+
+/// The arguments of [`run`], checked.
+struct Blocks<'a, 't, 's> {
+    winograd: &'a Winograd,
+    packed: &'a [f32],
+    task: ConvTask<'t>,
+    clamp: Clamp,
+    scratch: Scratch<'s>,
 }
 
 impl WithSimd for Blocks<'_, '_, '_> {
@@ -30,7 +41,7 @@ impl WithSimd for Blocks<'_, '_, '_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { winograd, packed, mut task, clamp, mut scratch } = self;
-        let Winograd { filter: Filter { inputs, .. }, compact, tile_height, panels } = *winograd;
+        let Winograd { filter: Filter { inputs, .. }, compact, tile_height, panels, .. } = *winograd;
         let [height, width, channels] = task.output.size();
         let sink = Sink::new(&mut task.output, task.addend, clamp);
         let total = patches_in([height, width]);
@@ -53,7 +64,7 @@ impl WithSimd for Blocks<'_, '_, '_> {
         for first in (0..total).step_by(capacity) {
             let [patches, following] =
                 [first, first + capacity].map(|first| Patches::new([height, width], first, capacity));
-            let mut upcoming = (packed.len() <= CACHED_WEIGHTS).then(|| {
+            let mut upcoming = winograd.are_cached(packed.len()).then(|| {
                 let written = Footprint::new(patches, &task.output.view(), None);
                 [written, Footprint::new(following, &task.input, Some(&task.window))]
             });
@@ -63,12 +74,17 @@ impl WithSimd for Blocks<'_, '_, '_> {
                 if transformed.replace(group) != Some(group) {
                     let input = task.input.select(group * inputs..(group + 1) * inputs);
                     let padded = if compact { patches.count.next_multiple_of(QUAD) } else { 0 };
-                    TransformInput { input, window: task.window, patches, padded, zeros, values }.call(simd);
+                    // SAFETY: the input is interleaved f32, and the values have room for whole quads of a block.
+                    unsafe {
+                        TransformInput { input, window: task.window, patches, padded, zeros, values }
+                            .run(simd)
+                    };
                 }
                 let (bias, weights) = packed[panel.start * winograd.rows()..].split_at(pitch);
                 if compact {
                     let weights = &weights[..9 * inputs * pitch];
-                    CompactProduct { weights, values, sums, patches: patches.count }.call(simd);
+                    // SAFETY: the values have just been filled up to whole quads, and the sums are as many.
+                    unsafe { CompactProduct { weights, values, sums, patches: patches.count }.run(simd) };
                 } else {
                     let (matrix, fetches) =
                         (inputs * pitch, inputs * patches.count.div_ceil(tile_height) / STEPS_PER_FETCH);
@@ -101,7 +117,8 @@ impl WithSimd for Blocks<'_, '_, '_> {
                 }
                 let sink = sink.offset((panel.channels.start - task.first_channel) as isize);
                 let (strides, channels) = (task.output.strides(), panel.channels.len());
-                TransformOutput { sums, bias, channels, patches, sink, strides }.call(simd);
+                // SAFETY: the sums are complete, and the sink starts at the panel's channels of the output.
+                unsafe { TransformOutput { sums, bias, channels, patches, sink, strides }.run(simd) };
             }
         }
     }

@@ -15,13 +15,13 @@ pub(super) const RECIPES: [(usize, usize, f32); 6] =
     [(0, 1, -2.0), (0, 2, 1.0), (0, 2, -1.0), (1, 0, -2.0), (1, 2, 1.0), (1, 2, -1.0)];
 
 /// One value for each window of a batch.
-type Row<T> = [T; BATCH];
+type Batch<T> = [T; BATCH];
 
 /// Transforms up to [`BATCH`] windows into 9 `rows` of their bases, or 36 of their points.
 pub(super) fn transform<'a>(
     target: Target,
     windows: impl Iterator<Item = &'a [f32; 9]>,
-    rows: &mut [Row<f32>],
+    rows: &mut [Batch<f32>],
 ) {
     let mut taps = [[0.0; BATCH]; 9];
     for (column, window) in windows.enumerate() {
@@ -39,7 +39,7 @@ pub(super) fn transform<'a>(
 
 /// The basis of 3x3 windows along both axes, rounded once.
 #[inline(always)]
-fn basis(taps: &[Row<f32>; 9]) -> [[Row<f32>; 3]; 3] {
+fn basis(taps: &[Batch<f32>; 9]) -> [[Batch<f32>; 3]; 3] {
     #[inline(always)]
     fn along([a, b, c]: [f64; 3]) -> [f64; 3] {
         [a + 2.0 * c, 2.0 * a + c, std::f64::consts::SQRT_2 * b]
@@ -61,9 +61,9 @@ fn basis(taps: &[Row<f32>; 9]) -> [[Row<f32>; 3]; 3] {
 
 /// The weights of the 6x6 points: down the columns, then along the rows.
 #[inline(always)]
-fn expand(basis: &[[Row<f32>; 3]; 3], points: &mut [Row<f32>]) {
+fn expand(basis: &[[Batch<f32>; 3]; 3], points: &mut [Batch<f32>]) {
     #[inline(always)]
-    fn combine(mut sum: Row<f32>, factor: f32, other: &Row<f32>) -> Row<f32> {
+    fn combine(mut sum: Batch<f32>, factor: f32, other: &Batch<f32>) -> Batch<f32> {
         for (sum, other) in sum.iter_mut().zip(other) {
             *sum += factor * other;
         }

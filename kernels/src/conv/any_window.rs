@@ -1,4 +1,4 @@
-//! Direct convolution: a tile's rows are output pixels, and its steps the window's taps and channels.
+//! Any dense layer, by direct convolution: a tile's rows are output pixels, and its steps the window's taps and channels.
 //!
 //! A block of pixels stays in cache while every panel of weights passes over it.
 
@@ -8,56 +8,43 @@ use pulp::{Simd, WithSimd};
 
 use super::regions::{Block, Region, for_each_block};
 use super::{ConvTask, Filter};
-use crate::base::{Arrangement, Clamp, DType, Image, Scratch};
-use crate::gemm::lookahead::{Lookahead, STEPS_PER_FETCH};
-use crate::gemm::panels::Panels;
-use crate::gemm::product::{
-    BURST, MAX_WIDTH, NO_BIAS, Product, ROW_GRAIN, Row, Run, TileState, paired_position, tallest,
+use crate::base::order::conv::{CHUNK, direct_cycles};
+use crate::base::tuning::conv as tuning;
+use crate::base::{Arrangement, Clamp, DType, Image, ImageMut, Scratch, parts};
+use crate::elementwise::copy_image;
+use crate::gemm::{
+    BURST, Lookahead, MAX_WIDTH, NO_BIAS, Panels, Product, ROW_GRAIN, Row, Run, STEPS_PER_FETCH, TileState,
+    paired_position, tallest,
 };
-use crate::simd::{Kernel, Target};
+use crate::simd::{Capable, Kernel, Target};
 use crate::stage::Sink;
-
-/// The products in a partial sum. Cutting longer sums keeps a panel's share in cache and slows the
-/// growth of rounding errors. It fixes the order of each sum, so it is the same on every target.
-pub(super) const CHUNK: usize = 512;
-/// The most weights that are taken to stay in the second-level cache from block to block.
-pub(super) const CACHED_WEIGHTS: usize = 96 << 10;
 
 /// The packed weights hold, for each panel, a row of biases and then a row for each step.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Direct {
+    pub target: Target,
     pub filter: Filter,
     pub paired: bool,
     pub panels: Panels,
 }
 
 impl Direct {
-    pub fn new(filter: Filter, lanes: usize, may_pair: bool) -> Self {
-        let paired = may_pair
-            && lanes > 1
-            && Self::cycles_per_pixel(&filter, true) < Self::cycles_per_pixel(&filter, false);
-        Self { filter, paired, panels: Panels::new([filter.groups, filter.outputs], lanes, paired) }
+    pub fn new(target: Target, filter: Filter, may_pair: bool) -> Self {
+        let paired =
+            may_pair && !target.is_scalar() && Self::cycles(&filter, true) < Self::cycles(&filter, false);
+        let panels = Panels::new([filter.groups, filter.outputs], target, paired);
+        Self { target, filter, paired, panels }
     }
 
-    /// The time for one group's pixel on AVX-512. Pairing changes the order of a sum, so every
-    /// vector target decides it by this one model.
-    pub fn cycles_per_pixel(filter: &Filter, paired: bool) -> f32 {
-        let vectors = |per_vector: usize| match filter.outputs.div_ceil(per_vector) {
-            // A lone vector waits for its loads, and a pair's broadcast is an instruction of its own.
-            1 if paired => 1.4,
-            1 => 1.12,
-            // Two have more loads for their products than the four that pairing makes of them.
-            2 if !paired => 2.15,
-            vectors => vectors as f32,
-        };
-        let depth = filter.depth() as f32;
-        match paired {
-            false => depth * vectors(16) / 2.0,
-            true if filter.inputs.is_multiple_of(2) => {
-                1.04 * (depth / 2.0 * vectors(8) + 3.0 * filter.outputs.div_ceil(16) as f32) / 2.0
-            }
-            true => f32::INFINITY,
-        }
+    /// The modelled time for one group's pixel.
+    pub fn cycles(filter: &Filter, paired: bool) -> f32 {
+        let possible = !paired || filter.inputs.is_multiple_of(2);
+        if possible { direct_cycles(filter.depth(), filter.outputs, paired) } else { f32::INFINITY }
+    }
+
+    /// Whether the weights stay in the second-level cache from block to block.
+    fn is_cached(&self) -> bool {
+        self.packed_len() <= tuning::cached_weights(self.target.caches())
     }
 
     /// The inputs that one step takes.
@@ -75,25 +62,36 @@ impl Direct {
 
     /// Packs OIHW `weights` into zeroed memory.
     pub fn pack(&self, weights: &[f32], bias: &[f32], packed: &mut [f32]) {
-        let (Filter { inputs, .. }, taps, stride) = (self.filter, self.filter.window.taps(), self.stride());
+        const BATCH: usize = 64;
+        let (inputs, taps, depth) = (self.filter.inputs, self.filter.window.taps(), self.filter.depth());
+        let mut transposed = [0.0; BATCH * MAX_WIDTH];
         for panel in self.panels.all() {
-            let packed = &mut packed[panel.start * (1 + self.steps())..];
-            let positions: [[usize; MAX_WIDTH]; 2] = [0, 1].map(|input| {
-                let columns = panel.channels.len();
-                std::array::from_fn(|column| match self.paired && column < columns {
-                    true => paired_position(self.panels.lanes, panel.pitch, column, input),
-                    false => column,
-                })
-            });
-            for (position, channel) in positions[0].iter().zip(panel.channels.clone()) {
-                packed[*position] = bias[channel];
-            }
-            for input in 0..inputs {
-                for tap in 0..taps {
-                    let row = &mut packed[(1 + (tap * inputs + input) / stride) * panel.pitch..];
-                    for (position, channel) in positions[input % 2].iter().zip(panel.channels.clone()) {
-                        row[*position] = weights[(channel * inputs + input) * taps + tap];
-                    }
+            let (packed, width) = (&mut packed[panel.start * (1 + self.steps())..], panel.channels.len());
+            let mut place = |row: usize, input: usize, values: &[f32]| {
+                let row = &mut packed[row * panel.pitch..][..panel.pitch];
+                if !self.paired {
+                    return row[..width].copy_from_slice(values);
+                }
+                for (column, value) in values.iter().enumerate() {
+                    row[paired_position(self.panels.lanes, panel.pitch, column, input % 2)] = *value;
+                }
+            };
+            place(0, 0, &bias[panel.channels.clone()]);
+            let filters = Image::dense_of(
+                &weights[panel.channels.start * depth..],
+                [1, depth, width],
+                Arrangement::Planar,
+            );
+            let mut steps = (0..inputs).flat_map(|input| (0..taps).map(move |tap| tap * inputs + input));
+            for batch in parts(depth, BATCH) {
+                let size = [1, batch.len(), width];
+                copy_image(
+                    self.target,
+                    filters.crop(0..1, batch),
+                    ImageMut::dense(&mut transposed, size, Arrangement::Interleaved),
+                );
+                for (values, step) in transposed.chunks_exact(width).take(size[1]).zip(&mut steps) {
+                    place(1 + (step >> usize::from(self.paired)), step, values);
                 }
             }
         }
@@ -125,14 +123,15 @@ impl Direct {
 
     /// The most pixels in a block. Weights that come from afar are best spread over many.
     pub fn block_pixels(&self) -> usize {
-        if self.packed_len() <= CACHED_WEIGHTS {
+        let caches = self.target.caches();
+        if self.is_cached() {
             // The input stays in the first-level cache from panel to panel.
-            let pixels = (8 << 10) / (self.filter.groups * self.filter.inputs);
+            let pixels = tuning::small_block(caches) / (self.filter.groups * self.filter.inputs);
             return (pixels / ROW_GRAIN).clamp(4, 32) * ROW_GRAIN;
         }
         let per_pixel =
             self.filter.inputs * self.filter.window.y.stride.min(2) * self.filter.window.x.stride.min(2);
-        ((128 << 10) / per_pixel / ROW_GRAIN).clamp(4, 36) * ROW_GRAIN
+        (tuning::large_block(caches) / per_pixel / ROW_GRAIN).clamp(4, 36) * ROW_GRAIN
     }
 
     pub fn scratch_bytes(&self) -> usize {
@@ -143,14 +142,7 @@ impl Direct {
     }
 
     /// Panics unless the images fit the filter, and can be read and written where they lie.
-    pub fn run(
-        &self,
-        target: Target,
-        packed: &[f32],
-        mut task: ConvTask<'_>,
-        clamp: Clamp,
-        mut scratch: Scratch<'_>,
-    ) {
+    pub fn run(&self, packed: &[f32], mut task: ConvTask<'_>, clamp: Clamp, mut scratch: Scratch<'_>) {
         assert!(packed.len() == self.packed_len() && self.can_read(&task.input));
         let input = task.input;
         let offsets = scratch.take::<isize>(self.steps());
@@ -162,10 +154,20 @@ impl Direct {
         let (rows, runs) = (scratch.take(self.block_pixels()), scratch.take(task.window.y.size));
         let (channels, state) =
             (task.first_channel..task.first_channel + output.channels(), TileState::new(&mut scratch));
-        let mut call =
-            Call { direct: self, packed, input, output, channels, sink, offsets, runs, state, is_cold: true };
+        let mut call = DirectPass {
+            direct: self,
+            packed,
+            input,
+            output,
+            channels,
+            sink,
+            offsets,
+            runs,
+            state,
+            is_cold: true,
+        };
         for_each_block(task.window, [input, output], rows, &mut |block| {
-            Convolve(&mut call, block).dispatch(target)
+            DirectBlock(&mut call, block).dispatch(self.target)
         });
     }
 
@@ -191,7 +193,7 @@ impl Direct {
 }
 
 /// The arguments of [`Direct::run`], checked, and its scratch.
-struct Call<'a> {
+struct DirectPass<'a> {
     direct: &'a Direct,
     packed: &'a [f32],
     input: Image<'a>,
@@ -205,15 +207,15 @@ struct Call<'a> {
     is_cold: bool,
 }
 
-struct Convolve<'c, 'a>(&'c mut Call<'a>, Block<'c>);
+struct DirectBlock<'c, 'a>(&'c mut DirectPass<'a>, Block<'c>);
 
-impl WithSimd for Convolve<'_, '_> {
+impl WithSimd for DirectBlock<'_, '_> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self(call, block) = self;
-        let Direct { filter, paired, panels } = *call.direct;
+        let Direct { target, filter, paired, panels } = *call.direct;
         let (steps, chunk) = (call.offsets.len(), CHUNK >> usize::from(paired));
         let per_tap = filter.inputs >> usize::from(paired);
         let quad_stride =
@@ -226,8 +228,8 @@ impl WithSimd for Convolve<'_, '_> {
         let row_is_adjacent = filter.window.x.size == 1 || tap_distance == filter.inputs as isize;
         let bursts = taps_are_bursts || adjacent && row_is_adjacent;
         // In a network, even small weights have left the cache since the last call.
-        let streamed = std::mem::take(&mut call.is_cold) || call.packed.len() > CACHED_WEIGHTS;
-        let tiles = block.rows.len().div_ceil(tallest(S::F32_LANES, panels.vectors()));
+        let streamed = std::mem::take(&mut call.is_cold) || !call.direct.is_cached();
+        let tiles = block.rows.len().div_ceil(tallest(S::CAPABILITIES, panels.vectors()));
 
         if !streamed && adjacent {
             // Weights that stay in cache leave the lookahead to the inputs that follow this block's.
@@ -237,7 +239,11 @@ impl WithSimd for Convolve<'_, '_> {
                 .address::<f32>(0, 0, 0)
                 .wrapping_offset(last.wrapping_add(call.offsets[steps - 1]));
             let fetches = call.channels.len().div_ceil(panels.width) * tiles * steps / STEPS_PER_FETCH;
-            call.state.ahead = Lookahead::new(next, last.abs_diff(first).min(CACHED_WEIGHTS), fetches);
+            call.state.ahead = Lookahead::new(
+                next,
+                last.abs_diff(first).min(tuning::cached_weights(target.caches())),
+                fetches,
+            );
         }
         for panel in panels.within(call.channels.clone()) {
             let (bias, weights) = call.packed[panel.start * (1 + steps)..].split_at(panel.pitch);

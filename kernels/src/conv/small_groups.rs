@@ -10,7 +10,7 @@ use pulp::{Simd, WithSimd};
 use super::regions::{Block, Region, for_each_block};
 use super::{ConvTask, Filter};
 use crate::base::{Clamp, Image, MAX_LANES, Scratch};
-use crate::gemm::product::{ROW_GRAIN, Row};
+use crate::gemm::{ROW_GRAIN, Row};
 use crate::simd::{Capable, F32s, Kernel, Target};
 use crate::stage::Sink;
 
@@ -19,35 +19,35 @@ const DIAGONALS: usize = 4;
 /// The packed weights hold, for each vector of input channels, the biases of the same outputs, and
 /// then a vector for each tile, tap and diagonal.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Diagonal {
+pub(super) struct SmallGroups {
     filter: Filter,
-    lanes: usize,
+    target: Target,
 }
 
-impl Diagonal {
+impl SmallGroups {
     pub const BLOCK_PIXELS: usize = 8 * ROW_GRAIN;
     pub const SCRATCH_BYTES: usize = Scratch::bytes_for::<Row>(Self::BLOCK_PIXELS);
 
-    /// Only AVX-512 may be left with half a vector, which it loads and stores at no cost.
-    pub fn new(filter: Filter, lanes: usize) -> Option<Self> {
+    /// The channels are a multiple of eight, so only a target with cheap masks is left with half a vector.
+    pub fn new(target: Target, filter: Filter) -> Option<Self> {
         let Filter { groups, inputs, outputs, .. } = filter;
         let small = inputs == outputs && matches!(inputs, 4 | 8);
-        (lanes > 1 && groups > 1 && small && (groups * inputs).is_multiple_of(8))
-            .then_some(Self { filter, lanes })
+        (!target.is_scalar() && groups > 1 && small && (groups * inputs).is_multiple_of(8))
+            .then_some(Self { filter, target })
     }
 
     /// The packed elements for one vector of channels.
     fn pitch(&self) -> usize {
-        (1 + self.filter.depth()) * self.lanes
+        (1 + self.filter.depth()) * self.target.lanes()
     }
 
     pub fn packed_len(&self) -> usize {
-        (self.filter.groups * self.filter.inputs).div_ceil(self.lanes).saturating_mul(self.pitch())
+        (self.filter.groups * self.filter.inputs).div_ceil(self.target.lanes()).saturating_mul(self.pitch())
     }
 
     /// Packs OIHW `weights` into zeroed memory.
     pub fn pack(&self, weights: &[f32], bias: &[f32], packed: &mut [f32]) {
-        let (Filter { inputs, window, .. }, lanes) = (self.filter, self.lanes);
+        let (Filter { inputs, window, .. }, lanes) = (self.filter, self.target.lanes());
         for (channel, bias) in bias.iter().enumerate() {
             let column = &mut packed[channel / lanes * self.pitch() + channel % lanes..];
             column[0] = *bias;
@@ -62,47 +62,43 @@ impl Diagonal {
     }
 
     /// Panics unless the images fit the filter, and are interleaved f32.
-    pub fn run(
-        &self,
-        target: Target,
-        packed: &[f32],
-        mut task: ConvTask<'_>,
-        clamp: Clamp,
-        mut scratch: Scratch<'_>,
-    ) {
+    pub fn run(&self, packed: &[f32], mut task: ConvTask<'_>, clamp: Clamp, mut scratch: Scratch<'_>) {
         let sink = Sink::new(&mut task.output, task.addend, clamp);
         let (input, output, first) = (task.input, task.output.view(), task.first_channel);
-        assert!(packed.len() == self.packed_len() && target.lanes() == self.lanes);
+        assert!(packed.len() == self.packed_len());
         assert!(input.is_interleaved_f32() && output.is_interleaved_f32());
         assert!(first.is_multiple_of(MAX_LANES) && output.channels().is_multiple_of(8));
         let input = input.select(first..first + output.channels());
-        let packed = &packed[first / self.lanes * self.pitch()..];
+        let packed = &packed[first / self.target.lanes() * self.pitch()..];
         for_each_block(task.window, [input, output], scratch.take(Self::BLOCK_PIXELS), &mut |block| {
-            Convolve { diagonal: self, packed, input, sink, block }.dispatch(target);
+            GroupsBlock { layer: self, packed, input, sink, block }.dispatch(self.target);
         });
     }
 }
 
-/// A block of [`Diagonal::run`]. The weights and the images start at the task's first channel.
-struct Convolve<'a> {
-    diagonal: &'a Diagonal,
+/// A block of [`SmallGroups::run`]. The weights and the images start at the task's first channel.
+struct GroupsBlock<'a> {
+    layer: &'a SmallGroups,
     packed: &'a [f32],
     input: Image<'a>,
     sink: Sink,
     block: Block<'a>,
 }
 
-impl WithSimd for Convolve<'_> {
+impl WithSimd for GroupsBlock<'_> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        assert!(!S::IS_SCALAR);
+        if const { S::IS_SCALAR } {
+            unreachable!("one lane spans no group");
+        }
         for region in self.block.regions {
             let rest = &self.block.rows[region.rows.clone()];
-            let rest = match S::CAPABILITIES.registers {
-                32.. => self.tiles::<S, 6>(simd, region, rest),
-                _ => rest,
+            let rest = if const { S::CAPABILITIES.registers >= 32 } {
+                self.tiles::<S, 6>(simd, region, rest)
+            } else {
+                rest
             };
             let rest = self.tiles::<S, 3>(simd, region, rest);
             self.tiles::<S, 1>(simd, region, rest);
@@ -110,7 +106,7 @@ impl WithSimd for Convolve<'_> {
     }
 }
 
-impl Convolve<'_> {
+impl GroupsBlock<'_> {
     /// Computes as many of a region's `rows` as make whole tiles, and returns the rest.
     #[inline(always)]
     fn tiles<'r, S: Simd, const HEIGHT: usize>(
@@ -121,13 +117,13 @@ impl Convolve<'_> {
     ) -> &'r [Row] {
         let (lanes, channels, (tiles, rest)) =
             (S::F32_LANES, self.input.channels(), rows.as_chunks::<HEIGHT>());
-        let pitch = self.diagonal.pitch();
+        let pitch = self.layer.pitch();
         for rows in tiles {
             for channel in (0..channels).step_by(lanes) {
-                let len = if lanes == MAX_LANES { lanes.min(channels - channel) } else { lanes };
+                let len = if S::CAPABILITIES.cheap_masks { lanes.min(channels - channel) } else { lanes };
                 let bias = F32s::load(simd, &self.packed[channel / lanes * pitch..]);
                 let mut results = [bias; HEIGHT];
-                for tile in 0..self.diagonal.filter.inputs / DIAGONALS {
+                for tile in 0..self.layer.filter.inputs / DIAGONALS {
                     // A vector of four lanes finds the other half of its group next door.
                     let source = if lanes == DIAGONALS { channel ^ (tile * DIAGONALS) } else { channel };
                     let sums = self.tile(simd, region, rows, [source, len], tile);
@@ -155,10 +151,10 @@ impl Convolve<'_> {
         [channel, len]: [usize; 2],
         tile: usize,
     ) -> [F32s<S>; HEIGHT] {
-        let (window, strides, lanes) = (self.diagonal.filter.window, self.input.strides(), S::F32_LANES);
+        let (window, strides, lanes) = (self.layer.filter.window, self.input.strides(), S::F32_LANES);
         let down = strides.row.wrapping_mul(window.y.dilation as isize);
         let right = strides.column.wrapping_mul(window.x.dilation as isize);
-        let first = channel / lanes * self.diagonal.pitch() + (1 + tile * window.taps() * DIAGONALS) * lanes;
+        let first = channel / lanes * self.layer.pitch() + (1 + tile * window.taps() * DIAGONALS) * lanes;
         let input = self.input.address::<f32>(0, 0, 0).wrapping_add(channel);
         let mut sums = [[F32s::zero(simd); DIAGONALS]; HEIGHT];
         for y in ys.clone() {
@@ -172,7 +168,7 @@ impl Convolve<'_> {
                     let mut values = [F32s::zero(simd); HEIGHT];
                     for i in 0..HEIGHT {
                         let from = input.wrapping_offset(rows[i][0]);
-                        values[i] = if lanes == MAX_LANES {
+                        values[i] = if S::CAPABILITIES.cheap_masks {
                             F32s::read_partial(simd, from, len)
                         } else {
                             F32s::read(simd, from)

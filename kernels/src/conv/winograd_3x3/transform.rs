@@ -9,7 +9,7 @@ use super::patches::Patches;
 use super::spectrum::{Sums, Values};
 use super::{POINTS, SIDE};
 use crate::base::{Image, ImageStrides, Window};
-use crate::simd::F32s;
+use crate::simd::{F32s, Kernel};
 use crate::stage::Sink;
 
 /// Six inputs at the six points.
@@ -40,7 +40,7 @@ fn backward<S: Simd>([zero, far, minus_far, infinity, near, minus_near]: [F32s<S
     ]
 }
 
-/// Fills `values`, which has room for the patches and the channels of the interleaved f32 `input`.
+/// Fills `values` with the transformed patches of `input`.
 pub(super) struct TransformInput<'a> {
     pub input: Image<'a>,
     pub window: Window,
@@ -52,12 +52,25 @@ pub(super) struct TransformInput<'a> {
     pub values: Values,
 }
 
-impl WithSimd for TransformInput<'_> {
+/// Arguments that an unsafe `run` has been given.
+struct Vouched<T>(T);
+
+impl TransformInput<'_> {
+    /// # Safety
+    /// The input is interleaved f32, and `values` has room for its channels of all the patches.
+    #[inline(always)]
+    pub unsafe fn run<S: Simd>(self, simd: S) {
+        debug_assert!(self.input.is_interleaved_f32());
+        Vouched(self).call(simd)
+    }
+}
+
+impl WithSimd for Vouched<TransformInput<'_>> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { input, window, patches, padded, zeros, values } = self;
+        let TransformInput { input, window, patches, padded, zeros, values } = self.0;
         let ([height, width, channels], strides) = (input.size(), input.strides());
         let origin = input.address::<f32>(0, 0, 0);
         let zeros = zeros[..channels].as_ptr();
@@ -110,7 +123,8 @@ unsafe fn transform_patch<S: Simd>(
     to: *mut f32,
 ) {
     let mut rows = [[F32s::zero(simd); 6]; 6];
-    // SAFETY: the caller's promise.
+    debug_assert!(pixels.len() == 6 && partial.is_none_or(|len| len < S::F32_LANES));
+    // SAFETY: each of the 36 pixels is read that far, and each point has a vector in `to`.
     unsafe {
         for j in 0..6 {
             let mut column = [F32s::zero(simd); 6];
@@ -146,12 +160,22 @@ pub(super) struct TransformOutput<'a> {
     pub strides: ImageStrides,
 }
 
-impl WithSimd for TransformOutput<'_> {
+impl TransformOutput<'_> {
+    /// # Safety
+    /// `sums` holds the patches, and `sink` is an interleaved output with `strides` that has them all.
+    #[inline(always)]
+    pub unsafe fn run<S: Simd>(self, simd: S) {
+        debug_assert!(self.channels <= self.sums.pitch);
+        Vouched(self).call(simd)
+    }
+}
+
+impl WithSimd for Vouched<TransformOutput<'_>> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { sums, bias, channels, patches, sink, strides } = self;
+        let TransformOutput { sums, bias, channels, patches, sink, strides } = self.0;
         for (patch, [y, x]) in patches.corners().enumerate() {
             let [height, width] = [patches.size[0] - y, patches.size[1] - x];
             for channel in (0..channels).step_by(S::F32_LANES) {
