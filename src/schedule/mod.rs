@@ -5,6 +5,7 @@
 
 mod context;
 mod executor;
+mod loan;
 mod pool;
 #[cfg(feature = "rayon")]
 mod rayon;

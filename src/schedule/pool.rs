@@ -3,23 +3,22 @@
 //! Each thread watches a mailbox of its own. A caller posts its job to the idle ones, does its own
 //! part, and takes back what no thread has started, so it never waits for a thread to wake up.
 
-use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
-use std::{fmt, ptr};
+use std::{fmt, mem, process, ptr};
 
 use super::executor::{Executor, MAX_THREADS};
+use super::loan::{Loan, spin_until};
 use crate::error::ensure;
 use crate::{Error, ErrorKind, Result};
 
 /// How long a thread waits for the next job before it sleeps. Waking takes longer than a small layer.
 const STAY_AWAKE: Duration = Duration::from_micros(500);
 
-/// What a mailbox holds when it does not point to a job.
+/// What a mailbox holds when it does not point to a [`Loan`].
 const IDLE: *mut () = ptr::null_mut();
 const BUSY: *mut () = ptr::without_provenance_mut(1);
 const QUIT: *mut () = ptr::without_provenance_mut(2);
@@ -28,41 +27,17 @@ const QUIT: *mut () = ptr::without_provenance_mut(2);
 ///
 /// Its threads spin for half a millisecond after a job, then sleep, and end when the pool is
 /// dropped. Several contexts can share one pool, and use whichever threads are idle.
+///
+/// The child of a `fork` has none of the threads. On Linux it computes on the calling thread alone,
+/// and may drop the pool.
 pub struct ThreadPool {
     helpers: Vec<(Arc<Mailbox>, JoinHandle<()>)>,
+    /// The process that the threads belong to.
+    process: Option<u32>,
 }
 
 #[repr(align(128))]
 struct Mailbox(AtomicPtr<()>);
-
-struct Job<'a> {
-    work: &'a (dyn Fn(usize) + Sync),
-    /// The calls that have yet to finish. The job lives until there are none.
-    pending: AtomicUsize,
-    panic: Mutex<Option<Box<dyn Any + Send>>>,
-}
-
-impl Job<'_> {
-    /// Makes one of the pending calls.
-    ///
-    /// # Safety
-    /// `job` is alive, with a pending call that nobody else makes. It may be gone on return.
-    unsafe fn call(job: *const Self, index: usize) {
-        // SAFETY: the job outlives its pending calls, and the countdown is the last use of it.
-        unsafe {
-            if let Err(payload) = catch_unwind(AssertUnwindSafe(|| ((*job).work)(index)))
-                && let Ok(mut first) = (*job).panic.lock()
-            {
-                match *first {
-                    None => *first = Some(payload),
-                    // Dropping it could panic again, and the countdown must be reached.
-                    Some(_) => std::mem::forget(payload),
-                }
-            }
-            (*job).pending.fetch_sub(1, Release);
-        }
-    }
-}
 
 impl ThreadPool {
     /// A pool of `threads`, counting the caller: it starts one fewer.
@@ -75,7 +50,7 @@ impl ThreadPool {
             Argument,
             "ThreadPool: threads is {threads}, but must be from 1 to {MAX_THREADS}"
         );
-        let mut pool = Self { helpers: Vec::new() };
+        let mut pool = Self { helpers: Vec::new(), process: current_process() };
         for index in 1..threads {
             let mailbox = Arc::new(Mailbox(AtomicPtr::new(IDLE)));
             let watched = Arc::clone(&mailbox);
@@ -97,9 +72,9 @@ impl Executor for ThreadPool {
         self.helpers.len() + 1
     }
 
-    fn run(&self, workers: usize, work: &(dyn Fn(usize) + Sync)) {
-        let job = Job { work, pending: AtomicUsize::new(workers), panic: Mutex::new(None) };
-        let letter = ptr::from_ref(&job).cast_mut().cast();
+    fn run(&self, workers: usize, job: &(dyn Fn(usize) + Sync)) {
+        let loan = Loan::new(job, workers);
+        let letter = ptr::from_ref(&loan).cast_mut().cast();
         let helpers = || (1..workers).zip(&self.helpers);
         let mut posted = [0u64; MAX_THREADS / 64];
         for (index, (mailbox, handle)) in helpers() {
@@ -117,15 +92,10 @@ impl Executor for ThreadPool {
             };
             if !started_elsewhere {
                 // SAFETY: the call was never posted, or has been taken back.
-                unsafe { Job::call(&job, index) };
+                unsafe { Loan::call(&loan, index) };
             }
         }
-        while !spin_until(|| job.pending.load(Acquire) == 0) {
-            thread::yield_now();
-        }
-        if let Ok(Some(payload)) = job.panic.into_inner() {
-            resume_unwind(payload);
-        }
+        loan.wait();
     }
 }
 
@@ -141,31 +111,34 @@ fn serve(mailbox: &AtomicPtr<()>, index: usize) {
                 idle_since = None;
             }
         }
-        let letter = mailbox.load(Relaxed);
-        if letter == QUIT {
+        let seen = mailbox.load(Relaxed);
+        if seen == QUIT {
             return;
         }
-        if letter != IDLE && mailbox.compare_exchange(letter, BUSY, AcqRel, Relaxed).is_ok() {
-            // SAFETY: the letter is a job whose caller now cannot take this call back, and waits for it.
-            unsafe { Job::call(letter.cast(), index) };
+        // The loan that was seen may have ended, and the next one have its address. Only the pointer
+        // that the exchange returns is valid for that one.
+        if seen != IDLE
+            && let Ok(letter) = mailbox.compare_exchange(seen, BUSY, AcqRel, Relaxed)
+        {
+            // SAFETY: the letter is a loan whose caller cannot take this call back any more, and waits for it.
+            unsafe { Loan::call(letter.cast(), index) };
             // This fails if the pool has been dropped meanwhile.
             let _ = mailbox.compare_exchange(BUSY, IDLE, Relaxed, Relaxed);
         }
     }
 }
 
-/// Polls for some microseconds, and tells whether `done` came true.
-fn spin_until(done: impl Fn() -> bool) -> bool {
-    (0..256).any(|_| {
-        done() || {
-            std::hint::spin_loop();
-            false
-        }
-    })
+/// Only Unix forks, and some other systems have no process numbers.
+fn current_process() -> Option<u32> {
+    cfg!(unix).then(process::id)
 }
 
 impl Drop for ThreadPool {
     fn drop(&mut self) {
+        if self.process != current_process() {
+            // These are the parent's threads, which can be neither joined nor detached here.
+            return self.helpers.drain(..).for_each(|(_, handle)| mem::forget(handle));
+        }
         for (mailbox, handle) in self.helpers.drain(..) {
             mailbox.0.store(QUIT, Relaxed);
             handle.thread().unpark();

@@ -9,6 +9,8 @@ mod linear;
 #[cfg(feature = "ndarray-0_17")]
 mod ndarray;
 mod pool;
+#[cfg(feature = "rayon")]
+mod rayon;
 mod target;
 mod tensors;
 mod threads;

@@ -27,7 +27,7 @@ fn lending(run: impl Fn(usize, Job<'_>) + Send + Sync + 'static) -> Context {
     Context::new().with_executor(Arc::new(Lent(run)))
 }
 
-struct Layer {
+pub struct Layer {
     conv: Conv2d,
     input: Tensor,
 }
@@ -50,14 +50,18 @@ impl Layer {
         Self { conv, input: tensor(&layout.shape(dims).unwrap()) }
     }
 
-    fn large() -> Self {
+    pub fn large() -> Self {
         Self::new([1, 64, 20, 20], [128, 64, 1, 1], 1, Layout::Nhwc)
     }
 
-    fn run(&self, cx: &mut Context) -> Tensor {
+    pub fn run(&self, cx: &mut Context) -> Tensor {
         let mut output = poisoned(&self.conv.output_shape(self.input.shape()).unwrap());
-        self.conv.run(cx, &self.input, &mut output).unwrap();
+        self.run_into(cx, &mut output);
         output
+    }
+
+    pub fn run_into(&self, cx: &mut Context, output: &mut Tensor) {
+        self.conv.run(cx, &self.input, output).unwrap();
     }
 }
 
@@ -160,15 +164,43 @@ fn the_pool_makes_each_call_once_and_passes_a_panic_on() {
     assert!(ThreadPool::new(0).is_err());
 }
 
-#[cfg(feature = "rayon")]
+/// Successive jobs have one address, and most are taken back just as a thread sees them.
 #[test]
-fn rayon_lends_its_global_pool_or_a_given_one() {
-    let layer = Layer::large();
-    let pool = Arc::new(rayon_core::ThreadPoolBuilder::new().num_threads(3).build().unwrap());
-    let [mut global, mut given] = [kernlet::Rayon::global(), kernlet::Rayon::new(pool.clone())]
-        .map(|rayon| Context::new().with_executor(Arc::new(rayon)));
-    assert_eq!(given.threads(), 3);
-    let expected = layer.run(&mut Context::new());
-    assert!(layer.run(&mut global) == expected && layer.run(&mut given) == expected);
-    assert!(pool.install(|| layer.run(&mut given)) == expected);
+fn a_thread_of_the_pool_runs_the_job_that_is_current() {
+    let (pool, current) = (ThreadPool::new(2).unwrap(), AtomicUsize::new(0));
+    for round in 0..20_000 {
+        current.store(round, Relaxed);
+        let calls = AtomicUsize::new(0);
+        pool.run(2, &|_| {
+            (0..round % 16).for_each(|_| std::hint::spin_loop());
+            assert_eq!(current.load(Relaxed), round);
+            calls.fetch_add(1, Relaxed);
+        });
+        assert_eq!(calls.into_inner(), 2);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_child_of_a_fork_computes_alone_and_drops_its_context() {
+    let (layer, mut cx) = (Layer::large(), Context::new().with_threads(3).unwrap());
+    let expected = layer.run(&mut cx);
+    // SAFETY: the child takes no lock of another thread's but the allocator's, which `fork` resets.
+    let child = unsafe { libc::fork() };
+    assert!(child >= 0);
+    if child == 0 {
+        // SAFETY: it only sets a timer, which ends a child that hangs.
+        unsafe { libc::alarm(120) };
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            assert!(layer.run(&mut cx) == expected);
+            drop(cx);
+        }));
+        // SAFETY: it ends the child without running any code of the test harness.
+        unsafe { libc::_exit(outcome.is_err().into()) };
+    }
+    let mut status = 0;
+    // SAFETY: `status` is a valid place to write.
+    assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);
+    assert_eq!(status, 0);
+    assert!(layer.run(&mut cx) == expected);
 }
