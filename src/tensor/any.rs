@@ -24,7 +24,7 @@ pub(crate) struct AnyView<Borrow> {
 
 // SAFETY: a view acts as a reference of the kind `Borrow` to plain numbers.
 unsafe impl<Borrow: Send> Send for AnyView<Borrow> {}
-// SAFETY: as above.
+// SAFETY: a shared reference to a view gives safe code only reads of those numbers.
 unsafe impl<Borrow: Sync> Sync for AnyView<Borrow> {}
 
 impl<Borrow> AnyView<Borrow> {

@@ -75,7 +75,8 @@ impl<Borrow> Batch<Borrow> {
     #[inline]
     unsafe fn stored<Other>(&self, index: usize) -> ImageView<Other> {
         assert!(index < self.count);
-        // SAFETY: the image exists, and the caller answers for the borrow.
+        // SAFETY: `index` is in range, so the offset leads to an image of the same tensor, with the size
+        // and strides of the first. What the result reaches of it is borrowed as `Other` says.
         unsafe { self.first.alias(index as isize * self.stride) }
     }
 }
@@ -87,7 +88,7 @@ impl ImagesMut<'_> {
     /// Nothing else uses the elements that the result is used to reach.
     #[inline]
     pub unsafe fn alias(&self, index: usize) -> ImageMut<'_> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the batch may write its elements, and nothing else uses those that the result reaches.
         unsafe { self.stored(index) }.select(0..self.channels)
     }
 

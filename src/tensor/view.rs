@@ -68,7 +68,8 @@ impl<'a, T: Element> TensorRef<'a, T> {
     /// allocation, and nothing writes them during `'a`. The gaps between them are never touched.
     pub unsafe fn from_raw_parts(first: *const T, shape: &[usize], strides: &[isize]) -> Result<Self> {
         let geometry = Geometry::strided(shape, strides).named("TensorRef::from_raw_parts")?;
-        // SAFETY: the caller's promise.
+        // SAFETY: the geometry reaches exactly the elements of `shape` and `strides`, which are valid
+        // and unwritten during `'a`.
         Ok(unsafe { Self::from_geometry(first, geometry) })
     }
 
@@ -76,7 +77,7 @@ impl<'a, T: Element> TensorRef<'a, T> {
     /// That of [`AnyRef::new`].
     #[inline]
     pub(super) unsafe fn from_geometry(first: *const T, geometry: Geometry) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the geometry's elements are valid and shared for `'a`, the lifetime of the result.
         Self { any: unsafe { AnyRef::new(first, geometry) }, element: PhantomData }
     }
 

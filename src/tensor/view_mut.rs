@@ -67,7 +67,8 @@ impl<'a, T: Element> TensorMut<'a, T> {
     /// allocation, and nothing else reads or writes them during `'a`. The gaps are never touched.
     pub unsafe fn from_raw_parts(first: *mut T, shape: &[usize], strides: &[isize]) -> Result<Self> {
         let geometry = Geometry::strided(shape, strides).and_then(Geometry::require_disjoint);
-        // SAFETY: the caller's promise, and no element is met twice.
+        // SAFETY: the geometry reaches exactly the elements of `shape` and `strides`, which are valid
+        // and exclusive during `'a`, and `require_disjoint` has found that none is met twice.
         Ok(unsafe { Self::from_geometry(first, geometry.named("TensorMut::from_raw_parts")?) })
     }
 
@@ -75,7 +76,7 @@ impl<'a, T: Element> TensorMut<'a, T> {
     /// That of [`AnyMut::new`].
     #[inline]
     pub(super) unsafe fn from_geometry(first: *mut T, geometry: Geometry) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the geometry's elements are valid, distinct and exclusive for `'a`, the lifetime of the result.
         Self { any: unsafe { AnyMut::new(first, geometry) }, element: PhantomData }
     }
 
