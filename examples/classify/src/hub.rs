@@ -21,10 +21,14 @@ pub struct Hub {
 }
 
 impl Hub {
-    /// The path of a repository's file in the cache.
+    /// The path of a repository's file, if an earlier run has downloaded it.
+    pub fn cached(&self, repository: &str, file: &str) -> Option<PathBuf> {
+        Some(self.folder(repository)?.join(file)).filter(|path| path.exists())
+    }
+
+    /// The path of a repository's file, which is downloaded if the cache lacks it.
     pub fn fetch(&self, repository: &str, file: &str) -> Result<PathBuf> {
-        let cache = self.cache.clone().or_else(|| Some(dirs::cache_dir()?.join("kernlet")));
-        let folder = cache.context("there is no cache folder: pass --cache")?.join(repository);
+        let folder = self.folder(repository).context("there is no cache folder: pass --cache")?;
         let path = folder.join(file);
         if !path.exists() {
             fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
@@ -33,6 +37,11 @@ impl Hub {
             download(&url, &folder).with_context(|| format!("cannot download {url}"))?.persist(&path)?;
         }
         Ok(path)
+    }
+
+    fn folder(&self, repository: &str) -> Option<PathBuf> {
+        let cache = self.cache.clone().or_else(|| Some(dirs::cache_dir()?.join("kernlet")))?;
+        Some(cache.join(repository))
     }
 }
 

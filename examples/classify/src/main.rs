@@ -21,7 +21,8 @@ use crate::hub::Hub;
 struct Args {
     /// A PNG or JPEG file [default: a cat]
     photo: Option<PathBuf>,
-    /// Use this copy of timm/resnet18.a1_in1k's model.safetensors, and work offline
+    /// Use this copy of timm/resnet18.a1_in1k's model.safetensors, and download nothing. Classes have
+    /// names only if an earlier run has cached them
     #[arg(long, value_name = "FILE")]
     weights: Option<PathBuf>,
     /// scalar, avx2, avx512 or neon
@@ -45,7 +46,7 @@ fn classify(args: Args) -> Result<()> {
     let unusable = || format!("cannot use the weights in {}{remedy}", weights.display());
     let mut network =
         Checkpoint::load(&weights).and_then(|checkpoint| resnet18(&cx, checkpoint)).with_context(unusable)?;
-    let labels = match labels(&args.hub) {
+    let labels = match labels(&args.hub, offline) {
         Err(error) if offline => {
             eprintln!("note: showing class numbers without names: {error:#}");
             Value::Null
@@ -72,8 +73,13 @@ fn classify(args: Args) -> Result<()> {
 }
 
 /// Class names by number. timm's repository has none, so they come from another ImageNet model's.
-fn labels(hub: &Hub) -> Result<Value> {
-    let path = hub.fetch("microsoft/resnet-50", "config.json")?;
+fn labels(hub: &Hub, offline: bool) -> Result<Value> {
+    let (repository, file) = ("microsoft/resnet-50", "config.json");
+    let path = if offline {
+        hub.cached(repository, file).context("a run without --weights downloads them")?
+    } else {
+        hub.fetch(repository, file)?
+    };
     let config: Option<Value> = serde_json::from_slice(&fs::read(&path)?).ok();
     let labels = config.and_then(|config| config.get("id2label").cloned());
     labels.with_context(|| format!("{} is damaged: delete it", path.display()))

@@ -14,6 +14,8 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 const CAT: &[u8] = include_bytes!("../chelsea.png");
 
 const SIDE: u32 = models::IMAGE_SHAPE[3] as u32;
+/// More than a phone takes. A header that claims far more would exhaust the memory.
+const MAX_MEGAPIXELS: u64 = 250;
 /// The share of the shorter side that the central crop keeps.
 const CROP: f32 = 0.95;
 const MEAN: [f32; 3] = [0.485, 0.456, 0.406];
@@ -29,6 +31,11 @@ pub fn load(path: Option<&Path>) -> Result<Vec<f32>> {
 
 fn prepare(file: &[u8]) -> Result<Vec<f32>> {
     let mut decoder = ImageReader::new(Cursor::new(file)).with_guessed_format()?.into_decoder()?;
+    let (width, height) = decoder.dimensions();
+    ensure!(
+        u64::from(width) * u64::from(height) <= MAX_MEGAPIXELS * 1_000_000,
+        "it has {width}x{height} pixels, and the limit is {MAX_MEGAPIXELS} million"
+    );
     ensure!(!is_cut_jpeg(file), "the file is cut short");
     let orientation = decoder.orientation()?;
     let mut photo = DynamicImage::from_decoder(decoder)?;
@@ -48,7 +55,8 @@ fn prepare(file: &[u8]) -> Result<Vec<f32>> {
 
 /// `image` would paint the missing part grey, and the network would classify that.
 fn is_cut_jpeg(file: &[u8]) -> bool {
-    let strict = DecoderOptions::default().set_strict_mode(true);
+    let strict =
+        DecoderOptions::default().set_strict_mode(true).set_max_width(usize::MAX).set_max_height(usize::MAX);
     JpegDecoder::new_with_options(Cursor::new(file), strict)
         .decode()
         .is_err_and(|error| error.is_recoverable_eof())

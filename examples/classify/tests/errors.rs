@@ -6,6 +6,9 @@ use std::path::Path;
 use std::process::Command;
 use std::{fs, thread};
 
+use image::RgbImage;
+use image::codecs::jpeg::JpegEncoder;
+
 const REPOSITORY: &str = "timm/resnet18.a1_in1k";
 
 /// The URL of a server that answers one request with `response`, and hangs up.
@@ -54,6 +57,25 @@ fn a_bad_file_or_setting_is_named() {
         (&["--threads", "0"], "thread"),
     ] {
         assert_fails(folder.path(), "", arguments, cause);
+    }
+}
+
+#[test]
+fn a_photo_that_claims_an_absurd_size_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut png = include_bytes!("../chelsea.png").to_vec();
+    // The header: width, height, 8-bit RGB, and its checksum.
+    let side = 100_000u32.to_be_bytes();
+    png.splice(16..33, [&side[..], &side, &[8, 2, 0, 0, 0], &0x2730_9c9f_u32.to_be_bytes()].concat());
+
+    let mut jpeg = Vec::new();
+    RgbImage::new(8, 8).write_with_encoder(JpegEncoder::new(&mut jpeg)).unwrap();
+    let frame = jpeg.windows(2).position(|marker| marker == [0xff, 0xc0]).unwrap();
+    jpeg[frame + 5..frame + 9].fill(0xff);
+
+    for (content, cause) in [(png, "it has 100000x100000 pixels"), (jpeg, "it has 65535x65535 pixels")] {
+        fs::write(folder.path().join("photo"), content).unwrap();
+        assert_fails(folder.path(), "", &["photo"], cause);
     }
 }
 
