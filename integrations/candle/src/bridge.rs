@@ -6,6 +6,7 @@ use kernlet::ops::{self, Activation, BinaryOp, Conv2d, Pool2d, UnaryOp};
 use kernlet::{Context, Float, TensorMut, TensorRef};
 
 use crate::context::with_context;
+use crate::locks::Locks;
 
 /// A kernlet call. A closure could not be generic over the element type.
 #[derive(Clone, Copy)]
@@ -56,8 +57,9 @@ pub fn require_supported(name: &str, tensor: &Tensor) -> Result<()> {
 }
 
 fn apply_as<T: Float + WithDType>(operator: Operator, inputs: &[&Tensor], shape: &[usize]) -> Result<Tensor> {
-    let guards: Vec<_> = inputs.iter().map(|input| input.storage_and_layout()).collect();
-    let views = guards.iter().map(|(storage, layout)| view(storage, layout)).collect::<Result<Vec<_>>>()?;
+    let locks = Locks::new(inputs);
+    let views = inputs.iter().zip(locks.storages()).map(|(input, storage)| view(storage, input.layout()));
+    let views = views.collect::<Result<Vec<_>>>()?;
     let len = kernlet::Shape::new(shape).map_err(Error::wrap)?.elements();
     let mut y = Vec::new();
     y.try_reserve_exact(len).map_err(Error::wrap)?;

@@ -19,7 +19,7 @@ pub fn set_context(cx: Context) {
     CONTEXT.set(Some(cx));
 }
 
-/// The context is taken, not borrowed: a rayon worker may start another layer while it waits in this one.
+/// The context is taken, not borrowed: an executor may start another layer on a thread that waits in this one.
 pub(crate) fn with_context<R>(work: impl FnOnce(&mut Context) -> R) -> R {
     let mut cx = CONTEXT.take().unwrap_or_else(|| Context::new().with_executor(Arc::new(Rayon::global())));
     let result = work(&mut cx);

@@ -4,7 +4,7 @@ use candle_core::{Module, Result, Tensor, bail};
 use candle_nn::{BatchNorm, Conv1dConfig, Conv2dConfig, VarBuilder};
 use kernlet::ops::Activation;
 
-use crate::packed::{Geometry, Packed};
+use crate::packed::{Geometry, Packed, Settings};
 
 /// A stand-in for [`candle_nn::Conv2d`].
 ///
@@ -34,7 +34,22 @@ impl Conv2d {
     /// # Errors
     /// If `norm` has no weight and bias, or its channels differ from the convolution's.
     pub fn absorb_bn(&self, norm: &BatchNorm) -> Result<Self> {
-        Ok(Self::from(self.layer.absorb_bn(norm)?).with_activation(self.packed.activation))
+        Ok(Self { layer: self.layer.absorb_bn(norm)?, packed: Packed::new(self.packed.settings) })
+    }
+
+    /// The likely height and width of the input, to steer the choice of algorithm. Any size still runs.
+    ///
+    /// The default is the size of the first input. With a hint, no result depends on which size came first.
+    #[must_use]
+    pub fn with_input_size_hint(self, size: [usize; 2]) -> Self {
+        Self { packed: Packed::new(Settings { size_hint: Some(size), ..self.packed.settings }), ..self }
+    }
+
+    /// Rules out [Winograd's algorithm](kernlet::ops::Conv2d#winograd), which rounds differently and
+    /// spreads a NaN to neighbouring outputs. The default is `false`.
+    #[must_use]
+    pub fn with_direct_only(self, direct_only: bool) -> Self {
+        Self { packed: Packed::new(Settings { direct_only, ..self.packed.settings }), ..self }
     }
 }
 
@@ -77,7 +92,7 @@ macro_rules! mirror {
             /// Applies `activation` to the result, in the same pass.
             #[must_use]
             pub fn with_activation(self, activation: Activation) -> Self {
-                Self { packed: Packed::new(activation), ..self }
+                Self { packed: Packed::new(Settings { activation, ..self.packed.settings }), ..self }
             }
 
             /// The weights, as they were given.

@@ -3,6 +3,7 @@
 mod bridge;
 mod context;
 mod conv;
+mod locks;
 pub mod ops;
 mod packed;
 

@@ -17,16 +17,25 @@ pub struct Geometry {
     pub groups: usize,
 }
 
+/// What candle's own layers cannot be told.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Settings {
+    pub activation: Activation,
+    /// The size of the first input stands in for a missing one.
+    pub size_hint: Option<[usize; 2]>,
+    pub direct_only: bool,
+}
+
 /// Clones share the packed weights.
 #[derive(Clone, Debug, Default)]
 pub struct Packed {
-    pub activation: Activation,
+    pub settings: Settings,
     conv: Arc<OnceLock<Conv2d>>,
 }
 
 impl Packed {
-    pub fn new(activation: Activation) -> Self {
-        Self { activation, conv: Arc::default() }
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, conv: Arc::default() }
     }
 
     /// `weights` are OIHW and `x` is NCHW.
@@ -40,14 +49,23 @@ impl Packed {
         let conv = match self.conv.get() {
             Some(conv) => conv,
             None => {
-                let conv = self.pack(weights, bias, geometry)?;
+                let (_, _, height, width) = x.dims4()?;
+                let conv = self.pack(weights, bias, geometry, [height, width])?;
+                // An input that does not fit says nothing of the sizes to come.
+                conv.output_shape(x.dims()).map_err(Error::wrap)?;
                 self.conv.get_or_init(|| conv)
             }
         };
         apply(Operator::Conv(conv), &[x], &conv.output_shape(x.dims()).map_err(Error::wrap)?)
     }
 
-    fn pack(&self, weights: &Tensor, bias: Option<&Tensor>, geometry: Geometry) -> Result<Conv2d> {
+    fn pack(
+        &self,
+        weights: &Tensor,
+        bias: Option<&Tensor>,
+        geometry: Geometry,
+        input_size: [usize; 2],
+    ) -> Result<Conv2d> {
         let values = widen("the weight", weights)?;
         let bias = bias.map(|bias| widen("the bias", bias)).transpose()?;
         let mut builder = Conv2d::builder(TensorRef::new(&values, weights.dims()).map_err(Error::wrap)?)
@@ -55,7 +73,9 @@ impl Packed {
             .stride(geometry.stride)
             .dilation(geometry.dilation)
             .groups(geometry.groups)
-            .activation(self.activation);
+            .activation(self.settings.activation)
+            .input_size_hint(self.settings.size_hint.unwrap_or(input_size))
+            .direct_only(self.settings.direct_only);
         if let Some(bias) = &bias {
             builder = builder.bias(bias);
         }

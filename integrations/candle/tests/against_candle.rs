@@ -177,6 +177,50 @@ fn broadcast_arithmetic() -> Result<()> {
 }
 
 #[test]
+fn nan_propagates_where_candle_drops_it() -> Result<()> {
+    let x = Tensor::new(&[[[[1.0, f32::NAN]]]], &Device::Cpu)?;
+    let ones = x.ones_like()?;
+    for (ours, theirs) in [
+        (ops::relu(&x)?, x.relu()?),
+        (ops::broadcast_maximum(&ones, &x)?, ones.maximum(&x)?),
+        (ops::broadcast_minimum(&ones, &x)?, ones.minimum(&x)?),
+        (ops::max_pool2d(&x, (1, 2), (1, 2), (0, 0))?, x.max_pool2d((1, 2))?),
+    ] {
+        assert_eq!((count_nans(&ours)?, count_nans(&theirs)?), (1, 0));
+    }
+    Ok(())
+}
+
+fn count_nans(x: &Tensor) -> Result<usize> {
+    Ok(x.flatten_all()?.to_vec1::<f32>()?.into_iter().filter(|value| value.is_nan()).count())
+}
+
+#[test]
+fn the_first_size_a_hint_and_direct_only_choose_the_algorithm() -> Result<()> {
+    let config = Conv2dConfig { padding: 1, ..Default::default() };
+    let layer = || Conv2d::new(draw(&[64, 64, 3, 3], 0.25), None, config);
+    let mut values = vec![0.0; 64 * 24 * 24];
+    values[9 * 24 + 9] = f32::NAN;
+    let (large, small) =
+        (Tensor::from_vec(values, (1, 64, 24, 24), &Device::Cpu)?, draw(&[1, 64, 1, 1], 1.0));
+    // Only Winograd's algorithm carries a NaN beyond the nine windows that hold it.
+    let is_direct = |layer: Conv2d, first: &Tensor| -> Result<bool> {
+        assert!(layer.forward(&draw(&[1, 3, 1, 1], 1.0)).is_err());
+        layer.forward(first)?;
+        Ok(count_nans(&layer.forward(&large)?)? == 9 * 64)
+    };
+    assert!(!is_direct(layer(), &large)?);
+    assert!(is_direct(layer(), &small)?);
+    assert!(!is_direct(layer().with_input_size_hint([24, 24]), &small)?);
+
+    let ones = Tensor::ones(64, DType::F32, &Device::Cpu)?;
+    let norm = BatchNorm::new(64, ones.clone(), ones.clone(), ones.clone(), ones, 1e-5)?;
+    let direct = layer().with_direct_only(true).with_activation(Activation::relu()).absorb_bn(&norm)?;
+    assert!(is_direct(direct, &large)?);
+    Ok(())
+}
+
+#[test]
 fn an_empty_tensor_gives_an_empty_tensor() -> Result<()> {
     let empty = draw(&[2, 3, 4, 4], 1.0).narrow(0, 2, 0)?;
     assert_eq!(ops::relu(&empty)?.dims(), [0, 3, 4, 4]);
