@@ -21,38 +21,45 @@ FAMILIES = {
     "binary": "Binary operators",
     "half": "Binary operators, f16",
 }
+# These race unoptimised loops, so they get a footnote and no bar.
+REFERENCE_FAMILY = "half-reference"
 WIDTH, LEFT, RIGHT, TOP, ROW = 760, 230, 735, 76, 30
 INK, MUTED, GRID, BAR, DOT = "#1f2328", "#59636e", "#e1e5ea", "#9cc7f5", "#0b4f9e"
 
 
-def read_speed_ups(path: Path) -> dict[str, list[float]]:
-    """Each charted family's ratios of the faster peer's time to kernlet's."""
-    ratios: dict[str, list[float]] = {family: [] for family in FAMILIES}
+def speed_up(row: dict[str, str]) -> float:
+    """The ratio of the faster peer's time to kernlet's."""
+    peer = min(float(row[name]) for name in ("xnnpack_us", "onednn_us") if row[name] != "-")
+    return peer / float(row["kernlet_us"])
+
+
+def read_speed_ups(path: Path) -> tuple[dict[str, list[float]], dict[str, float]]:
+    """The speed-ups of each charted family, and that of each row against a reference loop."""
     with path.open(encoding="utf-8-sig", newline="") as file:
-        for row in csv.DictReader(file, delimiter="\t", restval=""):
-            if row["family"] in ratios:
-                peer = min(float(row[name]) for name in ("xnnpack_us", "onednn_us") if row[name] != "-")
-                ratios[row["family"]].append(peer / float(row["kernlet_us"]))
+        rows = list(csv.DictReader(file, delimiter="\t", restval=""))
+    ratios = {label: [speed_up(row) for row in rows if row["family"] == family] for family, label in FAMILIES.items()}
     if not any(ratios.values()):
         raise ValueError(f"no row belongs to any of {', '.join(FAMILIES)}")
-    return {FAMILIES[family]: values for family, values in ratios.items() if values}
+    apart = {row["name"]: speed_up(row) for row in rows if row["family"] == REFERENCE_FAMILY}
+    return {label: values for label, values in ratios.items() if values}, apart
 
 
 def text(x: float, y: float, content: str, style: str) -> str:
     return f'<text x="{x:.1f}" y="{y:.1f}" {style}>{escape(content)}</text>'
 
 
-def draw(ratios: dict[str, list[float]], subtitle: str) -> Iterator[str]:
+def draw(ratios: dict[str, list[float]], apart: dict[str, float], subtitle: str) -> Iterator[str]:
     octaves = [math.log2(ratio) for values in ratios.values() for ratio in values]
     low, high = min(min(octaves), 0) - 0.25, max(max(octaves), 1) + 0.25
     bottom = TOP + ROW * len(ratios)
+    height = bottom + (76 if apart else 58)
 
     def position(ratio: float) -> float:
         return LEFT + (math.log2(ratio) - low) / (high - low) * (RIGHT - LEFT)
 
     yield (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom + 58}" '
-        f'viewBox="0 0 {WIDTH} {bottom + 58}" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="{INK}">'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
+        f'viewBox="0 0 {WIDTH} {height}" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="{INK}">'
     )
     yield '<rect width="100%" height="100%" rx="6" fill="#fff"/>'
     yield text(20, 32, "Speed-up over the faster of XNNPACK and oneDNN", 'font-size="17" font-weight="bold"')
@@ -70,6 +77,10 @@ def draw(ratios: dict[str, list[float]], subtitle: str) -> Iterator[str]:
             yield f'<circle cx="{position(ratio):.1f}" cy="{y}" r="3" fill="{DOT}" fill-opacity="0.7"/>'
     legend = "A dot is one shape, and a bar the geometric mean. Left of 1×, a peer is faster."
     yield text(20, bottom + 44, legend, f'font-size="12" fill="{MUTED}"')
+    if apart:
+        rows = ", ".join(f"{name} {ratio:.0f}×" for name, ratio in apart.items())
+        footnote = f"Not counted, as XNNPACK has only reference loops for them in f16: {rows}."
+        yield text(20, bottom + 62, footnote, f'font-size="12" fill="{MUTED}"')
     yield "</svg>"
 
 
@@ -79,12 +90,12 @@ def main() -> None:
     parser.add_argument("--title", required=True, help="the CPU, target and thread count, shown under the heading")
     args = parser.parse_args()
     try:
-        ratios = read_speed_ups(args.table)
+        ratios, apart = read_speed_ups(args.table)
     except KeyError as column:
         sys.exit(f"error: {args.table} has no column {column}")
     except (OSError, ValueError, ZeroDivisionError) as error:
         sys.exit(f"error: {args.table}: {error}")
-    sys.stdout.buffer.write("".join(f"{line}\n" for line in draw(ratios, args.title)).encode())
+    sys.stdout.buffer.write("".join(f"{line}\n" for line in draw(ratios, apart, args.title)).encode())
 
 
 if __name__ == "__main__":

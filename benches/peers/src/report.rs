@@ -5,6 +5,9 @@ use std::io::{self, Write};
 use crate::bench::Times;
 use crate::workload::Workload;
 
+/// Ends the name of a family for which the peers have only unoptimised loops.
+const REFERENCE_SUFFIX: &str = "-reference";
+
 pub struct Report {
     /// XNNPACK cannot be capped, so it does not count against a capped kernlet.
     counts_xnnpack: bool,
@@ -30,7 +33,8 @@ impl Report {
         let xnnpack = times.xnnpack.filter(|_| self.counts_xnnpack);
         let mut notes = Vec::new();
         if let Some(peer) = xnnpack.into_iter().chain(times.onednn).reduce(f64::min) {
-            notes.push(format!("speed-up {:.2}", peer / ours));
+            let caveat = if work.family.ends_with(REFERENCE_SUFFIX) { " over a reference loop" } else { "" };
+            notes.push(format!("speed-up {:.2}{caveat}", peer / ours));
             match self.families.iter_mut().find(|family| family.0 == work.family) {
                 Some((_, speed_ups)) => speed_ups.push(peer / ours),
                 None => self.families.push((work.family.clone(), vec![peer / ours])),
@@ -46,12 +50,21 @@ impl Report {
 
     pub fn finish(self) {
         let peer = if self.counts_xnnpack { "the faster peer" } else { "oneDNN, capped alike" };
-        eprintln!("Speed-up over {peer}:");
-        for (family, speed_ups) in self.families {
-            let rows = speed_ups.len();
-            let mean = (speed_ups.iter().map(|ratio| ratio.ln()).sum::<f64>() / rows as f64).exp();
-            let lowest = speed_ups.into_iter().fold(f64::INFINITY, f64::min);
-            eprintln!("  {family:<14} geometric mean {mean:.2}, lowest {lowest:.2}, rows {rows}");
+        let (reference, optimised): (Vec<_>, Vec<_>) =
+            self.families.into_iter().partition(|(family, _)| family.ends_with(REFERENCE_SUFFIX));
+        summarise(peer, &optimised);
+        if !reference.is_empty() {
+            summarise("reference loops, which are not written for speed", &reference);
         }
+    }
+}
+
+fn summarise(rival: &str, families: &[(String, Vec<f64>)]) {
+    eprintln!("Speed-up over {rival}:");
+    for (family, speed_ups) in families {
+        let rows = speed_ups.len();
+        let mean = (speed_ups.iter().map(|ratio| ratio.ln()).sum::<f64>() / rows as f64).exp();
+        let lowest = speed_ups.iter().copied().fold(f64::INFINITY, f64::min);
+        eprintln!("  {family:<14} geometric mean {mean:.2}, lowest {lowest:.2}, rows {rows}");
     }
 }
