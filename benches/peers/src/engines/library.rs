@@ -49,7 +49,7 @@ impl Library {
     /// # Safety
     /// `F` must be the function's pointer type.
     pub unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
-        // SAFETY: the caller's promise.
+        // SAFETY: `F` is the symbol's type, and the library is never unloaded, so the copy stays valid.
         Ok(*unsafe { self.symbols.get::<F>(name) }?)
     }
 
@@ -87,7 +87,7 @@ impl Objects {
         destructor: &str,
         constructor: impl FnOnce(*mut Pointer) -> Result<()>,
     ) -> Result<Pointer> {
-        // SAFETY: the caller's promise.
+        // SAFETY: a peer's destructors all take the object and return a status.
         let destructor = unsafe { library.function(destructor) }?;
         let mut object = NULL;
         constructor(&raw mut object)?;
@@ -99,7 +99,7 @@ impl Objects {
 impl Drop for Objects {
     fn drop(&mut self) {
         for &(object, destructor) in self.0.get_mut().iter().rev() {
-            // SAFETY: promised to `create`.
+            // SAFETY: `create` paired the object with its destructor, and nothing else destroys it.
             unsafe { destructor(object) };
         }
     }

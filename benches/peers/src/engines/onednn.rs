@@ -71,7 +71,7 @@ impl Onednn {
     /// # Safety
     /// It sets an environment variable, so the process must have no other thread yet.
     pub unsafe fn load(target: Target) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: no other thread exists that could read the environment meanwhile.
         unsafe { env::set_var("OMP_NUM_THREADS", "1") };
         let library = Library::open("oneDNN", "onednn/lib/libdnnl.so.3", &[UNIMPLEMENTED])?;
         let (mut engine, mut stream) = (NULL, NULL);
