@@ -46,6 +46,20 @@ fn folded_batch_norm_normalises_the_output() {
     assert_eq!(w, before);
 }
 
+#[test]
+fn tiny_weights_are_kept_unless_they_are_zeroed() {
+    let weights = TensorRef::new(&[1e-40f32, -1e-40, 1e-20, 0.0], &[2, 2, 1, 1]).unwrap();
+    let x = TensorRef::new(&[3.0f32, 1.0], &[1, 2, 1, 1]).unwrap();
+    for (magnitude, expected) in [(0.0, [1e-40 * 3.0, 3.0 * 1e-20]), (1e-20, [0.0, 3.0 * 1e-20])] {
+        for mut cx in contexts() {
+            let builder = Conv2d::builder(weights).bias(&[1e-40f32, 0.0]).zero_weights_below(magnitude);
+            let mut y = poisoned(x.shape());
+            builder.build(&cx).unwrap().run(&mut cx, x, &mut y).unwrap();
+            assert_eq!(y.as_slice(), expected);
+        }
+    }
+}
+
 /// A layer of zeros that keeps the size of its input.
 fn zeros(weights: [usize; 4], groups: usize, layout: Layout, cx: &Context) -> Conv2d {
     let weights = Tensor::<f32>::zeros(&weights).unwrap();
@@ -90,6 +104,7 @@ fn mistakes_are_named() {
         (builder().stride([1, 0]), "stride is [1, 0]"),
         (builder().dilation([usize::MAX, 1]), "dilation"),
         (builder().padding(Padding::all(usize::MAX)), "padding"),
+        (builder().zero_weights_below(f32::NAN), "zero_weights_below is NaN"),
         (builder().bias(&[0.0f32; 5]), "bias has shape [5]"),
         (Conv2d::builder(&[0.0f32; 9]), "weights have shape [9]"),
     ] {

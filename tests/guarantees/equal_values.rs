@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use kernlet::half::{bf16, f16};
-use kernlet::{Context, Target};
+use kernlet::{Context, Extension, Target};
 
 use crate::common::bounds::Format;
 use crate::common::contexts;
@@ -26,8 +26,11 @@ fn compared_bits(value: f32) -> u32 {
     if value.is_nan() { u32::MAX } else { (value + 0.0).to_bits() }
 }
 
+/// The other vector targets, and the best one without the extension that it has.
 fn other_vector_contexts() -> impl Iterator<Item = Context> {
-    contexts().skip(1).filter(|cx| cx.target() != Target::Scalar)
+    let extended = Some(Context::new()).filter(|cx| cx.uses_extension(Extension::F16Arithmetic));
+    let plain = extended.map(|cx| cx.without_extension(Extension::F16Arithmetic));
+    contexts().skip(1).filter(|cx| cx.target() != Target::Scalar).chain(plain)
 }
 
 /// Compares the functions on the inputs of their accuracy tests, and with the signs of their zeros.

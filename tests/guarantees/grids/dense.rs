@@ -1,9 +1,11 @@
 //! Dense and grouped layers, direct and with Winograd's algorithm.
 
-use kernlet::Layout;
+use kernlet::{Layout, Target};
 
-use super::{Checked, check, check_alike, check_arrangements, with_nan_at};
-use crate::memory::Arrangement;
+use super::{Checked, check, check_arrangements, run, with_nan_at};
+use crate::common::contexts;
+use crate::kernels::last_kernel;
+use crate::memory::{Arrangement, Placement};
 use crate::operators::conv::{Conv, Residual};
 use crate::operators::formulas::Fused;
 use crate::values::Type;
@@ -79,10 +81,16 @@ fn winograd_stays_within_its_bound() {
 
 #[test]
 fn compact_and_expanded_winograd_weights_give_the_same_values() {
-    // The narrowest vectors keep the weights compact only in the deeper layer.
-    for channels in [[100, 70], [181, 170]] {
-        let hinted = |hint| Conv { channels, input: [9, 14], hint: Some(hint), ..Conv::WINOGRAD }.trial();
-        check_alike(hinted([7, 7]), hinted([56, 56]));
+    let hinted =
+        |hint| Conv { channels: [181, 170], input: [9, 14], hint: Some(hint), ..Conv::WINOGRAD }.trial();
+    for mut cx in contexts().filter(|cx| cx.target() != Target::Scalar) {
+        let [compact, expanded] =
+            [([7, 7], "Winograd3x3SmallMaps"), ([56, 56], "Winograd3x3")].map(|(hint, kernel)| {
+                let output = run(&hinted(hint), &mut cx, Placement::PLAIN);
+                assert_eq!(last_kernel(&cx), Some(format!("Dense({kernel})")));
+                output
+            });
+        assert_eq!(compact, expanded, "{}", cx.target());
     }
 }
 
