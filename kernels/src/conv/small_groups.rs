@@ -120,7 +120,8 @@ impl GroupsBlock<'_> {
         let pitch = self.layer.pitch();
         for rows in tiles {
             for channel in (0..channels).step_by(lanes) {
-                let len = if S::CAPABILITIES.cheap_masks { lanes.min(channels - channel) } else { lanes };
+                let len =
+                    if const { S::CAPABILITIES.cheap_masks } { lanes.min(channels - channel) } else { lanes };
                 let bias = F32s::load(simd, &self.packed[channel / lanes * pitch..]);
                 let mut results = [bias; HEIGHT];
                 for tile in 0..self.layer.filter.inputs / DIAGONALS {
@@ -168,7 +169,7 @@ impl GroupsBlock<'_> {
                     let mut values = [F32s::zero(simd); HEIGHT];
                     for i in 0..HEIGHT {
                         let from = input.wrapping_offset(rows[i][0]);
-                        values[i] = if S::CAPABILITIES.cheap_masks {
+                        values[i] = if const { S::CAPABILITIES.cheap_masks } {
                             F32s::read_partial(simd, from, len)
                         } else {
                             F32s::read(simd, from)

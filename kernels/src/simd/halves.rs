@@ -14,6 +14,14 @@ use crate::base::{DType, Float};
 #[derive(Clone, Copy)]
 pub(super) struct Halves<S: Simd>(pub(super) F32s<S>);
 
+/// Which of the half types `T` is.
+const fn is_f16<T: Float>() -> bool {
+    match T::DTYPE {
+        DType::F16 => true,
+        DType::Bf16 | DType::F32 => false,
+    }
+}
+
 impl<S: Simd> Halves<S> {
     /// # Safety
     /// `from` is readable for every lane.
@@ -93,25 +101,17 @@ impl<S: Simd> Halves<S> {
     /// `T` is a half type.
     #[inline(always)]
     pub fn widen<T: Float>(self) -> F32s<S> {
-        match const { T::DTYPE } {
-            DType::F16 => self.widen_f16(),
-            DType::Bf16 => self.widen_bf16(),
-            DType::F32 => unreachable!(),
-        }
+        if const { is_f16::<T>() } { self.widen_f16() } else { self.widen_bf16() }
     }
 
     /// Rounds to the half type `T`: to nearest, ties to even.
     #[inline(always)]
     pub fn narrow<T: Float>(value: F32s<S>) -> Self {
-        match const { T::DTYPE } {
-            DType::F16 => Self::narrow_f16(value),
-            DType::Bf16 => Self::narrow_bf16(value),
-            DType::F32 => unreachable!(),
-        }
+        if const { is_f16::<T>() } { Self::narrow_f16(value) } else { Self::narrow_bf16(value) }
     }
 
     #[inline(always)]
-    pub fn widen_f16(self) -> F32s<S> {
+    fn widen_f16(self) -> F32s<S> {
         let Self(bits @ F32s { simd, .. }) = self;
         // SAFETY: pulp has no token for F16C or NEON's conversions, which these targets include.
         unsafe {
@@ -152,7 +152,7 @@ impl<S: Simd> Halves<S> {
     }
 
     #[inline(always)]
-    pub fn widen_bf16(self) -> F32s<S> {
+    fn widen_bf16(self) -> F32s<S> {
         let Self(bits @ F32s { simd, .. }) = self;
         per_target!(S as cpu {
             avx512 => {

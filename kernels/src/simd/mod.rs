@@ -18,23 +18,35 @@ macro_rules! per_target {
     ($S:ty $(as $cpu:ident)? {
         avx512 => $avx512:expr, avx2 => $avx2:expr, neon => $neon:expr, scalar => $scalar:expr $(,)?
     }) => {
-        match const { <$S as $crate::simd::Capable>::ISA } {
+        match const { per_target!(@number $S) } {
             #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
-            $crate::simd::Isa::Avx512 => {
+            0 => {
                 $(per_target!(@token $cpu: pulp::x86::V4);)?
                 $avx512
             }
             #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
-            $crate::simd::Isa::Avx2 => {
+            1 => {
                 $(per_target!(@token $cpu: pulp::x86::V3);)?
                 $avx2
             }
             #[cfg(all(target_arch = "aarch64", feature = "neon"))]
-            $crate::simd::Isa::Neon => {
+            2 => {
                 $(per_target!(@token $cpu: pulp::aarch64::Neon);)?
                 $neon
             }
-            $crate::simd::Isa::Scalar => $scalar,
+            _ => $scalar,
+        }
+    };
+    // rustc drops the arms that a constant number rules out, but generates all those of an enum.
+    (@number $S:ty) => {
+        match <$S as $crate::simd::Capable>::ISA {
+            #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+            $crate::simd::Isa::Avx512 => 0,
+            #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
+            $crate::simd::Isa::Avx2 => 1,
+            #[cfg(all(target_arch = "aarch64", feature = "neon"))]
+            $crate::simd::Isa::Neon => 2,
+            $crate::simd::Isa::Scalar => 3,
         }
     };
     (@token $cpu:ident: $Token:ty) => {

@@ -75,35 +75,31 @@ impl<S: Simd, T: Float> Span<S, T> {
         // SAFETY: each arm runs on its own target, and reads lanes within the row.
         let raw = unsafe {
             per_target!(S {
-                avx512 => match T::DTYPE {
-                    DType::F32 => F32s::from_native(simd, _mm512_maskz_loadu_ps(self.bits, from.cast())),
-                    _ => {
+                avx512 => match const { T::IS_F32 } {
+                    true => F32s::from_native(simd, _mm512_maskz_loadu_ps(self.bits, from.cast())),
+                    false => {
                         let halves = _mm256_maskz_loadu_epi16(self.bits, from.cast());
                         F32s::from_native(simd, _mm512_zextsi256_si512(halves))
                     }
                 },
-                avx2 => match T::DTYPE {
-                    DType::F32 => F32s::from_native(simd, _mm256_maskload_ps(from.cast(), self.control.native())),
-                    _ => {
+                avx2 => match const { T::IS_F32 } {
+                    true => F32s::from_native(simd, _mm256_maskload_ps(from.cast(), self.control.native())),
+                    false => {
                         let shuffle = _mm256_castsi256_si128(self.control.native());
                         let halves = _mm_shuffle_epi8(_mm_loadu_si128(from.cast()), shuffle);
                         F32s::from_native(simd, _mm256_zextsi128_si256(halves))
                     }
                 },
                 neon => {
-                    let bytes = match T::DTYPE {
-                        DType::F32 => vld1q_u8(from.cast()),
-                        _ => vcombine_u8(vld1_u8(from.cast()), vdup_n_u8(0)),
+                    let bytes = match const { T::IS_F32 } {
+                        true => vld1q_u8(from.cast()),
+                        false => vcombine_u8(vld1_u8(from.cast()), vdup_n_u8(0)),
                     };
                     F32s::from_native(simd, vqtbl1q_u8(bytes, self.control.native()))
                 },
                 scalar => return if self.bits == 0 { F32s::zero(simd) } else { F32s::read(simd, from) },
             })
         };
-        match T::DTYPE {
-            DType::F32 => raw,
-            DType::F16 => Halves(raw).widen_f16(),
-            DType::Bf16 => Halves(raw).widen_bf16(),
-        }
+        if const { T::IS_F32 } { raw } else { Halves(raw).widen::<T>() }
     }
 }

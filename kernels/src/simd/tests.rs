@@ -15,7 +15,6 @@ macro_rules! on_every_target {
             impl WithSimd for Check {
                 type Output = ();
 
-                #[inline(always)]
                 fn with_simd<$S: Simd>(self, $simd: $S) {
                     let $lanes = $S::F32_LANES;
                     $body
