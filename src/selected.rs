@@ -6,8 +6,8 @@
 pub(crate) enum Selected {
     Dense(kernlet_kernels::conv::DenseKernel),
 
-    Depthwise(()),
-    Pool(()),
+    Depthwise(kernlet_kernels::sliding::DepthwiseKernel),
+    Pool(kernlet_kernels::sliding::PoolKernel),
 
     Softmax(()),
 }

@@ -2,13 +2,14 @@
 
 use kernlet_kernels as kernels;
 use kernlet_kernels::base::Addend;
-use kernlet_kernels::sliding::{PoolPlan, Pooling, Route};
+use kernlet_kernels::sliding::{ChannelwiseCall, PoolPlan, Pooling};
 use kernlet_kernels::stage::ChannelwiseTask;
 
 use super::window::{Placement, WindowSpec};
 use super::{Activation, Padding};
 use crate::error::{Named, ensure};
 use crate::schedule::Split;
+use crate::selected::Selected;
 use crate::tensor::{AnyMut, AnyRef, Images, ImagesMut};
 use crate::{Context, Float, Layout, Result, Shape, TensorMut, TensorRef};
 
@@ -125,9 +126,11 @@ impl Pool2d {
             }
         };
         let images = [input.get(0), output.get(0)];
-        let plan =
-            PoolPlan::new(cx.kernel_target(), pooling, window, layout.arrangement(), images, self.activation);
-        let split = Split::new(cx, &output, Route::GRAIN, |size| plan.cycles(size));
+        let (layout, activation) = (layout.arrangement(), self.activation);
+        let call = ChannelwiseCall { window, layout, images, has_addend: false, activation };
+        let plan = PoolPlan::new(cx.kernel_target(), pooling, &call);
+        cx.record(Selected::Pool(plan.kernel()));
+        let split = Split::new(cx, &output, ChannelwiseCall::GRAIN, |size| plan.cycles(size));
         split.run(cx, &mut output, plan.scratch_bytes(), |block, output, scratch| {
             let origin = [block.rows.start, block.columns.start, block.channels.start];
             plan.run(

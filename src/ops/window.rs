@@ -6,7 +6,7 @@ use crate::Result;
 use crate::error::ensure;
 
 /// The most that a window spans, strides or pads along one axis.
-const MAX_WINDOW: usize = 1 << 24;
+const MAX_WINDOW: usize = Axis::LIMIT;
 
 /// The padding around an image, at most 2^24 on a side. The default is [`Padding::none`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,7 +20,10 @@ enum Rule {
 }
 
 impl Padding {
-    /// No padding: ONNX's `VALID`.
+    /// No padding: ONNX's `pads` of zero.
+    ///
+    /// That is also ONNX's `VALID`, except in ceil mode. There `VALID` still keeps every window inside the
+    /// input, while this lets the last one overhang it. For `VALID`, leave ceil mode off.
     pub const fn none() -> Self {
         Self::all(0)
     }

@@ -19,6 +19,20 @@ impl Axis {
     /// A window of one tap that visits every position.
     pub const POINT: Self = Self { size: 1, stride: 1, dilation: 1, start: 0 };
 
+    /// The most that a window spans, strides or pads.
+    pub const LIMIT: usize = 1 << 24;
+
+    /// Whether the window keeps to [`Self::LIMIT`], and `outputs` of them span so little that no
+    /// position overflows, on 32 bits too. The other methods assume it.
+    #[inline]
+    pub fn is_in_range(&self, outputs: usize) -> bool {
+        let Self { size, stride, dilation, start } = *self;
+        [size, stride, dilation].iter().all(|value| (1..=Self::LIMIT).contains(value))
+            && (size - 1).saturating_mul(dilation) < Self::LIMIT
+            && start.unsigned_abs() <= Self::LIMIT
+            && outputs.saturating_sub(1).saturating_mul(stride) <= isize::MAX as usize / 2
+    }
+
     /// The number of input positions from a window's first tap to its last, inclusive.
     #[inline(always)]
     pub fn extent(&self) -> usize {
@@ -56,6 +70,13 @@ impl Axis {
         outputs.saturating_sub(1) * self.stride + self.extent()
     }
 
+    /// The furthest that `outputs` windows reach beyond either end of an input of length `len`.
+    #[inline]
+    pub fn margin(&self, outputs: usize, len: usize) -> usize {
+        let after = self.start + self.span(outputs) as isize - len as isize;
+        self.start.unsigned_abs().max(after.max(0).unsigned_abs())
+    }
+
     /// Restricts the problem to the windows `outputs`: the part of the input that they read,
     /// and this axis as seen from that part.
     #[inline]
@@ -91,10 +112,10 @@ impl Window {
     /// A window of one tap that visits every pixel.
     pub const POINT: Self = Self { y: Axis::POINT, x: Axis::POINT };
 
-    /// The number of taps.
+    /// The number of taps. Saturates, as a pool's window need not fit in memory.
     #[inline(always)]
     pub fn taps(&self) -> usize {
-        self.y.size * self.x.size
+        self.y.size.saturating_mul(self.x.size)
     }
 
     /// The window for the outputs from row `y` and column `x` on.

@@ -1,12 +1,19 @@
 //! Windows in which each output channel reads one input channel.
+//!
+//! A kernel's file is named after the case that it serves. `nhwc` stands for any interleaved image, staged
+//! ones too, and `nchw` for NCHW and NCHW4 planes that are read where they lie.
+
+mod expected;
+mod neutral;
+mod vouched;
 
 mod channelwise;
+
 mod depthwise;
 mod indirect;
-mod neutral;
 mod pool;
 
-pub use channelwise::Route;
-pub use depthwise::{DepthwiseCall, DepthwiseFilter, DepthwisePlan};
-pub use indirect::{ChannelWeights, Entries, Formula, IndirectPlan};
-pub use pool::{PoolPlan, Pooling};
+pub use channelwise::ChannelwiseCall;
+pub use depthwise::{DepthwiseFilter, DepthwiseKernel, DepthwisePlan};
+pub use indirect::{ChannelWeights, Entries, IndirectFormula, IndirectPlan};
+pub use pool::{PoolKernel, PoolPlan, Pooling};

@@ -1,12 +1,13 @@
 //! Layers in which each output channel reads one input channel.
 
 use kernlet_kernels::base::{Addend, Arrangement};
-use kernlet_kernels::sliding::{DepthwiseCall, DepthwiseFilter, DepthwisePlan, Route};
+use kernlet_kernels::sliding::{ChannelwiseCall, DepthwiseFilter, DepthwisePlan};
 use kernlet_kernels::stage::ChannelwiseTask;
 
 use super::job::{Job, Layer};
 use crate::aligned::Aligned;
 use crate::schedule::Split;
+use crate::selected::Selected;
 use crate::{Context, Result};
 
 #[derive(Clone)]
@@ -35,9 +36,10 @@ impl Depthwise {
     pub fn run(&self, cx: &mut Context, job: Job<'_, '_>) -> Result<()> {
         let Job { input, output, window, addend, activation } = job;
         let (images, has_addend) = ([input.get(0), output.get(0)], !matches!(addend, Addend::None));
-        let call = DepthwiseCall { window, layout: self.layout, images, has_addend, activation };
-        let plan = DepthwisePlan::new(cx.kernel_target(), &self.filter, &self.packed, call);
-        let split = Split::new(cx, output, Route::GRAIN, |size| plan.cycles(size));
+        let call = ChannelwiseCall { window, layout: self.layout, images, has_addend, activation };
+        let plan = DepthwisePlan::new(cx.kernel_target(), &self.filter, &self.packed, &call);
+        cx.record(Selected::Depthwise(plan.kernel()));
+        let split = Split::new(cx, output, ChannelwiseCall::GRAIN, |size| plan.cycles(size));
         split.run(cx, output, plan.scratch_bytes(), |block, output, scratch| {
             let origin = [block.rows.start, block.columns.start, block.channels.start];
             let addend = addend.map(|addend| block.of(addend));

@@ -37,7 +37,7 @@ mod table;
 mod weights;
 
 use kernlet_kernels::base::Addend;
-use kernlet_kernels::sliding::{Formula, IndirectPlan};
+use kernlet_kernels::sliding::{IndirectFormula, IndirectPlan};
 use kernlet_kernels::stage::ChannelwiseTask;
 
 pub use self::table::{Table, TableBuilder};
@@ -60,7 +60,7 @@ pub fn max_pool<'x, 'y, T: Float>(
     output: impl Into<TensorMut<'y, T>>,
     activation: Activation,
 ) -> Result<()> {
-    run(cx, table, Formula::Max, input.into().any(), output.into().any(), activation)
+    run(cx, table, IndirectFormula::Max, input.into().any(), output.into().any(), activation)
         .named("indirect::max_pool")
 }
 
@@ -85,7 +85,7 @@ pub fn average_pool<'x, 'y, T: Float>(
         Shape,
         "indirect::average_pool: there are {given} multipliers, but the table needs 1 or {outputs}"
     );
-    run(cx, table, Formula::Average(multipliers), input.into().any(), output.into().any(), activation)
+    run(cx, table, IndirectFormula::Average(multipliers), input.into().any(), output.into().any(), activation)
         .named("indirect::average_pool")
 }
 
@@ -120,14 +120,14 @@ pub fn depthwise<'x, 'y, T: Float>(
 ) -> Result<()> {
     let (input, output) = (input.into().any(), output.into().any());
     (weights.packed_for(table, input.shape()))
-        .and_then(|weights| run(cx, table, Formula::Depthwise(weights), input, output, activation))
+        .and_then(|weights| run(cx, table, IndirectFormula::Depthwise(weights), input, output, activation))
         .named("indirect::depthwise")
 }
 
 fn run(
     cx: &mut Context,
     table: &Table,
-    formula: Formula<'_>,
+    formula: IndirectFormula<'_>,
     input: AnyRef<'_>,
     output: AnyMut<'_>,
     activation: Activation,

@@ -1,1 +1,86 @@
-//! For depthwise convolution, pools and indirect operators.
+//! Sizes for depthwise convolution, pooling and the indirect operators.
+//!
+//! Each was measured on Intel Emerald Rapids, with 48 KB of first-level and 2 MB of second-level cache.
+//! Those that follow a cache were also run on AMD Zen 4, with 32 KB and 1 MB.
+
+use super::Caches;
+
+/// The elements of input in a staged piece, unless its windows need more.
+pub fn piece_elements(caches: Caches) -> usize {
+    caches.l1 / 48 * 5
+}
+
+/// The most rows that a staged piece takes so that few are staged twice.
+pub const PIECE_ROWS: usize = 28;
+
+/// An interleaved piece is a multiple of this wide, which the depthwise tiles divide evenly.
+pub const PIECE_COLUMNS: usize = 14;
+
+/// Whether positions that lie `step` elements of `size` bytes apart are whole pages apart. They then
+/// share one set of the first-level cache, and a load from one waits for a store to another.
+pub fn aliases_pages(step: isize, size: usize) -> bool {
+    step.unsigned_abs().wrapping_mul(size).is_multiple_of(4096)
+}
+
+/// The most outputs in a depthwise tile whose inputs [alias](aliases_pages).
+pub const ALIASED_TILE_OUTPUTS: usize = 8;
+
+/// The channels that go down a column of depthwise tiles together, so that their rows stay at hand.
+pub const TILE_COLUMN_CHANNELS: usize = 64;
+
+/// The rows of a depthwise strip. What it shares with the next is then still in cache.
+pub const STRIP_ROWS: usize = 56;
+
+/// The same for an image beyond [`cached_input_bytes`]. Each row is a stream to the CPU's prefetcher,
+/// which follows about 32.
+pub const STREAMED_STRIP_ROWS: usize = 14;
+
+/// The largest input that is taken to stay in the second-level cache, beside its output.
+pub fn cached_input_bytes(caches: Caches) -> usize {
+    caches.l2 / 32 * 13
+}
+
+/// From this size of a pixel on, a strip's loads lie too far apart for the CPU's prefetcher.
+pub const SPARSE_PIXEL_BYTES: usize = 512;
+
+/// The smallest input that a 3x3 window with stride 2 reads in the order of memory. On a smaller one,
+/// keeping the weights in registers gains more.
+pub fn large_strided_input_bytes(caches: Caches) -> usize {
+    caches.l2 / 4
+}
+
+/// The inputs of the planes that take their turn at one strip before the next is set up.
+pub fn plane_block_elements(caches: Caches) -> usize {
+    caches.l1 / 12
+}
+
+/// The pixels of a 1-D depthwise layer that all channels finish before any goes on, so that memory is
+/// read nearly in order.
+pub const BAND_PIXELS_1D: usize = 64;
+
+/// How far beyond a 1-D window's start its inputs are fetched.
+pub const PREFETCH_PIXELS_1D: isize = 6;
+
+/// The outputs that the general pool passes before the next channels take their turn.
+pub const POOL_BAND_OUTPUTS: usize = 8;
+
+/// The most columns that a pool's strip passes before the next channels take their turn.
+pub const POOL_STRIP_COLUMNS: usize = 40;
+
+/// The cycles that a pool's task spends on the ends of each channel's plane. They make threads take whole
+/// planes where those are small, and so keep out of each other's cache lines.
+pub const POOL_PLANE_CYCLES: f32 = 48.0;
+
+/// The entries of a table that are resolved together, unless one tile needs more.
+pub const INDIRECT_RUN_ENTRIES: usize = 512;
+
+/// The elements of a run of a table that passes through scratch, unless one tile needs more.
+pub fn indirect_run_elements(caches: Caches) -> usize {
+    caches.l1 / 12
+}
+
+/// The blocks of channels that pass along a run of a table together. Their weights and one tile's inputs
+/// fit in the first-level cache.
+pub fn indirect_channel_blocks(caches: Caches) -> usize {
+    caches.l1 / (16 << 10)
+}

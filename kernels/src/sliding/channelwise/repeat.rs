@@ -3,46 +3,46 @@
 use pulp::{Simd, WithSimd};
 
 use crate::base::Arrangement::Interleaved;
-use crate::base::{DType, Image, ImageMut, MAX_LANES};
-use crate::elementwise::copy_image;
+use crate::base::{Image, ImageMut, MAX_LANES, Scratch};
 use crate::simd::{F32s, Kernel, Target};
+use crate::sliding::vouched::Vouched;
+use crate::stage::stage_input;
 
 /// Fills the interleaved f32 image `to` with channels `first..` of an image in which every channel
-/// stands `times` times. `from` holds just the channels needed, and fits in `spare`.
+/// stands `times` times. `from` holds just the channels needed, and fits in `scratch` as f32.
 pub(super) fn repeat_channels(
     target: Target,
     from: Image<'_>,
     first: usize,
     times: usize,
     to: ImageMut<'_>,
-    spare: &mut [f32],
+    mut scratch: Scratch<'_>,
 ) {
     let skip = first % times;
     assert!(to.is(Interleaved) && to.size()[..2] == from.size()[..2]);
     assert!(from.channels() == (skip + to.channels()).div_ceil(times));
-    let mut from = from;
-    if from.dtype() != DType::F32 || !from.is(Interleaved) {
-        let mut staged = ImageMut::dense(spare, from.size(), Interleaved);
-        copy_image(target, from, staged.reborrow());
-        from = staged.into_shared();
-    }
-    Repeat { from, to, skip, times }.dispatch(target);
+    let from =
+        if from.is_interleaved_f32() { from } else { stage_input(target, from, Interleaved, &mut scratch) };
+    // SAFETY: the sizes have been asserted, and `from` is interleaved by now.
+    RepeatChannels { from, to, skip, times, _vouched: unsafe { Vouched::new() } }.dispatch(target);
 }
 
-struct Repeat<'a> {
+/// Both images are interleaved and have the same pixels, and `from` has the channels that `to` repeats.
+struct RepeatChannels<'a> {
     from: Image<'a>,
     to: ImageMut<'a>,
     /// The repeats of the first channel that precede `to`.
     skip: usize,
     times: usize,
+    _vouched: Vouched,
 }
 
-impl WithSimd for Repeat<'_> {
+impl WithSimd for RepeatChannels<'_> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { from, mut to, skip, times } = self;
+        let Self { from, mut to, skip, times, .. } = self;
         let ([height, width, channels], steps) = (to.size(), [from.strides().column, to.strides().column]);
         for channel in (0..channels).step_by(S::F32_LANES) {
             let (source, len) = ((skip + channel) / times, S::F32_LANES.min(channels - channel));

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use crate::base::{Arrangement, Axis, Clamp, DType, Image, ImageMut, Window};
-use crate::simd::Target;
 
 /// Distances in the input and in the output, in elements.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +23,23 @@ pub(crate) struct Direction {
     pub steps: Steps,
 }
 
+/// The sizes that decide whether a kernel fits an interleaved block, or a whole call.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BlockShape {
+    pub window: Window,
+    /// Height and width.
+    pub input: [usize; 2],
+    /// Height, width and channels.
+    pub output: [usize; 3],
+}
+
+impl BlockShape {
+    /// The size of an input with the output's channels. Saturates.
+    pub fn input_bytes(&self, dtype: DType) -> usize {
+        [self.input[0], self.input[1], self.output[2]].into_iter().fold(dtype.size(), usize::saturating_mul)
+    }
+}
+
 /// Independent problems, each with one vector at every position of a two-dimensional grid.
 ///
 /// A kernel reuses inputs `along` one direction, and visits the window's lines `across` the other.
@@ -32,6 +48,10 @@ pub(crate) struct Direction {
 /// |---|---|---|---|---|
 /// | Interleaved | channels | a row | rows | vectors of channels |
 /// | Planar, Quads | part of a row | a column | vectors of a row | planes |
+///
+/// # Validity
+/// A sweep is valid if it has an output, the inputs that it describes are readable as `input_type`, the
+/// outputs are writable as `output_type`, and it was made for the lanes of the target that runs it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sweep<'a> {
     pub arrangement: Arrangement,
@@ -109,18 +129,35 @@ impl<'a> Sweep<'a> {
         }
     }
 
-    /// The window of an interleaved sweep.
-    pub fn window(&self) -> Window {
-        Window { y: self.across.axis, x: self.along.axis }
+    /// The channels of an interleaved sweep.
+    #[inline(always)]
+    pub fn channels(&self) -> usize {
+        self.problems * self.width - self.overlap
     }
 
-    /// Whether the sweep is interleaved, has one type, and fills the lanes of a vector target.
-    pub fn is_plain(&self, target: Target) -> bool {
-        let fills = !target.is_scalar() && self.width == target.lanes();
-        self.arrangement == Arrangement::Interleaved && self.input_type == self.output_type && fills
+    /// The sizes of an interleaved sweep.
+    pub fn shape(&self) -> BlockShape {
+        let Self { along, across, .. } = self;
+        BlockShape {
+            window: Window { y: across.axis, x: along.axis },
+            input: [across.inputs, along.inputs],
+            output: [across.outputs, along.outputs, self.channels()],
+        }
     }
 
-    /// The offsets of a problem.
+    /// The part of [validity](Self#validity) that can be checked.
+    pub fn suits_lanes(&self, lanes: usize) -> bool {
+        let has_output = self.along.outputs > 0 && self.across.outputs > 0 && self.problems > 0;
+        let fills = self.width == lanes || self.width < lanes && self.problems == 1;
+        has_output && fills && (1..=self.width).contains(&self.last_width)
+    }
+
+    /// Whether the sweep is interleaved, and both of its images have type `dtype`.
+    pub fn is_interleaved(&self, dtype: DType) -> bool {
+        self.arrangement == Arrangement::Interleaved && [self.input_type, self.output_type] == [dtype; 2]
+    }
+
+    /// The offsets of a problem. In an interleaved sweep, both are its first channel.
     #[inline(always)]
     pub fn problem(&self, index: usize) -> Steps {
         let back = if index + 1 == self.problems { self.overlap as isize } else { 0 };

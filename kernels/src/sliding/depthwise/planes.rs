@@ -2,36 +2,12 @@
 
 use pulp::Simd;
 
-use super::{Weights, rows, squares};
+use super::weights::SweepWeights;
 use crate::base::{Arrangement, Clamp, DType, Float, Image, ImageMut, Window};
 use crate::simd::{F32s, Target, shortest_row};
 
-/// Whether there is a kernel for `window` on `channels` in `layout`.
-pub(super) fn suits(window: &Window, layout: Arrangement, channels: usize, multiplier: usize) -> bool {
-    let has_planes = match layout {
-        Arrangement::Interleaved => false,
-        Arrangement::Planar => true,
-        Arrangement::Quads => multiplier == 1 && channels.is_multiple_of(4),
-    };
-    has_planes && (rows::suits(window) || squares::suits(window))
-}
-
-/// Whether `target` can read the rows of `input`, and would fill half its lanes with those of `output`.
-pub(super) fn reaches(
-    target: Target,
-    window: &Window,
-    layout: Arrangement,
-    [input, output]: [Image<'_>; 2],
-) -> bool {
-    let (unit, lanes) = (layout.unit(), target.lanes());
-    let readable = input.is(layout) && input.width() * unit >= shortest_row(target, input.dtype());
-    let pads_rows = window.y.size == 1 && output.height() > input.height();
-    let planes = if squares::pairs(window, unit) { 2 } else { 1 };
-    !target.is_scalar() && readable && !pads_rows && 2 * planes * output.width() * unit > lanes
-}
-
-/// A block of the output, which has the input's type or is f32, and the whole input.
-pub(super) struct Planes<'a> {
+/// A block of the output, and the whole input.
+pub(super) struct DepthwisePlanes<'a> {
     pub input: Image<'a>,
     pub output: ImageMut<'a>,
     /// As the block sees it.
@@ -39,17 +15,20 @@ pub(super) struct Planes<'a> {
     /// The block's first channel.
     pub first: usize,
     pub multiplier: usize,
-    pub weights: Weights,
+    pub weights: SweepWeights,
     pub clamp: Clamp,
 }
 
-impl Planes<'_> {
-    /// # Safety
-    /// The problem [`suits`] and is [reached](reaches), both images are in the arrangement of the
-    /// weights, and those are the block's.
-    pub unsafe fn run(self, target: Target) {
-        // SAFETY: the caller's promise.
-        unsafe { if self.window.y.size == 1 { rows::run(self, target) } else { squares::run(self, target) } }
+impl DepthwisePlanes<'_> {
+    /// Whether both images are in the arrangement of the weights, `target` can read the input's rows, and
+    /// the output is not empty and has the input's type or is `f32`.
+    pub fn is_reachable(&self, target: Target) -> bool {
+        let Self { input, output, weights, .. } = self;
+        let arrangement = if weights.channels == 1 { Arrangement::Planar } else { Arrangement::Quads };
+        let readable =
+            input.is(arrangement) && input.width() * weights.channels >= shortest_row(target, input.dtype());
+        let writable = output.is(arrangement) && [input.dtype(), DType::F32].contains(&output.dtype());
+        !target.is_scalar() && readable && writable && !output.is_empty()
     }
 
     /// The input plane that the block's `channel` reads.
@@ -60,8 +39,8 @@ impl Planes<'_> {
     }
 
     #[inline(always)]
-    pub fn sink<S: Simd>(&self, simd: S) -> Sink<S> {
-        Sink {
+    pub fn sink<S: Simd>(&self, simd: S) -> PlaneOutput<S> {
+        PlaneOutput {
             first: self.output.first_byte(),
             is_f32: self.output.dtype() == DType::F32,
             width: (self.output.width() * self.weights.channels).min(S::F32_LANES),
@@ -72,26 +51,27 @@ impl Planes<'_> {
 
 /// Where sums go: whole vectors, unless a row is shorter than one.
 #[derive(Clone, Copy)]
-pub(super) struct Sink<S: Simd> {
+pub(super) struct PlaneOutput<S: Simd> {
     first: *mut u8,
     is_f32: bool,
     width: usize,
     bounds: [F32s<S>; 2],
 }
 
-impl<S: Simd> Sink<S> {
+impl<S: Simd> PlaneOutput<S> {
     #[inline(always)]
     pub fn clamp(&self, sum: F32s<S>) -> F32s<S> {
         sum.clamp(self.bounds[0], self.bounds[1])
     }
 
     /// # Safety
-    /// `T` is the input's type, and a row of the output has a vector, or starts, at `offset`.
+    /// The output is of `T` or `f32`, and a row of the output has a vector, or starts, at `offset`.
     #[inline(always)]
     pub unsafe fn write<T: Float>(&self, offset: isize, result: F32s<S>) {
-        // SAFETY: the caller's promise.
+        debug_assert!(self.is_f32 || T::DTYPE != DType::F32);
+        // SAFETY: each side has the output's type, and `width` is at most a row.
         unsafe {
-            if T::DTYPE == DType::F32 || self.is_f32 {
+            if const { matches!(T::DTYPE, DType::F32) } || self.is_f32 {
                 result.write_partial(self.first.cast::<f32>().offset(offset), self.width);
             } else {
                 result.write_partial(self.first.cast::<T>().offset(offset), self.width);

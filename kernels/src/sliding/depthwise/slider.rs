@@ -5,11 +5,12 @@
 
 use pulp::Simd;
 
-use super::weights::Square;
+use super::weights::SquareWeights;
+use crate::base::Axis;
 use crate::simd::F32s;
 
 /// The inputs and outputs of `WIDTH` windows of `TAPS` a row, which lie side by side.
-pub(super) trait Strip<S: Simd, const TAPS: usize, const WIDTH: usize> {
+pub(super) trait SlidingStrip<S: Simd, const TAPS: usize, const WIDTH: usize> {
     /// What each window holds of the input row at `offset`.
     ///
     /// # Safety
@@ -39,9 +40,8 @@ pub(super) struct Track {
 impl Track {
     /// Cuts the `outputs` of a window on `inputs` rows into tracks of about `band` outputs. With
     /// dilation, for which the stride must be 1, a track takes the outputs that share their inputs.
-    #[inline(always)]
     pub fn all(
-        axis: crate::base::Axis,
+        axis: Axis,
         [inputs, outputs]: [usize; 2],
         steps: [isize; 2],
         band: usize,
@@ -68,13 +68,14 @@ impl Track {
     /// Computes the strip's outputs on this track.
     ///
     /// # Safety
-    /// The track's rows are the strip's.
+    /// The track was cut from the rows of the strip's images, for a window of `TAPS` rows at `STRIDE`.
     #[inline(always)]
     pub unsafe fn slide<S: Simd, const TAPS: usize, const STRIDE: usize, const WIDTH: usize>(
         &self,
-        strip: &impl Strip<S, TAPS, WIDTH>,
-        Square { bias, taps: window }: Square<S, TAPS>,
+        strip: &impl SlidingStrip<S, TAPS, WIDTH>,
+        SquareWeights { bias, taps: window }: SquareWeights<S, TAPS>,
     ) {
+        debug_assert!(self.outputs > 0);
         let depth = TAPS.div_ceil(STRIDE);
         let mut sums = [[bias; WIDTH]; TAPS];
         let (mut row, mut to) = (self.start, self.first[1]);

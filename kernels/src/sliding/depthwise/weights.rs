@@ -26,7 +26,7 @@ impl DepthwiseFilter {
 
     /// The length of the packed weights. Saturates.
     pub fn packed_len(&self) -> usize {
-        self.pitch().saturating_mul(self.taps + 1)
+        self.pitch().saturating_mul(self.taps.saturating_add(1))
     }
 
     /// Packs `weights`, which hold the taps of each channel in turn.
@@ -41,7 +41,7 @@ impl DepthwiseFilter {
 
 /// The weights of a sweep's first problem. Distances are in elements.
 #[derive(Clone, Copy)]
-pub(super) struct Weights {
+pub(super) struct SweepWeights {
     pub bias: *const f32,
     pub taps: *const f32,
     /// From one tap to the next in each direction.
@@ -51,16 +51,22 @@ pub(super) struct Weights {
     pub channels: usize,
 }
 
-impl Weights {
+impl SweepWeights {
+    /// The same weights, for a sweep that goes the other way.
+    pub fn transposed(self) -> Self {
+        Self { along: self.across, across: self.along, ..self }
+    }
+
     /// Reads `N` taps along the sweep.
     ///
     /// # Safety
-    /// They are a problem's, within the packed weights.
+    /// `from` is a problem's bias and `N` is 1, or it is a problem's tap with `N - 1` more along from it.
     #[inline(always)]
     pub unsafe fn read<S: Simd, const N: usize>(&self, simd: S, from: *const f32) -> [F32s<S>; N] {
+        debug_assert!([1, 4, S::F32_LANES].contains(&self.channels));
         let mut vectors = [F32s::zero(simd); N];
         let taps = vectors.iter_mut().zip((0..N).map(|tap| from.wrapping_add(tap * self.along)));
-        // SAFETY: the caller's promise.
+        // SAFETY: each address is a weight, and the packed rows leave room for a vector at any channel.
         unsafe {
             if self.channels == S::F32_LANES {
                 for (vector, from) in taps {
@@ -82,28 +88,33 @@ impl Weights {
     /// Reads the square window of the problem at `channel`. Its rows go `along`.
     ///
     /// # Safety
-    /// That of [`Self::read`].
+    /// The window is `N` by `N`, and a problem starts at `channel`.
     #[inline(always)]
-    pub unsafe fn read_square<S: Simd, const N: usize>(&self, simd: S, channel: usize) -> Square<S, N> {
-        // SAFETY: the caller's promise.
+    pub unsafe fn read_square<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        channel: usize,
+    ) -> SquareWeights<S, N> {
+        debug_assert!(self.across == N * self.along && channel + self.channels <= self.along);
+        // SAFETY: this is the problem's bias.
         let [bias] = unsafe { self.read(simd, self.bias.add(channel)) };
         let mut taps = [[bias; N]; N];
         for (index, row) in taps.iter_mut().enumerate() {
-            // SAFETY: as above.
+            // SAFETY: this is the first of `N` taps in a row of the window.
             *row = unsafe { self.read(simd, self.taps.add(channel + index * self.across)) };
         }
-        Square { bias, taps }
+        SquareWeights { bias, taps }
     }
 }
 
 /// The weights of a square window, in registers.
 #[derive(Clone, Copy)]
-pub(super) struct Square<S: Simd, const N: usize> {
+pub(super) struct SquareWeights<S: Simd, const N: usize> {
     pub bias: F32s<S>,
     pub taps: [[F32s<S>; N]; N],
 }
 
-impl<S: Simd, const N: usize> Square<S, N> {
+impl<S: Simd, const N: usize> SquareWeights<S, N> {
     /// These weights in the low half of each vector, and the `other` ones in the high half.
     #[inline(always)]
     pub fn beside(mut self, other: Self) -> Self {

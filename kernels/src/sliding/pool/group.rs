@@ -4,22 +4,21 @@ use std::marker::PhantomData;
 
 use pulp::Simd;
 
-use crate::base::{Arrangement, Clamp, DType, Float, with_float};
+use super::counts::Counts;
+use crate::base::{Arrangement, Clamp, DType, Element, Float, with_float};
 use crate::reduce::Reduction;
 use crate::simd::F32s;
 use crate::sliding::channelwise::Sweep;
-use crate::sliding::pool::counts::Counts;
 
 /// The most problems in a group.
 pub(super) const GROUP: usize = 4;
 
 /// A vector for each problem of a group.
-pub(super) type Vectors<S, const G: usize> = [F32s<S>; G];
+pub(super) type GroupVectors<S, const G: usize> = [F32s<S>; G];
 
-/// A sweep, under the conditions of [`Operator::sweep`](crate::sliding::channelwise::Operator::sweep), and
-/// the counts of its windows.
+/// A sweep, and the counts of its windows.
 #[derive(Clone, Copy)]
-pub(super) struct Job<'a> {
+pub(super) struct PoolSweep<'a> {
     pub sweep: &'a Sweep<'a>,
     pub along: Counts,
     pub across: Counts,
@@ -27,7 +26,7 @@ pub(super) struct Job<'a> {
     pub full: [usize; 2],
 }
 
-impl Job<'_> {
+impl PoolSweep<'_> {
     /// The problems that go in groups of `group`. The others go one by one.
     #[inline(always)]
     pub fn grouped<S: Simd>(&self, group: usize) -> usize {
@@ -37,13 +36,13 @@ impl Job<'_> {
 
     /// What becomes of the results at position `index` across.
     #[inline(always)]
-    pub fn line<S: Simd, R: Reduction>(&self, simd: S, index: usize) -> Line<S> {
+    pub fn line<S: Simd, R: Reduction>(&self, simd: S, index: usize) -> OutputLine<S> {
         let counts = match self.sweep.arrangement {
-            _ if !R::AVERAGES => F32s::splat(simd, 1.0),
+            _ if const { !R::AVERAGES } => F32s::splat(simd, 1.0),
             Arrangement::Interleaved => F32s::splat(simd, self.across.of(index) as f32),
             planar => self.across.of_lanes(simd, index * S::F32_LANES, planar.unit()),
         };
-        Line {
+        OutputLine {
             offset: index as isize * self.sweep.across.steps.output,
             width: self.sweep.output_width(index),
             counts,
@@ -54,7 +53,7 @@ impl Job<'_> {
 
 /// The outputs at one position across.
 #[derive(Clone, Copy)]
-pub(super) struct Line<S: Simd> {
+pub(super) struct OutputLine<S: Simd> {
     offset: isize,
     width: usize,
     counts: F32s<S>,
@@ -63,7 +62,7 @@ pub(super) struct Line<S: Simd> {
 }
 
 /// `G` problems. Beyond the sweep's last problem, they repeat it.
-pub(super) struct Group<'a, S, R, const G: usize> {
+pub(super) struct ProblemGroup<'a, S, R, const G: usize> {
     pub simd: S,
     sweep: Sweep<'a>,
     along: Counts,
@@ -74,10 +73,10 @@ pub(super) struct Group<'a, S, R, const G: usize> {
     reduction: PhantomData<R>,
 }
 
-impl<'a, S: Simd, R: Reduction, const G: usize> Group<'a, S, R, G> {
+impl<'a, S: Simd, R: Reduction, const G: usize> ProblemGroup<'a, S, R, G> {
     #[inline(always)]
-    pub fn new(simd: S, job: &Job<'a>, first: usize) -> Self {
-        let (sweep, mut inputs, mut outputs) = (*job.sweep, [0; G], [0; G]);
+    pub fn new(simd: S, pool: &PoolSweep<'a>, first: usize) -> Self {
+        let (sweep, mut inputs, mut outputs) = (*pool.sweep, [0; G], [0; G]);
         for i in 0..G {
             let problem = sweep.problem((first + i).min(sweep.problems - 1));
             (inputs[i], outputs[i]) = (problem.input, problem.output);
@@ -86,8 +85,8 @@ impl<'a, S: Simd, R: Reduction, const G: usize> Group<'a, S, R, G> {
         Self {
             simd,
             sweep,
-            along: job.along,
-            full: job.full,
+            along: pool.along,
+            full: pool.full,
             clamps,
             inputs,
             outputs,
@@ -96,22 +95,24 @@ impl<'a, S: Simd, R: Reduction, const G: usize> Group<'a, S, R, G> {
     }
 
     #[inline(always)]
-    pub fn identity(&self) -> Vectors<S, G> {
+    pub fn identity(&self) -> GroupVectors<S, G> {
         [F32s::splat(self.simd, R::IDENTITY); G]
     }
 
     /// # Safety
-    /// `offset` is a position of the input, whose type is `T`.
+    /// The sweep is valid, `offset` is a position of its input, and that is of `T`.
     #[inline(always)]
-    pub unsafe fn read<T: Float>(&self, offset: isize) -> Vectors<S, G> {
+    pub unsafe fn read<T: Float>(&self, offset: isize) -> GroupVectors<S, G> {
+        debug_assert!(self.sweep.input_type == T::DTYPE && (G == 1 || self.sweep.width == S::F32_LANES));
         let (position, mut values) = (self.sweep.input.cast::<T>().wrapping_offset(offset), self.identity());
         for (value, problem) in values.iter_mut().zip(self.inputs) {
             let from = position.wrapping_offset(problem);
-            // SAFETY: the caller's promise. A sweep with narrow vectors has one problem.
+            // SAFETY: each problem has a vector at this position, and a sweep with narrow vectors has one problem.
             *value = unsafe {
-                match G == 1 && self.sweep.width < S::F32_LANES {
-                    true => F32s::read_partial(self.simd, from, self.sweep.width),
-                    false => F32s::read(self.simd, from),
+                if const { G == 1 && !S::IS_SCALAR } && self.sweep.width < S::F32_LANES {
+                    F32s::read_partial(self.simd, from, self.sweep.width)
+                } else {
+                    F32s::read(self.simd, from)
                 }
             };
         }
@@ -121,11 +122,12 @@ impl<'a, S: Simd, R: Reduction, const G: usize> Group<'a, S, R, G> {
     /// Divides, clamps and stores output `index` of `line`.
     ///
     /// # Safety
-    /// The sweep has that output.
+    /// The sweep is valid, and has that line and that output.
     #[inline(always)]
-    pub unsafe fn finish(&self, mut results: Vectors<S, G>, line: &Line<S>, index: usize) {
+    pub unsafe fn finish(&self, mut results: GroupVectors<S, G>, line: &OutputLine<S>, index: usize) {
+        debug_assert!(index < self.sweep.along.outputs);
         let (sweep, simd) = (&self.sweep, self.simd);
-        if R::AVERAGES {
+        if const { R::AVERAGES } {
             let scale = match index.wrapping_sub(self.full[0]) < self.full[1] {
                 true => line.full_scale,
                 false => F32s::splat(simd, 1.0) / (line.counts * self.along.of(index) as f32),
@@ -140,17 +142,17 @@ impl<'a, S: Simd, R: Reduction, const G: usize> Group<'a, S, R, G> {
             }
         }
         let offset = line.offset + index as isize * sweep.along.steps.output;
-        let sink = Sink { first: sweep.output, dtype: sweep.output_type, offsets: self.outputs };
-        // SAFETY: the caller's promise.
+        let sink = GroupOutputs { first: sweep.output, dtype: sweep.output_type, offsets: self.outputs };
+        // SAFETY: each problem has this output, with the line's width.
         unsafe { sink.write(results, offset, line.width) }
     }
 }
 
 #[inline(always)]
 pub(super) fn combine_each<S: Simd, R: Reduction, const G: usize>(
-    mut totals: Vectors<S, G>,
-    values: Vectors<S, G>,
-) -> Vectors<S, G> {
+    mut totals: GroupVectors<S, G>,
+    values: GroupVectors<S, G>,
+) -> GroupVectors<S, G> {
     for (total, value) in totals.iter_mut().zip(values) {
         *total = R::combine(*total, value);
     }
@@ -159,30 +161,32 @@ pub(super) fn combine_each<S: Simd, R: Reduction, const G: usize>(
 
 /// Where the results of `G` problems go. Its type is a value, so that a kernel exists once for all three.
 #[derive(Clone, Copy)]
-pub(super) struct Sink<const G: usize> {
+pub(super) struct GroupOutputs<const G: usize> {
     pub first: *mut u8,
     pub dtype: DType,
     /// Of each problem, in elements.
     pub offsets: [isize; G],
 }
 
-impl<const G: usize> Sink<G> {
+impl<const G: usize> GroupOutputs<G> {
     /// Writes the first `width` lanes of each result, `at` elements into its problem.
     ///
     /// # Safety
-    /// That of [`F32s::write_partial`], for each.
+    /// `width` is from 1 to the lane count, and as many elements of `dtype` are writable there in each.
     #[inline(always)]
-    pub unsafe fn write<S: Simd>(&self, results: Vectors<S, G>, at: isize, width: usize) {
+    pub unsafe fn write<S: Simd>(&self, results: GroupVectors<S, G>, at: isize, width: usize) {
+        debug_assert!((1..=S::F32_LANES).contains(&width));
         with_float!(self.dtype, T => {
             let to = self.first.cast::<T>().wrapping_offset(at);
-            if width == S::F32_LANES {
+            // A partial store of a half type is as fast as a whole one when it has every lane.
+            if const { matches!(T::DTYPE, DType::F32) } && width == S::F32_LANES {
                 for (result, offset) in results.into_iter().zip(self.offsets) {
-                    // SAFETY: the caller's promise.
+                    // SAFETY: `width` is a whole vector.
                     unsafe { result.write(to.wrapping_offset(offset)) };
                 }
             } else {
                 for (result, offset) in results.into_iter().zip(self.offsets) {
-                    // SAFETY: the caller's promise.
+                    // SAFETY: `width` elements are writable here.
                     unsafe { result.write_partial(to.wrapping_offset(offset), width) };
                 }
             }

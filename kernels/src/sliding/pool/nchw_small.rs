@@ -3,40 +3,37 @@
 //! A few planes are read side by side, each from front to back. The rows under a vector of outputs
 //! are folded first. The taps along the row then come from that result and the one before it, by
 //! moving lanes, and those that fall on padding are masked. Sums thus go in the order of
-//! [`direct`](super::direct) on interleaved pixels, which serves the planes that a target cannot [reach].
+//! [`any_window`](super::any_window) on interleaved pixels, which serves the planes that a target cannot
+//! [reach](reaches).
 //!
 //! Where the output is as wide as the input at stride 1, a whole plane is one run, so that short
 //! rows leave no lanes idle. Otherwise each row is.
 
-use std::marker::PhantomData;
-
 use pulp::{Simd, WithSimd};
 
-use super::FEWEST_INTERLEAVED;
-use super::group::{Sink, Vectors, combine_each};
+use super::counts::Counts;
+use super::group::{GroupOutputs, GroupVectors, combine_each};
+use crate::base::order::sliding::{FEWEST_INTERLEAVED_PLANES, SMALL_POOL_SIDES};
 use crate::base::{Arrangement, Clamp, Float, Image, ImageMut, MAX_LANES, Window, with_float};
 use crate::reduce::Reduction;
 use crate::simd::{F32s, Kernel, Mask, Span, Target, Vector, counting, opaque, shortest_row};
-use crate::sliding::pool::counts::Counts;
+use crate::sliding::vouched::Vouched;
 
-/// The most rows and columns of a window together. Larger ones are better pooled separably, and
-/// could have counts beyond [`F32s::reciprocal_of_count`].
-const MOST_TAPS: usize = 10;
 /// Lanes hold their coordinates as f32, in which sums of a few numbers below this are exact.
 const FURTHEST: usize = 1 << 22;
 
 /// Whether there is a kernel for `window` in `layout`.
-pub(super) fn suit(Window { y, x }: Window, layout: Arrangement) -> bool {
+pub(super) fn suits(Window { y, x }: Window, layout: Arrangement) -> bool {
     let known = match (x.stride, x.size) {
         (1, _) | (2, 2 | 3) => layout != Arrangement::Interleaved,
         (4, 4 | 5) => layout == Arrangement::Planar,
         _ => false,
     };
-    known && y.size + x.size <= MOST_TAPS && (y.dilation, x.dilation) == (1, 1)
+    known && y.size + x.size <= SMALL_POOL_SIDES && (y.dilation, x.dilation) == (1, 1)
 }
 
 /// Whether `target` can read the planes of `input`, and would fill enough lanes with those of `output`.
-pub(super) fn reach(target: Target, window: Window, layout: Arrangement, images: [Image<'_>; 2]) -> bool {
+pub(super) fn reaches(target: Target, window: Window, layout: Arrangement, images: [Image<'_>; 2]) -> bool {
     let ([input, output], Window { y, x }, unit) = (images, window, layout.unit());
     let readable = input.can_flatten()
         && input.flatten().is(layout)
@@ -44,12 +41,20 @@ pub(super) fn reach(target: Target, window: Window, layout: Arrangement, images:
     let near = [(y, output.height()), (x, output.width())]
         .iter()
         .all(|(axis, outputs)| axis.span(*outputs).max(axis.start.unsigned_abs()) < FURTHEST);
+    // Rows of padding have offsets too.
+    let rows = y.span(output.height()) + y.start.unsigned_abs();
+    let addressable = rows.saturating_mul(input.width()).saturating_mul(unit) <= isize::MAX as usize / 2;
     // Short runs spend their time at the edges, and lose to interleaving unless the planes are few.
     let filled = match is_one_run(window, images) {
         true => output.height() * output.width() * unit > 4 * target.lanes(),
         false => 2 * output.width() * unit > target.lanes(),
-    } || input.channels() < FEWEST_INTERLEAVED;
-    !target.is_scalar() && readable && near && filled && (x.size - x.stride) * unit <= target.lanes()
+    } || input.channels() < FEWEST_INTERLEAVED_PLANES;
+    !target.is_scalar()
+        && readable
+        && near
+        && addressable
+        && filled
+        && (x.size - x.stride) * unit <= target.lanes()
 }
 
 fn is_one_run(Window { y, x }: Window, [input, output]: [Image<'_>; 2]) -> bool {
@@ -58,7 +63,7 @@ fn is_one_run(Window { y, x }: Window, [input, output]: [Image<'_>; 2]) -> bool 
 }
 
 /// A block of the output, and the same channels of the input.
-pub(super) struct Planes<'a> {
+pub(super) struct PoolPlanes<'a> {
     pub arrangement: Arrangement,
     pub input: Image<'a>,
     pub output: ImageMut<'a>,
@@ -68,21 +73,32 @@ pub(super) struct Planes<'a> {
     pub clamp: Clamp,
 }
 
-impl Planes<'_> {
-    /// # Safety
-    /// Runs [`suit`] the window and [`reach`] the input, and the output is in the arrangement.
-    pub unsafe fn run<R: Reduction>(self, target: Target) {
-        match self.window.x.stride {
-            1 => Runs::<R, 1, 4>(self, PhantomData).dispatch(target),
-            2 => Runs::<R, 2, 4>(self, PhantomData).dispatch(target),
-            _ => Runs::<R, 4, 2>(self, PhantomData).dispatch(target),
+/// # Safety
+/// - This kernel [`suits`] the window, and [`reaches`] the images of the call that the block is part of.
+/// - The output is in the arrangement, is not empty, and has the input's channels.
+pub(super) unsafe fn run<R: Reduction>(target: Target, planes: PoolPlanes<'_>) {
+    let PoolPlanes { arrangement, input, ref output, window, .. } = planes;
+    debug_assert!(suits(window, arrangement) && input.flatten().is(arrangement));
+    debug_assert!(output.is(arrangement) && !output.is_empty() && output.channels() == input.channels());
+    // SAFETY: each arm names the window's stride.
+    unsafe {
+        match window.x.stride {
+            1 => PoolNchwSmall::<R, 1, 4>(planes, Vouched::new()).dispatch(target),
+            2 => PoolNchwSmall::<R, 2, 4>(planes, Vouched::new()).dispatch(target),
+            _ => PoolNchwSmall::<R, 4, 2>(planes, Vouched::new()).dispatch(target),
         }
     }
+}
 
+impl PoolPlanes<'_> {
     /// Divides and clamps the results at `places`.
     #[inline(always)]
-    fn finish<S: Simd, R: Reduction, const G: usize>(&self, results: &mut Vectors<S, G>, places: &Places<S>) {
-        if R::AVERAGES {
+    fn finish<S: Simd, R: Reduction, const G: usize>(
+        &self,
+        results: &mut GroupVectors<S, G>,
+        places: &LanePixels<S>,
+    ) {
+        if const { R::AVERAGES } {
             let count = self.counts[0].of_adjacent(places.rows) * self.counts[1].of_adjacent(places.columns);
             let scale = count.reciprocal_of_count();
             for result in &mut *results {
@@ -97,29 +113,36 @@ impl Planes<'_> {
     }
 }
 
-/// Pools `G` planes at a time.
-struct Runs<'a, R, const STRIDE: usize, const G: usize>(Planes<'a>, PhantomData<R>);
+/// Pools `G` planes at a time at `STRIDE`, under the conditions of [`run`].
+struct PoolNchwSmall<'a, R, const STRIDE: usize, const G: usize>(PoolPlanes<'a>, Vouched<R>);
 
-impl<R: Reduction, const STRIDE: usize, const G: usize> WithSimd for Runs<'_, R, STRIDE, G> {
+impl<R: Reduction, const STRIDE: usize, const G: usize> WithSimd for PoolNchwSmall<'_, R, STRIDE, G> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        assert!(!S::IS_SCALAR);
+        if const { S::IS_SCALAR } {
+            unreachable!("the scalar target does not select this kernel");
+        }
         let planes = self.0;
         let (input, output, window @ Window { y, x }) = (planes.input, planes.output.view(), planes.window);
         let (unit, lanes, [height, width, channels]) =
             (planes.arrangement.unit(), S::F32_LANES, output.size());
         let one_run = STRIDE == 1 && is_one_run(window, [input, output]);
         let (runs, len) = if one_run { (1, height * width * unit) } else { (height, width * unit) };
-        let taps = Taps::new(simd, x.size - STRIDE, unit, input.width());
-        let (places, pitch) = (Places::new(simd, unit, width, one_run), input.width() * unit);
+        let taps = RowTaps::new(simd, x.size - STRIDE, unit, input.width());
+        let (places, pitch) = (LanePixels::new(simd, unit, width, one_run), input.width() * unit);
         // The first column that a run reads for its first vector. The earlier taps lie in the one before.
         let first_column = x.start + taps.earlier as isize;
         let lead = if taps.earlier > 0 && (one_run || first_column > 0) { lanes as isize } else { 0 };
-        let mut lines =
-            Lines { first: input.first_byte(), planes: [0; G], len: input.height() * pitch, pitch, count: 0 };
-        let mut sink = Sink { first: output.first_byte(), dtype: output.dtype(), offsets: [0; G] };
+        let mut lines = PlaneLines {
+            first: input.first_byte(),
+            planes: [0; G],
+            len: input.height() * pitch,
+            pitch,
+            count: 0,
+        };
+        let mut sink = GroupOutputs { first: output.first_byte(), dtype: output.dtype(), offsets: [0; G] };
 
         for first in (0..channels).step_by(G * unit) {
             for i in 0..G {
@@ -131,17 +154,18 @@ impl<R: Reduction, const STRIDE: usize, const G: usize> WithSimd for Runs<'_, R,
                 let rows = if one_run { 0..y.size } else { y.taps(run, input.height()) };
                 lines.count = rows.len();
                 let start = y.position(run, rows.start) * pitch as isize + first_column * unit as isize;
-                let mut places = Places { rows: places.rows + run as f32, ..places };
+                let mut places = LanePixels { rows: places.rows + run as f32, ..places };
                 let (mut previous, mut at) = ([F32s::zero(simd); G], -lead);
                 while at < len as isize {
                     let mut folded = [[F32s::splat(simd, R::IDENTITY); G]; STRIDE];
-                    // SAFETY: the promise of `run`.
+                    // SAFETY: these are planes of the input, which `reaches` found long enough for a span.
                     with_float!(input.dtype(), T => unsafe {
                         lines.fold::<S, R, T, STRIDE>(&mut folded, start + at * STRIDE as isize)
                     });
-                    let phases = match STRIDE == 2 && unit == 4 {
-                        true => Self::deal::<S, true>(folded),
-                        false => Self::deal::<S, false>(folded),
+                    let phases = if const { STRIDE == 2 } && unit == 4 {
+                        Self::deal::<S, true>(folded)
+                    } else {
+                        Self::deal::<S, false>(folded)
                     };
                     if at >= 0 {
                         let columns = places.columns.mul_add(STRIDE as f32, x.start as f32);
@@ -159,10 +183,12 @@ impl<R: Reduction, const STRIDE: usize, const G: usize> WithSimd for Runs<'_, R,
     }
 }
 
-impl<R, const STRIDE: usize, const G: usize> Runs<'_, R, STRIDE, G> {
+impl<R, const STRIDE: usize, const G: usize> PoolNchwSmall<'_, R, STRIDE, G> {
     /// Deals the pixels of consecutive vectors out to the phases of the stride.
     #[inline(always)]
-    fn deal<S: Simd, const QUADS: bool>(mut vectors: [Vectors<S, G>; STRIDE]) -> [Vectors<S, G>; STRIDE] {
+    fn deal<S: Simd, const QUADS: bool>(
+        mut vectors: [GroupVectors<S, G>; STRIDE],
+    ) -> [GroupVectors<S, G>; STRIDE] {
         for plane in 0..G {
             let mut phases = [vectors[0][plane]; STRIDE];
             for (phase, vectors) in phases.iter_mut().zip(&vectors) {
@@ -177,7 +203,7 @@ impl<R, const STRIDE: usize, const G: usize> Runs<'_, R, STRIDE, G> {
 }
 
 /// The `count` rows under a run, in `G` planes of `len` elements.
-struct Lines<const G: usize> {
+struct PlaneLines<const G: usize> {
     first: *const u8,
     /// Their offsets, in elements.
     planes: [isize; G],
@@ -186,7 +212,7 @@ struct Lines<const G: usize> {
     count: usize,
 }
 
-impl<const G: usize> Lines<G> {
+impl<const G: usize> PlaneLines<G> {
     /// Folds `N` vectors from element `start` on with those below them, into `totals`. Elements outside
     /// the planes are padding.
     ///
@@ -195,7 +221,7 @@ impl<const G: usize> Lines<G> {
     #[inline(always)]
     unsafe fn fold<S: Simd, R: Reduction, T: Float, const N: usize>(
         &self,
-        totals: &mut [Vectors<S, G>; N],
+        totals: &mut [GroupVectors<S, G>; N],
         start: isize,
     ) {
         let (simd, lanes, pitch) = (totals[0][0].simd, S::F32_LANES as isize, self.pitch as isize);
@@ -219,7 +245,7 @@ impl<const G: usize> Lines<G> {
         for vector in 0..if N == 1 { 1 } else { opaque(N as isize) } {
             let (mut folded, mut at) = ([F32s::splat(simd, R::IDENTITY); G], start + vector * lanes);
             for _ in 0..self.count {
-                // SAFETY: the caller's promise.
+                // SAFETY: the planes are readable, and long enough for a span.
                 folded = combine_each::<S, R, G>(folded, unsafe { self.read_edge::<S, R, T>(simd, at) });
                 at = opaque(at + pitch);
             }
@@ -233,11 +259,12 @@ impl<const G: usize> Lines<G> {
     /// # Safety
     /// The planes have `N` vectors of `T` from element `at` on.
     #[inline(always)]
-    unsafe fn read<S: Simd, T: Float, const N: usize>(&self, simd: S, at: isize) -> [Vectors<S, G>; N] {
+    unsafe fn read<S: Simd, T: Float, const N: usize>(&self, simd: S, at: isize) -> [GroupVectors<S, G>; N] {
+        debug_assert!(at >= 0 && at as usize + N * S::F32_LANES <= self.len);
         let (from, mut values) = (self.first.cast::<T>().wrapping_offset(at), [[F32s::zero(simd); G]; N]);
         for (vector, values) in values.iter_mut().enumerate() {
             for (value, plane) in values.iter_mut().zip(self.planes) {
-                // SAFETY: the caller's promise.
+                // SAFETY: this is one of the `N` vectors from `at` on.
                 *value = unsafe { F32s::read(simd, from.wrapping_offset(plane).add(vector * S::F32_LANES)) };
             }
         }
@@ -247,9 +274,9 @@ impl<const G: usize> Lines<G> {
     /// Reads a vector that may overhang the planes.
     ///
     /// # Safety
-    /// That of [`Self::fold`].
+    /// The planes are readable as `T`, and long enough for a [`Span`].
     #[inline(always)]
-    unsafe fn read_edge<S: Simd, R: Reduction, T: Float>(&self, simd: S, at: isize) -> Vectors<S, G> {
+    unsafe fn read_edge<S: Simd, R: Reduction, T: Float>(&self, simd: S, at: isize) -> GroupVectors<S, G> {
         let (lanes, identity) = (S::F32_LANES as isize, F32s::splat(simd, R::IDENTITY));
         let (first, end) = ((-at).clamp(0, lanes), (self.len as isize - at).clamp(0, lanes));
         let mut values = [identity; G];
@@ -257,9 +284,9 @@ impl<const G: usize> Lines<G> {
             let span = Span::<S, T>::new(simd, at, self.len);
             let padding = identity.splice(first as usize, F32s::zero(simd).splice(end as usize, identity));
             for (value, plane) in values.iter_mut().zip(self.planes) {
-                // SAFETY: the caller's promise.
+                // SAFETY: a span reads only within its plane.
                 *value = unsafe { span.read(self.first.cast::<T>().wrapping_offset(plane)) };
-                if R::IDENTITY != 0.0 {
+                if const { R::IDENTITY != 0.0 } {
                     *value = value.or_bits(padding);
                 }
             }
@@ -269,7 +296,7 @@ impl<const G: usize> Lines<G> {
 }
 
 /// The taps along a row.
-struct Taps<S: Simd> {
+struct RowTaps<S: Simd> {
     /// Those that precede the phases. Each is the last phase, some pixels earlier.
     earlier: usize,
     unit: usize,
@@ -277,7 +304,7 @@ struct Taps<S: Simd> {
     width: F32s<S>,
 }
 
-impl<S: Simd> Taps<S> {
+impl<S: Simd> RowTaps<S> {
     #[inline(always)]
     fn new(simd: S, earlier: usize, unit: usize, width: usize) -> Self {
         Self { earlier, unit, width: F32s::splat(simd, width as f32) }
@@ -288,9 +315,9 @@ impl<S: Simd> Taps<S> {
     fn fold<R: Reduction, const STRIDE: usize, const G: usize>(
         &self,
         mut columns: F32s<S>,
-        previous: Vectors<S, G>,
-        phases: [Vectors<S, G>; STRIDE],
-    ) -> Vectors<S, G> {
+        previous: GroupVectors<S, G>,
+        phases: [GroupVectors<S, G>; STRIDE],
+    ) -> GroupVectors<S, G> {
         let mut totals = phases[0];
         if self.earlier > 0 {
             totals = self.pad::<R, G>(self.delay(previous, phases[STRIDE - 1], self.earlier), &mut columns);
@@ -313,10 +340,10 @@ impl<S: Simd> Taps<S> {
     #[inline(always)]
     fn delay<const G: usize>(
         &self,
-        previous: Vectors<S, G>,
-        mut current: Vectors<S, G>,
+        previous: GroupVectors<S, G>,
+        mut current: GroupVectors<S, G>,
         pixels: usize,
-    ) -> Vectors<S, G> {
+    ) -> GroupVectors<S, G> {
         for (current, previous) in current.iter_mut().zip(previous) {
             *current = current.delayed(previous, pixels * self.unit);
         }
@@ -327,9 +354,9 @@ impl<S: Simd> Taps<S> {
     #[inline(always)]
     fn pad<R: Reduction, const G: usize>(
         &self,
-        mut tap: Vectors<S, G>,
+        mut tap: GroupVectors<S, G>,
         columns: &mut F32s<S>,
-    ) -> Vectors<S, G> {
+    ) -> GroupVectors<S, G> {
         let simd = columns.simd;
         let inside = F32s::splat(simd, -1.0).less(*columns).and(columns.less(self.width));
         for value in &mut tap {
@@ -342,7 +369,7 @@ impl<S: Simd> Taps<S> {
 
 /// The output pixel in each lane, as a run goes by.
 #[derive(Clone, Copy)]
-struct Places<S: Simd> {
+struct LanePixels<S: Simd> {
     rows: F32s<S>,
     columns: F32s<S>,
     /// The rows and the columns from one vector to the next.
@@ -351,7 +378,7 @@ struct Places<S: Simd> {
     wrap: f32,
 }
 
-impl<S: Simd> Places<S> {
+impl<S: Simd> LanePixels<S> {
     #[inline(always)]
     fn new(simd: S, unit: usize, width: usize, one_run: bool) -> Self {
         let wrap = if one_run { width as f32 } else { 2.0 * FURTHEST as f32 };

@@ -7,14 +7,14 @@ use std::marker::PhantomData;
 
 use pulp::{Simd, WithSimd};
 
-use super::Problem;
+use super::problem::SlidingProblem;
 use super::sweep::{Direction, Steps, Sweep};
-use crate::base::{Arrangement, Axis, Clamp, Float, Image, ImageMut, Window, with_float};
+use crate::base::{Arrangement, Axis, Clamp, DType, Float, Image, ImageMut, Window, with_float};
 use crate::simd::{F32s, Kernel};
 
 /// Where the rows of some planes lie in scratch. Lengths are in elements.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Planes {
+pub(super) struct PaddedPlanes {
     arrangement: Arrangement,
     lanes: usize,
     /// The padding before the first row.
@@ -26,7 +26,7 @@ pub(super) struct Planes {
     count: usize,
 }
 
-impl Planes {
+impl PaddedPlanes {
     /// For `size` of input, on which `axis` has `outputs` windows along a row.
     pub fn new(arrangement: Arrangement, lanes: usize, size: [usize; 3], axis: Axis, outputs: usize) -> Self {
         let ([height, width, channels], unit) = (size, arrangement.unit());
@@ -50,16 +50,17 @@ impl Planes {
         Self::new(arrangement, lanes, [size[0], size[1] + margin, size[2]], axis, 1).len()
     }
 
-    /// One more vector follows the rows, for the spare lanes of the last read.
+    /// One more vector follows the rows, for the spare lanes of the last read. Saturates.
     pub fn len(&self) -> usize {
-        self.lead + self.count * self.height * self.phases * self.pitch + self.lanes
+        let rows = [self.height, self.phases, self.pitch].into_iter().fold(self.count, usize::saturating_mul);
+        rows.saturating_add(self.lead + self.lanes)
     }
 
     /// Copies `input`, whose channels are `first..` of the output's once each is repeated.
-    pub fn fill(&self, problem: &Problem, input: Image<'_>, first: usize, memory: &mut [f32]) {
+    pub fn fill(&self, problem: &SlidingProblem, input: Image<'_>, first: usize, memory: &mut [f32]) {
         let memory = &mut memory[..self.len()];
         with_float!(input.dtype(), T => {
-            Fill::<T> { planes: *self, problem, input, first, memory, element: PhantomData }.dispatch(problem.target)
+            FillPlanes::<T> { planes: *self, problem, input, first, memory, element: PhantomData }.dispatch(problem.target)
         });
     }
 
@@ -92,7 +93,7 @@ impl Planes {
             arrangement,
             origin,
             input: memory.as_ptr().wrapping_add(self.lead).cast(),
-            input_type: crate::base::DType::F32,
+            input_type: DType::F32,
             output: output.first_byte(),
             output_type: output.dtype(),
             along: Direction {
@@ -128,22 +129,23 @@ pub(super) fn has_planes(image: &Image<'_>, arrangement: Arrangement) -> bool {
         && (arrangement == Arrangement::Quads || strides.quad == strides.lane.wrapping_mul(4))
 }
 
-struct Fill<'a, T> {
-    planes: Planes,
-    problem: &'a Problem,
+struct FillPlanes<'a, T> {
+    planes: PaddedPlanes,
+    problem: &'a SlidingProblem,
     input: Image<'a>,
     first: usize,
     memory: &'a mut [f32],
     element: PhantomData<T>,
 }
 
-impl<T: Float> WithSimd for Fill<'_, T> {
+impl<T: Float> WithSimd for FillPlanes<'_, T> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { planes, problem, input, first, memory, .. } = self;
-        let (Planes { arrangement, pitch, phases, height, .. }, unit) = (planes, planes.arrangement.unit());
+        let (PaddedPlanes { arrangement, pitch, phases, height, .. }, unit) =
+            (planes, planes.arrangement.unit());
         assert!(planes.lanes == S::F32_LANES && height == input.height());
         let padding = F32s::splat(simd, problem.padding);
         let (lead, rest) = memory.split_at_mut(planes.lead);
@@ -153,7 +155,7 @@ impl<T: Float> WithSimd for Fill<'_, T> {
         );
         let (len, strides) = (input.width() * unit, input.strides());
         let adjacent = input.is(arrangement);
-        assert!(len <= phases * pitch);
+        assert!(len <= phases * pitch && pitch.is_multiple_of(S::F32_LANES));
 
         for plane in 0..planes.count {
             let channel = match problem.multiplier {
@@ -162,7 +164,7 @@ impl<T: Float> WithSimd for Fill<'_, T> {
             };
             assert!(channel + unit <= input.channels());
             let to = &mut rest[plane * height * phases * pitch..][..height * phases * pitch];
-            let rows = Rows {
+            let rows = PlaneRows {
                 from: input.address::<T>(0, 0, channel),
                 stride: strides.row,
                 len,
@@ -175,9 +177,9 @@ impl<T: Float> WithSimd for Fill<'_, T> {
             unsafe {
                 match (adjacent, phases, unit) {
                     (true, 1, _) => rows.deal::<1, false>(),
-                    (true, 2, 1) => rows.deal::<2, false>(),
-                    (true, 2, 4) => rows.deal::<2, true>(),
-                    (true, 4, 1) => rows.deal::<4, false>(),
+                    (true, 2, 1) if const { !S::IS_SCALAR } => rows.deal::<2, false>(),
+                    (true, 2, 4) if const { !S::IS_SCALAR } => rows.deal::<2, true>(),
+                    (true, 4, 1) if const { !S::IS_SCALAR } => rows.deal::<4, false>(),
                     _ => gather::<T>(&planes, input.select(channel..channel + unit), problem.padding, to),
                 }
             }
@@ -186,7 +188,7 @@ impl<T: Float> WithSimd for Fill<'_, T> {
 }
 
 /// The rows of one plane, and their place in scratch.
-struct Rows<S: Simd, T> {
+struct PlaneRows<S: Simd, T> {
     from: *const T,
     stride: isize,
     len: usize,
@@ -196,7 +198,7 @@ struct Rows<S: Simd, T> {
     padding: F32s<S>,
 }
 
-impl<S: Simd, T: Float> Rows<S, T> {
+impl<S: Simd, T: Float> PlaneRows<S, T> {
     /// Deals the pixels of each row out to its phases.
     ///
     /// # Safety
@@ -206,6 +208,7 @@ impl<S: Simd, T: Float> Rows<S, T> {
     unsafe fn deal<const PHASES: usize, const QUADS: bool>(&self) {
         let Self { len, pitch, padding, .. } = *self;
         let (simd, lanes) = (padding.simd, S::F32_LANES);
+        debug_assert!(pitch.is_multiple_of(lanes) && len <= PHASES * pitch);
         let whole = len / (PHASES * lanes) * lanes;
         for row in 0..self.height {
             // SAFETY: reads stay below `len`, and writes below `pitch`.
@@ -244,8 +247,9 @@ impl<S: Simd, T: Float> Rows<S, T> {
         to: *mut f32,
         pitch: usize,
     ) {
+        debug_assert!(pitch >= S::F32_LANES);
         for (phase, vector) in F32s::deal::<PHASES, QUADS>(vectors).into_iter().enumerate() {
-            // SAFETY: the caller's promise.
+            // SAFETY: this is one of the `PHASES` writable vectors.
             unsafe { vector.write(to.add(phase * pitch)) };
         }
     }
@@ -253,7 +257,7 @@ impl<S: Simd, T: Float> Rows<S, T> {
 
 /// Copies one plane of any strides, an element at a time.
 #[inline(never)]
-fn gather<T: Float>(planes: &Planes, plane: Image<'_>, padding: f32, to: &mut [f32]) {
+fn gather<T: Float>(planes: &PaddedPlanes, plane: Image<'_>, padding: f32, to: &mut [f32]) {
     to.fill(padding);
     let ([height, width, unit], column) = (plane.size(), plane.strides().column);
     for y in 0..height {

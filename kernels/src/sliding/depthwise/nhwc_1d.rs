@@ -4,70 +4,82 @@
 //! vectors of channels stay in registers while the pixels go by.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
-use std::marker::PhantomData;
-
 use pulp::{Simd, WithSimd};
 
-use super::Weights;
+use super::weights::SweepWeights;
+use crate::base::tuning::sliding::{BAND_PIXELS_1D, PREFETCH_PIXELS_1D};
 use crate::base::{Axis, Float, with_float};
 use crate::simd::{Capable, F32s, Kernel, Target, prefetch};
-use crate::sliding::channelwise::{Direction, Sweep};
+use crate::sliding::channelwise::{BlockShape, Direction, Sweep};
+use crate::sliding::vouched::Vouched;
 
 const MAX_TAPS: usize = 4;
 const MAX_VECTORS: usize = 4;
-/// The pixels that all channels finish before any goes on, so that memory is read nearly in order.
-const BAND_PIXELS: usize = 64;
-/// How far beyond a window's start its inputs are fetched.
-const PREFETCH_PIXELS: isize = 6;
 
-pub(super) fn suits(target: Target, sweep: &Sweep<'_>) -> bool {
-    let one_row = sweep.across.axis == Axis::POINT && sweep.across.outputs <= sweep.across.inputs;
-    let channels = sweep.problems * sweep.width - sweep.overlap;
-    let whole = channels >= MAX_VECTORS * target.lanes() && sweep.input_type == sweep.output_type;
-    !target.is_scalar() && one_row && whole && sweep.along.axis.size <= MAX_TAPS
+/// Whether this kernel can compute a block.
+pub(super) fn fits(target: Target, shape: &BlockShape) -> bool {
+    let BlockShape { window, input: [inputs, _], output: [rows, _, channels] } = *shape;
+    let one_row = window.y == Axis::POINT && rows <= inputs;
+    !target.is_scalar() && one_row && channels >= MAX_VECTORS * target.lanes() && window.x.size <= MAX_TAPS
 }
 
 /// # Safety
-/// That of [`walk::run`](super::walk::run), for an interleaved sweep that [`suits`].
-pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: Weights) {
-    with_float!(sweep.input_type, T => Short::<T>(sweep, weights, PhantomData).dispatch(target))
+/// - The sweep is [valid](Sweep#validity) on `target`, and `weights` are its own.
+/// - It is interleaved, has one type, and [`fits`].
+pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: SweepWeights) {
+    debug_assert!(sweep.is_interleaved(sweep.input_type) && fits(target, &sweep.shape()));
+    // SAFETY: `T` is the sweep's type.
+    with_float!(sweep.input_type, T => unsafe {
+        DepthwiseNhwc1d::<T>(sweep, weights, Vouched::new()).dispatch(target)
+    })
 }
 
-struct Short<'a, T>(&'a Sweep<'a>, Weights, PhantomData<T>);
+/// A sweep of `T`, under the conditions of [`run`].
+struct DepthwiseNhwc1d<'a, T>(&'a Sweep<'a>, SweepWeights, Vouched<T>);
 
-impl<T: Float> WithSimd for Short<'_, T> {
+impl<T: Float> WithSimd for DepthwiseNhwc1d<'_, T> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        assert!(!S::IS_SCALAR);
+        if const { S::IS_SCALAR } {
+            unreachable!("the scalar target does not select this kernel");
+        }
         for row in 0..self.0.across.outputs {
-            for first in (0..self.0.along.outputs).step_by(BAND_PIXELS) {
-                match S::CAPABILITIES.registers {
-                    32.. => self.band::<S, MAX_VECTORS>(simd, row as isize, first),
-                    _ => self.band::<S, 2>(simd, row as isize, first),
+            for first in (0..self.0.along.outputs).step_by(BAND_PIXELS_1D) {
+                // SAFETY: the row is the sweep's.
+                unsafe {
+                    if const { S::CAPABILITIES.registers >= 32 } {
+                        self.band::<S, MAX_VECTORS>(simd, row as isize, first)
+                    } else {
+                        self.band::<S, 2>(simd, row as isize, first)
+                    }
                 }
             }
         }
     }
 }
 
-impl<T: Float> Short<'_, T> {
+impl<T: Float> DepthwiseNhwc1d<'_, T> {
     /// Computes every channel of the band that starts at pixel `first`.
+    ///
+    /// # Safety
+    /// The output has `row`, and `VECTORS` is at most [`MAX_VECTORS`].
     #[inline(always)]
-    fn band<S: Simd, const VECTORS: usize>(&self, simd: S, row: isize, first: usize) {
+    unsafe fn band<S: Simd, const VECTORS: usize>(&self, simd: S, row: isize, first: usize) {
+        debug_assert!((row as usize) < self.0.across.outputs && VECTORS <= MAX_VECTORS);
         let (sweep, weights, lanes) = (self.0, self.1, S::F32_LANES);
         let Direction { axis, inputs, outputs, steps } = sweep.along;
         let input = sweep.input.cast::<T>().wrapping_offset(row * sweep.across.steps.input);
         let output = sweep.output.cast::<T>().wrapping_offset(row * sweep.across.steps.output);
         let [min, max] = [F32s::splat(simd, sweep.clamp.min), F32s::splat(simd, sweep.clamp.max)];
         let last = (sweep.problems - VECTORS) * lanes - sweep.overlap;
-        let ahead = steps.input.wrapping_mul(PREFETCH_PIXELS);
+        let ahead = steps.input.wrapping_mul(PREFETCH_PIXELS_1D);
         for problem in (0..sweep.problems).step_by(VECTORS) {
             // The last vectors overlap those before.
             let channel = last.min(problem * lanes);
             let (mut bias, mut taps) = ([min; VECTORS], [[min; VECTORS]; MAX_TAPS]);
-            // SAFETY: the promise of `run`. These are the sweep's weights, inputs and outputs.
+            // SAFETY: these vectors lie within the channels, and a tap is read only where the input has it.
             unsafe {
                 for i in 0..VECTORS {
                     bias[i] = F32s::read(simd, weights.bias.add(channel + i * lanes));
@@ -78,7 +90,7 @@ impl<T: Float> Short<'_, T> {
                         );
                     }
                 }
-                for pixel in first..outputs.min(first + BAND_PIXELS) {
+                for pixel in first..outputs.min(first + BAND_PIXELS_1D) {
                     let mut sums = bias;
                     let next = input.wrapping_offset(
                         axis.position(pixel, 0).wrapping_mul(steps.input).wrapping_add(ahead),

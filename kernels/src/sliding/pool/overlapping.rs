@@ -9,19 +9,17 @@
 //! be cheaper still, but it drifts and smears NaN.
 
 use std::convert::identity;
-use std::marker::PhantomData;
 use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
-use super::group::{GROUP, Group, Job, Line, Vectors, combine_each};
-use crate::base::{Arrangement, Axis, Float, Scratch, with_float};
+use super::group::{GROUP, GroupVectors, OutputLine, PoolSweep, ProblemGroup, combine_each};
+use crate::base::order::sliding::SHARING_WINDOWS as TILE;
+use crate::base::{Arrangement, Axis, DType, Scratch};
 use crate::reduce::Reduction;
 use crate::simd::{Capable, F32s, Kernel, Mask, Target, Vector, opaque};
 use crate::sliding::channelwise::Sweep;
-
-/// The neighbouring windows that share their middle.
-const TILE: usize = 4;
+use crate::sliding::vouched::Vouched;
 
 /// The windows along `axis` that are computed together.
 #[inline(always)]
@@ -40,18 +38,29 @@ fn slots(axis: Axis, inputs: usize) -> usize {
 }
 
 /// Returns whether the results stand. They do not if `R` may have dropped a NaN.
-pub(super) fn run<R: Reduction>(target: Target, job: Job<'_>, mut scratch: Scratch<'_>) -> bool {
-    let ring = scratch.take(ring_len(target, job.sweep.along.axis, job.sweep.along.inputs));
-    Separable::<R> { job, ring, reduction: PhantomData }.dispatch(target)
+///
+/// # Safety
+/// - The sweep is [valid](Sweep#validity) on `target`.
+/// - Its input is `f32`.
+pub(super) unsafe fn run<R: Reduction>(
+    target: Target,
+    pool: PoolSweep<'_>,
+    mut scratch: Scratch<'_>,
+) -> bool {
+    debug_assert!(pool.sweep.suits_lanes(target.lanes()) && pool.sweep.input_type == DType::F32);
+    let ring = scratch.take(ring_len(target, pool.sweep.along.axis, pool.sweep.along.inputs));
+    // SAFETY: the ring has its length, and the other conditions are this function's.
+    PoolOverlapping::<R> { pool, ring, _vouched: unsafe { Vouched::new() } }.dispatch(target)
 }
 
-struct Separable<'a, R> {
-    job: Job<'a>,
+/// Under the conditions of [`run`], with a ring of [`ring_len`].
+struct PoolOverlapping<'a, R> {
+    pool: PoolSweep<'a>,
     ring: &'a mut [f32],
-    reduction: PhantomData<R>,
+    _vouched: Vouched<R>,
 }
 
-impl<R: Reduction> WithSimd for Separable<'_, R> {
+impl<R: Reduction> WithSimd for PoolOverlapping<'_, R> {
     type Output = bool;
 
     #[inline(always)]
@@ -65,49 +74,58 @@ impl<R: Reduction> WithSimd for Separable<'_, R> {
 }
 
 /// The positions across that are pooled together.
-struct Band<'a, S: Simd> {
+struct SeparableBand<'a, S: Simd> {
     /// Those of a tile that the sweep has.
     present: Range<usize>,
-    outputs: [Line<S>; TILE],
-    source: Source<'a>,
+    outputs: [OutputLine<S>; TILE],
+    source: BandSource<'a>,
 }
 
-enum Source<'a> {
+enum BandSource<'a> {
     /// One window, with these lines counted from this offset.
     Lines(isize, &'a [isize]),
     /// A tile, whose first window starts at this position across.
     Tile(isize),
 }
 
-impl<R: Reduction> Separable<'_, R> {
+impl<R: Reduction> PoolOverlapping<'_, R> {
     #[inline(always)]
     fn pool<S: Simd, const G: usize>(self, simd: S) -> bool {
-        let sweep = *self.job.sweep;
-        let (job, ring) = (Job { sweep: &sweep, ..self.job }, self.ring.as_mut_ptr());
-        let (across, grouped) = (sweep.across, job.grouped::<S>(G));
+        const { assert!(G <= GROUP) };
+        let sweep = *self.pool.sweep;
+        let (pool, ring) = (PoolSweep { sweep: &sweep, ..self.pool }, self.ring.as_mut_ptr());
+        let (across, grouped) = (sweep.across, pool.grouped::<S>(G));
         let interleaved = sweep.arrangement == Arrangement::Interleaved;
         let size = if interleaved { tile(across.axis) } else { 1 };
         let mut first = -((sweep.origin[0] & (size - 1)) as isize);
         while first < across.outputs as isize {
             let present = clip(first, size, across.outputs);
-            let mut outputs = [job.line::<S, R>(simd, first.max(0) as usize); TILE];
+            let mut outputs = [pool.line::<S, R>(simd, first.max(0) as usize); TILE];
             for (i, line) in outputs[..present.end].iter_mut().enumerate().skip(present.start + 1) {
-                *line = job.line::<S, R>(simd, (first + i as isize) as usize);
+                *line = pool.line::<S, R>(simd, (first + i as isize) as usize);
             }
             let source = if size == TILE {
-                Source::Tile(across.axis.start + first)
+                BandSource::Tile(across.axis.start + first)
             } else {
                 let (taps, offsets) = sweep.taps_across(first as usize);
-                Source::Lines(offsets.input, &sweep.lines[..taps.len()])
+                BandSource::Lines(offsets.input, &sweep.lines[..taps.len()])
             };
-            let (band, mut stands) = (Band { present, outputs, source }, true);
+            let (band, mut stands) = (SeparableBand { present, outputs, source }, true);
             // SAFETY: the band is the sweep's, and `run` has made room for the ring.
             unsafe {
-                for problem in (0..grouped).step_by(G) {
-                    stands &= Self::pool_band::<S, G>(&job, Group::new(simd, &job, problem), &band, ring);
+                if const { !S::IS_SCALAR } {
+                    for problem in (0..grouped).step_by(G) {
+                        stands &= Self::pool_band::<S, G>(
+                            &pool,
+                            ProblemGroup::new(simd, &pool, problem),
+                            &band,
+                            ring,
+                        );
+                    }
                 }
                 for problem in grouped..sweep.problems {
-                    stands &= Self::pool_band::<S, 1>(&job, Group::new(simd, &job, problem), &band, ring);
+                    stands &=
+                        Self::pool_band::<S, 1>(&pool, ProblemGroup::new(simd, &pool, problem), &band, ring);
                 }
             }
             if !stands {
@@ -119,17 +137,19 @@ impl<R: Reduction> Separable<'_, R> {
     }
 
     /// # Safety
-    /// `band` is part of the sweep, and `ring` has [`ring_len`] elements.
+    /// - The sweep meets the conditions of [`run`], and the band and the group are part of it.
+    /// - `ring` is writable for [`ring_len`] elements.
     #[inline(always)]
     unsafe fn pool_band<S: Simd, const G: usize>(
-        job: &Job<'_>,
-        group: Group<'_, S, R, G>,
-        band: &Band<'_, S>,
+        pool: &PoolSweep<'_>,
+        group: ProblemGroup<'_, S, R, G>,
+        band: &SeparableBand<'_, S>,
         ring: *mut f32,
     ) -> bool {
-        let (sweep, simd) = (job.sweep, group.simd);
+        debug_assert!(G <= GROUP && band.present.end <= TILE);
+        let (sweep, simd) = (pool.sweep, group.simd);
         let (along, axis) = (sweep.along, sweep.along.axis);
-        let ring = Ring::<S, G> { simd, first: ring, last_slot: slots(axis, along.inputs) - 1 };
+        let ring = LineRing::<S, G> { simd, first: ring, last_slot: slots(axis, along.inputs) - 1 };
         let (size, mut ready) = (tile(axis), 0);
         let origin = sweep.origin[usize::from(sweep.arrangement == Arrangement::Interleaved)];
         let mut numbers = F32s::zero(simd).equal(0.0);
@@ -140,10 +160,8 @@ impl<R: Reduction> Separable<'_, R> {
             let end = (start + axis.span(size) as isize).min(along.inputs as isize);
             let fresh = ready.max(start)..end;
             ready = ready.max(end);
-            // SAFETY: the caller's promise, and these positions lie on the input.
-            with_float!(sweep.input_type, T => unsafe {
-                Self::fill::<S, T, G>(sweep, &group, &band.source, fresh, ring, &mut numbers)
-            });
+            // SAFETY: these positions lie on the input, and the source is the band's.
+            unsafe { Self::fill(sweep, &group, &band.source, fresh, ring, &mut numbers) };
 
             for i in band.present.clone() {
                 // SAFETY: the ring holds every position of the input that these windows cover.
@@ -179,25 +197,27 @@ impl<R: Reduction> Separable<'_, R> {
     /// Folds the lines at `positions` into the ring. Lanes that meet a NaN leave `numbers`.
     ///
     /// # Safety
-    /// That of [`Self::pool_band`]. The input has the positions, and its type is `T`.
+    /// - The sweep meets the conditions of [`run`], and has the group, the source's lines and the positions.
+    /// - The ring's memory is writable.
     #[inline(always)]
-    unsafe fn fill<S: Simd, T: Float, const G: usize>(
+    unsafe fn fill<S: Simd, const G: usize>(
         sweep: &Sweep<'_>,
-        group: &Group<'_, S, R, G>,
-        source: &Source<'_>,
+        group: &ProblemGroup<'_, S, R, G>,
+        source: &BandSource<'_>,
         positions: Range<isize>,
-        ring: Ring<S, G>,
+        ring: LineRing<S, G>,
         numbers: &mut <F32s<S> as Vector>::Mask,
     ) {
         let Sweep { along, across, .. } = *sweep;
+        debug_assert!(positions.is_empty() || positions.start >= 0 && positions.end <= along.inputs as isize);
         for position in positions {
             let column = opaque(position * along.steps.input);
             let mut read = identity(
                 #[inline(always)]
                 |offset: isize| {
                     // SAFETY: the callers below keep to lines of the input.
-                    let values = unsafe { group.read::<T>(column + offset) };
-                    if R::DROPS_NAN && !F32s::<S>::BOUNDS_KEEP_NAN {
+                    let values = unsafe { group.read::<f32>(column + offset) };
+                    if const { R::DROPS_NAN && !S::CAPABILITIES.bounds_keep_nan } {
                         let mut all = values[0].are_numbers(values[G - 1]);
                         for i in 1..G / 2 {
                             all = all.and(values[i].are_numbers(values[G - 1 - i]));
@@ -208,22 +228,22 @@ impl<R: Reduction> Separable<'_, R> {
                 },
             );
             match *source {
-                Source::Lines(top, lines) => {
+                BandSource::Lines(top, lines) => {
                     let line = identity(
                         #[inline(always)]
                         |i: usize| read(top + lines[i]),
                     );
-                    // SAFETY: the caller's promise.
+                    // SAFETY: line 0 is below `TILE`.
                     unsafe { ring.write(position, 0, Self::fold(group, 0..lines.len(), line)) };
                 }
-                Source::Tile(top) => {
+                BandSource::Tile(top) => {
                     let line = identity(
                         #[inline(always)]
                         |at: isize| read(at * across.steps.input),
                     );
                     let totals = Self::fold_tile(group, top, across.axis.size, across.inputs, line);
                     for (i, &totals) in totals.iter().enumerate() {
-                        // SAFETY: the caller's promise.
+                        // SAFETY: there are `TILE` totals.
                         unsafe { ring.write(position, i, totals) };
                     }
                 }
@@ -233,10 +253,10 @@ impl<R: Reduction> Separable<'_, R> {
 
     #[inline(always)]
     fn fold<S: Simd, const G: usize>(
-        group: &Group<'_, S, R, G>,
+        group: &ProblemGroup<'_, S, R, G>,
         mut indices: Range<usize>,
-        mut read: impl FnMut(usize) -> Vectors<S, G>,
-    ) -> Vectors<S, G> {
+        mut read: impl FnMut(usize) -> GroupVectors<S, G>,
+    ) -> GroupVectors<S, G> {
         let Some(first) = indices.next() else { return group.identity() };
         let mut totals = read(first);
         for index in indices {
@@ -250,12 +270,12 @@ impl<R: Reduction> Separable<'_, R> {
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
     fn fold_tile<S: Simd, const G: usize>(
-        group: &Group<'_, S, R, G>,
+        group: &ProblemGroup<'_, S, R, G>,
         start: isize,
         size: usize,
         len: usize,
-        mut read: impl FnMut(isize) -> Vectors<S, G>,
-    ) -> [Vectors<S, G>; TILE] {
+        mut read: impl FnMut(isize) -> GroupVectors<S, G>,
+    ) -> [GroupVectors<S, G>; TILE] {
         let (middle, end) = (start + TILE as isize - 1, start + size as isize);
         let common = middle.max(0) as usize..end.clamp(0, len as isize) as usize;
         let mut totals = [Self::fold(
@@ -290,14 +310,14 @@ fn clip(first: isize, size: usize, len: usize) -> Range<usize> {
 
 /// The folded lines of a band, at the latest positions along the sweep.
 #[derive(Clone, Copy)]
-struct Ring<S, const G: usize> {
+struct LineRing<S, const G: usize> {
     simd: S,
     first: *mut f32,
     /// One less than a power of two.
     last_slot: usize,
 }
 
-impl<S: Simd, const G: usize> Ring<S, G> {
+impl<S: Simd, const G: usize> LineRing<S, G> {
     #[inline(always)]
     fn place(self, position: isize, line: usize) -> *mut f32 {
         let slot = line * (self.last_slot + 1) + (position as usize & self.last_slot);
@@ -305,24 +325,26 @@ impl<S: Simd, const G: usize> Ring<S, G> {
     }
 
     /// # Safety
-    /// The ring's memory is valid, and `line` is below [`TILE`].
+    /// The ring's memory is readable, and `line` is below [`TILE`].
     #[inline(always)]
-    unsafe fn read(self, position: isize, line: usize) -> Vectors<S, G> {
+    unsafe fn read(self, position: isize, line: usize) -> GroupVectors<S, G> {
+        debug_assert!(line < TILE);
         let (from, mut values) = (self.place(position, line), [F32s::zero(self.simd); G]);
         for (i, value) in values.iter_mut().enumerate() {
-            // SAFETY: the caller's promise.
+            // SAFETY: each slot of each line holds `G` vectors.
             *value = unsafe { F32s::read(self.simd, from.add(i * S::F32_LANES)) };
         }
         values
     }
 
     /// # Safety
-    /// That of [`Self::read`].
+    /// The ring's memory is writable, and `line` is below [`TILE`].
     #[inline(always)]
-    unsafe fn write(self, position: isize, line: usize, values: Vectors<S, G>) {
+    unsafe fn write(self, position: isize, line: usize, values: GroupVectors<S, G>) {
+        debug_assert!(line < TILE);
         let to = self.place(position, line);
         for (i, value) in values.into_iter().enumerate() {
-            // SAFETY: the caller's promise.
+            // SAFETY: each slot of each line holds `G` vectors.
             unsafe { value.write(to.add(i * S::F32_LANES)) };
         }
     }

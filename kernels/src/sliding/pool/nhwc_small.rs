@@ -2,44 +2,47 @@
 //!
 //! Each tap is an address, and padding is the address of a neutral pixel. The loop over channels
 //! thus tests nothing and reads memory in order, which is all that a strided window waits for.
-//! Sums go in the order of [`direct`](super::direct), which serves the sweeps that do not [fit].
+//! Sums go in the order of [`any_window`](super::any_window), which serves the sweeps that do not [fit](fits).
 
-use std::marker::PhantomData;
 use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
-use super::group::Job;
+use super::group::PoolSweep;
 use crate::base::{Clamp, Float, Scratch, Window, with_float};
 use crate::reduce::Reduction;
-use crate::simd::{F32s, Kernel, Mask, Target, Vector, opaque};
-use crate::sliding::channelwise::Sweep;
+use crate::simd::{Capable, F32s, Kernel, Mask, Target, Vector, opaque};
+use crate::sliding::channelwise::{BlockShape, Sweep};
 use crate::sliding::neutral::neutral_pixel;
+use crate::sliding::vouched::Vouched;
 
 const MOST_TAPS: usize = 9;
 
 /// Whether there is a kernel for `window`.
-pub(super) fn suit(Window { y, x }: Window) -> bool {
+pub(super) fn suits(Window { y, x }: Window) -> bool {
     matches!((y.size, x.size), (1, 2 | 3) | (2, 2) | (3, 3))
 }
 
-/// Whether this kernel can compute `sweep`.
-pub(super) fn fit(target: Target, sweep: &Sweep<'_>) -> bool {
-    suit(sweep.window()) && sweep.is_plain(target)
+/// Whether this kernel can compute a block.
+pub(super) fn fits(target: Target, shape: &BlockShape) -> bool {
+    !target.is_scalar() && suits(shape.window) && shape.output[2] >= target.lanes()
 }
 
 /// Computes `rows` of the output. `scratch` has room for a pixel of f32.
 ///
 /// # Safety
-/// The job's sweep [`fit`]s, and has those rows.
+/// - The sweep is [valid](Sweep#validity) on `target`.
+/// - It is interleaved, has one type, [`fits`], and has those rows.
 pub(super) unsafe fn run<R: Reduction>(
     target: Target,
-    job: Job<'_>,
+    pool: PoolSweep<'_>,
     rows: Range<usize>,
     mut scratch: Scratch<'_>,
 ) {
-    let (sweep @ Sweep { along, across, .. }, Window { y, x }) = (job.sweep, job.sweep.window());
-    let (channels, size) = (sweep.problems * sweep.width - sweep.overlap, sweep.input_type.size() as isize);
+    let (sweep @ Sweep { along, across, .. }, Window { y, x }) = (pool.sweep, pool.sweep.shape().window);
+    debug_assert!(sweep.is_interleaved(sweep.input_type) && fits(target, &sweep.shape()));
+    debug_assert!(rows.end <= across.outputs);
+    let (channels, size) = (sweep.channels(), sweep.input_type.size() as isize);
     let padding = neutral_pixel(&mut scratch, sweep.input_type, channels, R::IDENTITY);
     let interior = x.interior(along.outputs, along.inputs);
     let step = along.steps.input.wrapping_mul(x.stride as isize);
@@ -48,7 +51,7 @@ pub(super) unsafe fn run<R: Reduction>(
         let (lines, mut column) = (y.taps(row, across.inputs), 0);
         while column < along.outputs {
             let place = row as isize * across.steps.output + column as isize * along.steps.output;
-            let mut stretch = Stretch {
+            let mut stretch = PixelStretch {
                 taps: [padding; MOST_TAPS],
                 steps: [0; MOST_TAPS],
                 output: sweep.output.wrapping_offset(place * size),
@@ -56,7 +59,7 @@ pub(super) unsafe fn run<R: Reduction>(
                 len: if interior.contains(&column) { interior.end - column } else { 1 },
                 channels,
                 scale: if R::AVERAGES {
-                    1.0 / (job.across.of(row) * job.along.of(column)) as f32
+                    1.0 / (pool.across.of(row) * pool.along.of(column)) as f32
                 } else {
                     1.0
                 },
@@ -71,11 +74,15 @@ pub(super) unsafe fn run<R: Reduction>(
                         (sweep.input.wrapping_offset(place * size), step);
                 }
             }
-            with_float!(sweep.input_type, T => match (y.size, x.size) {
-                (1, 2) => Pixels::<R, T, 1, 2>(&stretch, PhantomData).dispatch(target),
-                (1, _) => Pixels::<R, T, 1, 3>(&stretch, PhantomData).dispatch(target),
-                (2, _) => Pixels::<R, T, 2, 4>(&stretch, PhantomData).dispatch(target),
-                (_, _) => Pixels::<R, T, 3, 9>(&stretch, PhantomData).dispatch(target),
+            // SAFETY: each tap stays on the input or on `padding` for the whole stretch, and each arm names
+            // the sweep's type and window.
+            with_float!(sweep.input_type, T => unsafe {
+                match (y.size, x.size) {
+                    (1, 2) => PoolNhwcSmall::<R, T, 1, 2>(&stretch, Vouched::new()).dispatch(target),
+                    (1, _) => PoolNhwcSmall::<R, T, 1, 3>(&stretch, Vouched::new()).dispatch(target),
+                    (2, _) => PoolNhwcSmall::<R, T, 2, 4>(&stretch, Vouched::new()).dispatch(target),
+                    (_, _) => PoolNhwcSmall::<R, T, 3, 9>(&stretch, Vouched::new()).dispatch(target),
+                }
             });
             column += stretch.len;
         }
@@ -83,7 +90,7 @@ pub(super) unsafe fn run<R: Reduction>(
 }
 
 /// Adjacent outputs whose windows have padding in the same places.
-struct Stretch {
+struct PixelStretch {
     /// The first window, column by column.
     taps: [*const u8; MOST_TAPS],
     /// How far each tap moves from one output to the next, in elements.
@@ -97,17 +104,20 @@ struct Stretch {
     clamp: Clamp,
 }
 
-struct Pixels<'a, R, T, const HEIGHT: usize, const TAPS: usize>(&'a Stretch, PhantomData<(R, T)>);
+/// The stretch's first `TAPS` taps are readable and its outputs writable, as pixels of `T`.
+struct PoolNhwcSmall<'a, R, T, const HEIGHT: usize, const TAPS: usize>(&'a PixelStretch, Vouched<(R, T)>);
 
 impl<R: Reduction, T: Float, const HEIGHT: usize, const TAPS: usize> WithSimd
-    for Pixels<'_, R, T, HEIGHT, TAPS>
+    for PoolNhwcSmall<'_, R, T, HEIGHT, TAPS>
 {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        assert!(!S::IS_SCALAR);
-        let Stretch { mut taps, ref steps, output, output_step, len, channels, scale, clamp } = *self.0;
+        if const { S::IS_SCALAR } {
+            unreachable!("the scalar target does not select this kernel");
+        }
+        let PixelStretch { mut taps, ref steps, output, output_step, len, channels, scale, clamp } = *self.0;
         let (mut output, last) = (output.cast::<T>(), (channels - S::F32_LANES) as isize);
         // Smaller windows wait for memory, so a needless clamp costs them nothing.
         let clamps = TAPS < MOST_TAPS || clamp != Clamp::NONE;
@@ -116,10 +126,13 @@ impl<R: Reduction, T: Float, const HEIGHT: usize, const TAPS: usize> WithSimd
             loop {
                 let mut values = [F32s::zero(simd); TAPS];
                 for (value, tap) in values.iter_mut().zip(taps) {
-                    // SAFETY: the promise of `run`. Each tap is a pixel of the input or of padding.
+                    // SAFETY: each tap is a pixel of the input or of padding, with a vector from `channel` on.
                     *value = unsafe { F32s::read(simd, tap.cast::<T>().offset(channel)) };
                 }
-                let mut result = if R::AVERAGES { Self::fold(values) * scale } else { Self::fold(values) };
+                let mut result = Self::fold(values);
+                if const { R::AVERAGES } {
+                    result = result * scale;
+                }
                 if clamps {
                     result = result.clamp(clamp.min, clamp.max);
                 }
@@ -139,7 +152,7 @@ impl<R: Reduction, T: Float, const HEIGHT: usize, const TAPS: usize> WithSimd
     }
 }
 
-impl<R: Reduction, T, const HEIGHT: usize, const TAPS: usize> Pixels<'_, R, T, HEIGHT, TAPS> {
+impl<R: Reduction, T, const HEIGHT: usize, const TAPS: usize> PoolNhwcSmall<'_, R, T, HEIGHT, TAPS> {
     /// Keeps NaN, whatever `R` does.
     #[inline(always)]
     fn fold<S: Simd>(values: [F32s<S>; TAPS]) -> F32s<S> {
@@ -151,7 +164,7 @@ impl<R: Reduction, T, const HEIGHT: usize, const TAPS: usize> Pixels<'_, R, T, H
             }
             total = if index == 0 { folded } else { R::combine(total, folded) };
         }
-        if R::DROPS_NAN && !F32s::<S>::BOUNDS_KEEP_NAN {
+        if const { R::DROPS_NAN && !S::CAPABILITIES.bounds_keep_nan } {
             // The last tap needs no look, since only a NaN in a total is dropped.
             let mut numbers = values[0].are_numbers(values[1]);
             for pair in 1..TAPS / 2 {

@@ -4,45 +4,47 @@
 //! takes all its channels in turn: it reloads the weights, but the CPU's prefetcher can follow it.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
-use std::marker::PhantomData;
-
 use pulp::{Simd, WithSimd};
 
-use super::Weights;
-use super::pixels::{self, Pixels};
-use super::slider::Strip;
-use crate::base::{Float, with_float};
+use super::nhwc_3x3;
+use super::pixel_strip::PixelStrip;
+use super::slider::SlidingStrip;
+use super::weights::SweepWeights;
+use crate::base::DType;
 use crate::simd::{F32s, Kernel, Target, unrolled};
-use crate::sliding::channelwise::Sweep;
+use crate::sliding::channelwise::{BlockShape, Sweep};
+use crate::sliding::vouched::Vouched;
 
 /// The height and width of a tile's outputs, and of its inputs.
 const SIDE: usize = 2;
 const INPUT_SIDE: usize = 2 * SIDE + 1;
-/// On a smaller input, keeping the weights in registers gains more.
-const FEWEST_BYTES: usize = 512 << 10;
 
-pub(super) fn suits(target: Target, sweep: &Sweep<'_>) -> bool {
-    pixels::suits(target, sweep)
-        && sweep.along.axis.stride == 2
-        && sweep.across.outputs >= SIDE
-        && sweep.problems > 1
-        && pixels::input_bytes(sweep) >= FEWEST_BYTES
+/// Whether tiles can compute a block, and have several vectors of channels to take in turn.
+pub(super) fn fits(target: Target, shape: &BlockShape) -> bool {
+    let [rows, _, channels] = shape.output;
+    nhwc_3x3::fits(target, shape) && shape.window.x.stride == 2 && rows >= SIDE && channels > target.lanes()
 }
 
 /// # Safety
-/// That of [`walk::run`](super::walk::run), for an interleaved sweep that [`suits`].
-pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: Weights) {
-    with_float!(sweep.input_type, T => Strided::<T>(*sweep, weights, PhantomData).dispatch(target))
+/// - The sweep is [valid](Sweep#validity) on `target`, and `weights` are its own.
+/// - It is interleaved `f32`, and [`fits`].
+pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: SweepWeights) {
+    debug_assert!(sweep.is_interleaved(DType::F32) && fits(target, &sweep.shape()));
+    // SAFETY: the kernel's conditions are this function's.
+    DepthwiseLargeStride2(*sweep, weights, unsafe { Vouched::new() }).dispatch(target);
 }
 
-struct Strided<'a, T>(Sweep<'a>, Weights, PhantomData<T>);
+/// Under the conditions of [`run`].
+struct DepthwiseLargeStride2<'a>(Sweep<'a>, SweepWeights, Vouched);
 
-impl<T: Float> WithSimd for Strided<'_, T> {
+impl WithSimd for DepthwiseLargeStride2<'_> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        assert!(!S::IS_SCALAR);
+        if const { S::IS_SCALAR } {
+            unreachable!("the scalar target does not select this kernel");
+        }
         let Sweep { along, across, .. } = self.0;
         // The last tile of an odd row or column overlaps the one before.
         let starts = |len: usize| (0..len).step_by(SIDE).map(move |first| first.min(len - SIDE));
@@ -51,26 +53,34 @@ impl<T: Float> WithSimd for Strided<'_, T> {
             let has_rows = std::array::from_fn(|row| ((top + row as isize) as usize) < across.inputs);
             let rows = [top.wrapping_mul(across.steps.input), y as isize * across.steps.output];
             for x in starts(along.outputs) {
-                let strip = Pixels::new::<SIDE>(simd, &self.0, x).offset(rows);
+                let strip = PixelStrip::new::<SIDE>(simd, &self.0, x).offset(rows);
                 // Most tiles meet no padding, and the constants spare them the tests for it.
-                if has_rows == [true; INPUT_SIDE] && strip.has_ends == [true; 2] {
-                    self.tile(simd, Pixels { has_ends: [true; 2], ..strip }, [true; INPUT_SIDE]);
-                } else {
-                    self.tile(simd, strip, has_rows);
+                // SAFETY: `starts` keeps the tile within the output, and its padding has just been found.
+                unsafe {
+                    if has_rows == [true; INPUT_SIDE] && strip.has_ends == [true; 2] {
+                        self.tile(simd, PixelStrip { has_ends: [true; 2], ..strip }, [true; INPUT_SIDE]);
+                    } else {
+                        self.tile(simd, strip, has_rows);
+                    }
                 }
             }
         }
     }
 }
 
-impl<T: Float> Strided<'_, T> {
+impl DepthwiseLargeStride2<'_> {
     /// Computes every channel of the tile at the top of `strip`.
+    ///
+    /// # Safety
+    /// The tile's outputs are the sweep's, and `has_rows` and the strip's ends tell which inputs exist.
     #[inline(always)]
-    fn tile<S: Simd>(&self, simd: S, strip: Pixels<S, T, 2>, has_rows: [bool; INPUT_SIDE]) {
-        let (steps, weights) = (self.0.across.steps, Weights { channels: S::F32_LANES, ..self.1 });
-        for channel in pixels::channels::<S>(&self.0) {
+    unsafe fn tile<S: Simd>(&self, simd: S, strip: PixelStrip<S, f32, 2>, has_rows: [bool; INPUT_SIDE]) {
+        debug_assert!(self.0.width == S::F32_LANES);
+        let (steps, weights) = (self.0.across.steps, SweepWeights { channels: S::F32_LANES, ..self.1 });
+        for problem in 0..self.0.problems {
+            let channel = self.0.problem(problem).input as usize;
             let strip = strip.offset([channel as isize; 2]);
-            // SAFETY: the promise of `run`. The tile lies within the sweep, bar the inputs that it lacks.
+            // SAFETY: the tile lies within the sweep, bar the inputs that it skips, and this is a problem.
             unsafe {
                 let square = weights.read_square::<S, 3>(simd, channel);
                 let mut sums = [[square.bias; SIDE]; SIDE];

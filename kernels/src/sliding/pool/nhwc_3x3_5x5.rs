@@ -2,63 +2,76 @@
 //!
 //! A strip is a few output rows of one vector of channels, and slides along them. Each column of
 //! inputs is loaded and folded once, and then joins every window that holds it. Sums go in the order
-//! of [`direct`](super::direct), which serves the sweeps that a strip does not [fit].
+//! of [`any_window`](super::any_window), which serves the sweeps that a strip does not [fit](fits).
 
 use std::marker::PhantomData;
 use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
-use super::group::Job;
-use crate::base::{Clamp, Float, Window, even_part, with_float};
+use super::group::PoolSweep;
+use crate::base::tuning::sliding::POOL_STRIP_COLUMNS;
+use crate::base::{Clamp, DType, Float, Window, even_part, with_float};
 use crate::reduce::Reduction;
 use crate::simd::{Capable, F32s, Kernel, Mask, Target, Vector, opaque, prefetch};
-use crate::sliding::channelwise::Sweep;
+use crate::sliding::channelwise::BlockShape;
+use crate::sliding::vouched::Vouched;
 
 /// The output rows of a strip, where the registers allow.
 pub(super) const STRIP_ROWS: usize = 4;
-/// The most columns that a strip passes before the next channels take their turn.
-const BAND: usize = 40;
 /// The input rows of the tallest strip.
 const MOST_INPUTS: usize = STRIP_ROWS + 4;
 
 /// Whether there is a kernel for `window`.
-pub(super) fn suit(Window { y, x }: Window) -> bool {
+pub(super) fn suits(Window { y, x }: Window) -> bool {
     y.size == x.size && matches!(x.size, 3 | 5) && [y.stride, y.dilation, x.stride, x.dilation] == [1; 4]
 }
 
-/// Whether strips can compute `sweep`. Only their outer rows may be padding.
-pub(super) fn fit(target: Target, sweep: &Sweep<'_>) -> bool {
-    let (y, rows) = (sweep.across.axis, sweep.across.outputs);
-    let narrow_padding =
-        y.position(0, y.size / 2) >= 0 && y.position(rows - 1, y.size / 2) < sweep.across.inputs as isize;
-    suit(sweep.window()) && sweep.is_plain(target) && rows >= STRIP_ROWS && narrow_padding
+/// Whether strips can compute a block. Only their outer rows may be padding.
+pub(super) fn fits(target: Target, shape: &BlockShape) -> bool {
+    let BlockShape { window: window @ Window { y, .. }, input: [inputs, _], output: [rows, _, channels] } =
+        *shape;
+    let narrow_padding = y.position(0, y.size / 2) >= 0 && y.position(rows - 1, y.size / 2) < inputs as isize;
+    !target.is_scalar() && suits(window) && channels >= target.lanes() && rows >= STRIP_ROWS && narrow_padding
 }
 
 /// Computes the first `rows`, and returns whether the results stand. They do not if `R` may have
 /// dropped a NaN.
 ///
 /// # Safety
-/// Strips [`fit`] the job's sweep. `rows` is at least [`STRIP_ROWS`], and at most the sweep's.
-pub(super) unsafe fn run<R: Reduction>(target: Target, job: Job<'_>, rows: usize) -> bool {
-    with_float!(job.sweep.input_type, T => match job.sweep.along.axis.size {
-        3 => Squares::<R, T, 3> { job, rows, types: PhantomData }.dispatch(target),
-        _ => Squares::<R, T, 5> { job, rows, types: PhantomData }.dispatch(target),
-    })
+/// - The sweep is [valid](crate::sliding::channelwise::Sweep#validity) on `target`.
+/// - It is interleaved, [`fits`], and has one type, which for 5x5 is `f32`.
+/// - `rows` is at least [`STRIP_ROWS`], and at most the sweep's.
+pub(super) unsafe fn run<R: Reduction>(target: Target, pool: PoolSweep<'_>, rows: usize) -> bool {
+    let (sweep, size) = (pool.sweep, pool.sweep.along.axis.size);
+    debug_assert!(sweep.is_interleaved(if size == 3 { sweep.input_type } else { DType::F32 }));
+    debug_assert!(fits(target, &sweep.shape()) && (STRIP_ROWS..=sweep.across.outputs).contains(&rows));
+    // SAFETY: each arm names the sweep's type and window.
+    unsafe {
+        match size {
+            3 => with_float!(sweep.input_type, T => {
+                PoolNhwcSquare::<R, T, 3> { pool, rows, _vouched: Vouched::new() }.dispatch(target)
+            }),
+            _ => PoolNhwcSquare::<R, f32, 5> { pool, rows, _vouched: Vouched::new() }.dispatch(target),
+        }
+    }
 }
 
-struct Squares<'a, R, T, const TAPS: usize> {
-    job: Job<'a>,
+/// A sweep of `T` whose window is `TAPS` square, under the conditions of [`run`].
+struct PoolNhwcSquare<'a, R, T, const TAPS: usize> {
+    pool: PoolSweep<'a>,
     rows: usize,
-    types: PhantomData<(R, T)>,
+    _vouched: Vouched<(R, T)>,
 }
 
-impl<R: Reduction, T: Float, const TAPS: usize> WithSimd for Squares<'_, R, T, TAPS> {
+impl<R: Reduction, T: Float, const TAPS: usize> WithSimd for PoolNhwcSquare<'_, R, T, TAPS> {
     type Output = bool;
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> bool {
-        assert!(!S::IS_SCALAR);
+        if const { S::IS_SCALAR } {
+            unreachable!("the scalar target does not select this kernel");
+        }
         if const { TAPS == 3 || S::CAPABILITIES.registers >= 32 } {
             self.pool::<S, STRIP_ROWS>(simd)
         } else {
@@ -67,26 +80,28 @@ impl<R: Reduction, T: Float, const TAPS: usize> WithSimd for Squares<'_, R, T, T
     }
 }
 
-impl<R: Reduction, T: Float, const TAPS: usize> Squares<'_, R, T, TAPS> {
+impl<R: Reduction, T: Float, const TAPS: usize> PoolNhwcSquare<'_, R, T, TAPS> {
     #[inline(always)]
     fn pool<S: Simd, const ROWS: usize>(&self, simd: S) -> bool {
-        let (sweep, along) = (self.job.sweep, self.job.sweep.along);
-        let (band, interior) =
-            (even_part(along.outputs, BAND, 1), along.axis.interior(along.outputs, along.inputs));
-        let last_channel = sweep.problem(sweep.problems - 1).input;
+        const { assert!(ROWS <= STRIP_ROWS) };
+        let (sweep, along) = (self.pool.sweep, self.pool.sweep.along);
+        let (band, interior) = (
+            even_part(along.outputs, POOL_STRIP_COLUMNS, 1),
+            along.axis.interior(along.outputs, along.inputs),
+        );
         for top in (0..self.rows).step_by(ROWS) {
             // The last strip may overlap the one before, and likewise the last vector of channels.
             let (top, mut scales) = (top.min(self.rows - ROWS), [[0.0; ROWS]; TAPS]);
-            if R::AVERAGES {
-                fill_scales(scales.as_flattened_mut(), &self.job, top..top + ROWS);
+            if const { R::AVERAGES } {
+                fill_scales(scales.as_flattened_mut(), &self.pool, top..top + ROWS);
             }
-            let mut strip = Strip::<S, R, T, TAPS, ROWS>::new(simd, &self.job, top);
+            let mut strip = PoolStrip::<S, R, T, TAPS, ROWS>::new(simd, &self.pool, top);
             for left in (0..along.outputs).step_by(band) {
                 let columns = left..along.outputs.min(left + band);
                 for problem in 0..sweep.problems {
-                    let channel = last_channel.min((problem * S::F32_LANES) as isize);
-                    // SAFETY: the promise of `run`.
-                    unsafe { strip.slide(&self.job, channel, &columns, &interior, &scales) };
+                    let channel = sweep.problem(problem).input;
+                    // SAFETY: the strip's rows, the columns and the problem are the sweep's.
+                    unsafe { strip.slide(&self.pool, channel, &columns, &interior, &scales) };
                 }
             }
             if !strip.numbers.all() {
@@ -97,7 +112,7 @@ impl<R: Reduction, T: Float, const TAPS: usize> Squares<'_, R, T, TAPS> {
     }
 }
 
-struct Strip<S: Simd, R, T, const TAPS: usize, const ROWS: usize> {
+struct PoolStrip<S: Simd, R, T, const TAPS: usize, const ROWS: usize> {
     /// Its rows of inputs. Padding repeats the nearest row, which leaves a maximum as it is.
     inputs: [*const T; MOST_INPUTS],
     /// For a sum, all lanes of the rows that are no padding.
@@ -111,14 +126,14 @@ struct Strip<S: Simd, R, T, const TAPS: usize, const ROWS: usize> {
     reduction: PhantomData<R>,
 }
 
-impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const ROWS: usize> Strip<S, R, T, TAPS, ROWS> {
+impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const ROWS: usize> PoolStrip<S, R, T, TAPS, ROWS> {
     const INPUTS: usize = ROWS + TAPS - 1;
 
     /// For the output rows from `top` on.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
-    fn new(simd: S, job: &Job<'_>, top: usize) -> Self {
-        let (sweep, across, zero) = (job.sweep, job.sweep.across, F32s::zero(simd));
+    fn new(simd: S, pool: &PoolSweep<'_>, top: usize) -> Self {
+        let (sweep, across, zero) = (pool.sweep, pool.sweep.across, F32s::zero(simd));
         let (mut inputs, mut present) =
             ([sweep.input.cast::<T>(); MOST_INPUTS], [zero.equal(0.0); MOST_INPUTS]);
         for row in 0..Self::INPUTS {
@@ -138,17 +153,20 @@ impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const ROWS: usize> Stri
     /// Computes `columns` of the output. The windows of `interior` hold no column of padding.
     ///
     /// # Safety
-    /// The strip was made for `job`, which has the columns and a vector from `channel` on.
+    /// - The strip was made for rows of `pool`, which meets the conditions of [`run`].
+    /// - That has the columns and a vector from `channel` on, and `interior` is its own.
     #[inline(always)]
     unsafe fn slide(
         &mut self,
-        job: &Job<'_>,
+        pool: &PoolSweep<'_>,
         channel: isize,
         columns: &Range<usize>,
         interior: &Range<usize>,
         scales: &[[f32; ROWS]; TAPS],
     ) {
-        let (along, steps) = (job.sweep.along, job.sweep.along.steps);
+        debug_assert!(columns.end <= pool.sweep.along.outputs);
+        debug_assert!(channel as usize + S::F32_LANES <= pool.sweep.channels());
+        let (along, steps) = (pool.sweep.along, pool.sweep.along.steps);
         let (first, end) = (columns.start as isize, columns.end as isize);
         let plain = first.max(interior.start as isize)..end.min(interior.end as isize);
         // Each step takes in the last column of output `index`. The first few only fill a window.
@@ -180,7 +198,8 @@ impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const ROWS: usize> Stri
                 let folded = if (column as usize) < along.inputs { self.fold_column(from) } else { padding };
                 self.push(folded);
                 if index >= first {
-                    let count = if R::AVERAGES { job.along.of(index as usize).min(TAPS) } else { TAPS };
+                    let count =
+                        if const { R::AVERAGES } { pool.along.of(index as usize).min(TAPS) } else { TAPS };
                     self.write(to, &scales[count - 1]);
                 }
             }
@@ -195,13 +214,13 @@ impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const ROWS: usize> Stri
         let zero = F32s::zero(self.open[0][0].simd);
         let mut inputs = [zero; MOST_INPUTS];
         for (row, input) in inputs[..Self::INPUTS].iter_mut().enumerate() {
-            // SAFETY: the caller's promise.
+            // SAFETY: this row of inputs has a vector at `offset`.
             *input = unsafe { F32s::read(zero.simd, self.inputs[row].wrapping_offset(offset)) };
-            if R::AVERAGES && (row < TAPS / 2 || row >= Self::INPUTS - TAPS / 2) {
+            if const { R::AVERAGES } && (row < TAPS / 2 || row >= Self::INPUTS - TAPS / 2) {
                 *input = F32s::select(self.present[row], *input, zero);
             }
         }
-        if R::DROPS_NAN && !F32s::<S>::BOUNDS_KEEP_NAN {
+        if const { R::DROPS_NAN && !S::CAPABILITIES.bounds_keep_nan } {
             for row in 0..Self::INPUTS / 2 {
                 self.numbers = self.numbers.and(inputs[2 * row].are_numbers(inputs[2 * row + 1]));
             }
@@ -235,7 +254,7 @@ impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const ROWS: usize> Stri
     #[inline(always)]
     unsafe fn write(&self, offset: isize, scales: &[f32; ROWS]) {
         let mut results = self.open[TAPS - 1];
-        if R::AVERAGES {
+        if const { R::AVERAGES } {
             for (result, &scale) in results.iter_mut().zip(scales) {
                 *result = *result * scale;
             }
@@ -246,7 +265,7 @@ impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const ROWS: usize> Stri
             }
         }
         for (result, row) in results.into_iter().zip(self.outputs) {
-            // SAFETY: the caller's promise.
+            // SAFETY: this row of outputs has a vector at `offset`.
             unsafe { result.write(row.wrapping_offset(offset)) };
         }
     }
@@ -254,10 +273,10 @@ impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const ROWS: usize> Stri
 
 /// Writes the multipliers in `rows` of windows that count one column, then two, and so on.
 #[inline(never)]
-fn fill_scales(scales: &mut [f32], job: &Job<'_>, rows: Range<usize>) {
+fn fill_scales(scales: &mut [f32], pool: &PoolSweep<'_>, rows: Range<usize>) {
     for (columns, scales) in (1..).zip(scales.chunks_exact_mut(rows.len())) {
         for (scale, row) in scales.iter_mut().zip(rows.clone()) {
-            *scale = 1.0 / (job.across.of(row) * columns) as f32;
+            *scale = 1.0 / (pool.across.of(row) * columns) as f32;
         }
     }
 }

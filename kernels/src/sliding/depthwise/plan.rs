@@ -1,0 +1,120 @@
+//! Running a depthwise convolution with the kernel that was selected for it.
+
+use super::any_window_tile::Segment;
+use super::planes::DepthwisePlanes;
+use super::select::DepthwiseKernel;
+use super::weights::{DepthwiseFilter, SweepWeights};
+use super::{any_window, nchw_1d, nchw_3x3_5x5, nhwc_1d, nhwc_3x3, nhwc_3x3_large_stride_2};
+use crate::base::{Arrangement, Clamp, Image, ImageMut, Scratch};
+use crate::simd::Target;
+use crate::sliding::channelwise::{
+    ChannelwiseCall, KernelAccess, Route, SlidingProblem, Sweep, WindowArithmetic,
+};
+use crate::stage::ChannelwiseTask;
+
+/// One call of a depthwise convolution.
+#[derive(Clone, Copy, Debug)]
+pub struct DepthwisePlan<'a> {
+    kernel: DepthwiseKernel,
+    packed: &'a [f32],
+    pitch: usize,
+    route: Route,
+}
+
+impl<'a> DepthwisePlan<'a> {
+    /// Panics if the arguments do not fit together.
+    pub fn new(
+        target: Target,
+        filter: &DepthwiseFilter,
+        packed: &'a [f32],
+        call: &ChannelwiseCall<'_>,
+    ) -> Self {
+        let DepthwiseFilter { channels, multiplier, taps } = *filter;
+        call.check(multiplier);
+        assert!(
+            (call.images[1].channels(), call.window.taps(), packed.len())
+                == (channels, taps, filter.packed_len()),
+            "the filter is not the call's"
+        );
+        let kernel = DepthwiseKernel::select(target, call, multiplier);
+        let access = kernel.access();
+        let target = if let KernelAccess::Pixels(_) = access { target.narrowed_to(channels) } else { target };
+        let problem = SlidingProblem { target, window: call.window, multiplier, padding: 0.0, planes: 1 };
+        Self { kernel, packed, pitch: filter.pitch(), route: Route::new(problem, access, call) }
+    }
+
+    /// The kernel that was selected.
+    pub fn kernel(&self) -> DepthwiseKernel {
+        self.kernel
+    }
+
+    /// Roughly the time for a task whose output has the given size.
+    pub fn cycles(&self, size: [usize; 3]) -> f32 {
+        self.route.problem.cycles(size, self.route.problem.window.taps() as f32 + 2.0)
+    }
+
+    /// The scratch that [`Self::run`] needs. Saturates.
+    pub fn scratch_bytes(&self) -> usize {
+        let segments = Scratch::bytes_for::<Segment>(self.route.problem.window.taps());
+        self.route.scratch_bytes().saturating_add(segments)
+    }
+
+    /// Convolves a block. Panics if the arguments do not fit the plan.
+    pub fn run(&self, task: ChannelwiseTask<'_>, scratch: Scratch<'_>) {
+        // SAFETY: `new` made the route for this plan's kernel.
+        unsafe { self.route.run(self, task, scratch) }
+    }
+
+    /// The weights from channel `first` on, for vectors of `channels`, to be read row by row.
+    fn weights(&self, first: usize, channels: usize) -> SweepWeights {
+        let (bias, across) = (self.packed[first..].as_ptr(), self.route.problem.window.x.size * self.pitch);
+        SweepWeights { bias, taps: bias.wrapping_add(self.pitch), along: self.pitch, across, channels }
+    }
+}
+
+impl WindowArithmetic for DepthwisePlan<'_> {
+    unsafe fn sweep(&self, sweep: &Sweep<'_>, mut scratch: Scratch<'_>) {
+        use DepthwiseKernel::*;
+        let SlidingProblem { target, window, .. } = self.route.problem;
+        debug_assert!(self.kernel.access() != KernelAccess::Planes && sweep.suits_lanes(target.lanes()));
+        let weights = match sweep.arrangement {
+            Arrangement::Interleaved => self.weights(sweep.origin[2], target.lanes()),
+            planar => self.weights(sweep.origin[2], planar.unit()).transposed(),
+        };
+        let (shape, segments) = (sweep.shape(), scratch.take(window.taps()));
+        // SAFETY: the sweep is valid and has the types of the kernel's access. It is a block of the output,
+        // so these are its weights, and each guard checks its shape.
+        unsafe {
+            match self.kernel {
+                Nhwc3x3 | Nhwc3x3Prefetching if nhwc_3x3::fits(target, &shape) => {
+                    nhwc_3x3::run(target, sweep, weights, self.kernel == Nhwc3x3Prefetching)
+                }
+                Nhwc3x3LargeStride2 if nhwc_3x3_large_stride_2::fits(target, &shape) => {
+                    nhwc_3x3_large_stride_2::run(target, sweep, weights)
+                }
+                Nhwc1d if nhwc_1d::fits(target, &shape) => nhwc_1d::run(target, sweep, weights),
+                StagedPlanes1d => any_window::run_along_rows(target, sweep, weights, segments),
+                // A block at an edge can be too narrow or too shallow for the kernel of the whole call. The
+                // general kernel then takes it, and sums in the same order.
+                _ => any_window::run(target, sweep, weights, segments),
+            }
+        }
+    }
+
+    unsafe fn planes(&self, input: Image<'_>, output: ImageMut<'_>, origin: [usize; 3], clamp: Clamp) {
+        debug_assert!(
+            self.kernel.access() == KernelAccess::Planes && input.size() == self.route.input_size()
+        );
+        let (SlidingProblem { target, window, multiplier, .. }, [y, x, first]) = (self.route.problem, origin);
+        let (window, weights) = (window.from(y, x), self.weights(first, self.route.arrangement.unit()));
+        let planes = DepthwisePlanes { input, output, window, first, multiplier, weights, clamp };
+        // SAFETY: `select` has checked the window and the rows of such an input for this kernel, and the
+        // route has checked the layout and the types.
+        unsafe {
+            match self.kernel {
+                DepthwiseKernel::Nchw1d => nchw_1d::run(target, planes),
+                kernel => nchw_3x3_5x5::run(target, planes, kernel == DepthwiseKernel::Nchw3x3ShortRows),
+            }
+        }
+    }
+}

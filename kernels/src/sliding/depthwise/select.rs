@@ -1,0 +1,139 @@
+//! Choosing the kernel of a depthwise convolution.
+
+use super::{nchw_1d, nchw_3x3_5x5, nhwc_1d, nhwc_3x3, nhwc_3x3_large_stride_2};
+use crate::base::Arrangement::{Interleaved, Planar, Quads};
+use crate::base::tuning::sliding::{
+    SPARSE_PIXEL_BYTES, aliases_pages, cached_input_bytes, large_strided_input_bytes,
+};
+use crate::base::{Activation, Axis, DType};
+use crate::simd::{Target, shortest_row};
+use crate::sliding::channelwise::{ChannelwiseCall, KernelAccess, KernelTypes};
+
+/// The code that computes a depthwise convolution. An `Nhwc` kernel also takes planes that were
+/// interleaved in scratch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DepthwiseKernel {
+    /// 3x3 at stride 1 or 2.
+    Nhwc3x3,
+    /// 3x3 at stride 1, on deep `f32` pixels that overflow the second-level cache.
+    Nhwc3x3Prefetching,
+    /// 3x3 at stride 2, on a large `f32` image.
+    Nhwc3x3LargeStride2,
+    /// One row of at most four taps.
+    Nhwc1d,
+    /// Any window, on fewer channels than a vector has lanes.
+    NhwcFewChannels,
+    /// Any window.
+    NhwcAnyWindow,
+    /// 3x3 at stride 1 or 2, on `f32` planes of which two rows fit in a vector.
+    Nchw3x3ShortRows,
+    /// 3x3 and 5x5 at stride 1 or 2.
+    Nchw3x3And5x5,
+    /// One row of taps at stride 1.
+    Nchw1d,
+    /// One row of taps, on planes that were copied to padded rows.
+    StagedPlanes1d,
+    /// Any window, on planes that were copied to padded rows.
+    StagedPlanesAnyWindow,
+}
+
+impl DepthwiseKernel {
+    /// The kernels that `target` can select.
+    pub fn on(target: Target) -> impl Iterator<Item = Self> {
+        let everywhere = [Self::NhwcAnyWindow, Self::StagedPlanes1d, Self::StagedPlanesAnyWindow];
+        let on_vectors = [
+            Self::Nhwc3x3,
+            Self::Nhwc3x3Prefetching,
+            Self::Nhwc3x3LargeStride2,
+            Self::Nhwc1d,
+            Self::NhwcFewChannels,
+            Self::Nchw3x3ShortRows,
+            Self::Nchw3x3And5x5,
+            Self::Nchw1d,
+        ];
+        everywhere.into_iter().chain(on_vectors.into_iter().filter(move |_| !target.is_scalar()))
+    }
+
+    pub(super) fn select(target: Target, call: &ChannelwiseCall<'_>, multiplier: usize) -> Self {
+        let has_planes = match call.layout {
+            Interleaved => false,
+            Planar => true,
+            Quads => multiplier == 1 && call.images[1].channels().is_multiple_of(4),
+        };
+        if has_planes && (nchw_1d::suits(&call.window) || nchw_3x3_5x5::suits(&call.window)) {
+            // Interleaved sums go row by row as these do, so the target may decide between them.
+            Self::for_planes(target, call).unwrap_or_else(|| Self::for_pixels(target, call, multiplier))
+        } else if !call.suits_staged_planes(target, multiplier) {
+            Self::for_pixels(target, call, multiplier)
+        } else if call.window.y == Axis::POINT {
+            Self::StagedPlanes1d
+        } else {
+            Self::StagedPlanesAnyWindow
+        }
+    }
+
+    /// A kernel that reads the input's rows where they lie, if it would fill over half of its lanes.
+    fn for_planes(target: Target, call: &ChannelwiseCall<'_>) -> Option<Self> {
+        let ChannelwiseCall { window, layout, images: [input, output], .. } = *call;
+        let (unit, lanes, dtype) = (layout.unit(), target.lanes(), input.dtype());
+        if target.is_scalar() || !input.is(layout) || input.width() * unit < shortest_row(target, dtype) {
+            return None;
+        }
+        let row = output.width() * unit;
+        if row <= lanes / 2 {
+            return (nchw_3x3_5x5::pairs(&window, unit, dtype) && row > lanes / 4)
+                .then_some(Self::Nchw3x3ShortRows);
+        }
+        if nchw_1d::suits(&window) {
+            (nchw_1d::reads(unit, dtype) && output.height() <= input.height()).then_some(Self::Nchw1d)
+        } else {
+            nchw_3x3_5x5::reads(&window, unit, dtype).then_some(Self::Nchw3x3And5x5)
+        }
+    }
+
+    fn for_pixels(target: Target, call: &ChannelwiseCall<'_>, multiplier: usize) -> Self {
+        let ChannelwiseCall { window, images: [input, output], has_addend, activation, .. } = *call;
+        let (target, shape) = (target.narrowed_to(output.channels()), call.shape());
+        if output.channels() < target.lanes() {
+            return Self::NhwcFewChannels;
+        }
+        if input.is(Interleaved) && nhwc_1d::fits(target, &shape) {
+            return Self::Nhwc1d;
+        }
+        // With pixels a whole page apart, each load of a strip would wait for the stores before it.
+        let writes_in_place = output.is(Interleaved) && !has_addend;
+        let aliases = writes_in_place && aliases_pages(output.strides().column, output.dtype().size());
+        if aliases || !nhwc_3x3::fits(target, &shape) {
+            return Self::NhwcAnyWindow;
+        }
+        // Any other call is cut into pieces that stay in cache.
+        let is_one_sweep = input.is_interleaved_f32()
+            && output.is_interleaved_f32()
+            && multiplier == 1
+            && !has_addend
+            && matches!(activation, Activation::Clamp(_));
+        let (bytes, caches) = (shape.input_bytes(DType::F32), target.caches());
+        let is_sparse = output.channels() >= SPARSE_PIXEL_BYTES / size_of::<f32>();
+        if !is_one_sweep {
+            Self::Nhwc3x3
+        } else if nhwc_3x3_large_stride_2::fits(target, &shape) && bytes >= large_strided_input_bytes(caches)
+        {
+            Self::Nhwc3x3LargeStride2
+        } else if window.x.stride == 1 && is_sparse && bytes > cached_input_bytes(caches) {
+            Self::Nhwc3x3Prefetching
+        } else {
+            Self::Nhwc3x3
+        }
+    }
+
+    pub(super) fn access(self) -> KernelAccess {
+        match self {
+            Self::Nhwc3x3 | Self::Nhwc1d => KernelAccess::Pixels(KernelTypes::Same),
+            Self::Nhwc3x3Prefetching | Self::Nhwc3x3LargeStride2 => KernelAccess::Pixels(KernelTypes::F32),
+            Self::NhwcFewChannels => KernelAccess::Pixels(KernelTypes::Any),
+            Self::NhwcAnyWindow => KernelAccess::Pixels(KernelTypes::F32Input),
+            Self::Nchw3x3ShortRows | Self::Nchw3x3And5x5 | Self::Nchw1d => KernelAccess::Planes,
+            Self::StagedPlanes1d | Self::StagedPlanesAnyWindow => KernelAccess::StagedPlanes,
+        }
+    }
+}
