@@ -4,6 +4,7 @@
 mod common;
 mod conv;
 mod indirect;
+mod large_windows;
 mod layout;
 mod linear;
 #[cfg(feature = "ndarray-0_17")]

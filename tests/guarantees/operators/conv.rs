@@ -431,5 +431,25 @@ fn large_depthwise(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         let conv = Conv { groups, input, padding, ..Conv::DEPTHWISE.square(3, stride) };
         calls.extend([conv, conv.of(Type::F16)]);
     }
+    // Each of the other kernels. Rows that fill half a vector have 2 outputs on NEON, 4 on AVX2 and 7
+    // on AVX-512.
+    for (layout, groups, geometry) in [
+        (Layout::Nhwc, 16, Geometry::square([3, 4], 3, 1)),
+        (Layout::Nhwc, 64, Geometry::row(5, 3, 1)),
+        (Layout::Nhwc, 3, Geometry::square([3, 4], 3, 1)),
+        (Layout::Nhwc, 16, Geometry::square([3, 4], 5, 1)),
+        (Layout::Nchw, 3, Geometry::square([3, 4], 3, 2)),
+        (Layout::Nchw, 3, Geometry::square([3, 4], 3, 1)),
+        (Layout::Nchw, 3, Geometry::square([3, 7], 3, 1)),
+        (Layout::Nchw, 3, Geometry::square([3, 9], 5, 1)),
+        (Layout::Nchw, 3, Geometry::row(9, 3, 1)),
+        (Layout::Nchw, 3, Geometry::row(17, 3, 2)),
+        (Layout::Nchw, 3, Geometry::square([3, 9], 7, 1)),
+    ] {
+        calls.push(Conv {
+            layouts: [layout; 2],
+            ..Conv::depthwise(rng, (layout, Type::F32), groups, geometry)
+        });
+    }
     calls.into_iter().map(boxed).collect()
 }

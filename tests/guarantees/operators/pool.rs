@@ -203,5 +203,18 @@ fn large(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
     ] {
         calls.extend(LAYOUTS.map(|layout| Pool::new(Kind::Average, geometry, channels, layout)));
     }
+    // Each kernel that slides.
+    for (layout, channels, geometry) in [
+        (Layout::Nchw, 3, Geometry::square([3, 9], 3, 1)),
+        (Layout::Nhwc, 16, Geometry::square([4, 4], 3, 1)),
+        (Layout::Nhwc, 16, Geometry::square([4, 4], 5, 1)),
+        (Layout::Nhwc, 16, Geometry::square([4, 4], 3, 2)),
+        (Layout::Nhwc, 16, Geometry::square([4, 4], 7, 1)),
+        (Layout::Nhwc, 16, Geometry::square([4, 4], 4, 4)),
+        (Layout::Nchw, 3, Geometry::square([3, 9], 7, 1)),
+        (Layout::Nchw, 3, Geometry::row(25, 3, 3)),
+    ] {
+        calls.extend([Kind::Max, Kind::Average].map(|kind| Pool::new(kind, geometry, channels, layout)));
+    }
     calls.into_iter().map(boxed).collect()
 }

@@ -154,7 +154,8 @@ impl TileWalk<'_> {
                         len,
                         steps: tile_steps,
                     };
-                    // SAFETY: the column's outputs and problems are the sweep's, and its segments have just been listed.
+                    // SAFETY: the column's outputs and problems are the sweep's, and its segments have
+                    // just been listed.
                     unsafe { compute(&column, target) };
                     (first, left) = (first + len * phases, left - len);
                 }

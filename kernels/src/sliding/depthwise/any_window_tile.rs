@@ -163,7 +163,8 @@ impl WithSimd for SlowStore<'_> {
         // SAFETY: `index` is below `len`, so there is such a sum and such an output.
         with_float!(sweep.output_type, U => for index in 0..len { unsafe {
             let to = sweep.output.cast::<U>().offset(offset + index as isize * step);
-            let result = F32s::read(simd, sums.add(index * S::F32_LANES)).clamp(sweep.clamp.min, sweep.clamp.max);
+            let sum = F32s::read(simd, sums.add(index * S::F32_LANES));
+            let result = sum.clamp(sweep.clamp.min, sweep.clamp.max);
             if width == S::F32_LANES { result.write(to) } else { result.write_partial(to, width) }
         }});
     }

@@ -79,7 +79,8 @@ impl<T: Float, const UNIT: usize> WithSimd for DepthwiseNchw1d<'_, T, UNIT> {
                         (column + i * lanes).min(outputs.saturating_sub(lanes)) as isize
                     });
                     let starts = columns.map(|column| column + x.start * UNIT as isize);
-                    // SAFETY: the tile lies within a row of each plane, and loads that leave the input's row overhang.
+                    // SAFETY: the tile lies within a row of each plane, and loads that leave the
+                    // input's row overhang.
                     unsafe {
                         // Widening hides the cost of an overhanging load, so the half types have no other.
                         let sums = if const { matches!(T::DTYPE, DType::F32) }
@@ -121,7 +122,8 @@ impl<T: Float, const UNIT: usize> DepthwiseNchw1d<'_, T, UNIT> {
         debug_assert!(channels.iter().all(|channel| channel + UNIT <= self.0.output.channels()));
         let DepthwisePlanes { window: Window { x, .. }, weights, .. } = &self.0;
         let mut sums = [[F32s::zero(simd); VECTORS]; PLANES];
-        // SAFETY: the channels are the block's, each tap is below the window's size, and `read` gets the same rows.
+        // SAFETY: the channels are the block's, each tap is below the window's size, and `read` gets
+        // the same rows.
         unsafe {
             for plane in 0..PLANES {
                 sums[plane] = [Self::weight(simd, weights.bias.add(channels[plane])); VECTORS];

@@ -55,7 +55,8 @@ pub(super) unsafe fn run(target: Target, planes: DepthwisePlanes<'_>, paired: bo
         for track in Track::all(window.y, heights, steps, STRIP_ROWS) {
             let band =
                 PlaneBand { planes: &planes, channels: first..output.channels().min(first + block), track };
-            // SAFETY: the track and the channels are the block's, and `slide` was picked for its type and window.
+            // SAFETY: the track and the channels are the block's, and `slide` was picked for its type
+            // and window.
             unsafe { slide(&band, target) };
         }
     }

@@ -159,7 +159,8 @@ impl<F: TapFold> IndirectTiles<'_, F> {
         );
         let is_f32 = [self.run.input_type, self.run.output.dtype()] == [DType::F32; 2];
         let mut tile = IndirectTile { first, step, channel: channels.start, width: 0 };
-        // SAFETY: wider tiles come first, so each starts at a multiple of its width, and the types are tested.
+        // SAFETY: wider tiles come first, so each starts at a multiple of its width, and the types are
+        // tested.
         unsafe {
             if const { !S::IS_SCALAR && (N == 1 || S::CAPABILITIES.registers >= 32) }
                 && (is_f32 || !is_f32_only(N, 4))
@@ -173,7 +174,8 @@ impl<F: TapFold> IndirectTiles<'_, F> {
         }
     }
 
-    /// Computes tiles of `V` vectors for as long as they fit before channel `end`, and moves `tile` past them.
+    /// Computes tiles of `V` vectors for as long as they fit before channel `end`, and moves `tile`
+    /// past them.
     ///
     /// # Safety
     /// - The run has those outputs and channels, and `tile` starts at a multiple of `V` vectors.
@@ -221,7 +223,9 @@ impl<F: TapFold> IndirectTiles<'_, F> {
                 if const { is_f32_only(N, V) } {
                     self.add_taps::<S, f32, N, V>(&mut pass, tile, part, bias);
                 } else {
-                    with_float!(self.run.input_type, T => self.add_taps::<S, T, N, V>(&mut pass, tile, part, bias));
+                    with_float!(self.run.input_type, T => {
+                        self.add_taps::<S, T, N, V>(&mut pass, tile, part, bias)
+                    });
                 }
                 if const { N > 1 } {
                     totals = pass;

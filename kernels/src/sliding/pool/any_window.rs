@@ -85,7 +85,9 @@ impl<S: Simd> WindowBand<'_, S> {
                 let results = if const { S::IS_SCALAR } {
                     self.fold_window::<R, f32, G>(sweep, &group, position, taps)
                 } else {
-                    with_float!(sweep.input_type, T => self.fold_window::<R, T, G>(sweep, &group, position, taps))
+                    with_float!(sweep.input_type, T => {
+                        self.fold_window::<R, T, G>(sweep, &group, position, taps)
+                    })
                 };
                 group.finish(results, &self.line, output);
             }

@@ -107,7 +107,8 @@ impl<'a, S: Simd, R: Reduction, const G: usize> ProblemGroup<'a, S, R, G> {
         let (position, mut values) = (self.sweep.input.cast::<T>().wrapping_offset(offset), self.identity());
         for (value, problem) in values.iter_mut().zip(self.inputs) {
             let from = position.wrapping_offset(problem);
-            // SAFETY: each problem has a vector at this position, and a sweep with narrow vectors has one problem.
+            // SAFETY: each problem has a vector at this position, and a sweep with narrow vectors has
+            // one problem.
             *value = unsafe {
                 if const { G == 1 && !S::IS_SCALAR } && self.sweep.width < S::F32_LANES {
                     F32s::read_partial(self.simd, from, self.sweep.width)

@@ -220,7 +220,7 @@ impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const ROWS: usize> Pool
                 *input = F32s::select(self.present[row], *input, zero);
             }
         }
-        if const { R::DROPS_NAN && !S::CAPABILITIES.bounds_keep_nan } {
+        if const { R::DROPS_NAN && !F32s::<S>::BOUNDS_KEEP_NAN } {
             for row in 0..Self::INPUTS / 2 {
                 self.numbers = self.numbers.and(inputs[2 * row].are_numbers(inputs[2 * row + 1]));
             }

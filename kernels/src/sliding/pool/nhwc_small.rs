@@ -2,7 +2,8 @@
 //!
 //! Each tap is an address, and padding is the address of a neutral pixel. The loop over channels
 //! thus tests nothing and reads memory in order, which is all that a strided window waits for.
-//! Sums go in the order of [`any_window`](super::any_window), which serves the sweeps that do not [fit](fits).
+//! Sums go in the order of [`any_window`](super::any_window), which serves the sweeps that do not
+//! [fit](fits).
 
 use std::ops::Range;
 
@@ -11,7 +12,7 @@ use pulp::{Simd, WithSimd};
 use super::group::PoolSweep;
 use crate::base::{Clamp, Float, Scratch, Window, with_float};
 use crate::reduce::Reduction;
-use crate::simd::{Capable, F32s, Kernel, Mask, Target, Vector, opaque};
+use crate::simd::{F32s, Kernel, Mask, Target, Vector, opaque};
 use crate::sliding::channelwise::{BlockShape, Sweep};
 use crate::sliding::neutral::neutral_pixel;
 use crate::sliding::vouched::Vouched;
@@ -126,7 +127,8 @@ impl<R: Reduction, T: Float, const HEIGHT: usize, const TAPS: usize> WithSimd
             loop {
                 let mut values = [F32s::zero(simd); TAPS];
                 for (value, tap) in values.iter_mut().zip(taps) {
-                    // SAFETY: each tap is a pixel of the input or of padding, with a vector from `channel` on.
+                    // SAFETY: each tap is a pixel of the input or of padding, with a vector from
+                    // `channel` on.
                     *value = unsafe { F32s::read(simd, tap.cast::<T>().offset(channel)) };
                 }
                 let mut result = Self::fold(values);
@@ -164,7 +166,7 @@ impl<R: Reduction, T, const HEIGHT: usize, const TAPS: usize> PoolNhwcSmall<'_, 
             }
             total = if index == 0 { folded } else { R::combine(total, folded) };
         }
-        if const { R::DROPS_NAN && !S::CAPABILITIES.bounds_keep_nan } {
+        if const { R::DROPS_NAN && !F32s::<S>::BOUNDS_KEEP_NAN } {
             // The last tap needs no look, since only a NaN in a total is dropped.
             let mut numbers = values[0].are_numbers(values[1]);
             for pair in 1..TAPS / 2 {

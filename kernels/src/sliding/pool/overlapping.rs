@@ -217,7 +217,7 @@ impl<R: Reduction> PoolOverlapping<'_, R> {
                 |offset: isize| {
                     // SAFETY: the callers below keep to lines of the input.
                     let values = unsafe { group.read::<f32>(column + offset) };
-                    if const { R::DROPS_NAN && !S::CAPABILITIES.bounds_keep_nan } {
+                    if const { R::DROPS_NAN && !F32s::<S>::BOUNDS_KEEP_NAN } {
                         let mut all = values[0].are_numbers(values[G - 1]);
                         for i in 1..G / 2 {
                             all = all.and(values[i].are_numbers(values[G - 1 - i]));

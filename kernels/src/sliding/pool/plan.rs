@@ -155,7 +155,8 @@ impl SlidingPool {
             self.kernel.access() != Some(KernelAccess::Planes) && pool.sweep.suits_lanes(target.lanes())
         );
         let (rows, is_small) = (shape.output[0], nhwc_small::fits(target, &shape));
-        // SAFETY: the sweep is valid and has the types of the kernel's access, and each guard checks its shape.
+        // SAFETY: the sweep is valid and has the types of the kernel's access, and each guard checks
+        // its shape.
         unsafe {
             let stands = match self.kernel {
                 NhwcOverlapping | StagedPlanesOverlapping => overlapping::run::<Fast>(target, pool, scratch),
