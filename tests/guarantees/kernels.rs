@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use kernlet::Context;
 use kernlet_kernels::conv::DenseKernel;
 use kernlet_kernels::simd::Target;
+use kernlet_kernels::sliding::{DepthwiseKernel, PoolKernel};
 
 use crate::common::contexts;
 use crate::memory::Placement;
@@ -18,7 +19,9 @@ pub fn last_kernel(cx: &Context) -> Option<String> {
 
 fn kernels_on(target: Target) -> BTreeSet<String> {
     let dense = DenseKernel::on(target).map(|kernel| format!("Dense({kernel:?})"));
-    dense.collect()
+    let depthwise = DepthwiseKernel::on(target).map(|kernel| format!("Depthwise({kernel:?})"));
+    let pool = PoolKernel::on(target).map(|kernel| format!("Pool({kernel:?})"));
+    dense.chain(depthwise).chain(pool).collect()
 }
 
 #[test]
