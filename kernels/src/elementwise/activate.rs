@@ -1,30 +1,8 @@
 //! Running an activation as an elementwise function.
 
-use super::{Function, Operator};
-use crate::base::{Activation, Clamp, ImageMut};
+use super::operator::Operator;
+use crate::base::{Activation, ImageMut};
 use crate::simd::Target;
-
-impl Activation {
-    /// The elementwise function that computes it, and that function's parameters.
-    #[inline(always)]
-    pub(crate) fn as_function(self) -> (Function, [f32; 2]) {
-        let plain = |function| (function, [0.0; 2]);
-        match self {
-            Self::Clamp(Clamp { min, max }) => (Function::Clamp, [min, max]),
-            Self::LeakyRelu { alpha } => (Function::LeakyRelu, [alpha, 0.0]),
-            Self::Elu { alpha } => (Function::Elu, [alpha, 0.0]),
-            Self::HardSigmoid { alpha, beta } => (Function::HardSigmoid, [alpha, beta]),
-            Self::Sigmoid => plain(Function::Sigmoid),
-            Self::Tanh => plain(Function::Tanh),
-            Self::FastTanh => plain(Function::FastTanh),
-            Self::Gelu => plain(Function::Gelu),
-            Self::GeluTanh => plain(Function::GeluTanh),
-            Self::Swish => plain(Function::Swish),
-            Self::Softplus => plain(Function::Softplus),
-            Self::HardSwish => plain(Function::HardSwish),
-        }
-    }
-}
 
 /// Applies `activation` to `image` in place.
 pub fn activate(target: Target, activation: Activation, mut image: ImageMut<'_>) {

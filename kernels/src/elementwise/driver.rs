@@ -8,48 +8,44 @@
 use std::marker::PhantomData;
 use std::ptr;
 
-use half::{bf16, f16};
 use pulp::{Simd, WithSimd};
 
-use super::job::{Holding, Job, Run};
-use super::method::{CHEAP, Formula, Method, Widened};
-use crate::base::{DType, Element, Float, MAX_LANES};
+use super::arithmetic::{Arithmetic, Formula, InF32};
+use super::batch::{Holding, RowBatch};
+use crate::base::tuning::elementwise::{CHEAP_CYCLES, FOUR_REGISTER_CYCLES};
+use crate::base::{CACHE_LINE, DType, Element, Float, MAX_LANES};
 use crate::simd::{Capable, F32s, Kernel, PLACE_BITS, Pair, Target, Vector, counting, finish_streaming};
 
-/// A kernel for each [`DType`], in its order.
-pub(super) type Kernels = [Run; 3];
-
-/// The kernels that apply `F`, holding the inputs whose bits are set in `HELD`.
-pub(super) const fn kernels<F: Formula, const HELD: usize>() -> Kernels {
-    [run::<F, f32, HELD>, run::<F, f16, HELD>, run::<F, bf16, HELD>]
+/// The kernel that applies `F`, holding the inputs whose bits are set in `HELD`.
+///
+/// # Safety
+/// That of [`BatchKernel`](super::batch::BatchKernel).
+pub(super) unsafe fn run<F: Formula, T: Float, const HELD: usize, const SPREAD: bool>(
+    target: Target,
+    batch: &RowBatch,
+) {
+    // SAFETY: the driver asks what every kernel does.
+    unsafe { Driver::<InF32<F, T>, HELD, SPREAD>::new(batch).dispatch(target) }
 }
 
-unsafe fn run<F: Formula, T: Float, const HELD: usize>(target: Target, job: &Job) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        if const { HELD != 0 } && matches!(job.holding, Holding::Spread { .. }) {
-            Driver::<Widened<F, T>, HELD, true>::new(job).dispatch(target);
-        } else {
-            Driver::<Widened<F, T>, HELD, false>::new(job).dispatch(target);
-        }
-    }
-}
+/// `SPREAD` tells whether the batch's holding is [`Holding::Spread`].
+pub(super) struct Driver<'a, M, const HELD: usize, const SPREAD: bool>(&'a RowBatch, PhantomData<M>);
 
-/// `SPREAD` tells whether the job's holding is [`Holding::Spread`].
-pub(super) struct Driver<'a, M, const HELD: usize, const SPREAD: bool>(&'a Job, PhantomData<M>);
-
-impl<M: Method, const HELD: usize, const SPREAD: bool> WithSimd for Driver<'_, M, HELD, SPREAD> {
+impl<M: Arithmetic, const HELD: usize, const SPREAD: bool> WithSimd for Driver<'_, M, HELD, SPREAD> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        // SAFETY: the caller of `new` vouches for the job.
+        // SAFETY: a driver comes from `new`, whose batch suits it.
         unsafe {
             if const { S::IS_SCALAR && (SPREAD || !matches!(M::Element::DTYPE, DType::F32)) } {
                 no_scalar_kernel();
             } else if const { S::IS_SCALAR } {
                 self.rows::<S, F32s<S>>(simd);
-            } else if const { M::Formula::CYCLES > if S::CAPABILITIES.registers < 32 { CHEAP } else { 12 } } {
+            } else if const {
+                M::Formula::CYCLES
+                    > if S::CAPABILITIES.registers < 32 { CHEAP_CYCLES } else { FOUR_REGISTER_CYCLES }
+            } {
                 self.rows::<S, Pair<F32s<S>>>(simd);
             } else {
                 self.rows::<S, Pair<Pair<F32s<S>>>>(simd);
@@ -58,29 +54,33 @@ impl<M: Method, const HELD: usize, const SPREAD: bool> WithSimd for Driver<'_, M
     }
 }
 
-impl<'a, M: Method, const HELD: usize, const SPREAD: bool> Driver<'a, M, HELD, SPREAD> {
+impl<'a, M: Arithmetic, const HELD: usize, const SPREAD: bool> Driver<'a, M, HELD, SPREAD> {
     /// # Safety
-    /// That of [`Run`].
+    /// That of [`BatchKernel`](super::batch::BatchKernel).
     #[inline(always)]
-    pub unsafe fn new(job: &'a Job) -> Self {
-        Self(job, PhantomData)
+    pub unsafe fn new(batch: &'a RowBatch) -> Self {
+        debug_assert!(batch.rows > 0 && SPREAD == matches!(batch.holding, Holding::Spread { .. }));
+        debug_assert!(!batch.streams || batch.output.first.addr().is_multiple_of(CACHE_LINE));
+        Self(batch, PhantomData)
     }
 
+    /// # Safety
+    /// The batch is one that [`Self::new`] accepts.
     #[inline(always)]
     unsafe fn rows<S: Simd, Wide: Vector<Simd = S>>(self, simd: S) {
-        let job @ &Job { mut rows, len, inputs: [a, b, c], .. } = self.0;
+        let batch @ &RowBatch { mut rows, len, inputs: [a, b, c], .. } = self.0;
         let (lanes, wide) = (S::F32_LANES * M::PER_LANE, Wide::LANES * M::PER_LANE);
-        let streams = const { Self::can_stream(S::F32_LANES) } && job.streams;
-        let mut row = Row::<S, M, HELD, SPREAD> {
+        let streams = const { Self::can_stream::<S>() } && batch.streams;
+        let mut row = RowCursor::<S, M, HELD, SPREAD> {
             inputs: (Input::new(simd, a.first), Input::new(simd, b.first), Input::new(simd, c.first)),
-            output: job.output.first.cast(),
+            output: batch.output.first.cast(),
             parameters: (
-                M::splat(simd, fetch(&job.parameters[0])),
-                M::splat(simd, fetch(&job.parameters[1])),
+                M::splat(simd, fetch(&batch.parameters[0])),
+                M::splat(simd, fetch(&batch.parameters[1])),
             ),
-            clamps: job.clamps,
-            quads: job.holding == Holding::Quad,
-            inverse: match job.holding {
+            clamps: batch.clamps,
+            quads: batch.holding == Holding::Quad,
+            inverse: match batch.holding {
                 Holding::Spread { stretch } if SPREAD => (1u32 << PLACE_BITS).div_ceil(stretch),
                 _ => 0,
             },
@@ -92,7 +92,7 @@ impl<'a, M: Method, const HELD: usize, const SPREAD: bool> Driver<'a, M, HELD, S
                 let mut at = 0;
                 while at < len / wide * wide {
                     let result: Wide = row.whole(at);
-                    if const { Self::can_stream(S::F32_LANES) } && streams {
+                    if const { Self::can_stream::<S>() } && streams {
                         result.write_streaming(row.output.add(at).cast());
                     } else {
                         M::write::<_, SPREAD>(result, row.output.add(at));
@@ -100,14 +100,14 @@ impl<'a, M: Method, const HELD: usize, const SPREAD: bool> Driver<'a, M, HELD, S
                     at += wide;
                 }
                 // A costly formula hides the work of a mask, and is not worth another copy.
-                while const { !S::IS_SCALAR && M::Formula::CYCLES <= CHEAP } && at + lanes <= len {
+                while const { !S::IS_SCALAR && M::Formula::CYCLES <= CHEAP_CYCLES } && at + lanes <= len {
                     M::write::<_, SPREAD>(row.whole::<F32s<S>>(at), row.output.add(at));
                     at += lanes;
                 }
                 while const { !S::IS_SCALAR } && at < len {
                     let count = lanes.min(len - at);
                     M::write_partial(row.partial(at, count), row.output.add(at), count);
-                    if const { M::Formula::CYCLES <= CHEAP } {
+                    if const { M::Formula::CYCLES <= CHEAP_CYCLES } {
                         break;
                     }
                     at += lanes;
@@ -116,7 +116,7 @@ impl<'a, M: Method, const HELD: usize, const SPREAD: bool> Driver<'a, M, HELD, S
                 if rows == 0 {
                     break;
                 }
-                row.advance(job);
+                row.advance(batch);
             }
         }
         if streams {
@@ -125,8 +125,10 @@ impl<'a, M: Method, const HELD: usize, const SPREAD: bool> Driver<'a, M, HELD, S
     }
 
     /// Only where memory is the limit.
-    const fn can_stream(lanes: usize) -> bool {
-        lanes >= 8 && M::Formula::CYCLES <= CHEAP && matches!(M::Element::DTYPE, DType::F32)
+    const fn can_stream<S: Simd>() -> bool {
+        S::CAPABILITIES.streaming_stores
+            && M::Formula::CYCLES <= CHEAP_CYCLES
+            && matches!(M::Element::DTYPE, DType::F32)
     }
 }
 
@@ -136,7 +138,7 @@ fn no_scalar_kernel() -> ! {
     unreachable!("the scalar target neither spreads an input nor has kernels for the half types")
 }
 
-/// Reads a field of a job at its own width, and no sooner than it is needed.
+/// Reads a field of a batch at its own width, and no sooner than it is needed.
 ///
 /// Left to itself, the compiler reads a parameter with its neighbours, which must then wait for the
 /// caller's stores, and it turns the strides into a pointer for each loop before the first row.
@@ -160,9 +162,9 @@ impl<S: Simd, T> Input<S, T> {
     }
 }
 
-/// One row of a job. Its unsafe methods require that the elements they reach belong to the job.
+/// The row of a batch that is being computed.
 #[allow(clippy::type_complexity, reason = "an array would not stay in registers")]
-struct Row<S: Simd, M: Method, const HELD: usize, const SPREAD: bool> {
+struct RowCursor<S: Simd, M: Arithmetic, const HELD: usize, const SPREAD: bool> {
     inputs: (Input<S, M::Element>, Input<S, M::Element>, Input<S, M::Element>),
     output: *mut M::Element,
     parameters: (F32s<S>, F32s<S>),
@@ -187,13 +189,13 @@ macro_rules! per_input {
     }};
 }
 
-impl<S: Simd, M: Method, const HELD: usize, const SPREAD: bool> Row<S, M, HELD, SPREAD> {
+impl<S: Simd, M: Arithmetic, const HELD: usize, const SPREAD: bool> RowCursor<S, M, HELD, SPREAD> {
     /// The inputs that advance with the output.
     const MOVING: usize = ((1 << M::Formula::INPUTS) - 1) & !HELD;
 
     #[inline(always)]
-    fn advance(&mut self, job: &Job) {
-        let ((a, b, c), strides) = (&mut self.inputs, &job.inputs);
+    fn advance(&mut self, batch: &RowBatch) {
+        let ((a, b, c), strides) = (&mut self.inputs, &batch.inputs);
         a.first = a.first.wrapping_offset(fetch(&strides[0].stride));
         if M::Formula::INPUTS > 1 {
             b.first = b.first.wrapping_offset(fetch(&strides[1].stride));
@@ -201,14 +203,18 @@ impl<S: Simd, M: Method, const HELD: usize, const SPREAD: bool> Row<S, M, HELD, 
         if M::Formula::INPUTS > 2 {
             c.first = c.first.wrapping_offset(fetch(&strides[2].stride));
         }
-        self.output = self.output.wrapping_offset(fetch(&job.output.stride));
+        self.output = self.output.wrapping_offset(fetch(&batch.output.stride));
     }
 
     /// Loads the held inputs for a row of `len` elements.
+    ///
+    /// # Safety
+    /// The cursor is on a row of the batch, and `len` is its length.
     #[inline(always)]
     unsafe fn hold(&mut self, len: usize) {
         let simd = self.parameters.0.simd;
-        // SAFETY: the caller's promise.
+        debug_assert!(!SPREAD || (1..=S::F32_LANES).contains(&((self.place(len) >> PLACE_BITS) as usize)));
+        // SAFETY: a held input has for each row what the batch's holding says.
         [self.inputs.0.held, self.inputs.1.held, self.inputs.2.held] = unsafe {
             per_input!(input of &self.inputs, if in HELD => if const { SPREAD } {
                 M::read_partial(simd, input.first, (self.place(len) >> PLACE_BITS) as usize)
@@ -237,18 +243,23 @@ impl<S: Simd, M: Method, const HELD: usize, const SPREAD: bool> Row<S, M, HELD, 
         V::repeat(register).pick(places)
     }
 
+    /// # Safety
+    /// The row has a `V` of elements from `at` on.
     #[inline(always)]
     unsafe fn whole<V: Vector<Simd = S>>(&self, at: usize) -> V {
-        // SAFETY: the caller's promise.
+        // SAFETY: an input that moves is as long as the row.
         self.apply(unsafe {
             per_input!(input of &self.inputs, if in Self::MOVING =>
                 M::read::<_, SPREAD>(input.held.simd, input.first.add(at)), else self.held(input.held, at))
         })
     }
 
+    /// # Safety
+    /// `len` is from one element up to a register, and the row has that many from `at` on.
     #[inline(always)]
     unsafe fn partial(&self, at: usize, len: usize) -> F32s<S> {
-        // SAFETY: the caller's promise.
+        debug_assert!((1..=S::F32_LANES * M::PER_LANE).contains(&len));
+        // SAFETY: an input that moves is as long as the row.
         self.apply(unsafe {
             per_input!(input of &self.inputs, if in Self::MOVING =>
                 M::read_partial(input.held.simd, input.first.add(at), len), else self.held(input.held, at))

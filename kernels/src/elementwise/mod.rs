@@ -1,23 +1,33 @@
-//! Functions that compute each element from the elements at the same place.
+//! Functions that compute each element from the elements at the same place, and copies.
 //!
-//! A function is only its formula on a vector (`functions.rs`). One loop applies any formula to
-//! rows (`driver.rs`). `rows.rs` finds such rows in the operands, and `pieces.rs` cuts and joins them
-//! for speed. Operands that lie in no such rows go through small buffers (`blocks.rs`).
+//! A function is only its formula on a vector (`functions.rs`). One loop applies any formula to a
+//! batch of rows (`driver.rs`), and `cutter.rs` cuts and joins batches for speed. `select.rs` sends
+//! operands to one of these:
+//!
+//! | File | Serves |
+//! |---|---|
+//! | `in_rows.rs` | Operands that lie in rows, or are constant along them |
+//! | `gathered.rs` | Other strides, and broadcasts that have no kernel |
+//! | `widened.rs` | Half types that have no kernel for the function |
+//! | `copy/` | Copies and conversions |
 
 mod activate;
+mod arithmetic;
+mod batch;
 mod blocks;
 mod copy;
+mod cutter;
 mod driver;
 mod functions;
-mod job;
-mod method;
+mod gathered;
+mod in_rows;
 mod operator;
-#[cfg(any(all(target_arch = "x86_64", feature = "avx512"), all(target_arch = "aarch64", feature = "neon")))]
-mod packed;
-mod pieces;
-mod rows;
+mod packed_f16;
+mod select;
+mod widened;
 
 pub(crate) use activate::activate;
+pub(crate) use copy::copy_grid;
 pub use copy::{clear_image, copy_image};
 pub use functions::Function;
 pub use operator::Operator;

@@ -1,13 +1,12 @@
-//! A function with its parameters and its activation, and the ways to run it.
+//! A function with its parameters and its activation, and the kernels that compute them.
 
-use super::job::{Holding, Job, Stream};
-use super::pieces::Pieces;
-use super::{Function, blocks, rows};
-use crate::base::{Activation, DType, Grid};
+use super::batch::{BatchKernel, Holding, RowBatch, Stream};
+use super::cutter::BatchCutter;
+use super::functions::Function;
+use super::packed_f16;
+use crate::base::tuning::elementwise::stream_from_bytes;
+use crate::base::{Activation, Clamp, DType};
 use crate::simd::Target;
-
-/// The memory traffic that pushes the start of an output out of the last-level cache.
-const STREAM_FROM_BYTES: usize = 32 << 20;
 
 /// What to compute for each element.
 #[derive(Clone, Copy, Debug)]
@@ -64,80 +63,82 @@ impl Operator {
 
     /// Prepares for a call that reads and writes `bytes` in all, and does not work in place.
     #[inline(always)]
-    pub fn moving(self, bytes: usize) -> Self {
-        Self { streams: bytes >= STREAM_FROM_BYTES, ..self }
-    }
-
-    /// Computes `len` adjacent elements of one type, at the least cost for the call itself. Inputs
-    /// whose bits are set in `scalars` are one element. Tells whether it has a kernel for that.
-    ///
-    /// # Safety
-    /// That of [`Self::run`], on an available target and with as many inputs as the function has.
-    #[inline(always)]
-    pub unsafe fn try_run_flat<const INPUTS: usize>(
-        &self,
-        target: Target,
-        dtype: DType,
-        len: usize,
-        inputs: [*mut u8; INPUTS],
-        scalars: usize,
-        output: *mut u8,
-    ) -> bool {
-        let (Some(kernel), None) =
-            (self.function.kernel(target, dtype, scalars, Holding::One), self.second_pass())
-        else {
-            return false;
-        };
-        let input = |index: usize| Stream { first: inputs[index.min(INPUTS - 1)], stride: 0 };
-        let job = self.job(1, len, [input(0), input(1), input(2)], Stream { first: output, stride: 0 });
-        // SAFETY: the caller's promise.
-        unsafe {
-            Pieces { target, kernel, held: scalars, then: None, element_bytes: dtype.size() }.run(&job)
-        };
-        true
-    }
-
-    /// Computes every element of `size`, which is planes, rows and the length of a row. Panics
-    /// unless there are as many inputs as the function has.
-    ///
-    /// # Safety
-    /// The inputs are readable, and the output is writable and meets no element twice. An input
-    /// shares memory with the output only by being the same grid.
-    pub unsafe fn run(&self, target: Target, size: [usize; 3], inputs: &[Grid], output: &Grid) {
-        assert_eq!(inputs.len(), self.function.entry().inputs);
-        if size.contains(&0) {
-            return;
-        }
-        // SAFETY: the caller's promise.
-        unsafe {
-            if !rows::try_run(self, target, size, inputs, output) {
-                blocks::run(self, target, size, inputs, *output);
-            }
-        }
+    pub fn moving(self, target: Target, bytes: usize) -> Self {
+        Self { streams: bytes >= stream_from_bytes(target.caches()), ..self }
     }
 
     /// The kernels that hold the inputs whose bits are set in `held`, if there are any. A half type
     /// has none for a second pass, which would round it twice.
     #[inline(always)]
-    pub(super) fn pieces(
+    pub(super) fn cutter(
         &self,
         target: Target,
         dtype: DType,
         held: usize,
         holding: Holding,
-    ) -> Option<Pieces> {
-        let kernel = self.function.kernel(target, dtype, held, holding)?;
+    ) -> Option<BatchCutter> {
+        let kernel = kernel_for(self.function, target, dtype, held, holding)?;
         let then = match self.second_pass() {
-            Some(function) if dtype == DType::F32 => function.kernel(target, dtype, 0, Holding::One),
+            Some(function) if dtype == DType::F32 => kernel_for(function, target, dtype, 0, Holding::One),
             Some(_) => return None,
             None => None,
         };
-        Some(Pieces { target, kernel, held, then, element_bytes: dtype.size() })
+        Some(BatchCutter { target, kernel, held, then, element_bytes: dtype.size() })
     }
 
     #[inline(always)]
-    pub(super) fn job(&self, rows: usize, len: usize, inputs: [Stream; 3], output: Stream) -> Job {
+    pub(super) fn batch(&self, rows: usize, len: usize, inputs: [Stream; 3], output: Stream) -> RowBatch {
         let (Self { parameters, streams, .. }, clamps) = (*self, self.then == Function::Clamp);
-        Job { rows, len, inputs, output, parameters, holding: Holding::One, clamps, streams }
+        RowBatch { rows, len, inputs, output, parameters, holding: Holding::One, clamps, streams }
+    }
+}
+
+/// The kernel that holds the inputs whose bits are set in `held`, if there is one. For `f32` and no
+/// held input there always is.
+///
+/// The scalar target has none for the half types. It converts them one by one, so widening a block
+/// first costs it little.
+#[inline(always)]
+pub(super) fn kernel_for(
+    function: Function,
+    target: Target,
+    dtype: DType,
+    held: usize,
+    holding: Holding,
+) -> Option<BatchKernel> {
+    let entry = function.entry();
+    if let Holding::Spread { .. } = holding {
+        return entry.spreading.get(held)?.filter(|_| dtype == DType::F32 && !target.is_scalar());
+    }
+    if dtype != DType::F32 && target.is_scalar() {
+        return None;
+    }
+    if dtype == DType::F16
+        && let Some(kernel) = packed_f16::kernel(function, target, held)
+    {
+        return Some(kernel);
+    }
+    entry.kernels.get(held)?[dtype as usize]
+}
+
+impl Activation {
+    /// The elementwise function that computes it, and that function's parameters.
+    #[inline(always)]
+    pub(crate) fn as_function(self) -> (Function, [f32; 2]) {
+        let plain = |function| (function, [0.0; 2]);
+        match self {
+            Self::Clamp(Clamp { min, max }) => (Function::Clamp, [min, max]),
+            Self::LeakyRelu { alpha } => (Function::LeakyRelu, [alpha, 0.0]),
+            Self::Elu { alpha } => (Function::Elu, [alpha, 0.0]),
+            Self::HardSigmoid { alpha, beta } => (Function::HardSigmoid, [alpha, beta]),
+            Self::Sigmoid => plain(Function::Sigmoid),
+            Self::Tanh => plain(Function::Tanh),
+            Self::FastTanh => plain(Function::FastTanh),
+            Self::Gelu => plain(Function::Gelu),
+            Self::GeluTanh => plain(Function::GeluTanh),
+            Self::Swish => plain(Function::Swish),
+            Self::Softplus => plain(Function::Softplus),
+            Self::HardSwish => plain(Function::HardSwish),
+        }
     }
 }

@@ -63,22 +63,6 @@ pub(crate) trait Kernel: WithSimd + Sized {
         self.with_simd(simd)
     }
 
-    /// Runs the kernel on the target that has `f16` arithmetic.
-    ///
-    /// # Safety
-    /// The CPU has both.
-    #[cfg(any(
-        all(target_arch = "x86_64", feature = "avx512"),
-        all(target_arch = "aarch64", feature = "neon")
-    ))]
-    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx512fp16,avx512dq,avx512vl,bmi1,bmi2"))]
-    #[cfg_attr(target_arch = "aarch64", target_feature(enable = "neon,fp16"))]
-    #[inline(never)]
-    unsafe fn on_packed_f16(self) -> Self::Output {
-        // SAFETY: the caller's promise.
-        self.with_simd(unsafe { super::packed_f16::Token::new_unchecked() })
-    }
-
     #[inline(never)]
     fn on_scalar<S: Simd>(self, simd: S) -> Self::Output {
         self.with_simd(simd)

@@ -170,20 +170,28 @@ impl<S: Simd> Halves<S> {
 
     #[inline(always)]
     fn narrow_bf16(value: F32s<S>) -> Self {
-        let simd = value.simd;
-        let rounded = round_upper_half(value);
+        if const { S::IS_SCALAR } {
+            return Self(F32s::from_native(value.simd, u32::from(bf16::from_f32(value.native()).to_bits())));
+        }
+        Self::upper(round_upper_half(value))
+    }
+
+    /// The upper half of each lane.
+    #[inline(always)]
+    pub fn upper(lanes: F32s<S>) -> Self {
+        let simd = lanes.simd;
         Self(per_target!(S as cpu {
             avx512 => {
                 let odd_halves = bytemuck::cast(const { super::counting::<16>(3 << 16 | 1, 4 << 16 | 4) });
-                F32s::from_native(simd, cpu.avx512bw._mm512_permutexvar_epi16(odd_halves, rounded.native()))
+                F32s::from_native(simd, cpu.avx512bw._mm512_permutexvar_epi16(odd_halves, lanes.native()))
             },
             avx2 => {
-                let low = cpu.avx2._mm256_srli_epi32::<16>(rounded.native());
+                let low = cpu.avx2._mm256_srli_epi32::<16>(lanes.native());
                 let bits = cpu.sse4_1._mm_packus_epi32(cpu.avx._mm256_castsi256_si128(low), cpu.avx2._mm256_extracti128_si256::<1>(low));
                 F32s::from_native(simd, cpu.avx._mm256_zextsi128_si256(bits))
             },
-            neon => F32s::from_native(simd, cpu.neon.vcombine_u16(cpu.neon.vshrn_n_u32::<16>(rounded.native()), cpu.neon.vdup_n_u16(0))),
-            scalar => F32s::from_native(simd, u32::from(bf16::from_f32(value.native()).to_bits())),
+            neon => F32s::from_native(simd, cpu.neon.vcombine_u16(cpu.neon.vshrn_n_u32::<16>(lanes.native()), cpu.neon.vdup_n_u16(0))),
+            scalar => F32s::from_native(simd, lanes.native::<u32>() >> 16),
         }))
     }
 }

@@ -60,6 +60,7 @@ macro_rules! per_target {
 mod across;
 mod caches;
 mod capabilities;
+mod cutoff;
 mod dispatch;
 mod halves;
 mod lockstep;
@@ -69,7 +70,6 @@ mod memory;
 mod nan;
 mod neighbours;
 mod opaque;
-#[cfg(any(all(target_arch = "x86_64", feature = "avx512"), all(target_arch = "aarch64", feature = "neon")))]
 pub(crate) mod packed_f16;
 mod register;
 mod register_vector;
@@ -81,10 +81,12 @@ mod target;
 mod tests;
 mod unrolled;
 mod unzip;
+mod upper_halves;
 mod vector;
 
 pub(crate) use across::counting;
 pub(crate) use capabilities::{Capabilities, Capable};
+pub(crate) use cutoff::zero_below;
 pub(crate) use dispatch::Kernel;
 pub(crate) use lockstep::Pair;
 pub(crate) use loops::vectorised;

@@ -12,7 +12,7 @@ pub use unary::*;
 use crate::error::Named;
 use crate::{Context, Element, Float, Result, TensorMut, TensorRef};
 
-/// Sets every element of `output` to `value`.
+/// Sets every element of `output` to `value`, bit for bit.
 ///
 /// ```
 /// let mut data = [0.0f32; 3];
@@ -25,12 +25,13 @@ use crate::{Context, Element, Float, Result, TensorMut, TensorRef};
 /// None today. It returns a `Result` as every operator does.
 pub fn fill<'y, T: Element>(cx: &mut Context, value: T, output: impl Into<TensorMut<'y, T>>) -> Result<()> {
     let (output, value) = (output.into().any(), TensorRef::scalar(&value).any());
-    let operator = Operator::new(Function::Identity).moving(output.shape().elements() * size_of::<T>());
+    let operator = Operator::new(Function::Identity)
+        .moving(cx.kernel_target(), output.shape().elements() * size_of::<T>());
     run::run_checked(cx, &operator, &[value], &output).named("fill")
 }
 
 /// Copies `input` to `output`, rounding to nearest even if the types differ. Between views of one
-/// type it is a strided copy, which makes a permuted view contiguous.
+/// type it is a strided copy that keeps every bit, which makes a permuted view contiguous.
 ///
 /// ```
 /// use kernlet::{Context, half::f16, ops};

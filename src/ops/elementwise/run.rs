@@ -71,8 +71,8 @@ fn run_any<const INPUTS: usize>(
     output: &AnyMut<'_>,
 ) -> Result<()> {
     if inputs[0].first() != output.first() {
-        operator =
-            operator.moving(inputs.iter().map(bytes).fold(bytes(&output.view()), usize::saturating_add));
+        let traffic = inputs.iter().map(bytes).fold(bytes(&output.view()), usize::saturating_add);
+        operator = operator.moving(cx.kernel_target(), traffic);
     }
     let cycles = || output.shape().elements() as f32 * operator.cycles(output.dtype());
     let alone = cx.threads() == 1 || workers_for(cycles(), cx.threads()) == 1;

@@ -1,12 +1,23 @@
 //! AVX512-FP16, on 32 elements.
 
 use half::f16;
-use pulp::Simd;
+use pulp::{Simd, WithSimd};
 
 use crate::simd::arch::{_mm512_castph_ps as wrap, _mm512_castps_ph as unwrap, *};
 use crate::simd::{F32s, Vector};
 
-pub(in crate::simd) type Token = pulp::x86::V4;
+pub(crate) const IS_COMPILED: bool = true;
+
+/// Runs `kernel` with the arithmetic enabled.
+///
+/// # Safety
+/// The CPU has the instruction set and its `f16` arithmetic.
+#[target_feature(enable = "avx512fp16,avx512dq,avx512vl,bmi1,bmi2")]
+#[inline(never)]
+pub(crate) unsafe fn enter<K: WithSimd>(kernel: K) -> K::Output {
+    // SAFETY: the token stands for that instruction set.
+    kernel.with_simd(unsafe { pulp::x86::V4::new_unchecked() })
+}
 
 // A minimum or a maximum gives its second operand if either is NaN. The instructions that divide
 // and take roots are slower than those for `f32`.
@@ -86,7 +97,8 @@ pub(crate) fn splat_rounded<S: Simd>(simd: S, value: f32) -> F32s<S> {
 /// `len` is from 1 to 32, and `from` is readable for that many elements.
 #[inline(always)]
 pub(crate) unsafe fn read_partial<S: Simd>(simd: S, from: *const f16, len: usize) -> F32s<S> {
-    // SAFETY: the caller's promise.
+    debug_assert!((1..=32).contains(&len));
+    // SAFETY: this reaches the first `len` elements and no others.
     F32s::from_native(simd, unsafe { _mm512_maskz_loadu_epi16(first_elements(len), from.cast()) })
 }
 
@@ -94,7 +106,8 @@ pub(crate) unsafe fn read_partial<S: Simd>(simd: S, from: *const f16, len: usize
 /// `len` is from 1 to 32, and `to` is writable for that many elements.
 #[inline(always)]
 pub(crate) unsafe fn write_partial<S: Simd>(value: F32s<S>, to: *mut f16, len: usize) {
-    // SAFETY: the caller's promise.
+    debug_assert!((1..=32).contains(&len));
+    // SAFETY: this reaches the first `len` elements and no others.
     unsafe { _mm512_mask_storeu_epi16(to.cast(), first_elements(len), value.native()) }
 }
 

@@ -1,13 +1,24 @@
 //! NEON with the `fp16` feature, on eight elements.
 
 use half::f16;
-use pulp::Simd;
+use pulp::{Simd, WithSimd};
 
 use crate::simd::arch::{vreinterpretq_f16_u16 as unwrap, vreinterpretq_u16_f16 as wrap, *};
 use crate::simd::memory::{read_prefix, write_prefix};
 use crate::simd::{F32s, Vector};
 
-pub(in crate::simd) type Token = pulp::aarch64::Neon;
+pub(crate) const IS_COMPILED: bool = true;
+
+/// Runs `kernel` with the arithmetic enabled.
+///
+/// # Safety
+/// The CPU has the instruction set and its `f16` arithmetic.
+#[target_feature(enable = "neon,fp16")]
+#[inline(never)]
+pub(crate) unsafe fn enter<K: WithSimd>(kernel: K) -> K::Output {
+    // SAFETY: the token stands for that instruction set.
+    kernel.with_simd(unsafe { pulp::aarch64::Neon::new_unchecked() })
+}
 
 arithmetic! {
     abs(x) => vabsq_f16(x),
@@ -41,7 +52,8 @@ pub(crate) fn splat_rounded<S: Simd>(simd: S, value: f32) -> F32s<S> {
 /// `len` is from 1 to 8, and `from` is readable for that many elements.
 #[inline(always)]
 pub(crate) unsafe fn read_partial<S: Simd>(simd: S, from: *const f16, len: usize) -> F32s<S> {
-    // SAFETY: the caller's promise.
+    debug_assert!((1..=8).contains(&len));
+    // SAFETY: this reaches the first `len` elements and no others.
     unsafe {
         match len {
             8 => F32s::read(simd, from.cast::<f32>()),
@@ -54,7 +66,8 @@ pub(crate) unsafe fn read_partial<S: Simd>(simd: S, from: *const f16, len: usize
 /// `len` is from 1 to 8, and `to` is writable for that many elements.
 #[inline(always)]
 pub(crate) unsafe fn write_partial<S: Simd>(value: F32s<S>, to: *mut f16, len: usize) {
-    // SAFETY: the caller's promise.
+    debug_assert!((1..=8).contains(&len));
+    // SAFETY: this reaches the first `len` elements and no others.
     unsafe {
         match len {
             8 => value.write(to.cast::<f32>()),

@@ -1,22 +1,17 @@
-//! Running a kernel on operands as they lie.
+//! Operands that lie in rows, or are constant along them, which a kernel takes where they are.
 
-use super::Operator;
-use super::blocks::{BLOCK, Buffer};
-use super::job::{Holding, Job, LONGEST_STRETCH, Stream};
-use super::method::CHEAP;
-use super::pieces::Pieces;
-use crate::base::{DType, Grid, MAX_LANES};
+use super::batch::{Holding, LONGEST_STRETCH, RowBatch, Stream};
+use super::blocks::BlockBuffer;
+use super::cutter::BatchCutter;
+use super::operator::{Operator, kernel_for};
+use crate::base::tuning::elementwise::{CHEAP_CYCLES, GATHERED_BLOCK, LONG_ROW, MANY_ROWS};
+use crate::base::{Grid, MAX_LANES};
 use crate::simd::Target;
-
-/// The number of short rows from which it pays to copy an input, so that they can run in groups.
-const MANY_ROWS: usize = 48;
-/// The length from which the end of a row costs little.
-const LONG_ROW: usize = 256;
 
 /// Runs `operator` unless an operand needs a buffer, or the rows are too short. Tells whether it did.
 ///
 /// # Safety
-/// That of [`Operator::run`], on an available target and a size that is not empty.
+/// That of [`Operator::run`], for a size that is not empty.
 pub(super) unsafe fn try_run(
     operator: &Operator,
     target: Target,
@@ -24,6 +19,7 @@ pub(super) unsafe fn try_run(
     inputs: &[Grid],
     output: &Grid,
 ) -> bool {
+    debug_assert!(planes > 0 && rows > 0 && len > 0);
     let input = |index: usize| inputs.get(index).unwrap_or(output);
     let mut grids = [input(0), input(1), input(2), output];
     let (lanes, dtype) = (target.lanes(), output.dtype);
@@ -32,8 +28,10 @@ pub(super) unsafe fn try_run(
     }
 
     // In NCHW4 each plane is one row, along which a per-channel operand repeats four elements.
-    let quads =
-        len == 4 && rows > 1 && lanes > 1 && grids.iter().all(|grid| matches!(grid.strides, [_, 0 | 4, 1]));
+    let quads = len == 4
+        && rows > 1
+        && !target.is_scalar()
+        && grids.iter().all(|grid| matches!(grid.strides, [_, 0 | 4, 1]));
     if quads {
         (planes, rows, len) = (1, planes, 4 * rows);
     }
@@ -45,17 +43,19 @@ pub(super) unsafe fn try_run(
     }
     let held = (0..3).map(|input| usize::from(is_held(grids[input])) << input).sum::<usize>();
 
+    let spread = Holding::Spread { stretch: len as u32 };
     let spreads = held != 0
         && !quads
         && rows > 1
-        && pays_to_spread(operator, dtype, len, lanes)
+        && pays_to_spread(operator, len, lanes)
+        && kernel_for(operator.function, target, dtype, held, spread).is_some()
         && grids.iter().all(|grid| if is_held(grid) { row_stride(grid) == 1 } else { no_gaps(grid) });
     let holding = match (quads, spreads) {
         (true, _) => Holding::Quad,
-        (_, true) => Holding::Spread { stretch: len as u32 },
+        (_, true) => spread,
         _ => Holding::One,
     };
-    let Some(pieces) = operator.pieces(target, dtype, held, holding) else { return false };
+    let Some(cutter) = operator.cutter(target, dtype, held, holding) else { return false };
 
     let ragged = holding == Holding::One && len < LONG_ROW && (len < 2 * lanes || len & (lanes - 1) != 0);
     let lengthens =
@@ -67,24 +67,24 @@ pub(super) unsafe fn try_run(
     for plane in 0..planes {
         let stream = |grid: &Grid| Stream { first: grid.at([plane, 0, 0]).first, stride: row_stride(grid) };
         let inputs = [stream(grids[0]), stream(grids[1]), stream(grids[2])];
-        let job = Job { holding, ..operator.job(rows, len, inputs, stream(output)) };
-        // SAFETY: the job is one plane of the caller's grids, and the kernel holds what they repeat.
+        let batch = RowBatch { holding, ..operator.batch(rows, len, inputs, stream(output)) };
+        // SAFETY: the batch is one plane of the caller's grids, and the kernel holds what they repeat.
         unsafe {
             match (spreads, lengthens) {
-                (true, _) => pieces.run_grouped(&job, lanes),
-                (_, true) => run_lengthened(&pieces, job),
-                _ => pieces.run(&job),
+                (true, _) => cutter.run_grouped(&batch, lanes),
+                (_, true) => run_lengthened(&cutter, batch),
+                _ => cutter.run(&batch),
             }
         }
     }
     true
 }
 
-/// Spreading costs a few steps for each vector, which a cheap formula on `f32` hides behind its
+/// Spreading costs a few steps for each vector, which a cheap formula hides behind its
 /// memory traffic. The end of a row costs a few for each row.
 #[inline]
-fn pays_to_spread(operator: &Operator, dtype: DType, len: usize, lanes: usize) -> bool {
-    let hidden = dtype == DType::F32 && operator.function.entry().cycles <= CHEAP;
+fn pays_to_spread(operator: &Operator, len: usize, lanes: usize) -> bool {
+    let hidden = operator.function.entry().cycles <= CHEAP_CYCLES;
     let vectors = if hidden { 2 * lanes } else { lanes / 2 };
     len < LONGEST_STRETCH.min(vectors * lanes) && len & (4 * lanes - 1) != 0
 }
@@ -92,22 +92,24 @@ fn pays_to_spread(operator: &Operator, dtype: DType, len: usize, lanes: usize) -
 /// Runs many short rows as a few long ones, after writing out each row that repeats several times.
 ///
 /// # Safety
-/// That of [`Pieces::run`]. Each stream has a stride of 0 or no gaps, and the rows are shorter than
+/// That of [`BatchCutter::run`]. Each stream has a stride of 0 or no gaps, and the rows are shorter than
 /// [`LONG_ROW`].
 #[inline(never)]
-unsafe fn run_lengthened(pieces: &Pieces, mut job: Job) {
+unsafe fn run_lengthened(cutter: &BatchCutter, mut batch: RowBatch) {
+    debug_assert!(batch.len < LONG_ROW);
+    debug_assert!(batch.inputs.iter().all(|input| input.stride == 0 || input.stride == batch.len as isize));
     // Enough rows for whole vectors, unless they would overflow the buffer.
-    let mut copies = MAX_LANES >> job.len.trailing_zeros().min(MAX_LANES.ilog2());
-    while copies * job.len < LONG_ROW {
+    let mut copies = MAX_LANES >> batch.len.trailing_zeros().min(MAX_LANES.ilog2());
+    while copies * batch.len < LONG_ROW {
         copies *= 2;
     }
-    while copies * job.len > BLOCK {
+    while copies * batch.len > GATHERED_BLOCK {
         copies /= 2;
     }
-    let row_bytes = job.len * pieces.element_bytes;
-    let mut buffers = [Buffer::uninit(), Buffer::uninit(), Buffer::uninit()];
-    for (index, (input, buffer)) in job.inputs.iter_mut().zip(&mut buffers).enumerate() {
-        if input.stride == 0 && pieces.held >> index & 1 == 0 {
+    let row_bytes = batch.len * cutter.element_bytes;
+    let mut buffers = [const { BlockBuffer::<GATHERED_BLOCK>::uninit() }; 3];
+    for (index, (input, buffer)) in batch.inputs.iter_mut().zip(&mut buffers).enumerate() {
+        if input.stride == 0 && cutter.held >> index & 1 == 0 {
             let first = buffer.first();
             // SAFETY: the copies, a power of two, fit the buffer. Each step reads what earlier ones wrote.
             unsafe {
@@ -119,6 +121,6 @@ unsafe fn run_lengthened(pieces: &Pieces, mut job: Job) {
             input.first = first;
         }
     }
-    // SAFETY: the caller's promise, and the buffers hold that many rows.
-    unsafe { pieces.run_grouped(&job, copies) }
+    // SAFETY: each input that moves has no gaps, or has become a buffer of that many rows.
+    unsafe { cutter.run_grouped(&batch, copies) }
 }

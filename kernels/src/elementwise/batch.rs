@@ -36,7 +36,7 @@ pub(super) const LONGEST_STRETCH: usize = 2048;
 
 /// Rows to compute. There is at least one.
 #[derive(Clone, Copy)]
-pub(super) struct Job {
+pub(super) struct RowBatch {
     pub rows: usize,
     pub len: usize,
     pub inputs: [Stream; 3],
@@ -49,9 +49,10 @@ pub(super) struct Job {
     pub streams: bool,
 }
 
-/// Runs a job.
+/// Runs a batch.
 ///
 /// # Safety
-/// The job's inputs are readable and its output is writable, as elements of the kernel's type. An
-/// input shares memory with the output only by being the same stream.
-pub(super) type Run = unsafe fn(Target, &Job);
+/// - The batch's inputs are readable and its output is writable, as elements of the kernel's type.
+/// - An input shares memory with the output only by being the same stream.
+/// - The batch is as its fields say, and its holding is a spread just if the kernel spreads.
+pub(super) type BatchKernel = unsafe fn(Target, &RowBatch);

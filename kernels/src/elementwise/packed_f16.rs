@@ -8,12 +8,12 @@ use std::marker::PhantomData;
 use half::f16;
 use pulp::Simd;
 
-use super::Function;
+use super::arithmetic::{Arithmetic, Formula};
+use super::batch::{BatchKernel, RowBatch};
 use super::driver::Driver;
-use super::job::{Job, Run};
-use super::method::{Formula, Method};
+use super::functions::Function;
 use crate::base::Float;
-use crate::simd::{Extension, F32s, Kernel, Target, Vector, packed_f16};
+use crate::simd::{Extension, F32s, Target, Vector, packed_f16};
 
 /// Declares the formulas, and the sets of inputs that their kernels hold, as `functions.rs` does.
 macro_rules! functions {
@@ -27,7 +27,7 @@ macro_rules! functions {
 
                 #[inline(always)]
                 fn apply<V: Vector, T: Float>([$($input,)+ ..]: [V; 3], [$($($parameter,)+)? ..]: [V; 2]) -> V {
-                    // SAFETY: `run` alone applies these formulas.
+                    // SAFETY: `run` alone applies these formulas, on a CPU with `f16` arithmetic.
                     unsafe { $formula }
                 }
             }
@@ -35,8 +35,11 @@ macro_rules! functions {
 
         /// The kernel for `function` on an available target, if it has one and this CPU can run it.
         #[inline]
-        pub(super) fn kernel(function: Function, target: Target, held: usize) -> Option<Run> {
-            let kernel: Run = match (function, held) {
+        pub(super) fn kernel(function: Function, target: Target, held: usize) -> Option<BatchKernel> {
+            if const { !packed_f16::IS_COMPILED } {
+                return None;
+            }
+            let kernel: BatchKernel = match (function, held) {
                 $($((Function::$Name, $form) => run::<$Name, $form>,)+)+
                 _ => return None,
             };
@@ -64,16 +67,17 @@ functions! {
 }
 
 /// # Safety
-/// That of [`Run`], for a job that spreads nothing, on a CPU with `f16` arithmetic.
-unsafe fn run<F: Formula, const HELD: usize>(_: Target, job: &Job) {
-    // SAFETY: the caller's promise.
-    unsafe { Driver::<Packed<F>, HELD, false>::new(job).on_packed_f16() }
+/// That of [`BatchKernel`], for a batch that spreads nothing, on a target with `f16` arithmetic.
+unsafe fn run<F: Formula, const HELD: usize>(target: Target, batch: &RowBatch) {
+    debug_assert!(target.has(Extension::F16Arithmetic));
+    // SAFETY: the batch suits this kernel, and a target has only extensions that the CPU has.
+    unsafe { packed_f16::enter(Driver::<Packed<F>, HELD, false>::new(batch)) }
 }
 
 /// Computes `F` on the bits of the elements as they are.
 struct Packed<F>(PhantomData<F>);
 
-impl<F: Formula> Method for Packed<F> {
+impl<F: Formula> Arithmetic for Packed<F> {
     type Formula = F;
     type Element = f16;
     const PER_LANE: usize = 2;
@@ -85,37 +89,39 @@ impl<F: Formula> Method for Packed<F> {
 
     #[inline(always)]
     fn clamp<V: Vector>(value: V, min: V, max: V) -> V {
-        // SAFETY: `run` alone uses this method.
+        // SAFETY: `run` alone uses this arithmetic, on a CPU that has it.
         unsafe { packed_f16::at_most(packed_f16::at_least(value, min), max) }
     }
 
     #[inline(always)]
     unsafe fn read<V: Vector, const ORDERED: bool>(simd: V::Simd, from: *const f16) -> V {
-        // SAFETY: the caller's promise. Whole vectors need no alignment.
+        // SAFETY: a `V` spans the same bytes as `f32`s, which it moves at any alignment.
         unsafe { V::read(simd, from.cast::<f32>()) }
     }
 
     #[inline(always)]
     unsafe fn write<V: Vector, const ORDERED: bool>(value: V, to: *mut f16) {
-        // SAFETY: the caller's promise. Whole vectors need no alignment.
+        // SAFETY: a `V` spans the same bytes as `f32`s, which it moves at any alignment.
         unsafe { value.write(to.cast::<f32>()) }
     }
 
     #[inline(always)]
     unsafe fn read_partial<S: Simd>(simd: S, from: *const f16, len: usize) -> F32s<S> {
-        // SAFETY: the caller's promise.
+        debug_assert!((1..=2 * S::F32_LANES).contains(&len));
+        // SAFETY: `len` elements exist, and fit a register.
         unsafe { packed_f16::read_partial(simd, from, len) }
     }
 
     #[inline(always)]
     unsafe fn write_partial<S: Simd>(value: F32s<S>, to: *mut f16, len: usize) {
-        // SAFETY: the caller's promise.
+        debug_assert!((1..=2 * S::F32_LANES).contains(&len));
+        // SAFETY: `len` elements exist, and fit a register.
         unsafe { packed_f16::write_partial(value, to, len) }
     }
 
     #[inline(always)]
     unsafe fn read_repeated<S: Simd>(simd: S, from: *const f16, quad: bool) -> F32s<S> {
-        // SAFETY: the caller's promise.
+        // SAFETY: each side reads the elements that `quad` names.
         unsafe {
             if quad {
                 packed_f16::read_repeated_quad(simd, from)

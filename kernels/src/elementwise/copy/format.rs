@@ -1,0 +1,82 @@
+//! How elements travel in the 32-bit lanes of a register.
+
+use half::bf16;
+use pulp::Simd;
+
+use crate::base::{DType, Float};
+use crate::simd::F32s;
+
+/// What a load makes of an element, or a store of a lane.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum LaneFormat {
+    /// Four bytes as they are, which is also how an `f32` is a number.
+    Bits32,
+    /// Two bytes as they are, in the upper half of the lane.
+    Bits16,
+    F16,
+    Bf16,
+}
+
+impl LaneFormat {
+    /// For the two sides of a copy, unless lanes cannot carry its elements.
+    #[inline(always)]
+    pub fn of(from: DType, to: DType) -> Option<[Self; 2]> {
+        let number = |dtype| match dtype {
+            DType::F32 => Self::Bits32,
+            DType::F16 => Self::F16,
+            DType::Bf16 => Self::Bf16,
+        };
+        match from.size() {
+            _ if from != to => Some([number(from), number(to)]),
+            4 => Some([Self::Bits32; 2]),
+            2 => Some([Self::Bits16; 2]),
+            _ => None,
+        }
+    }
+}
+
+/// A [`LaneFormat`] to store in, as a type. Loading a `bf16` keeps every bit, so loads need only [`Float`].
+pub(super) trait Stored: Copy {
+    /// # Safety
+    /// `to` is writable for one vector.
+    unsafe fn write<S: Simd>(value: F32s<S>, to: *mut Self);
+
+    /// # Safety
+    /// `len` is from 1 to the lane count, and `to` is writable for that many elements.
+    unsafe fn write_partial<S: Simd>(value: F32s<S>, to: *mut Self, len: usize);
+}
+
+impl<T: Float> Stored for T {
+    #[inline(always)]
+    unsafe fn write<S: Simd>(value: F32s<S>, to: *mut T) {
+        // SAFETY: this writes one vector.
+        unsafe { value.write(to) }
+    }
+
+    #[inline(always)]
+    unsafe fn write_partial<S: Simd>(value: F32s<S>, to: *mut T, len: usize) {
+        debug_assert!((1..=S::F32_LANES).contains(&len));
+        // SAFETY: this writes `len` elements.
+        unsafe { value.write_partial(to, len) }
+    }
+}
+
+/// Stores [`LaneFormat::Bits16`].
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(super) struct UpperHalf(bf16);
+
+impl Stored for UpperHalf {
+    #[inline(always)]
+    unsafe fn write<S: Simd>(value: F32s<S>, to: *mut Self) {
+        // SAFETY: this writes two bytes for each lane.
+        unsafe { value.write_upper_halves(to.cast()) }
+    }
+
+    #[inline(always)]
+    unsafe fn write_partial<S: Simd>(value: F32s<S>, to: *mut Self, len: usize) {
+        debug_assert!((1..=S::F32_LANES).contains(&len));
+        // SAFETY: this writes two bytes for each of `len` lanes.
+        unsafe { value.write_upper_halves_partial(to.cast(), len) }
+    }
+}

@@ -1,0 +1,19 @@
+//! Copying into another arrangement or element type.
+//!
+//! Within one type a copy moves bits, by the size of an element. Only a conversion reads numbers.
+//!
+//! | File | Serves |
+//! |---|---|
+//! | `runs.rs` | Runs of adjacent elements on both sides |
+//! | `rearrange.rs` | One dense arrangement into another |
+//! | `strided.rs` | Any strides, one element at a time, and fills |
+
+mod format;
+mod rearrange;
+mod runs;
+mod select;
+mod strided;
+
+pub(crate) use select::copy_grid;
+pub use select::copy_image;
+pub use strided::clear_image;
