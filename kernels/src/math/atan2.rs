@@ -15,9 +15,9 @@ const P: [f32; 8] =
 pub(crate) fn atan2<V: Vector>(y: V, x: V) -> V {
     let (rise, run) = (y.abs(), x.abs());
     let steep = run.less(rise);
-    // The bound turns 0 / 0 into 0, and the comparison turns inf / inf into 1.
-    let larger = V::select(steep, rise, run).at_least(f32::from_bits(1));
-    let smaller = V::select(steep, run, rise);
+    let (smaller, larger) = (V::select(steep, run, rise), V::select(steep, rise, run));
+    // One comparison turns 0 / 0 into 0, and the other turns inf / inf into 1.
+    let larger = V::select(larger.equal(0.0), x.constant(1.0), larger);
     let t = V::select(smaller.equal(larger), x.constant(1.0), smaller / larger);
 
     let square = t * t;

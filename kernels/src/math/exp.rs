@@ -2,11 +2,14 @@
 //!
 //! With `n = round(x / ln 2)` and `r = x - n ln 2`, `exp(x) = 2^n exp(r)`, where `|r| < 0.35` and
 //! `exp(r) = 1 + r + r² P(r)`.
+//!
+//! A product that underflows takes Intel's CPUs over a hundred cycles, even if it rounds to zero. So
+//! a lane whose result is zero computes `exp(0)` and is cleared afterwards.
 
 use std::f32::consts::{LN_2, LOG2_E};
 
 use super::polynomial;
-use crate::simd::Vector;
+use crate::simd::{Vector, zero_below};
 
 const P: [f32; 5] = [0.49999997, 0.16666542, 0.04166743, 0.0083668735, 0.0013871859];
 
@@ -22,9 +25,9 @@ const OVERFLOW: f32 = 89.0;
 
 #[inline(always)]
 pub(crate) fn exp<V: Vector>(x: V) -> V {
-    let x = x.clamp(UNDERFLOW, OVERFLOW);
-    let n = x.mul_add(LOG2_E, ROUNDER) - ROUNDER;
-    exp_reduced(reduce(x, n), 1.0).scale(n)
+    let bounded = zero_below(x, UNDERFLOW, x.at_most(OVERFLOW));
+    let n = bounded.mul_add(LOG2_E, ROUNDER) - ROUNDER;
+    zero_below(x, UNDERFLOW, exp_reduced(reduce(bounded, n), 1.0).scale(n))
 }
 
 /// [`exp`] in fewer steps, for `x` that is at most 0 or is NaN.
@@ -32,9 +35,10 @@ pub(crate) fn exp<V: Vector>(x: V) -> V {
 pub(crate) fn exp_nonpositive<V: Vector>(x: V) -> V {
     // Moving 2^32 from one factor to the other keeps both normal.
     const RAISED: f32 = ROUNDER + EXPONENT_BIAS + 32.0;
-    let x = x.at_least(UNDERFLOW);
-    let rounded = x.mul_add(LOG2_E, RAISED);
-    exp_reduced(reduce(x, rounded - RAISED), 1.0 / (1u64 << 32) as f32) * rounded.bits_to_exponent()
+    let bounded = zero_below(x, UNDERFLOW, x);
+    let rounded = bounded.mul_add(LOG2_E, RAISED);
+    let lowered = exp_reduced(reduce(bounded, rounded - RAISED), 1.0 / (1u64 << 32) as f32);
+    zero_below(x, UNDERFLOW, lowered * rounded.bits_to_exponent())
 }
 
 /// `exp(x) - 1`, without cancellation near 0, for `x` within ±20.

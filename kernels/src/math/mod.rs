@@ -1,7 +1,8 @@
 //! Functions on vectors, one to a file, each with its error bound.
 //!
 //! They use only operations that every vector target rounds alike. Where one branches, it does so
-//! for speed, and a lane gets the same value either way. `scripts/coefficients.py` fits the
+//! for speed, and a lane gets the same value either way. No step may underflow on the way to a result
+//! that is zero or of ordinary size, as that is slow. `scripts/coefficients.py` fits the
 //! polynomials, and `docs/accuracy.md` has the measured errors.
 
 mod atan2;

@@ -10,7 +10,7 @@ use super::exp::{exp, exp_reduced};
 use super::log::{EXPONENT_STEP, is_positive_normal, log_of_split, split, split_normal};
 use super::polynomial;
 use crate::base::{DType, Float};
-use crate::simd::{Mask, Vector};
+use crate::simd::{Mask, Vector, zero_below};
 
 /// `log2(1 + r) = SLOPE s + CUBIC s³ + s³ P(s²)`, where `s = r / (2 + r)`.
 const SLOPE: [f32; 2] = [2.88539, 3.851926e-8];
@@ -20,17 +20,27 @@ const P: [f32; 4] = [-2.1761407e-8, 0.5770829, 0.41170424, 0.3402694];
 /// An exponent so large that every base but 1 saturates, and that still overflows no product.
 const HUGE: f32 = 1e30;
 
+/// Two to any lower power rounds to zero.
+const VANISHES: f32 = -151.0;
+
 /// Accurate enough to be rounded to `T`.
 #[inline(always)]
 pub(crate) fn pow<V: Vector, T: Float>(x: V, y: V) -> V {
     let ordinary = is_positive_normal(x).and(y.equal(y)).all();
-    let (r, steps) = if ordinary { split_normal(x) } else { split(x.abs()) };
+    let (r, steps) = if ordinary { split_normal(x) } else { split(finite_base(x)) };
     let exponent = y.clamp(-HUGE, HUGE);
     let magnitude = match const { matches!(T::DTYPE, DType::F32) } {
         true => exp2_of_product(exponent, log2_in_parts(r, steps)),
         false => exp(exponent * log_of_split(r, steps)),
     };
     if ordinary { magnitude } else { with_special_cases(x, y, magnitude) }
+}
+
+/// `|x|`, or 1 for a base that [`with_special_cases`] serves, whose discarded power could underflow.
+#[inline(always)]
+fn finite_base<V: Vector>(x: V) -> V {
+    let a = x.abs();
+    V::select(a.less(f32::INFINITY).and(x.constant(0.0).less(a)), a, x.constant(1.0))
 }
 
 #[inline(always)]
@@ -58,10 +68,11 @@ fn log2_in_parts<V: Vector>(r: V, steps: V) -> [V; 2] {
 #[inline(always)]
 fn exp2_of_product<V: Vector>(y: V, [high, low]: [V; 2]) -> V {
     let low = y * low;
-    let n = y.mul_add(high, low).clamp(-160.0, 160.0).round();
+    let exponent = y.mul_add(high, low);
+    let n = zero_below(exponent, VANISHES, exponent.at_most(160.0)).round();
     // These bounds act only where those on `n` did.
     let fraction = (y.exact_mul_add(high, -n) + low).clamp(-1.0, 1.0);
-    exp_reduced(fraction * LN_2, 1.0).scale(n)
+    zero_below(exponent, VANISHES, exp_reduced(fraction * LN_2, 1.0).scale(n))
 }
 
 /// Completes a `magnitude` that is right for finite, nonzero `x` and any `y` but NaN.

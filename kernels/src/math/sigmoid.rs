@@ -7,7 +7,7 @@
 use std::f32::consts::LOG2_E;
 
 use super::exp::{ROUNDER, UNDERFLOW, reduce};
-use crate::simd::Vector;
+use crate::simd::{Vector, zero_below};
 
 /// Scales `120 ± 60r + 12r² ± r³` to just below a power of two, where rounding costs least, and
 /// so high that `2^n N` is never subnormal.
@@ -17,13 +17,13 @@ const SATURATED: f32 = 20.0;
 
 #[inline(always)]
 pub(crate) fn sigmoid<V: Vector>(x: V) -> V {
-    let x = x.clamp(UNDERFLOW, SATURATED);
-    let rounded = x.mul_add(LOG2_E, ROUNDER);
-    let r = reduce(x, rounded - ROUNDER);
+    let bounded = zero_below(x, UNDERFLOW, x.at_most(SATURATED));
+    let rounded = bounded.mul_add(LOG2_E, ROUNDER);
+    let r = reduce(bounded, rounded - ROUNDER);
     let square = r * r;
     let (even, odd) = (square.mul_add(12.0 * SCALE, 120.0 * SCALE), square.mul_add(SCALE, 60.0 * SCALE));
     let numerator = r.mul_add(odd, even).add_bits(rounded.bits_to_exponent());
-    numerator / (numerator + (-r).mul_add(odd, even))
+    zero_below(x, UNDERFLOW, numerator / (numerator + (-r).mul_add(odd, even)))
 }
 
 #[inline(always)]
