@@ -5,9 +5,7 @@
 #[expect(dead_code, reason = "only `Debug` reads the fields")]
 pub(crate) enum Selected {
     Dense(kernlet_kernels::conv::DenseKernel),
-
     Depthwise(kernlet_kernels::sliding::DepthwiseKernel),
     Pool(kernlet_kernels::sliding::PoolKernel),
-
-    Softmax(()),
+    Softmax(kernlet_kernels::reduce::SoftmaxKernel),
 }

@@ -1,8 +1,9 @@
 //! Softmax along an axis.
 
-use kernlet_kernels::reduce::Softmax;
+use kernlet_kernels::reduce::SoftmaxPlan;
 
 use crate::error::{Named, ensure};
+use crate::selected::Selected;
 use crate::tensor::{AnyMut, AnyRef, Walk};
 use crate::{Context, Float, Result, TensorMut, TensorRef};
 
@@ -56,9 +57,10 @@ fn run(cx: &mut Context, input: Option<AnyRef<'_>>, output: AnyMut<'_>, axis: us
     }
     let walk = Walk::new(&output, &[input], Some(axis));
     let (size, [y, x, ..]) = walk.inner();
-    let (target, scratch_bytes) = (cx.kernel_target(), Softmax::new(size, x, y).scratch_bytes());
-    walk.for_each(cx, CYCLES_PER_ELEMENT, scratch_bytes, |size, &[y, x, ..], scratch| {
+    let (target, plan) = (cx.kernel_target(), SoftmaxPlan::new(size, x, y));
+    cx.record(Selected::Softmax(plan.kernel()));
+    walk.for_each(cx, CYCLES_PER_ELEMENT, plan.scratch_bytes(), |size, &[y, x, ..], scratch| {
         // SAFETY: each task has its own part of the output, which is borrowed exclusively.
-        unsafe { Softmax::new(size, x, y).run(target, scratch) }
+        unsafe { plan.run(target, size, x, y, scratch) }
     })
 }

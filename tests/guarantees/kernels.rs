@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use kernlet::Context;
 use kernlet_kernels::conv::DenseKernel;
+use kernlet_kernels::reduce::SoftmaxKernel;
 use kernlet_kernels::simd::Target;
 use kernlet_kernels::sliding::{DepthwiseKernel, PoolKernel};
 
@@ -21,7 +22,8 @@ fn kernels_on(target: Target) -> BTreeSet<String> {
     let dense = DenseKernel::on(target).map(|kernel| format!("Dense({kernel:?})"));
     let depthwise = DepthwiseKernel::on(target).map(|kernel| format!("Depthwise({kernel:?})"));
     let pool = PoolKernel::on(target).map(|kernel| format!("Pool({kernel:?})"));
-    dense.chain(depthwise).chain(pool).collect()
+    let softmax = SoftmaxKernel::on(target).map(|kernel| format!("Softmax({kernel:?})"));
+    dense.chain(depthwise).chain(pool).chain(softmax).collect()
 }
 
 #[test]

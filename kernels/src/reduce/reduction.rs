@@ -1,7 +1,5 @@
 //! Ways to fold values into one.
 
-use pulp::Simd;
-
 use crate::simd::{F32s, Vector};
 
 /// A way to fold values into one.
@@ -12,7 +10,15 @@ pub(crate) trait Reduction {
     /// Whether a NaN can get lost, on a target whose maximum does not keep it.
     const DROPS_NAN: bool = false;
 
-    fn combine<S: Simd>(total: F32s<S>, value: F32s<S>) -> F32s<S>;
+    fn combine<V: Vector>(total: V, value: V) -> V;
+
+    /// [`Self::combine`] for a plain loop.
+    #[inline(always)]
+    fn combine_numbers(total: f32, value: f32) -> f32 {
+        let (simd, mut result) = (pulp::Scalar::new(), [0.0]);
+        Self::combine(F32s::splat(simd, total), F32s::splat(simd, value)).store(&mut result);
+        result[0]
+    }
 }
 
 pub(crate) struct Sum;
@@ -22,7 +28,7 @@ impl Reduction for Sum {
     const AVERAGES: bool = true;
 
     #[inline(always)]
-    fn combine<S: Simd>(total: F32s<S>, value: F32s<S>) -> F32s<S> {
+    fn combine<V: Vector>(total: V, value: V) -> V {
         total + value
     }
 }
@@ -35,7 +41,7 @@ impl Reduction for Max {
     const IDENTITY: f32 = f32::NEG_INFINITY;
 
     #[inline(always)]
-    fn combine<S: Simd>(total: F32s<S>, value: F32s<S>) -> F32s<S> {
+    fn combine<V: Vector>(total: V, value: V) -> V {
         total.maximum(value)
     }
 }
@@ -48,7 +54,7 @@ impl Reduction for MaxOfNumbers {
     const DROPS_NAN: bool = true;
 
     #[inline(always)]
-    fn combine<S: Simd>(total: F32s<S>, value: F32s<S>) -> F32s<S> {
+    fn combine<V: Vector>(total: V, value: V) -> V {
         value.at_least(total)
     }
 }

@@ -1,1 +1,8 @@
-//! For reductions and softmax.
+//! For reductions and softmax. `reduce/ordered.rs` draws the order that these fix.
+
+/// The interleaved sums of a block. The widest register holds one of each.
+pub const STRANDS: usize = 16;
+/// The terms of a strand that are added one after another.
+pub const CHAIN: usize = 4;
+/// The elements whose strands are joined before they meet any others.
+pub const BLOCK: usize = 4 * CHAIN * STRANDS;

@@ -1,0 +1,197 @@
+//! The one order in which a line of values is folded, on every target and along every axis.
+//!
+//! ```text
+//! a block of 256     0   1   2  ..  15     Each column is a strand.
+//!                   16  17  18  ..  31     1. Four rows are added one after another: a chain.
+//!                   32  33  34  ..  47     2. A strand's chains are added pairwise.
+//!                   48  49  50  ..  63     3. The right half of the strands is added to the left,
+//!                   ..                        until one is left.
+//!                  240 241 242  .. 255     4. Blocks are added pairwise.
+//! ```
+//!
+//! A value is rounded three times in its chain, and once more each time that the length doubles. Equal
+//! sums add exactly, so the error of a constant's sum does not grow at all.
+//!
+//! A vector may hold neighbouring strands of one line, or one strand of many lines. A long line may
+//! also be cut into pieces of a power of two of blocks, which [`pending`] then joins.
+#![allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use pulp::Simd;
+
+use super::reduction::Reduction;
+use crate::base::order::reduce::{BLOCK, CHAIN, STRANDS};
+use crate::simd::{Vector, opaque};
+
+/// The elements that one chain of every strand covers.
+const CHAINS_SPAN: usize = CHAIN * STRANDS;
+
+/// The values of some lines, as vectors.
+pub(crate) trait Terms: Copy {
+    type Vector: Vector;
+    /// The neighbouring elements of a line that a vector holds: a power of two, up to [`STRANDS`].
+    const STRANDS: usize;
+
+    /// The number of elements in a line, which is not zero.
+    fn len(self) -> usize;
+
+    /// The elements from `at` on, with `filler` for those beyond the end.
+    ///
+    /// # Safety
+    /// `at` is below the length, and if `WHOLE`, so are the other elements of the vector.
+    unsafe fn read<const WHOLE: bool>(self, at: usize, filler: f32) -> Self::Vector;
+
+    /// `value` in every lane.
+    fn splat(self, value: f32) -> Self::Vector;
+
+    /// Folds the strands within a vector in halves, and leaves each line's result in all of them.
+    fn fold_strands<R: Reduction>(strands: Self::Vector) -> Self::Vector;
+}
+
+/// Folds each line of `terms`.
+#[inline(always)]
+pub(crate) fn fold<R: Reduction, T: Terms>(terms: T) -> T::Vector {
+    let len = terms.len();
+    pairwise::<R, _, { (usize::BITS - BLOCK.ilog2()) as usize }>(
+        len.div_ceil(BLOCK),
+        #[inline(always)]
+        |block| {
+            if const { T::STRANDS > 1 } {
+                T::fold_strands::<R>(fold_block_in_order::<R, T>(terms, block * BLOCK))
+            } else {
+                fold_block_by_strands::<R, T>(terms, block * BLOCK)
+            }
+        },
+    )
+}
+
+/// Folds the block at `start` into one vector, where a few registers hold all strands.
+#[inline(always)]
+fn fold_block_in_order<R: Reduction, T: Terms>(terms: T, start: usize) -> T::Vector {
+    let (end, vectors) = (terms.len().min(start + BLOCK), STRANDS / T::STRANDS);
+    let identity = [terms.splat(R::IDENTITY); STRANDS];
+    let (mut totals, mut pair, mut at) = (identity, identity, start);
+    loop {
+        let (mut chains, chains_end) = (identity, end.min(at + CHAINS_SPAN));
+        // SAFETY: every vector starts below `end`, and those that are read whole end there or sooner.
+        unsafe {
+            while at + STRANDS <= chains_end {
+                for i in 0..vectors {
+                    chains[i] = R::combine(chains[i], terms.read::<true>(at + i * T::STRANDS, R::IDENTITY));
+                }
+                at = opaque((at + STRANDS) as isize) as usize;
+            }
+            for i in 0..vectors {
+                if at + i * T::STRANDS < chains_end {
+                    chains[i] = R::combine(chains[i], terms.read::<false>(at + i * T::STRANDS, R::IDENTITY));
+                }
+            }
+        }
+        if end - start <= CHAINS_SPAN {
+            totals = chains;
+            break;
+        }
+        for i in 0..vectors {
+            pair[i] = R::combine(pair[i], chains[i]);
+        }
+        if chains_end == end || chains_end - start == BLOCK / 2 {
+            for i in 0..vectors {
+                (totals[i], pair[i]) = (R::combine(totals[i], pair[i]), identity[i]);
+            }
+        }
+        if chains_end == end {
+            break;
+        }
+    }
+    for round in 1..=const { (STRANDS / T::STRANDS).ilog2() } {
+        for i in 0..vectors >> round {
+            totals[i] = R::combine(totals[i], totals[i + (vectors >> round)]);
+        }
+    }
+    totals[0]
+}
+
+/// Folds the block at `start`, where a vector holds one strand of its lines.
+#[inline(always)]
+fn fold_block_by_strands<R: Reduction, T: Terms>(terms: T, start: usize) -> T::Vector {
+    /// Adding neighbours in this order is folding in halves.
+    const BIT_REVERSED: [u8; STRANDS] = [0, 8, 4, 12, 2, 10, 6, 14, 1, 9, 5, 13, 3, 11, 7, 15];
+    let len = (terms.len() - start).min(BLOCK);
+    // Strands of one chain are over so soon that storing each wide vector would show.
+    if const { T::Vector::LANES > 4 * <T::Vector as Vector>::Simd::F32_LANES } && len <= CHAINS_SPAN {
+        return pairwise::<R, _, 2>(
+            4,
+            #[inline(always)]
+            |index| {
+                let first = start + usize::from(BIT_REVERSED[index % 4]) / 4;
+                let even = R::combine(chain::<R, T>(terms, first), chain::<R, T>(terms, first + 8));
+                R::combine(
+                    even,
+                    R::combine(chain::<R, T>(terms, first + 4), chain::<R, T>(terms, first + 12)),
+                )
+            },
+        );
+    }
+    // Strands and chains without elements would change nothing.
+    let strands = len.min(STRANDS).next_power_of_two();
+    pairwise::<R, _, { STRANDS.ilog2() as usize }>(
+        strands,
+        #[inline(always)]
+        |index| {
+            let first = start + usize::from(BIT_REVERSED[index % STRANDS]) * strands / STRANDS;
+            pairwise::<R, _, { (BLOCK / CHAINS_SPAN).ilog2() as usize }>(
+                len.div_ceil(CHAINS_SPAN),
+                #[inline(always)]
+                |index| chain::<R, T>(terms, first + index * CHAINS_SPAN),
+            )
+        },
+    )
+}
+
+/// Folds what the line has of the chain that starts at `first`.
+#[inline(always)]
+fn chain<R: Reduction, T: Terms>(terms: T, first: usize) -> T::Vector {
+    let (mut total, mut at, end) = (terms.splat(R::IDENTITY), first, terms.len().min(first + CHAINS_SPAN));
+    while at < end {
+        // SAFETY: `at` is below the length.
+        total = R::combine(total, unsafe { terms.read::<false>(at, R::IDENTITY) });
+        at = opaque((at + STRANDS) as isize) as usize;
+    }
+    total
+}
+
+/// Pairwise folding keeps a stack of the results that wait for a partner, as a binary counter keeps
+/// its ones. Term `index` of `count` joins these places of the stack, from the last down, and the
+/// result takes the first.
+#[inline(always)]
+pub(crate) fn pending(index: usize, count: usize) -> Range<usize> {
+    let depth = index.count_ones() as usize;
+    if index + 1 == count { 0..depth } else { depth - index.trailing_ones() as usize..depth }
+}
+
+/// Folds `count` terms pairwise. Panics unless `count` is from 1 to `2^DEPTH`.
+#[inline(always)]
+fn pairwise<R: Reduction, V: Vector, const DEPTH: usize>(count: usize, term: impl Fn(usize) -> V) -> V {
+    assert!(count.wrapping_sub(1) >> DEPTH == 0);
+    // Clearing it would take longer than a short line does.
+    let mut stack = [const { MaybeUninit::<V>::uninit() }; DEPTH];
+    let mut index = 0;
+    loop {
+        let (mut total, places) = (term(index), pending(index, count));
+        let mut place = places.end;
+        while place > places.start {
+            place -= 1;
+            // SAFETY: earlier terms have filled a place for each one bit of `index`, which has at most
+            // `DEPTH` bits.
+            total = R::combine(unsafe { stack.get_unchecked(place).assume_init() }, total);
+            place = opaque(place as isize) as usize;
+        }
+        index = opaque(index as isize + 1) as usize;
+        if index == count {
+            return total;
+        }
+        stack[places.start].write(total);
+    }
+}
