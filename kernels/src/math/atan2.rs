@@ -16,9 +16,9 @@ pub(crate) fn atan2<V: Vector>(y: V, x: V) -> V {
     let (rise, run) = (y.abs(), x.abs());
     let steep = run.less(rise);
     let (smaller, larger) = (V::select(steep, run, rise), V::select(steep, rise, run));
-    // One comparison turns 0 / 0 into 0, and the other turns inf / inf into 1.
-    let larger = V::select(larger.equal(0.0), x.constant(1.0), larger);
-    let t = V::select(smaller.equal(larger), x.constant(1.0), smaller / larger);
+    // Neither 0 / 0 nor inf / inf is a number. Only the bits of zero spell an integer below 1.
+    let diagonal = larger.bits_to_number().at_most(1.0);
+    let t = V::select(smaller.equal(larger), diagonal, smaller / larger);
 
     let square = t * t;
     let angle = (polynomial(square, P) * square).mul_add(t, t);

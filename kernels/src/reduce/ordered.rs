@@ -19,14 +19,13 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use pulp::Simd;
-
 use super::reduction::Reduction;
 use crate::base::order::reduce::{BLOCK, CHAIN, STRANDS};
 use crate::simd::{Vector, opaque};
 
 /// The elements that one chain of every strand covers.
 const CHAINS_SPAN: usize = CHAIN * STRANDS;
+const _: () = assert!(STRANDS == 16 && BLOCK == 4 * CHAINS_SPAN, "the loops below spell out these sizes");
 
 /// The values of some lines, as vectors.
 pub(crate) trait Terms: Copy {
@@ -119,32 +118,20 @@ fn fold_block_by_strands<R: Reduction, T: Terms>(terms: T, start: usize) -> T::V
     /// Adding neighbours in this order is folding in halves.
     const BIT_REVERSED: [u8; STRANDS] = [0, 8, 4, 12, 2, 10, 6, 14, 1, 9, 5, 13, 3, 11, 7, 15];
     let len = (terms.len() - start).min(BLOCK);
-    // Strands of one chain are over so soon that storing each wide vector would show.
-    if const { T::Vector::LANES > 4 * <T::Vector as Vector>::Simd::F32_LANES } && len <= CHAINS_SPAN {
-        return pairwise::<R, _, 2>(
-            4,
-            #[inline(always)]
-            |index| {
-                let first = start + usize::from(BIT_REVERSED[index % 4]) / 4;
-                let even = R::combine(chain::<R, T>(terms, first), chain::<R, T>(terms, first + 8));
-                R::combine(
-                    even,
-                    R::combine(chain::<R, T>(terms, first + 4), chain::<R, T>(terms, first + 12)),
-                )
-            },
-        );
-    }
-    // Strands and chains without elements would change nothing.
-    let strands = len.min(STRANDS).next_power_of_two();
+    // Four chains meet in registers: those of a strand, or those of four strands that have only one.
+    let (groups, [second, third, fourth]) = match len <= CHAINS_SPAN {
+        true => (len.next_power_of_two().min(4), [8, 4, 12]),
+        false => (STRANDS, [CHAINS_SPAN, 2 * CHAINS_SPAN, 3 * CHAINS_SPAN]),
+    };
     pairwise::<R, _, { STRANDS.ilog2() as usize }>(
-        strands,
+        groups,
         #[inline(always)]
         |index| {
-            let first = start + usize::from(BIT_REVERSED[index % STRANDS]) * strands / STRANDS;
-            pairwise::<R, _, { (BLOCK / CHAINS_SPAN).ilog2() as usize }>(
-                len.div_ceil(CHAINS_SPAN),
-                #[inline(always)]
-                |index| chain::<R, T>(terms, first + index * CHAINS_SPAN),
+            let first = start + usize::from(BIT_REVERSED[index % STRANDS]) * groups / STRANDS;
+            let pair = R::combine(chain::<R, T>(terms, first), chain::<R, T>(terms, first + second));
+            R::combine(
+                pair,
+                R::combine(chain::<R, T>(terms, first + third), chain::<R, T>(terms, first + fourth)),
             )
         },
     )
@@ -153,13 +140,19 @@ fn fold_block_by_strands<R: Reduction, T: Terms>(terms: T, start: usize) -> T::V
 /// Folds what the line has of the chain that starts at `first`.
 #[inline(always)]
 fn chain<R: Reduction, T: Terms>(terms: T, first: usize) -> T::Vector {
-    let (mut total, mut at, end) = (terms.splat(R::IDENTITY), first, terms.len().min(first + CHAINS_SPAN));
-    while at < end {
-        // SAFETY: `at` is below the length.
-        total = R::combine(total, unsafe { terms.read::<false>(at, R::IDENTITY) });
-        at = opaque((at + STRANDS) as isize) as usize;
+    let (mut at, end) = (first + STRANDS, terms.len().min(first + CHAINS_SPAN));
+    if first >= end {
+        return terms.splat(R::IDENTITY);
     }
-    total
+    // SAFETY: every place is below `end`, and so below the length.
+    unsafe {
+        let mut total = terms.read::<false>(first, R::IDENTITY);
+        while at < end {
+            total = R::combine(total, terms.read::<false>(at, R::IDENTITY));
+            at = opaque((at + STRANDS) as isize) as usize;
+        }
+        total
+    }
 }
 
 /// Pairwise folding keeps a stack of the results that wait for a partner, as a binary counter keeps
