@@ -88,7 +88,6 @@ fn on_copies_of_one_plane() {
             let share =
                 worst_share(channels, |output, _, tap| taps[9 * output + tap], |_, pixel| plane[pixel]);
             assert!(share < 1e-5 * (channels + 24) as f64, "{share:e} with {channels} channels");
-            println!("{share:e} with {channels} channels");
         }
     }
 }

@@ -39,7 +39,7 @@ impl Grid {
     #[inline]
     pub(crate) unsafe fn image<Borrow>(self, size: [usize; 3]) -> ImageView<Borrow> {
         let [plane, row, element] = self.strides;
-        // SAFETY: the caller's promise.
+        // SAFETY: these strides reach the same elements as the grid's, which the caller lends.
         unsafe {
             ImageView::from_raw_parts(
                 self.first,

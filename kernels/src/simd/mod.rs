@@ -83,6 +83,7 @@ mod unrolled;
 mod unzip;
 mod upper_halves;
 mod vector;
+mod vouched;
 
 pub(crate) use across::counting;
 pub(crate) use capabilities::{Capabilities, Capable};
@@ -99,6 +100,7 @@ pub(crate) use span::{Span, shortest_row};
 pub use target::{Extension, Isa, Target};
 pub(crate) use unrolled::unrolled;
 pub(crate) use vector::{Lanes, PLACE_BITS, Vector};
+pub(crate) use vouched::Vouched;
 
 /// The intrinsics of the architecture being compiled for.
 #[allow(unused_imports, reason = "a scalar build uses none")]

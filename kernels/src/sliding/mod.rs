@@ -5,7 +5,6 @@
 
 mod expected;
 mod neutral;
-mod vouched;
 
 mod channelwise;
 

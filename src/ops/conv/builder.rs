@@ -5,9 +5,9 @@ use std::fmt;
 use kernlet_kernels::elementwise::copy_image;
 use kernlet_kernels::simd::Target;
 
+use super::call::Layer;
 use super::dense::Dense;
 use super::depthwise::Depthwise;
-use super::job::Layer;
 use super::{Algorithm, Conv2d};
 use crate::error::{Named, ensure};
 use crate::ops::window::WindowSpec;
@@ -144,7 +144,11 @@ impl<'a> Conv2dBuilder<'a> {
 
         let target = cx.kernel_target();
         let smallest = self.smallest_weight;
-        ensure!(smallest >= 0.0, Argument, "zero_weights_below is {smallest}, but must be 0 or more");
+        ensure!(
+            (0.0..).contains(&smallest),
+            Argument,
+            "zero_weights_below is {smallest}, but must be 0 or more"
+        );
         let mut bias = match self.bias {
             None => Tensor::zeros(&[out_channels])?,
             Some(bias) => {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kernlet_kernels::conv::{ConvPlan, ConvTask, Filter, Preferences};
 
-use super::job::{Job, Layer};
+use super::call::{Convolution, Layer};
 use crate::aligned::Aligned;
 use crate::schedule::Split;
 use crate::selected::Selected;
@@ -36,8 +36,9 @@ impl Dense {
         self.plan.is_winograd()
     }
 
-    pub fn run(&self, cx: &mut Context, job: Job<'_, '_>) -> Result<()> {
-        let (Self { plan, packed }, Job { input, output, window, addend, activation }) = (self, job);
+    pub fn run(&self, cx: &mut Context, convolution: Convolution<'_, '_>) -> Result<()> {
+        let (Self { plan, packed }, Convolution { input, output, window, addend, activation }) =
+            (self, convolution);
         let split = Split::new(cx, output, plan.grain(), |size| plan.cycles(size));
         let call = plan.call([input.get(0), output.get(0)], split.largest(), activation);
         cx.record(Selected::Dense(call.kernel));

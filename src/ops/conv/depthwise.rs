@@ -4,7 +4,7 @@ use kernlet_kernels::base::{Addend, Arrangement};
 use kernlet_kernels::sliding::{ChannelwiseCall, DepthwiseFilter, DepthwisePlan};
 use kernlet_kernels::stage::ChannelwiseTask;
 
-use super::job::{Job, Layer};
+use super::call::{Convolution, Layer};
 use crate::aligned::Aligned;
 use crate::schedule::Split;
 use crate::selected::Selected;
@@ -33,8 +33,8 @@ impl Depthwise {
         Ok(Self { filter, layout, packed })
     }
 
-    pub fn run(&self, cx: &mut Context, job: Job<'_, '_>) -> Result<()> {
-        let Job { input, output, window, addend, activation } = job;
+    pub fn run(&self, cx: &mut Context, convolution: Convolution<'_, '_>) -> Result<()> {
+        let Convolution { input, output, window, addend, activation } = convolution;
         let (images, has_addend) = ([input.get(0), output.get(0)], !matches!(addend, Addend::None));
         let call = ChannelwiseCall { window, layout: self.layout, images, has_addend, activation };
         let plan = DepthwisePlan::new(cx.kernel_target(), &self.filter, &self.packed, &call);

@@ -2,9 +2,9 @@
 
 mod batch_norm;
 mod builder;
+mod call;
 mod dense;
 mod depthwise;
-mod job;
 
 use std::fmt;
 
@@ -13,9 +13,9 @@ pub use builder::Conv2dBuilder;
 use kernlet_kernels as kernels;
 use kernlet_kernels::base::Addend;
 
+use self::call::Convolution;
 use self::dense::Dense;
 use self::depthwise::Depthwise;
-use self::job::Job;
 use super::window::{Placement, WindowSpec};
 use crate::error::{Named, ensure};
 use crate::tensor::{AnyMut, AnyRef, Images, ImagesMut};
@@ -175,10 +175,10 @@ impl Conv2d {
         if output.is_empty() {
             return Ok(());
         }
-        let job = Job { input, output: &mut output, window, addend, activation: self.activation };
+        let call = Convolution { input, output: &mut output, window, addend, activation: self.activation };
         match &self.algorithm {
-            Algorithm::Dense(dense) => dense.run(cx, job)?,
-            Algorithm::Depthwise(depthwise) => depthwise.run(cx, job)?,
+            Algorithm::Dense(dense) => dense.run(cx, call)?,
+            Algorithm::Depthwise(depthwise) => depthwise.run(cx, call)?,
         }
         output.clear_spare_lanes();
         Ok(())

@@ -10,7 +10,7 @@ use super::{POINTS, Winograd};
 use crate::base::{Clamp, MAX_LANES, Scratch};
 use crate::conv::{ConvTask, Filter};
 use crate::gemm::{Lookahead, NO_BIAS, Panel, Product, Row, STEPS_PER_FETCH, TileState};
-use crate::simd::Kernel;
+use crate::simd::{Kernel, Vouched};
 use crate::stage::Sink;
 
 /// Runs a window without dilation. Panics unless the images fit the filter, and are interleaved f32.
@@ -75,16 +75,16 @@ impl WithSimd for Blocks<'_, '_, '_> {
                     let input = task.input.select(group * inputs..(group + 1) * inputs);
                     let padded = if compact { patches.count.next_multiple_of(QUAD) } else { 0 };
                     // SAFETY: the input is interleaved f32, and the values have room for whole quads of a block.
-                    unsafe {
-                        TransformInput { input, window: task.window, patches, padded, zeros, values }
-                            .run(simd)
-                    };
+                    let _vouched = unsafe { Vouched::new() };
+                    TransformInput { input, window: task.window, patches, padded, zeros, values, _vouched }
+                        .call(simd);
                 }
                 let (bias, weights) = packed[panel.start * winograd.rows()..].split_at(pitch);
                 if compact {
                     let weights = &weights[..9 * inputs * pitch];
                     // SAFETY: the values have just been filled up to whole quads, and the sums are as many.
-                    unsafe { CompactProduct { weights, values, sums, patches: patches.count }.run(simd) };
+                    let _vouched = unsafe { Vouched::new() };
+                    CompactProduct { weights, values, sums, patches: patches.count, _vouched }.run(simd);
                 } else {
                     let (matrix, fetches) =
                         (inputs * pitch, inputs * patches.count.div_ceil(tile_height) / STEPS_PER_FETCH);
@@ -118,7 +118,8 @@ impl WithSimd for Blocks<'_, '_, '_> {
                 let sink = sink.offset((panel.channels.start - task.first_channel) as isize);
                 let (strides, channels) = (task.output.strides(), panel.channels.len());
                 // SAFETY: the sums are complete, and the sink starts at the panel's channels of the output.
-                unsafe { TransformOutput { sums, bias, channels, patches, sink, strides }.run(simd) };
+                let _vouched = unsafe { Vouched::new() };
+                TransformOutput { sums, bias, channels, patches, sink, strides, _vouched }.call(simd);
             }
         }
     }

@@ -11,40 +11,37 @@ use super::spectrum::{QUAD, Sums, Values};
 use super::weights::RECIPES;
 use crate::base::MAX_LANES;
 use crate::gemm::Lookahead;
-use crate::simd::{Capable, F32s, Kernel, prefetch};
+use crate::simd::{Capable, F32s, Kernel, Vouched, prefetch};
 
-/// Fills `sums` with one vector of output channels. `values` holds `patches` rounded up to whole
-/// quads, with a channel for each nine vectors of `weights`.
+/// Fills `sums` with one vector of output channels. `values` and `sums` hold `patches` rounded up to
+/// whole quads, and `values` has a channel for each nine vectors of `weights`.
 pub(super) struct CompactProduct<'a> {
     pub weights: &'a [f32],
     pub values: Values,
     pub sums: Sums,
     pub patches: usize,
+    pub _vouched: Vouched,
 }
 
-/// Arguments that an unsafe `run` has been given.
-struct Vouched<T>(T);
-
 impl CompactProduct<'_> {
-    /// # Safety
-    /// `values` and `sums` have room for whole quads, and `values` has the channels of `weights`.
+    /// No code is generated for the scalar target.
     #[inline(always)]
-    pub unsafe fn run<S: Simd>(self, simd: S) {
-        debug_assert!(self.weights.len().is_multiple_of(9 * S::F32_LANES));
+    pub fn run<S: Simd>(self, simd: S) {
         if const { S::IS_SCALAR } {
             unreachable!("the scalar target expands its weights")
         } else {
-            Vouched(self).call(simd)
+            self.call(simd)
         }
     }
 }
 
-impl WithSimd for Vouched<CompactProduct<'_>> {
+impl WithSimd for CompactProduct<'_> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let CompactProduct { weights, values, sums, patches } = self.0;
+        let CompactProduct { weights, values, sums, patches, .. } = self;
+        debug_assert!(weights.len().is_multiple_of(9 * S::F32_LANES));
         let (sums, quads) = (sums.assert_pitch(S::F32_LANES), patches.div_ceil(QUAD));
         // The input channels whose weights stay in the first-level cache while the next ones arrive.
         let chunk = 32 * MAX_LANES / S::F32_LANES;
@@ -66,9 +63,9 @@ impl WithSimd for Vouched<CompactProduct<'_>> {
                     unsafe {
                         // A known scale of ±1 is an addition, for which AMD has pipes to spare.
                         match RECIPES[row].2 {
-                            1.0 => pass.tiles::<S, 1>(simd, self.0.sums, &mut ahead),
-                            -1.0 => pass.tiles::<S, -1>(simd, self.0.sums, &mut ahead),
-                            _ => pass.tiles::<S, -2>(simd, self.0.sums, &mut ahead),
+                            1.0 => pass.tiles::<S, 1>(simd, self.sums, &mut ahead),
+                            -1.0 => pass.tiles::<S, -1>(simd, self.sums, &mut ahead),
+                            _ => pass.tiles::<S, -2>(simd, self.sums, &mut ahead),
                         }
                     }
                 }

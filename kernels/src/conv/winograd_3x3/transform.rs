@@ -9,7 +9,7 @@ use super::patches::Patches;
 use super::spectrum::{Sums, Values};
 use super::{POINTS, SIDE};
 use crate::base::{Image, ImageStrides, Window};
-use crate::simd::{F32s, Kernel};
+use crate::simd::{F32s, Vouched};
 use crate::stage::Sink;
 
 /// Six inputs at the six points.
@@ -41,6 +41,8 @@ fn backward<S: Simd>([zero, far, minus_far, infinity, near, minus_near]: [F32s<S
 }
 
 /// Fills `values` with the transformed patches of `input`.
+///
+/// The input is interleaved f32, and `values` has room for its channels of all the patches.
 pub(super) struct TransformInput<'a> {
     pub input: Image<'a>,
     pub window: Window,
@@ -50,27 +52,16 @@ pub(super) struct TransformInput<'a> {
     /// One for each channel.
     pub zeros: &'a [f32],
     pub values: Values,
+    pub _vouched: Vouched,
 }
 
-/// Arguments that an unsafe `run` has been given.
-struct Vouched<T>(T);
-
-impl TransformInput<'_> {
-    /// # Safety
-    /// The input is interleaved f32, and `values` has room for its channels of all the patches.
-    #[inline(always)]
-    pub unsafe fn run<S: Simd>(self, simd: S) {
-        debug_assert!(self.input.is_interleaved_f32());
-        Vouched(self).call(simd)
-    }
-}
-
-impl WithSimd for Vouched<TransformInput<'_>> {
+impl WithSimd for TransformInput<'_> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let TransformInput { input, window, patches, padded, zeros, values } = self.0;
+        let TransformInput { input, window, patches, padded, zeros, values, .. } = self;
+        debug_assert!(input.is_interleaved_f32());
         let ([height, width, channels], strides) = (input.size(), input.strides());
         let origin = input.address::<f32>(0, 0, 0);
         let zeros = zeros[..channels].as_ptr();
@@ -150,6 +141,8 @@ unsafe fn transform_patch<S: Simd>(
 
 /// Finishes `channels` channels of the patches, which `sums` holds, into an interleaved
 /// output that has those channels and `strides`.
+///
+/// `sums` holds the patches, and the output has them all.
 pub(super) struct TransformOutput<'a> {
     pub sums: Sums,
     /// Padded to whole vectors.
@@ -158,24 +151,16 @@ pub(super) struct TransformOutput<'a> {
     pub patches: Patches,
     pub sink: Sink,
     pub strides: ImageStrides,
+    pub _vouched: Vouched,
 }
 
-impl TransformOutput<'_> {
-    /// # Safety
-    /// `sums` holds the patches, and `sink` is an interleaved output with `strides` that has them all.
-    #[inline(always)]
-    pub unsafe fn run<S: Simd>(self, simd: S) {
-        debug_assert!(self.channels <= self.sums.pitch);
-        Vouched(self).call(simd)
-    }
-}
-
-impl WithSimd for Vouched<TransformOutput<'_>> {
+impl WithSimd for TransformOutput<'_> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let TransformOutput { sums, bias, channels, patches, sink, strides } = self.0;
+        let TransformOutput { sums, bias, channels, patches, sink, strides, .. } = self;
+        debug_assert!(channels <= sums.pitch);
         for (patch, [y, x]) in patches.corners().enumerate() {
             let [height, width] = [patches.size[0] - y, patches.size[1] - x];
             for channel in (0..channels).step_by(S::F32_LANES) {

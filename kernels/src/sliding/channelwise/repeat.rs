@@ -4,8 +4,7 @@ use pulp::{Simd, WithSimd};
 
 use crate::base::Arrangement::Interleaved;
 use crate::base::{Image, ImageMut, MAX_LANES, Scratch};
-use crate::simd::{F32s, Kernel, Target};
-use crate::sliding::vouched::Vouched;
+use crate::simd::{F32s, Kernel, Target, Vouched};
 use crate::stage::stage_input;
 
 /// Fills the interleaved f32 image `to` with channels `first..` of an image in which every channel

@@ -8,9 +8,8 @@ use super::any_window_tile::{Segment, WindowTile, longest};
 use super::weights::SweepWeights;
 use crate::base::tuning::sliding::{ALIASED_TILE_OUTPUTS, TILE_COLUMN_CHANNELS, aliases_pages};
 use crate::base::{Arrangement, Axis, DType, Float, with_float};
-use crate::simd::{Kernel, Target};
+use crate::simd::{Kernel, Target, Vouched};
 use crate::sliding::channelwise::Sweep;
-use crate::sliding::vouched::Vouched;
 
 /// Computes every output of `sweep`. `segments` has room for a window's taps.
 ///

@@ -8,9 +8,8 @@ use bytemuck::{Pod, Zeroable};
 use pulp::{Simd, WithSimd};
 
 use crate::base::{DType, Float, with_float};
-use crate::simd::{Capabilities, Capable, F32s, Kernel, unrolled};
+use crate::simd::{Capabilities, Capable, F32s, Kernel, Vouched, unrolled};
 use crate::sliding::channelwise::Sweep;
-use crate::sliding::vouched::Vouched;
 
 /// Neighbouring taps of one line of the window, as a tile sees them.
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -8,8 +8,7 @@ use pulp::{Simd, WithSimd};
 
 use super::planes::DepthwisePlanes;
 use crate::base::{Axis, DType, Float, Window, with_float};
-use crate::simd::{F32s, Kernel, Span, Target, unrolled};
-use crate::sliding::vouched::Vouched;
+use crate::simd::{F32s, Kernel, Span, Target, Vouched, unrolled};
 
 /// The tile's planes, and its vectors along a row.
 const PLANES: usize = 4;

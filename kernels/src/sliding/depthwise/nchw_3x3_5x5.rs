@@ -11,8 +11,7 @@ use super::slider::{SlidingStrip, Track};
 use super::weights::SweepWeights;
 use crate::base::tuning::sliding::{STRIP_ROWS, plane_block_elements};
 use crate::base::{DType, Float, Window, with_float};
-use crate::simd::{F32s, Kernel, Span, Target};
-use crate::sliding::vouched::Vouched;
+use crate::simd::{F32s, Kernel, Span, Target, Vouched};
 
 /// Whether there is a slider for `window`. The weights of a larger one do not fit the registers.
 pub(super) fn suits(&Window { y, x }: &Window) -> bool {

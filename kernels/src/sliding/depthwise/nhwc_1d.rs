@@ -9,9 +9,8 @@ use pulp::{Simd, WithSimd};
 use super::weights::SweepWeights;
 use crate::base::tuning::sliding::{BAND_PIXELS_1D, PREFETCH_PIXELS_1D};
 use crate::base::{Axis, Float, with_float};
-use crate::simd::{Capable, F32s, Kernel, Target, prefetch};
+use crate::simd::{Capable, F32s, Kernel, Target, Vouched, prefetch};
 use crate::sliding::channelwise::{BlockShape, Direction, Sweep};
-use crate::sliding::vouched::Vouched;
 
 const MAX_TAPS: usize = 4;
 const MAX_VECTORS: usize = 4;

@@ -7,9 +7,8 @@ use super::slider::Track;
 use super::weights::SweepWeights;
 use crate::base::tuning::sliding::{STREAMED_STRIP_ROWS, STRIP_ROWS, cached_input_bytes};
 use crate::base::{DType, Float, Window, with_float};
-use crate::simd::{Capabilities, Capable, Kernel, Target};
+use crate::simd::{Capabilities, Capable, Kernel, Target, Vouched};
 use crate::sliding::channelwise::{BlockShape, Sweep};
-use crate::sliding::vouched::Vouched;
 
 /// The pixels in a strip, as far as the registers hold three rows of sums beside nine weights.
 const fn widest(capabilities: Capabilities) -> usize {

@@ -11,9 +11,8 @@ use super::pixel_strip::PixelStrip;
 use super::slider::SlidingStrip;
 use super::weights::SweepWeights;
 use crate::base::DType;
-use crate::simd::{F32s, Kernel, Target, unrolled};
+use crate::simd::{F32s, Kernel, Target, Vouched, unrolled};
 use crate::sliding::channelwise::{BlockShape, Sweep};
-use crate::sliding::vouched::Vouched;
 
 /// The height and width of a tile's outputs, and of its inputs.
 const SIDE: usize = 2;

@@ -15,8 +15,7 @@ use crate::base::order::sliding::INDIRECT_PASS_TAPS;
 use crate::base::tuning::sliding::indirect_channel_blocks;
 use crate::base::{Arrangement, Clamp, DType, Float, ImageMut, with_float};
 use crate::reduce::{Max, Reduction};
-use crate::simd::{Capable, F32s, Kernel, Target, opaque};
-use crate::sliding::vouched::Vouched;
+use crate::simd::{Capable, F32s, Kernel, Target, Vouched, opaque};
 
 /// The outputs in a whole tile.
 pub(super) const OUTPUTS: usize = 4;

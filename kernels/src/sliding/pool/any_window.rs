@@ -10,9 +10,8 @@ use super::group::{GROUP, GroupVectors, OutputLine, PoolSweep, ProblemGroup, com
 use crate::base::tuning::sliding::POOL_BAND_OUTPUTS;
 use crate::base::{DType, Float, with_float};
 use crate::reduce::Reduction;
-use crate::simd::{Kernel, Target, opaque};
+use crate::simd::{Kernel, Target, Vouched, opaque};
 use crate::sliding::channelwise::{Direction, Sweep};
-use crate::sliding::vouched::Vouched;
 
 /// # Safety
 /// - The sweep is [valid](Sweep#validity) on `target`.

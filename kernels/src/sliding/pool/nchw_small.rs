@@ -16,8 +16,7 @@ use super::group::{GroupOutputs, GroupVectors, combine_each};
 use crate::base::order::sliding::{FEWEST_INTERLEAVED_PLANES, SMALL_POOL_SIDES};
 use crate::base::{Arrangement, Clamp, Float, Image, ImageMut, MAX_LANES, Window, with_float};
 use crate::reduce::Reduction;
-use crate::simd::{F32s, Kernel, Mask, Span, Target, Vector, counting, opaque, shortest_row};
-use crate::sliding::vouched::Vouched;
+use crate::simd::{F32s, Kernel, Mask, Span, Target, Vector, Vouched, counting, opaque, shortest_row};
 
 /// Lanes hold their coordinates as f32, in which sums of a few numbers below this are exact.
 const FURTHEST: usize = 1 << 22;

@@ -13,9 +13,8 @@ use super::group::PoolSweep;
 use crate::base::tuning::sliding::POOL_STRIP_COLUMNS;
 use crate::base::{Clamp, DType, Float, Window, even_part, with_float};
 use crate::reduce::Reduction;
-use crate::simd::{Capable, F32s, Kernel, Mask, Target, Vector, opaque, prefetch};
+use crate::simd::{Capable, F32s, Kernel, Mask, Target, Vector, Vouched, opaque, prefetch};
 use crate::sliding::channelwise::BlockShape;
-use crate::sliding::vouched::Vouched;
 
 /// The output rows of a strip, where the registers allow.
 pub(super) const STRIP_ROWS: usize = 4;

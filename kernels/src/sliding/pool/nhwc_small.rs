@@ -12,10 +12,9 @@ use pulp::{Simd, WithSimd};
 use super::group::PoolSweep;
 use crate::base::{Clamp, Float, Scratch, Window, with_float};
 use crate::reduce::Reduction;
-use crate::simd::{F32s, Kernel, Mask, Target, Vector, opaque};
+use crate::simd::{F32s, Kernel, Mask, Target, Vector, Vouched, opaque};
 use crate::sliding::channelwise::{BlockShape, Sweep};
 use crate::sliding::neutral::neutral_pixel;
-use crate::sliding::vouched::Vouched;
 
 const MOST_TAPS: usize = 9;
 

@@ -17,9 +17,8 @@ use super::group::{GROUP, GroupVectors, OutputLine, PoolSweep, ProblemGroup, com
 use crate::base::order::sliding::SHARING_WINDOWS as TILE;
 use crate::base::{Arrangement, Axis, DType, Scratch};
 use crate::reduce::Reduction;
-use crate::simd::{Capable, F32s, Kernel, Mask, Target, Vector, opaque};
+use crate::simd::{Capable, F32s, Kernel, Mask, Target, Vector, Vouched, opaque};
 use crate::sliding::channelwise::Sweep;
-use crate::sliding::vouched::Vouched;
 
 /// The windows along `axis` that are computed together.
 #[inline(always)]

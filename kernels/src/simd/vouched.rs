@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 /// `WithSimd::with_simd` is a safe method, so a kernel that trusts its fields must be unsafe to make.
 /// Holding one of these makes it so. `T` carries the kernel's type parameters.
-pub(super) struct Vouched<T = ()>(PhantomData<T>);
+pub(crate) struct Vouched<T = ()>(PhantomData<T>);
 
 impl<T> Vouched<T> {
     /// # Safety

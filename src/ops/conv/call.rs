@@ -26,7 +26,7 @@ pub(super) struct Layer<'a> {
 }
 
 /// One call, whose output is not empty. All of its tensors have one element type.
-pub(super) struct Job<'a, 'y> {
+pub(super) struct Convolution<'a, 'y> {
     pub input: Images<'a>,
     pub output: &'a mut ImagesMut<'y>,
     pub window: Window,
