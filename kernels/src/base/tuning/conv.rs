@@ -1,16 +1,16 @@
 //! For matrix products and dense convolution.
-//! Sizes count `f32`s, and were measured on Intel Emerald Rapids.
+//! Sizes count `f32`s, and were measured on Intel Ice Lake and Emerald Rapids.
 
 use super::Caches;
 
 /// The most weights that stay in the second-level cache from one block of pixels to the next.
 pub fn cached_weights(caches: Caches) -> usize {
-    caches.l2 * 3 / 64
+    caches.l2.min(1 << 20) * 3 / 32
 }
 
 /// The same for Winograd's transformed weights, whose blocks are smaller.
 pub fn cached_spectra(caches: Caches) -> usize {
-    caches.l2 * 5 / 64
+    caches.l2.min(1 << 20) * 5 / 32
 }
 
 /// The most weights that stay in the third-level cache, beside those of a network's other layers.
