@@ -120,7 +120,8 @@ impl WindowSpec {
     /// Places a validated window on an input whose height and width are those of a valid shape.
     #[inline]
     pub fn place(&self, input: [usize; 2]) -> Result<Placement> {
-        let [(y, height, bottom), (x, width, right)] = [0, 1].map(|axis| self.place_axis(axis, input[axis]));
+        let [(y, height, bottom), (x, width, right)] =
+            [self.place_axis(0, input[0]), self.place_axis(1, input[1])];
         ensure!(
             height > 0 && width > 0,
             Shape,
@@ -133,7 +134,7 @@ impl WindowSpec {
     }
 
     /// The axis, its number of outputs, and the padding at its end.
-    #[inline]
+    #[inline(always)]
     fn place_axis(&self, axis: usize, len: usize) -> (Axis, usize, usize) {
         let stride = self.stride[axis];
         let unpadded = if axis == 0 { self.unpadded().y } else { self.unpadded().x };
@@ -142,7 +143,7 @@ impl WindowSpec {
                 let (before, after) = (sides[axis], sides[axis + 2]);
                 let overhang = if self.ceil_mode { stride - 1 } else { 0 };
                 let room = (before + len + after + overhang).checked_sub(unpadded.extent());
-                let outputs = room.map_or(0, |room| room / stride + 1);
+                let outputs = room.map_or(0, |room| if stride == 1 { room } else { room / stride } + 1);
                 let starts_past_input =
                     self.ceil_mode && outputs > 0 && (outputs - 1) * stride >= before + len;
                 (before, after, outputs - usize::from(starts_past_input))

@@ -48,19 +48,26 @@ impl Split {
     ///
     /// `cycles` estimates the time for a block of a given size. What it charges for data that
     /// blocks share, such as weights or overlapping windows, steers the choice of axis. Rows win ties.
+    #[inline]
     pub fn new(
         cx: &Context,
         output: &ImagesMut<'_>,
         grain: [usize; 3],
         cycles: impl Fn([usize; 3]) -> f32,
     ) -> Self {
-        let (batch, size) = (output.count(), output.size());
-        let whole = Self { workers: 1, size, grain, parts: [1; 3] };
+        let whole = Self { workers: 1, size: output.size(), grain, parts: [1; 3] };
         if cx.threads() == 1 || output.is_empty() {
-            return whole;
+            whole
+        } else {
+            whole.among(cx.threads(), output, &cycles)
         }
+    }
+
+    /// The best grid for up to `threads`.
+    fn among(self, threads: usize, output: &ImagesMut<'_>, cycles: &dyn Fn([usize; 3]) -> f32) -> Self {
+        let (whole @ Self { size, grain, .. }, batch) = (self, output.count());
         let total = batch as f32 * cycles(size);
-        let workers = workers_for(total, cx.threads());
+        let workers = workers_for(total, threads);
         if workers == 1 || batch >= 8 * workers {
             return Self { workers, ..whole };
         }
@@ -97,7 +104,14 @@ impl Split {
         best.1
     }
 
+    /// Whether each image is one block.
+    #[inline]
+    pub fn is_whole(&self) -> bool {
+        self.blocks() == 1
+    }
+
     /// The size of the largest block.
+    #[inline]
     pub fn largest(&self) -> [usize; 3] {
         [0, 1, 2].map(|axis| self.range(axis, 0).len())
     }
@@ -128,11 +142,21 @@ impl Split {
         let [rows, columns, channels] = self.parts;
         let output = &*output;
         cx.for_each(self.workers, tasks, scratch_bytes, |index, scratch| {
+            // Most calls have one block an image, and a small one would notice the divisions.
+            let [image, row, column, channel] = match self.is_whole() {
+                true => [index, 0, 0, 0],
+                false => [
+                    index / channels / columns / rows,
+                    index / channels / columns % rows,
+                    index / channels % columns,
+                    index % channels,
+                ],
+            };
             let block = Block {
-                image: index / channels / columns / rows,
-                rows: self.range(0, index / channels / columns % rows),
-                columns: self.range(1, index / channels % columns),
-                channels: self.range(2, index % channels),
+                image,
+                rows: self.range(0, row),
+                columns: self.range(1, column),
+                channels: self.range(2, channel),
             };
             // SAFETY: `output` is borrowed exclusively, each index comes once, and the image is cut
             // down at once to a block that overlaps no other.

@@ -12,6 +12,13 @@ pub(crate) type Images<'a> = Batch<&'a ()>;
 /// Images to read and write.
 pub(crate) type ImagesMut<'a> = Batch<&'a mut ()>;
 
+/// Two axes of a batch that become one.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Fold {
+    BatchIntoRows,
+    RowsIntoColumns,
+}
+
 /// Images of one size, a fixed distance apart.
 #[derive(Clone, Copy)]
 pub(crate) struct Batch<Borrow> {
@@ -24,10 +31,11 @@ pub(crate) struct Batch<Borrow> {
 
 impl<Borrow> Batch<Borrow> {
     /// Views the argument `name`, which must hold `[batch, channels, height, width]` in `layout`.
+    #[inline]
     pub fn new(name: &str, tensor: AnyView<Borrow>, layout: Layout, dims: [usize; 4]) -> Result<Self> {
         let (shape, expected) = (tensor.shape(), layout.shape(dims)?);
         ensure!(
-            *shape == expected,
+            shape.equals(&expected),
             Shape,
             "{name} has shape {shape:?}, but must have {expected:?} ({layout})"
         );
@@ -66,6 +74,34 @@ impl<Borrow> Batch<Borrow> {
     pub fn get(&self, index: usize) -> Image<'_> {
         // SAFETY: the result borrows `self`.
         unsafe { self.stored(index) }.select(0..self.channels)
+    }
+
+    /// Whether the outer axis has several elements, and continues the inner one.
+    #[inline]
+    pub fn can_fold(&self, fold: Fold) -> bool {
+        let (height, row) = (self.first.height(), self.first.strides().row);
+        match fold {
+            Fold::BatchIntoRows => {
+                self.count > 1 && (height == 1 || self.stride == row.wrapping_mul(height as isize))
+            }
+            Fold::RowsIntoColumns => height > 1 && self.first.can_flatten(),
+        }
+    }
+
+    /// Panics unless [`Self::can_fold`].
+    #[inline]
+    pub fn fold(&mut self, fold: Fold) {
+        assert!(self.can_fold(fold));
+        // SAFETY: this view replaces the one that it comes from.
+        let first: ImageView<Borrow> = unsafe { self.first.alias(0) };
+        if fold == Fold::RowsIntoColumns {
+            return self.first = first.flatten();
+        }
+        let ([height, width, channels], strides) = (first.size(), first.strides());
+        let strides = ImageStrides { row: if height == 1 { self.stride } else { strides.row }, ..strides };
+        let size = [std::mem::replace(&mut self.count, 1) * height, width, channels];
+        // SAFETY: the rows of all the images lie evenly apart, so these are the same elements.
+        self.first = unsafe { ImageView::from_raw_parts(first.first_byte(), first.dtype(), size, strides) };
     }
 
     /// An image with its spare lanes.

@@ -86,10 +86,12 @@ fn scratch_does_not_grow_with_the_image() {
 #[test]
 fn a_small_image_takes_little_scratch() {
     let mut cx = Context::new();
-    let conv = zeros([1, 2048, 3, 3], 1, Layout::Nhwc, &cx);
+    let weights = Tensor::<f32>::zeros(&[64, 2048, 3, 3]).unwrap();
+    let builder = Conv2d::builder(&weights).padding(Padding::all(1)).layout(Layout::Nhwc);
+    let conv = builder.input_size_hint([256; 2]).build(&cx).unwrap();
     assert!(conv.uses_winograd());
     let x = Tensor::<f32>::zeros(&[1, 2, 2, 2048]).unwrap();
-    conv.run(&mut cx, &x, &mut Tensor::zeros(&[1, 2, 2, 1]).unwrap()).unwrap();
+    conv.run(&mut cx, &x, &mut Tensor::zeros(&[1, 2, 2, 64]).unwrap()).unwrap();
     assert!(cx.scratch_bytes() < 3 << 20, "{} bytes", cx.scratch_bytes());
 }
 

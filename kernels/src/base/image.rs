@@ -233,6 +233,13 @@ impl<Borrow> ImageView<Borrow> {
         self.crop(first[0].min(height)..height, first[1].min(width)..width).step_by(steps[0], steps[1])
     }
 
+    /// The same pixels, with rows and columns swapped.
+    #[inline]
+    pub fn transposed(self) -> Self {
+        let strides = ImageStrides { row: self.strides.column, column: self.strides.row, ..self.strides };
+        Self { height: self.width, width: self.height, strides, ..self }
+    }
+
     /// Whether each row starts where the one before would continue, so that [`Self::flatten`] works.
     #[inline]
     pub fn can_flatten(&self) -> bool {

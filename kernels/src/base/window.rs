@@ -118,6 +118,12 @@ impl Window {
         self.y.size.saturating_mul(self.x.size)
     }
 
+    /// The window as it lies on a transposed image.
+    #[inline]
+    pub fn transposed(&self) -> Self {
+        Self { y: self.x, x: self.y }
+    }
+
     /// The window for the outputs from row `y` and column `x` on.
     #[inline]
     pub fn from(&self, y: usize, x: usize) -> Self {

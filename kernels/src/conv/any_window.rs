@@ -7,13 +7,14 @@ use std::ops::Range;
 use pulp::{Simd, WithSimd};
 
 use super::regions::{Block, Region, for_each_block};
+use super::upcoming::{Stretch, Upcoming};
 use super::{ConvTask, Filter};
 use crate::base::order::conv::{CHUNK, direct_cycles};
 use crate::base::tuning::conv as tuning;
-use crate::base::{Arrangement, Clamp, DType, Image, ImageMut, Scratch, parts};
+use crate::base::{Arrangement, Clamp, DType, Image, ImageMut, Scratch, Window, parts};
 use crate::elementwise::copy_image;
 use crate::gemm::{
-    BURST, Lookahead, MAX_WIDTH, NO_BIAS, Panels, Product, ROW_GRAIN, Row, Run, STEPS_PER_FETCH, TileState,
+    BURST, MAX_WIDTH, NO_BIAS, Panels, Product, ROW_GRAIN, Row, Run, STEPS_PER_FETCH, TileState,
     paired_position, tallest,
 };
 use crate::simd::{Capable, Kernel, Target};
@@ -26,20 +27,29 @@ pub(super) struct Direct {
     pub filter: Filter,
     pub paired: bool,
     pub panels: Panels,
+    /// The most pixels in a block.
+    pub block_pixels: usize,
 }
 
 impl Direct {
     pub fn new(target: Target, filter: Filter, may_pair: bool) -> Self {
-        let paired =
-            may_pair && !target.is_scalar() && Self::cycles(&filter, true) < Self::cycles(&filter, false);
+        let paired = may_pair
+            && !target.is_scalar()
+            && Self::pixel_cycles(&filter, true) < Self::pixel_cycles(&filter, false);
         let panels = Panels::new([filter.groups, filter.outputs], target, paired);
-        Self { target, filter, paired, panels }
+        let layer = Self { target, filter, paired, panels, block_pixels: 0 };
+        Self { block_pixels: layer.best_block(), ..layer }
     }
 
     /// The modelled time for one group's pixel.
-    pub fn cycles(filter: &Filter, paired: bool) -> f32 {
+    fn pixel_cycles(filter: &Filter, paired: bool) -> f32 {
         let possible = !paired || filter.inputs.is_multiple_of(2);
         if possible { direct_cycles(filter.depth(), filter.outputs, paired) } else { f32::INFINITY }
+    }
+
+    /// The same, paired or not.
+    pub fn best_pixel_cycles(filter: &Filter) -> f32 {
+        Self::pixel_cycles(filter, true).min(Self::pixel_cycles(filter, false))
     }
 
     /// Whether the weights stay in the second-level cache from block to block.
@@ -53,9 +63,10 @@ impl Direct {
     }
 
     fn steps(&self) -> usize {
-        self.filter.depth() / self.stride()
+        self.filter.depth() >> usize::from(self.paired)
     }
 
+    #[inline]
     pub fn packed_len(&self) -> usize {
         self.panels.total_pitch().saturating_mul(1 + self.steps())
     }
@@ -121,8 +132,8 @@ impl Direct {
             && (output.is(Arrangement::Interleaved) || self.reaches_quads(output, self.filter.outputs))
     }
 
-    /// The most pixels in a block. Weights that come from afar are best spread over many.
-    pub fn block_pixels(&self) -> usize {
+    /// Weights that come from afar are best spread over many pixels.
+    fn best_block(&self) -> usize {
         let caches = self.target.caches();
         if self.is_cached() {
             // The input stays in the first-level cache from panel to panel.
@@ -131,12 +142,12 @@ impl Direct {
         }
         let per_pixel =
             self.filter.inputs * self.filter.window.y.stride.min(2) * self.filter.window.x.stride.min(2);
-        (tuning::large_block(caches) / per_pixel / ROW_GRAIN).clamp(4, 36) * ROW_GRAIN
+        (tuning::large_block(caches) / (per_pixel + self.filter.outputs) / ROW_GRAIN).clamp(4, 36) * ROW_GRAIN
     }
 
     pub fn scratch_bytes(&self) -> usize {
         Scratch::bytes_for::<isize>(self.steps())
-            + Scratch::bytes_for::<Row>(self.block_pixels())
+            + Scratch::bytes_for::<Row>(self.block_pixels)
             + Scratch::bytes_for::<Run>(self.filter.window.y.size)
             + TileState::SCRATCH_BYTES
     }
@@ -146,18 +157,20 @@ impl Direct {
         assert!(packed.len() == self.packed_len() && self.can_read(&task.input));
         let input = task.input;
         let offsets = scratch.take::<isize>(self.steps());
-        self.fill_offsets(&input, offsets);
+        assert!(self.filter.takes(&task.window));
+        self.fill_offsets(&input, &task.window, offsets);
 
         let sink = Sink::new(&mut task.output, task.addend, clamp);
         let output = task.output.view();
         assert!(self.can_write(&output));
-        let (rows, runs) = (scratch.take(self.block_pixels()), scratch.take(task.window.y.size));
+        let (rows, runs) = (scratch.take(self.block_pixels), scratch.take(task.window.y.size));
         let (channels, state) =
             (task.first_channel..task.first_channel + output.channels(), TileState::new(&mut scratch));
         let mut call = DirectPass {
             direct: self,
             packed,
             input,
+            tap_distance: input.strides().column.wrapping_mul(task.window.x.dilation as isize),
             output,
             channels,
             sink,
@@ -172,9 +185,9 @@ impl Direct {
     }
 
     /// The distance of each step's input from the first channel under the window's first tap.
-    fn fill_offsets(&self, input: &Image<'_>, offsets: &mut [isize]) {
-        let (window, strides) = (self.filter.window, input.strides());
-        let (first_tap, rest) = offsets.split_at_mut(self.filter.inputs / self.stride());
+    fn fill_offsets(&self, input: &Image<'_>, window: &Window, offsets: &mut [isize]) {
+        let strides = input.strides();
+        let (first_tap, rest) = offsets.split_at_mut(self.filter.inputs >> usize::from(self.paired));
         let interleaved = input.is(Arrangement::Interleaved);
         for (step, offset) in first_tap.iter_mut().enumerate() {
             let channel = step * self.stride();
@@ -197,6 +210,8 @@ struct DirectPass<'a> {
     direct: &'a Direct,
     packed: &'a [f32],
     input: Image<'a>,
+    /// Between the inputs of neighbouring taps in a row.
+    tap_distance: isize,
     output: Image<'a>,
     channels: Range<usize>,
     sink: Sink,
@@ -215,7 +230,7 @@ impl WithSimd for DirectBlock<'_, '_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self(call, block) = self;
-        let Direct { target, filter, paired, panels } = *call.direct;
+        let Direct { filter, paired, panels, .. } = *call.direct;
         let (steps, chunk) = (call.offsets.len(), CHUNK >> usize::from(paired));
         let per_tap = filter.inputs >> usize::from(paired);
         let quad_stride =
@@ -224,27 +239,22 @@ impl WithSimd for DirectBlock<'_, '_> {
         let taps_are_bursts =
             filter.inputs.is_multiple_of(BURST) && (adjacent || call.input.strides().lane == 1);
         // Otherwise a run ends with its row of taps, in case that is one piece of memory.
-        let tap_distance = call.input.strides().column.wrapping_mul(filter.window.x.dilation as isize);
-        let row_is_adjacent = filter.window.x.size == 1 || tap_distance == filter.inputs as isize;
-        let bursts = taps_are_bursts || adjacent && row_is_adjacent;
+        let row_is_adjacent = filter.window.x.size == 1 || call.tap_distance == filter.inputs as isize;
+        let row_len = filter.window.x.size * filter.inputs;
+        let row_repays = row_len.is_multiple_of(BURST) || row_len >= tuning::SHORTEST_RAGGED_RUN;
+        let bursts = taps_are_bursts || adjacent && row_is_adjacent && row_repays;
         // In a network, even small weights have left the cache since the last call.
         let streamed = std::mem::take(&mut call.is_cold) || !call.direct.is_cached();
         let tiles = block.rows.len().div_ceil(tallest(S::CAPABILITIES, panels.vectors()));
 
-        if !streamed && adjacent {
-            // Weights that stay in cache leave the lookahead to the inputs that follow this block's.
-            let [first, last] = [0, block.rows.len() - 1].map(|row| block.rows[row][0]);
-            let next = call
-                .input
-                .address::<f32>(0, 0, 0)
-                .wrapping_offset(last.wrapping_add(call.offsets[steps - 1]));
-            let fetches = call.channels.len().div_ceil(panels.width) * tiles * steps / STEPS_PER_FETCH;
-            call.state.ahead = Lookahead::new(
-                next,
-                last.abs_diff(first).min(tuning::cached_weights(target.caches())),
-                fetches,
-            );
-        }
+        let [first, last] = [block.rows[0], block.rows[block.rows.len() - 1]];
+        let last_tap = call.offsets[steps - 1];
+        let images = [
+            Stretch::after(&call.input, first[0].wrapping_add(last_tap)..last[0].wrapping_add(last_tap)),
+            Stretch::after(&call.output, first[1]..last[1]),
+        ];
+        let passes = call.channels.len().div_ceil(panels.width.min(filter.outputs)) * steps.div_ceil(chunk);
+        let mut upcoming = Upcoming::new(if streamed { call.packed } else { &[] }, images, passes);
         for panel in panels.within(call.channels.clone()) {
             let (bias, weights) = call.packed[panel.start * (1 + steps)..].split_at(panel.pitch);
             let input = call.input.address(0, 0, panel.group * filter.inputs);
@@ -252,14 +262,11 @@ impl WithSimd for DirectBlock<'_, '_> {
                 call.sink.offset(call.output.channel_offset(panel.channels.start - call.channels.start));
             for first in (0..steps).step_by(chunk) {
                 let end = steps.min(first + chunk);
-                if streamed {
-                    let next = weights[end * panel.pitch..].as_ptr();
-                    call.state.ahead = Lookahead::new(
-                        next,
-                        (end - first) * panel.pitch,
-                        (end - first) * tiles / STEPS_PER_FETCH,
-                    );
-                }
+                // The next chunk is the rest of this panel, or starts the next one.
+                let (next, len) =
+                    (weights[end * panel.pitch..].as_ptr(), if end < steps { steps - end } else { steps });
+                let next = next..next.wrapping_add(len.min(chunk) * panel.pitch);
+                call.state.ahead = upcoming.for_pass(next, (end - first) * tiles / STEPS_PER_FETCH);
                 for Region { rows, taps: [ys, xs] } in block.regions {
                     let mut count = 0;
                     for y in ys.clone() {

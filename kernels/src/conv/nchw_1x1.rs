@@ -26,15 +26,18 @@ fn can_reach(image: &Image<'_>) -> bool {
 }
 
 /// Whether the images can be reached, and idle lanes cost less than transposing, in tasks of `size`.
-pub(super) fn pays(direct: &Direct, images: [Image<'_>; 2], size: [usize; 2]) -> bool {
+pub(super) fn pays(direct: &Direct, images: &[Image<'_>; 2], size: [usize; 2]) -> bool {
+    // Equal sizes rule out padding.
+    let reachable = images.iter().all(can_reach) && images[0].size()[..2] == images[1].size()[..2];
+    if !reachable || !fits(&direct.filter) || direct.paired {
+        return false;
+    }
     let (lanes, cached) = (direct.target.lanes(), tuning::cached_weights(direct.target.caches()));
     let Filter { inputs, outputs, .. } = direct.filter;
     let flat = images.iter().all(|image| image.can_flatten() && image.width() == size[1]);
     let pixels = if flat { size[0] * size[1] } else { size[1] };
     let transposing = 16.0 / inputs as f32 + 16.0 / outputs as f32;
-    // Equal sizes rule out padding.
-    let reachable = images.iter().all(can_reach) && images[0].size()[..2] == images[1].size()[..2];
-    (fits(&direct.filter) && !direct.paired && reachable && direct.packed_len() <= 2 * cached)
+    direct.packed_len() <= 2 * cached
         && (pixels.next_multiple_of(lanes) as f32) < pixels as f32 * (1.0 + transposing)
 }
 

@@ -9,7 +9,8 @@ use pulp::{Simd, WithSimd};
 
 use super::regions::{Block, Region, for_each_block};
 use super::{ConvTask, Filter};
-use crate::base::{Clamp, Image, MAX_LANES, Scratch};
+use crate::base::order::conv::small_group_cycles;
+use crate::base::{Clamp, Image, MAX_LANES, Scratch, Window};
 use crate::gemm::{ROW_GRAIN, Row};
 use crate::simd::{Capable, F32s, Kernel, Target};
 use crate::stage::Sink;
@@ -29,11 +30,17 @@ impl SmallGroups {
     pub const SCRATCH_BYTES: usize = Scratch::bytes_for::<Row>(Self::BLOCK_PIXELS);
 
     /// The channels are a multiple of eight, so only a target with cheap masks is left with half a vector.
+    fn fits(&Filter { groups, inputs, outputs, .. }: &Filter) -> bool {
+        groups > 1 && inputs == outputs && matches!(inputs, 4 | 8) && (groups * inputs).is_multiple_of(8)
+    }
+
     pub fn new(target: Target, filter: Filter) -> Option<Self> {
-        let Filter { groups, inputs, outputs, .. } = filter;
-        let small = inputs == outputs && matches!(inputs, 4 | 8);
-        (!target.is_scalar() && groups > 1 && small && (groups * inputs).is_multiple_of(8))
-            .then_some(Self { filter, target })
+        (!target.is_scalar() && Self::fits(&filter)).then_some(Self { filter, target })
+    }
+
+    /// The modelled time for one group's pixel.
+    pub fn pixel_cycles(filter: &Filter) -> f32 {
+        if Self::fits(filter) { small_group_cycles(filter.depth(), filter.outputs) } else { f32::INFINITY }
     }
 
     /// The packed elements for one vector of channels.
@@ -65,13 +72,14 @@ impl SmallGroups {
     pub fn run(&self, packed: &[f32], mut task: ConvTask<'_>, clamp: Clamp, mut scratch: Scratch<'_>) {
         let sink = Sink::new(&mut task.output, task.addend, clamp);
         let (input, output, first) = (task.input, task.output.view(), task.first_channel);
-        assert!(packed.len() == self.packed_len());
+        assert!(packed.len() == self.packed_len() && self.filter.takes(&task.window));
         assert!(input.is_interleaved_f32() && output.is_interleaved_f32());
         assert!(first.is_multiple_of(MAX_LANES) && output.channels().is_multiple_of(8));
         let input = input.select(first..first + output.channels());
         let packed = &packed[first / self.target.lanes() * self.pitch()..];
         for_each_block(task.window, [input, output], scratch.take(Self::BLOCK_PIXELS), &mut |block| {
-            GroupsBlock { layer: self, packed, input, sink, block }.dispatch(self.target);
+            GroupsBlock { layer: self, packed, input, window: task.window, sink, block }
+                .dispatch(self.target);
         });
     }
 }
@@ -81,6 +89,7 @@ struct GroupsBlock<'a> {
     layer: &'a SmallGroups,
     packed: &'a [f32],
     input: Image<'a>,
+    window: Window,
     sink: Sink,
     block: Block<'a>,
 }
@@ -152,7 +161,7 @@ impl GroupsBlock<'_> {
         [channel, len]: [usize; 2],
         tile: usize,
     ) -> [F32s<S>; HEIGHT] {
-        let (window, strides, lanes) = (self.layer.filter.window, self.input.strides(), S::F32_LANES);
+        let (window, strides, lanes) = (self.window, self.input.strides(), S::F32_LANES);
         let down = strides.row.wrapping_mul(window.y.dilation as isize);
         let right = strides.column.wrapping_mul(window.x.dilation as isize);
         let first = channel / lanes * self.layer.pitch() + (1 + tile * window.taps() * DIAGONALS) * lanes;

@@ -13,6 +13,9 @@ pub(crate) struct Lookahead {
 }
 
 impl Lookahead {
+    /// Stays on a line that tiles read anyway.
+    pub const IDLE: Self = Self { next: super::NO_BIAS.as_ptr().cast(), bytes_per_step: 0 };
+
     /// Covers `len` elements from `first` in the course of `steps`, at no more than a line a step.
     #[inline(always)]
     pub fn new(first: *const f32, len: usize, steps: usize) -> Self {

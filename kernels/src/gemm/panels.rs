@@ -56,6 +56,7 @@ impl Panels {
     }
 
     /// The sum of all pitches.
+    #[inline]
     pub fn total_pitch(&self) -> usize {
         self.groups.saturating_mul(self.pitch(self.outputs))
     }
@@ -65,6 +66,7 @@ impl Panels {
         ((channels + self.per_vector - 1) >> self.per_vector.trailing_zeros()) * self.lanes
     }
 
+    #[inline(always)]
     pub fn all(&self) -> impl Iterator<Item = Panel> + Clone + use<> {
         self.within(0..self.groups * self.outputs)
     }
@@ -73,10 +75,13 @@ impl Panels {
     #[inline(always)]
     pub fn within(&self, channels: Range<usize>) -> impl Iterator<Item = Panel> + Clone + use<> {
         let (panels, total) = (*self, self.groups * self.outputs);
-        assert!(channels.start.is_multiple_of(self.grain()) && channels.end <= total);
-        assert!(channels.end.is_multiple_of(self.grain()) || channels.end == total);
-        let (mut group, mut first) = (channels.start / self.outputs, channels.start);
-        let mut start = group * self.pitch(self.outputs) + self.pitch(first % self.outputs);
+        assert!(
+            channels.end <= total && (channels.start == 0 || channels.start.is_multiple_of(self.grain()))
+        );
+        assert!(channels.end == total || channels.end.is_multiple_of(self.grain()));
+        let mut first = channels.start;
+        let mut group = if self.groups == 1 { 0 } else { first / self.outputs };
+        let mut start = group * self.pitch(self.outputs) + self.pitch(first - group * self.outputs);
         std::iter::from_fn(move || {
             (first < channels.end).then(|| {
                 let group_end = (group + 1) * panels.outputs;

@@ -3,7 +3,7 @@
 use pulp::{Simd, WithSimd};
 
 use super::lookahead::Lookahead;
-use super::product::{MAX_WIDTH, NO_BIAS, Product, Row};
+use super::product::{MAX_WIDTH, Product, Row};
 use super::shapes::{has_height, tallest};
 use super::tile::{Spilled, TURN, Tile};
 use crate::base::Scratch;
@@ -21,8 +21,7 @@ impl<'a> TileState<'a> {
     #[inline(always)]
     pub fn new(scratch: &mut Scratch<'a>) -> Self {
         let spilled = scratch.take::<f32>(size_of::<Spilled>() / 4).as_chunks_mut().0;
-        let ahead = Lookahead::new(NO_BIAS.as_ptr(), 0, 1);
-        Self { ahead, spilled: spilled.try_into().expect("the length is that of the type") }
+        Self { ahead: Lookahead::IDLE, spilled: spilled.try_into().expect("the length is that of the type") }
     }
 }
 

@@ -12,6 +12,17 @@ use crate::stage::Sink;
 /// The steps that one turn of the inner loop takes, where the inputs come in bursts.
 pub(super) const TURN: usize = 4;
 
+/// Adds the two lanes of each column in a row of a paired product. The results fill its first half.
+#[inline(always)]
+pub(crate) fn join_pairs<S: Simd, const VECTORS: usize>(row: &mut [F32s<S>; VECTORS]) {
+    for j in 0..VECTORS.div_ceil(2) {
+        row[j] = match row.get(2 * j + 1) {
+            Some(crossed) => row[2 * j] + crossed.exchange::<1>(),
+            None => row[2 * j].add_pairs(),
+        };
+    }
+}
+
 /// Sums in registers.
 ///
 /// Each unsafe method is given a product that meets the conditions of [`Product::compute`], some of its
@@ -87,30 +98,29 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
                             inputs[i] = in_register(inputs[i].wrapping_offset(step));
                         }
                     }
+                    // Narrow tiles have no load slot to spare. Between steps, a fetch would make the
+                    // compiler load all that precedes it first, and spill it.
+                    for _ in 0..if VECTORS > 1 { TURN / STEPS_PER_FETCH } else { 0 } {
+                        ahead.step();
+                    }
                     for k in 0..TURN {
                         let offset =
                             offsets[k - k % burst].wrapping_sub(moved) + (k % burst * BURST / burst) as isize;
                         Self::add_step(&mut sums, &inputs, offset, panel.add(k * pitch));
-                        // Narrow tiles have no load slot to spare.
-                        if VECTORS > 1 && k % STEPS_PER_FETCH == 0 {
-                            ahead.step();
-                        }
                     }
                     panel = panel.add(TURN * pitch);
                 }
                 for &offset in rest {
+                    if VECTORS > 1 {
+                        ahead.step();
+                    }
                     Self::add_step(&mut sums, &inputs, offset.wrapping_sub(moved), panel);
                     panel = panel.add(pitch);
                 }
             }
             if PAIRED {
                 for row in &mut sums {
-                    for j in 0..Self::RESULTS {
-                        row[j] = match row.get(2 * j + 1) {
-                            Some(crossed) => row[2 * j] + crossed.exchange::<1>(),
-                            None => row[2 * j].add_pairs(),
-                        };
-                    }
+                    join_pairs(row);
                 }
             }
             Self(sums)

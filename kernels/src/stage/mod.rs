@@ -3,17 +3,19 @@
 //!
 //! ```text
 //! for piece in output:                     staging.rs
-//!     input = stage_input(part of input)   if the kernel cannot read it where it lies
+//!     input = stage_taps(part of input)    input.rs, if the kernel cannot read it where it lies
 //!     sums  = kernel(input)                clamped in registers, by a Sink
 //!     piece = activation(sums + addend)    epilogue.rs, for whatever the kernel has left
 //! ```
 
 mod epilogue;
+mod input;
 mod sink;
 mod staging;
 mod task;
 
 pub(crate) use epilogue::{Epilogue, Piece, Writer};
+pub(crate) use input::{stage_input, stage_taps, staged_taps_size};
 pub(crate) use sink::Sink;
-pub(crate) use staging::{Staging, stage_input};
+pub(crate) use staging::Staging;
 pub use task::ChannelwiseTask;

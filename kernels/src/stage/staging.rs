@@ -1,9 +1,7 @@
 //! The loop over an output's pieces.
 
 use super::{Epilogue, Piece};
-use crate::base::{Addend, Arrangement, Image, ImageMut, Scratch, parts};
-use crate::elementwise::copy_image;
-use crate::simd::Target;
+use crate::base::{Addend, Image, ImageMut, Scratch, parts};
 
 /// How an output is cut, and what follows the kernel on each piece.
 #[derive(Clone, Copy, Debug)]
@@ -43,17 +41,4 @@ impl Staging {
             }
         }
     }
-}
-
-/// Copies `input` to dense `f32` in `arrangement`, which it takes from `scratch`.
-pub(crate) fn stage_input<'a>(
-    target: Target,
-    input: Image<'_>,
-    arrangement: Arrangement,
-    scratch: &mut Scratch<'a>,
-) -> Image<'a> {
-    let memory = scratch.take::<f32>(ImageMut::dense_len(input.size(), arrangement));
-    let mut staged = ImageMut::dense(memory, input.size(), arrangement);
-    copy_image(target, input, staged.reborrow());
-    staged.into_shared()
 }

@@ -88,7 +88,9 @@ impl<'a> Conv2dBuilder<'a> {
         Self { activation, ..self }
     }
 
-    /// The likely height and width of the input, to steer the choice of algorithm. Any size still runs.
+    /// The likely height and width of the input, to steer the choice of algorithm. Any size still runs,
+    /// though a much smaller one may run slowly. Without a hint, a [Winograd](Conv2d#winograd) layer packs
+    /// its weights in two forms, and each call takes the faster.
     pub fn input_size_hint(self, size: [usize; 2]) -> Self {
         Self { size_hint: Some(size), ..self }
     }

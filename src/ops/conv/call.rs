@@ -1,11 +1,11 @@
 //! What [`Conv2d`](super::Conv2d) hands to an algorithm, once it has checked everything.
 
-use kernlet_kernels::base::{Activation, Addend, Window};
+use kernlet_kernels::base::{Activation, Addend, Axis, Window};
 use kernlet_kernels::simd::Target;
 
 use crate::Layout;
 use crate::ops::window::WindowSpec;
-use crate::tensor::{Images, ImagesMut};
+use crate::tensor::{Fold, Images, ImagesMut};
 
 /// A layer to prepare. None of its sizes is zero.
 pub(super) struct Layer<'a> {
@@ -32,4 +32,33 @@ pub(super) struct Convolution<'a, 'y> {
     pub window: Window,
     pub addend: Addend<Images<'a>>,
     pub activation: Activation,
+}
+
+impl Convolution<'_, '_> {
+    /// Where the window does not tell them apart, makes one axis of the batch, the rows and the columns,
+    /// as far as the strides allow. A kernel then sees many small images as a large one.
+    #[inline]
+    pub fn fold(&mut self) {
+        let [input, output] = [self.input.size(), self.output.size()];
+        let is_plain = |axis: usize, window: Axis| window == Axis::POINT && input[axis] == output[axis];
+        if !is_plain(0, self.window.y) {
+            return;
+        }
+        let along_rows = is_plain(1, self.window.x);
+        for axis in [Fold::RowsIntoColumns, Fold::BatchIntoRows, Fold::RowsIntoColumns] {
+            let addend_can =
+                if let Addend::Tensor(addend) = &self.addend { addend.can_fold(axis) } else { true };
+            if (along_rows || axis == Fold::BatchIntoRows)
+                && self.output.can_fold(axis)
+                && self.input.can_fold(axis)
+                && addend_can
+            {
+                self.input.fold(axis);
+                self.output.fold(axis);
+                if let Addend::Tensor(addend) = &mut self.addend {
+                    addend.fold(axis);
+                }
+            }
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kernlet_kernels::conv::{ConvPlan, ConvTask, Filter, Preferences};
+use kernlet_kernels::conv::{ConvPlan, ConvTask, DenseKernel, Filter, Preferences, Problem};
 
 use super::call::{Convolution, Layer};
 use crate::aligned::Aligned;
@@ -12,35 +12,82 @@ use crate::{Context, Layout, Result};
 
 #[derive(Clone)]
 pub(super) struct Dense {
+    main: Arc<Form>,
+    /// The direct form of a Winograd layer without a hint, for maps that do not fill its tiles.
+    fallback: Option<Arc<Form>>,
+}
+
+/// An algorithm, and the weights as it reads them.
+struct Form {
     plan: ConvPlan,
-    packed: Arc<Aligned<f32>>,
+    packed: Aligned<f32>,
 }
 
 impl Dense {
     pub fn new(layer: &Layer<'_>) -> Result<Self> {
         let Layer { groups, spec, .. } = *layer;
         let (inputs, outputs) = (layer.in_channels / groups, layer.out_channels / groups);
-        let preferences = Preferences {
-            output_size: layer.size_hint.and_then(|size| spec.place(size).ok()).map(|placed| placed.output),
-            direct_only: layer.direct_only,
-            planar: [layer.input_layout, layer.output_layout] == [Layout::Nchw; 2],
-        };
         let filter = Filter { groups, inputs, outputs, window: spec.unpadded() };
-        let plan = ConvPlan::new(layer.target, filter, preferences);
-        let mut packed = Aligned::zeros_in_huge_pages(plan.packed_len())?;
-        plan.pack(layer.weights, layer.bias, &mut packed);
-        Ok(Self { plan, packed: Arc::new(packed) })
+        let problem = layer.size_hint.and_then(|input| {
+            spec.place(input).ok().map(|placed| Problem {
+                window: placed.window,
+                input,
+                output: placed.output,
+            })
+        });
+        let planar = [layer.input_layout, layer.output_layout] == [Layout::Nchw; 2];
+        let form = |direct_only| {
+            Form::new(
+                ConvPlan::new(layer.target, filter, Preferences { problem, direct_only, planar }),
+                layer,
+            )
+        };
+        let main = form(layer.direct_only)?;
+        let fallback = (main.plan.is_winograd() && problem.is_none()).then(|| form(true)).transpose()?;
+        Ok(Self { main, fallback })
     }
 
     pub fn is_winograd(&self) -> bool {
-        self.plan.is_winograd()
+        self.main.plan.is_winograd()
     }
 
-    pub fn run(&self, cx: &mut Context, convolution: Convolution<'_, '_>) -> Result<()> {
-        let (Self { plan, packed }, Convolution { input, output, window, addend, activation }) =
-            (self, convolution);
+    #[inline]
+    pub fn run(&self, cx: &mut Context, mut call: Convolution<'_, '_>) -> Result<()> {
+        let [input, output] =
+            [call.input.size(), call.output.size()].map(|[height, width, _]| [height, width]);
+        let form = match &self.fallback {
+            Some(direct) if !self.main.plan.beats_direct(&Problem { window: call.window, input, output }) => {
+                direct
+            }
+            _ => &self.main,
+        };
+        // The form is chosen first, so that no value depends on the batch or the strides.
+        call.fold();
+        form.run(cx, call)
+    }
+}
+
+impl Form {
+    fn new(plan: ConvPlan, layer: &Layer<'_>) -> Result<Arc<Self>> {
+        let mut packed = Aligned::zeros_in_huge_pages(plan.packed_len())?;
+        plan.pack(layer.weights, layer.bias, &mut packed, &mut Aligned::zeros(plan.spare_len())?);
+        Ok(Arc::new(Self { plan, packed }))
+    }
+
+    #[inline]
+    fn run(&self, cx: &mut Context, call: Convolution<'_, '_>) -> Result<()> {
+        let (Self { plan, packed }, Convolution { input, output, window, addend, activation }) = (self, call);
         let split = Split::new(cx, output, plan.grain(), |size| plan.cycles(size));
-        let call = plan.call([input.get(0), output.get(0)], split.largest(), activation);
+        if split.is_whole() && output.count() == 1 && output.size()[..2] == [1, 1] {
+            let addend = addend.map(|addend| addend.get(0));
+            let task =
+                ConvTask { input: input.get(0), window, addend, output: output.get_mut(0), first_channel: 0 };
+            if plan.run_one_pixel(packed, task, activation) {
+                cx.record(Selected::Dense(DenseKernel::OnePixel));
+                return Ok(());
+            }
+        }
+        let call = plan.call(&[input.get(0), output.get(0)], split.largest(), activation);
         cx.record(Selected::Dense(call.kernel));
         split.run(cx, output, plan.scratch_bytes(&call), |block, output, scratch| {
             let (input, window) =

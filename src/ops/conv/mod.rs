@@ -49,14 +49,17 @@ use crate::{Context, Float, Layout, Result, Shape, TensorMut, TensorRef};
 /// ```
 ///
 /// # Winograd
-/// A 3x3 layer with stride 1, a dilation of at most 8 and enough channels in a group uses Winograd's
-/// F(4x4, 3x3) unless it is built [`direct_only`](Conv2dBuilder::direct_only). That is two to three
-/// times faster, at a price:
+/// A layer with enough channels in a group uses Winograd's algorithm where that is faster, unless it is
+/// built [`direct_only`](Conv2dBuilder::direct_only). It computes a 3x3 window in patches of 4x4 outputs,
+/// up to three times as fast. Along one axis it serves any window of several taps, at any dilation or at
+/// stride 2, in tiles of four outputs and up to twice as fast. That has a price:
 ///
-/// - A NaN or an infinity spreads over the 4x4 outputs of each patch that holds it.
-/// - The packed weights are up to four times as large.
-/// - An output's error scales with `Σ|w| * max|x|`, over its filter and the 6x6 inputs of its patch, so a
-///   small output beside large inputs has fewer correct digits. With `c` input channels in a group it is
+/// - A NaN or an infinity spreads over the outputs of each patch or tile that reads it.
+/// - The packed weights are up to four times as large. A layer without an
+///   [`input_size_hint`](Conv2dBuilder::input_size_hint) also keeps its plain weights, for inputs too
+///   small to fill the tiles.
+/// - An output's error scales with `Σ|w| * max|x|`, over its filter and the inputs of its patch or tile, so
+///   a small output beside large inputs has fewer correct digits. With `c` input channels in a group it is
 ///   below `1e-5 * (c + 24)` of that. Only channels that round alike, such as copies of one plane, come
 ///   near the bound. On unrelated channels the error stays below `1e-5` of it.
 #[derive(Clone)]
@@ -84,7 +87,8 @@ impl Conv2d {
         Conv2dBuilder::new(weights.into().any())
     }
 
-    /// Whether the layer runs with [Winograd's algorithm](Self#winograd).
+    /// Whether the layer runs with [Winograd's algorithm](Self#winograd). Without a size hint, it does so
+    /// only on the inputs where that is faster.
     pub fn uses_winograd(&self) -> bool {
         matches!(&self.algorithm, Algorithm::Dense(dense) if dense.is_winograd())
     }

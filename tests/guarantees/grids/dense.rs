@@ -7,6 +7,7 @@ use crate::common::contexts;
 use crate::kernels::last_kernel;
 use crate::memory::{Arrangement, Placement};
 use crate::operators::conv::{Conv, Residual};
+use crate::operators::dense::line;
 use crate::operators::formulas::Fused;
 use crate::values::Type;
 
@@ -69,7 +70,7 @@ fn winograd_stays_within_its_bound() {
     for _ in 0..40 {
         let padding = [(); 4].map(|()| rng.usize(0..3));
         let (channels, input) =
-            ([rng.usize(16..40), rng.usize(26..70)], [rng.usize(3..15), rng.usize(3..15)]);
+            ([rng.usize(28..48), rng.usize(42..70)], [rng.usize(3..15), rng.usize(3..15)]);
         let (batch, groups) = (rng.usize(1..3), rng.usize(1..3));
         Conv { batch, groups, channels, input, padding, ..Conv::WINOGRAD }.varied(&mut rng).check();
     }
@@ -80,12 +81,75 @@ fn winograd_stays_within_its_bound() {
 }
 
 #[test]
+fn winograd_along_one_axis_with_any_taps_and_dilation() {
+    let mut rng = fastrand::Rng::with_seed(6);
+    for taps in 2..=16 {
+        for len in [1, 3, 4, 9, 23, 70] {
+            let (geometry, channels) =
+                (line(&mut rng, len, taps), if taps < 5 { [128, 112] } else { [48, 48] });
+            let conv = Conv::winograd(&mut rng, (Layout::Nhwc, Type::F32), channels, geometry);
+            Conv { groups: 1 + usize::from(len == 9 && taps > 6), ..conv.varied(&mut rng) }.check();
+        }
+    }
+    for (size, stride, dilation) in [(4, 1, 1), (5, 1, 2), (7, 1, 1), (3, 2, 1), (5, 2, 1), (7, 2, 1)] {
+        let conv = Conv {
+            channels: [if size == 3 { 128 } else { 64 }; 2],
+            input: [10, 13],
+            dilation: [dilation; 2],
+            ..Conv::WINOGRAD.square(size, stride)
+        };
+        conv.varied(&mut rng).check();
+    }
+}
+
+#[test]
+fn winograd_without_a_hint_leaves_small_maps_to_direct_convolution() {
+    for mut cx in contexts() {
+        for (input, is_winograd) in [([1, 1], false), ([1, 40], false), ([16, 16], true)] {
+            let trial = Conv { channels: [32, 32], input, hint: None, ..Conv::WINOGRAD }.trial();
+            run(&trial, &mut cx, Placement::PLAIN);
+            assert_eq!(last_kernel(&cx).unwrap().contains("Winograd"), is_winograd, "{input:?}");
+        }
+    }
+}
+
+#[test]
+fn batches_of_small_maps() {
+    let mut rng = fastrand::Rng::with_seed(7);
+    for channels in [[7, 70], [600, 24], [1100, 80], [64, 2]] {
+        for input in [[1, 1], [5, 1], [2, 3]] {
+            Conv { batch: 9, channels, input, ..Conv::POINTWISE }.varied(&mut rng).check();
+        }
+    }
+}
+
+#[test]
+fn windows_that_read_little_of_their_span() {
+    let mut rng = fastrand::Rng::with_seed(9);
+    for (groups, channels) in [(1, [10, 20]), (4, [4, 4]), (1, [20, 1])] {
+        for (stride, dilation) in [([1, 1], [30, 37]), ([9, 20], [1, 1]), ([7, 15], [3, 2])] {
+            let conv = Conv {
+                groups,
+                channels,
+                input: [33, 41],
+                window: [2, 2],
+                stride,
+                dilation,
+                padding: [1, 2, 0, 1],
+                ..Conv::POINTWISE
+            };
+            conv.varied(&mut rng).of(Type::F16).check();
+        }
+    }
+}
+
+#[test]
 fn compact_and_expanded_winograd_weights_give_the_same_values() {
     let hinted =
-        |hint| Conv { channels: [181, 170], input: [9, 14], hint: Some(hint), ..Conv::WINOGRAD }.trial();
+        |hint| Conv { channels: [275, 259], input: [9, 14], hint: Some(hint), ..Conv::WINOGRAD }.trial();
     for mut cx in contexts().filter(|cx| cx.target() != Target::Scalar) {
         let [compact, expanded] =
-            [([7, 7], "Winograd3x3SmallMaps"), ([56, 56], "Winograd3x3")].map(|(hint, kernel)| {
+            [([4, 16], "Winograd3x3SmallMaps"), ([56, 56], "Winograd3x3")].map(|(hint, kernel)| {
                 let output = run(&hinted(hint), &mut cx, Placement::PLAIN);
                 assert_eq!(last_kernel(&cx), Some(format!("Dense({kernel})")));
                 output
@@ -130,7 +194,7 @@ fn half_types_accumulate_in_f32() {
 #[test]
 fn channel_ranges_and_reversed_axes_give_the_same_values() {
     for conv in [Conv::POINTWISE, Conv::WINOGRAD] {
-        let trial = Conv { channels: [16, 32], residual: Residual::Given, ..conv }.trial();
+        let trial = Conv { channels: [32, 32], residual: Residual::Given, ..conv }.trial();
         check_arrangements(&trial, &[Arrangement::Pitched(1), Arrangement::Mirrored]);
     }
 }

@@ -11,7 +11,6 @@ use crate::common::{LAYOUTS, to_nchw};
 use crate::memory::Placed;
 use crate::values::{Expected, MOSTLY_F32, TYPES, Type, pick, with_type};
 
-pub const DENSE: Family = Family { draw: draw_dense, tails: dense_tails, large: large_dense };
 pub const DEPTHWISE: Family = Family { draw: draw_depthwise, tails: depthwise_tails, large: large_depthwise };
 
 /// The documented bound on Winograd's error, as a share of `Σ|w| * max|x|`.
@@ -68,7 +67,7 @@ impl Conv {
         winograd: false,
         hint: None,
     };
-    pub const WINOGRAD: Self = Self { winograd: true, ..Self::POINTWISE.square(3, 1) };
+    pub const WINOGRAD: Self = Self { winograd: true, hint: Some([256; 2]), ..Self::POINTWISE.square(3, 1) };
     pub const DEPTHWISE: Self = Self { groups: 20, channels: [1, 1], ..Self::POINTWISE.square(3, 1) };
 
     /// With a square window, padded by half its size.
@@ -93,7 +92,7 @@ impl Conv {
     }
 
     /// [`Self::varied`] once in each layout.
-    fn in_each_layout(self, rng: &mut Rng) -> [Self; 3] {
+    pub(super) fn in_each_layout(self, rng: &mut Rng) -> [Self; 3] {
         LAYOUTS.map(|layout| Self { layouts: [layout; 2], ..self.varied(rng) })
     }
 
@@ -124,16 +123,23 @@ impl Conv {
         }
     }
 
-    fn winograd(rng: &mut Rng, storage: (Layout, Type), channels: [usize; 2], input: [usize; 2]) -> Self {
-        Self {
-            winograd: true,
-            hint: Some([64; 2]),
-            ..Self::new(rng, storage, channels, Geometry::square(input, 3, 1))
-        }
+    /// The hint keeps the layer to Winograd's algorithm, however small the input is.
+    pub fn winograd(
+        rng: &mut Rng,
+        storage: (Layout, Type),
+        channels: [usize; 2],
+        geometry: Geometry,
+    ) -> Self {
+        Self { winograd: true, hint: Self::WINOGRAD.hint, ..Self::new(rng, storage, channels, geometry) }
     }
 
     /// Groups of four or eight channels that fill whole `octets` have a kernel of their own.
-    fn small_groups(rng: &mut Rng, storage: (Layout, Type), octets: usize, geometry: Geometry) -> Self {
+    pub(super) fn small_groups(
+        rng: &mut Rng,
+        storage: (Layout, Type),
+        octets: usize,
+        geometry: Geometry,
+    ) -> Self {
         let size = if octets > 1 { pick(rng, &[4, 8]) } else { 4 };
         Self { groups: 8 * octets / size, ..Self::new(rng, storage, [size; 2], geometry) }
     }
@@ -233,117 +239,19 @@ impl Operator for Conv {
     }
 }
 
-fn storages() -> impl Iterator<Item = (Layout, Type)> {
+pub(super) fn storages() -> impl Iterator<Item = (Layout, Type)> {
     LAYOUTS.into_iter().flat_map(|layout| TYPES.map(|element| (layout, element)))
 }
 
-fn draw_storage(rng: &mut Rng) -> (Layout, Type) {
+pub(super) fn draw_storage(rng: &mut Rng) -> (Layout, Type) {
     (pick(rng, &LAYOUTS), pick(rng, &MOSTLY_F32))
 }
 
 /// Any window, on an input of at most `pixels`.
-fn draw_geometry(rng: &mut Rng, pixels: usize) -> Geometry {
+pub(super) fn draw_geometry(rng: &mut Rng, pixels: usize) -> Geometry {
     let is_small =
         |geometry: &Geometry| geometry.input.map(|len| len + 4).iter().product::<usize>() <= pixels;
     std::iter::repeat_with(|| Geometry::random(rng)).find(is_small).unwrap()
-}
-
-fn draw_dense(rng: &mut Rng) -> Box<dyn Operator> {
-    let (storage, input) = (draw_storage(rng), [draw_len(rng, 7), draw_len(rng, 14)]);
-    let (channels, geometry) = match rng.u8(..5) {
-        0 => {
-            let channels = [rng.usize(16..24), rng.usize(16..40)];
-            return boxed(Conv { batch: draw_batch(rng), ..Conv::winograd(rng, storage, channels, input) });
-        }
-        4 => {
-            let geometry = if rng.bool() { Geometry::square(input, 3, 1) } else { draw_geometry(rng, 200) };
-            let octets = rng.usize(1..6);
-            return boxed(Conv {
-                batch: draw_batch(rng),
-                ..Conv::small_groups(rng, storage, octets, geometry)
-            });
-        }
-        1 => ([draw_len(rng, 40), draw_len(rng, 70)], Geometry::square(input, 1, pick(rng, &[1, 1, 2]))),
-        2 => ([draw_len(rng, 9), draw_len(rng, 40)], Geometry::square(input, 3, rng.usize(1..3))),
-        _ => ([rng.usize(2..5), draw_len(rng, 18)], draw_geometry(rng, 200)),
-    };
-    let groups = pick(rng, &[1, 1, 1, 2, 3]);
-    boxed(Conv { batch: draw_batch(rng), groups, ..Conv::new(rng, storage, channels, geometry) })
-}
-
-fn dense_tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
-    let mut calls = Vec::new();
-    for storage in storages() {
-        for len in 1..=33 {
-            let [few, wide] = [rng.usize(2..6), len + pick(rng, &[0, 0, 32, 64])];
-            for (channels, geometry) in [
-                ([few, wide], Geometry::square([1, rng.usize(1..16)], 1, 1)),
-                ([len, few], Geometry::square([2, 3], pick(rng, &[1, 3]), 1)),
-                ([few, draw_len(rng, 18)], Geometry::square([1, wide], 1, 1)),
-                ([3, draw_len(rng, 18)], Geometry::square([2, len], 3, rng.usize(1..3))),
-            ] {
-                calls.push(Conv::new(rng, storage, channels, geometry));
-            }
-            calls.push(Conv {
-                groups: len,
-                ..Conv::new(rng, storage, [few, few], Geometry::square([1, 3], 3, 1))
-            });
-        }
-        for len in 0..16 {
-            calls.push(Conv::winograd(rng, storage, [16 + len, 31 - len], [1 + len % 5, 1 + len % 7]));
-            let geometry =
-                Geometry::square([1 + len % 3, 1 + len], pick(rng, &[1, 3]), pick(rng, &[1, 1, 2]));
-            calls.push(Conv::small_groups(rng, storage, 1 + len % 5, geometry));
-            // Whole quads of channels reach NCHW4 in whole vectors, from any layout.
-            let quads = Conv::new(rng, storage, [4, 4 * (1 + len * 7 % 18)], geometry);
-            calls.push(Conv { layouts: [storage.0, Layout::Nchw4], ..quads });
-        }
-    }
-    calls.into_iter().map(boxed).collect()
-}
-
-fn large_dense(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
-    let [pointwise, strided] = [Geometry::square([13, 11], 1, 1), Geometry::square([45, 47], 3, 2)];
-    let mut calls = vec![
-        Conv::new(rng, (Layout::Nchw, Type::F32), [150, 70], pointwise),
-        Conv::new(rng, (Layout::Nchw4, Type::F16), [9, 35], strided),
-        Conv::winograd(rng, (Layout::Nhwc, Type::F32), [19, 35], [30, 29]),
-        Conv::small_groups(rng, (Layout::Nhwc, Type::F32), 5, strided),
-        Conv::new(rng, (Layout::Nchw4, Type::F32), [72, 68], pointwise),
-    ];
-    // Deep sums, large weights, and images of several bands.
-    for conv in [
-        Conv { channels: [1100, 100], input: [3, 5], ..Conv::POINTWISE },
-        Conv { channels: [1030, 24], input: [3, 3], ..Conv::POINTWISE },
-        Conv { channels: [130, 90], input: [5, 4], ..Conv::POINTWISE.square(3, 1) },
-        Conv { channels: [3, 20], input: [150, 130], ..Conv::POINTWISE.square(3, 2) },
-        Conv {
-            channels: [10, 6],
-            input: [2, 9000],
-            window: [1, 3],
-            padding: [0, 1, 0, 1],
-            ..Conv::POINTWISE
-        },
-        Conv { channels: [12, 12], input: [75, 70], ..Conv::POINTWISE },
-        Conv { channels: [2, 5], input: [12, 12], ..Conv::POINTWISE.square(9, 1) },
-        Conv { channels: [16, 16], input: [70, 50], ..Conv::WINOGRAD },
-    ] {
-        calls.extend(conv.in_each_layout(rng));
-    }
-    // Deep and long planes.
-    for (channels, input) in [([600, 70], [8, 8]), ([20, 9], [61, 67])] {
-        calls.push(Conv { channels, input, layouts: [Layout::Nchw; 2], ..Conv::POINTWISE.varied(rng) });
-    }
-    // Winograd's weights stay compact in a deep layer that expects a small map.
-    for (input, hint) in
-        [([7, 7], Some([7, 7])), ([17, 14], Some([7, 7])), ([9, 6], Some([56, 56])), ([7, 7], None)]
-    {
-        calls.push(Conv { channels: [75, 83], input, hint, ..Conv::WINOGRAD }.varied(rng));
-    }
-    for hint in [Some([7, 7]), None] {
-        calls.push(Conv { channels: [261, 259], input: [7, 7], hint, ..Conv::WINOGRAD });
-    }
-    calls.into_iter().map(boxed).collect()
 }
 
 /// The windows that have register tiles of their own, and two 1-D ones. One in four is padded unevenly.

@@ -1,6 +1,7 @@
 //! Every operator behind one trait. A family that is listed here is held to every promise.
 
 pub mod conv;
+pub mod dense;
 mod elementwise;
 pub mod formulas;
 pub mod geometry;
@@ -23,7 +24,7 @@ pub const FAMILIES: [Family; 8] = [
     elementwise::FAMILY,
     softmax::FAMILY,
     layout::FAMILY,
-    conv::DENSE,
+    dense::FAMILY,
     conv::DEPTHWISE,
     linear::FAMILY,
     pool::FAMILY,

@@ -32,3 +32,6 @@ pub fn large_block(caches: Caches) -> usize {
 pub fn band(caches: Caches) -> usize {
     caches.l2 * 3 / 128
 }
+
+/// The fewest steps for which a run of their own repays its start, if some are left over from its bursts.
+pub const SHORTEST_RAGGED_RUN: usize = 96;

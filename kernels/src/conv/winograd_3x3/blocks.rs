@@ -2,7 +2,7 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::patches::{Footprint, Patches, patches_in};
+use super::patches::{Footprint, Patches, patches_in, tilings};
 use super::small_maps::CompactProduct;
 use super::spectrum::{QUAD, Sums, Values};
 use super::transform::{TransformInput, TransformOutput};
@@ -13,7 +13,7 @@ use crate::gemm::{Lookahead, NO_BIAS, Panel, Product, Row, STEPS_PER_FETCH, Tile
 use crate::simd::{Kernel, Vouched};
 use crate::stage::Sink;
 
-/// Runs a window without dilation. Panics unless the images fit the filter, and are interleaved f32.
+/// Panics unless the images fit the filter, and are interleaved f32.
 pub(super) fn run(
     winograd: &Winograd,
     packed: &[f32],
@@ -44,7 +44,8 @@ impl WithSimd for Blocks<'_, '_, '_> {
         let Winograd { filter: Filter { inputs, .. }, compact, tile_height, panels, .. } = *winograd;
         let [height, width, channels] = task.output.size();
         let sink = Sink::new(&mut task.output, task.addend, clamp);
-        let total = patches_in([height, width]);
+        let tilings = tilings(&task.window, [height, width]);
+        let total = patches_in(tilings);
         let capacity = winograd.even_block(total);
 
         let values = Values::new(&mut scratch, capacity, inputs);
@@ -63,7 +64,7 @@ impl WithSimd for Blocks<'_, '_, '_> {
 
         for first in (0..total).step_by(capacity) {
             let [patches, following] =
-                [first, first + capacity].map(|first| Patches::new([height, width], first, capacity));
+                [first, first + capacity].map(|first| Patches::new(tilings, first, capacity));
             let mut upcoming = winograd.are_cached(packed.len()).then(|| {
                 let written = Footprint::new(patches, &task.output.view(), None);
                 [written, Footprint::new(following, &task.input, Some(&task.window))]

@@ -14,19 +14,17 @@ mod spectrum;
 mod transform;
 mod weights;
 
-use self::patches::{lattice, patches_in};
+use self::patches::{patches_in, tilings};
 use self::spectrum::{QUAD, Sums, Values};
 use self::weights::BATCH;
-use super::any_window::Direct;
-use super::{ConvTask, Filter};
-use crate::base::order::conv::{MAX_WINOGRAD_DILATION, winograd_cycles};
+use super::tiling::TILE;
+use super::{ConvTask, Filter, Problem};
+use crate::base::order::conv::{self as model, MAX_WINOGRAD_DILATION};
 use crate::base::tuning::conv as tuning;
 use crate::base::{Axis, Clamp, Scratch, Window, even_part};
 use crate::gemm::{Panels, Row, TileState, tallest};
 use crate::simd::Target;
 
-/// The height and width of a patch's outputs.
-const SIDE: usize = 4;
 /// The interpolation points of a patch.
 const POINTS: usize = 36;
 
@@ -41,29 +39,16 @@ pub(super) struct Winograd {
     panels: Panels,
 }
 
-/// The most outputs that read one lattice of the input. Without dilation that is all of them.
-fn lattice_size(filter: &Filter, [height, width]: [usize; 2]) -> [usize; 2] {
-    [height.div_ceil(filter.window.y.dilation), width.div_ceil(filter.window.x.dilation)]
-}
-
 impl Winograd {
-    /// Whether this clearly beats direct convolution. The answer is the same on every target.
-    pub fn pays(filter: &Filter, output_size: Option<[usize; 2]>) -> bool {
+    /// For outputs of the `likely` size. None if the window does not allow it.
+    pub fn new(target: Target, filter: Filter, likely: [usize; 2]) -> Option<Self> {
         let fits = |axis: &Axis| (axis.size, axis.stride) == (3, 1) && axis.dilation <= MAX_WINOGRAD_DILATION;
-        let [height, width] = lattice_size(filter, output_size.unwrap_or([32; 2]));
-        let per_pixel = Direct::cycles(filter, true).min(Direct::cycles(filter, false));
-        let patches = patches_in([height, width]).max(QUAD);
-        [filter.window.y, filter.window.x].iter().all(fits)
-            && patches as f32 * winograd_cycles(filter.inputs, filter.outputs)
-                < height as f32 * width as f32 * per_pixel
-    }
-
-    pub fn new(target: Target, filter: Filter, output_size: Option<[usize; 2]>) -> Self {
+        if ![filter.window.y, filter.window.x].iter().all(fits) {
+            return None;
+        }
         let (lanes, caches) = (target.lanes(), target.caches());
         let weights = POINTS.saturating_mul(filter.inputs).saturating_mul(filter.outputs);
-        // Networks halve their maps as they double their channels.
-        let patches =
-            output_size.map_or((POINTS << 20) / weights, |size| patches_in(lattice_size(&filter, size)));
+        let patches = patches_in(tilings(&filter.window, likely));
         // From memory, a vector of weights arrives in the time of about twice as many products as it
         // has lanes. The third-level cache is several times as fast.
         let most_patches = if weights > tuning::nearby_weights(caches) { 2 * lanes - 1 } else { lanes / 2 };
@@ -73,13 +58,22 @@ impl Winograd {
             true => Panels::of_vectors([filter.groups, filter.outputs], target, false, 1),
             false => Panels::new([filter.groups, filter.outputs], target, false),
         };
-        Self {
-            target,
-            filter,
-            compact,
-            tile_height: tallest(target.capabilities(), panels.vectors()),
-            panels,
-        }
+        let tile_height = tallest(target.capabilities(), panels.vectors());
+        Some(Self { target, filter, compact, tile_height, panels })
+    }
+
+    /// The modelled time for one group of `problem`, with the better form of the weights.
+    pub fn cycles(&self, problem: &Problem) -> f32 {
+        let Filter { groups, inputs, outputs, window } = self.filter;
+        let (patches, pairs) =
+            (patches_in(tilings(&window, problem.output)) as f32, inputs as f32 * outputs as f32);
+        let per_patch = POINTS as f32 * model::direct_cycles(inputs + model::TILE_STEPS, outputs, false);
+        let expanded = model::product_cycles(patches * per_patch, patches, 36.0 * pairs, groups);
+        let in_quads = (patches / QUAD as f32).ceil() * QUAD as f32;
+        let arithmetic =
+            in_quads * 36.0 * model::direct_cycles(inputs, outputs, false) * model::EXPANSION_PENALTY;
+        let compact = model::product_cycles(arithmetic, f32::INFINITY, 9.0 * pairs, groups);
+        expanded.min(compact) + model::transform_3x3_cycles(patches, [inputs, outputs], groups)
     }
 
     /// Whether `weights` stay in the second-level cache from block to block.
@@ -125,14 +119,15 @@ impl Winograd {
     /// The rows, columns and channels at whose multiples a task may start.
     pub fn grain(&self) -> [usize; 3] {
         let Window { y, x } = self.filter.window;
-        [SIDE * y.dilation, SIDE * x.dilation, self.panels.grain()]
+        [TILE * y.dilation, TILE * x.dilation, self.panels.grain()]
     }
 
     /// Roughly the lane operations for an output of the given size.
     pub fn operations(&self, [height, width, channels]: [usize; 3]) -> f32 {
         let inputs = (channels.div_ceil(self.filter.outputs) * self.filter.inputs) as f32;
         let per_output = (POINTS * self.filter.inputs) as f32 + 300.0;
-        patches_in([height, width]) as f32 * (channels as f32 * per_output + 300.0 * inputs)
+        patches_in(tilings(&self.filter.window, [height, width])) as f32
+            * (channels as f32 * per_output + 300.0 * inputs)
     }
 
     /// The most patches in a block: few, to leave the cache to the weights, unless those overflow it.
@@ -145,7 +140,7 @@ impl Winograd {
     }
 
     pub fn block_pixels(&self) -> usize {
-        self.block_patches() * SIDE * SIDE
+        self.block_patches() * TILE * TILE
     }
 
     /// The patches in each block, when there are `total`.
@@ -155,8 +150,10 @@ impl Winograd {
 
     /// For outputs of at most the size `largest`.
     pub fn scratch_bytes(&self, largest: [usize; 2]) -> usize {
-        let (inputs, patches) =
-            (self.filter.inputs, self.even_block(patches_in(largest).min(self.block_patches())));
+        let (inputs, patches) = (
+            self.filter.inputs,
+            self.even_block(patches_in(tilings(&self.filter.window, largest)).min(self.block_patches())),
+        );
         Scratch::bytes_for::<f32>(Values::len(patches, inputs))
             + Scratch::bytes_for::<f32>(Sums::len(patches, self.panels.width))
             + Scratch::bytes_for::<f32>(inputs)
@@ -166,21 +163,7 @@ impl Winograd {
     }
 
     /// Panics unless the images fit the filter, and can be reached where they lie.
-    pub fn run(&self, packed: &[f32], mut task: ConvTask<'_>, clamp: Clamp, mut scratch: Scratch<'_>) {
-        let (Window { y, x }, [height, width, _]) = (task.window, task.output.size());
-        for row in 0..y.dilation.min(height) {
-            for column in 0..x.dilation.min(width) {
-                let ([(top, y), (left, x)], steps) =
-                    ([lattice(y, row), lattice(x, column)], [y.dilation, x.dilation]);
-                let task = ConvTask {
-                    input: task.input.lattice([top, left], steps),
-                    window: Window { y, x },
-                    addend: task.addend.map(|addend| addend.lattice([row, column], steps)),
-                    output: task.output.reborrow().lattice([row, column], steps),
-                    first_channel: task.first_channel,
-                };
-                blocks::run(self, packed, task, clamp, scratch.reborrow());
-            }
-        }
+    pub fn run(&self, packed: &[f32], task: ConvTask<'_>, clamp: Clamp, scratch: Scratch<'_>) {
+        blocks::run(self, packed, task, clamp, scratch);
     }
 }

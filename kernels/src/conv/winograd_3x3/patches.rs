@@ -2,55 +2,59 @@
 
 use std::ops::Range;
 
-use super::SIDE;
-use crate::base::{Axis, Image, Window};
+use crate::base::{Image, Window};
+use crate::conv::tiling::{TILE, Tiling};
 
-/// With dilation, the outputs that lie `phase` past a multiple of it read a lattice of the input as
-/// an ordinary convolution would. Gives the lattice's first position, and the axis as seen on it.
-pub(super) fn lattice(axis: Axis, phase: usize) -> (usize, Axis) {
-    let (start, dilation) = (axis.position(phase, 0), axis.dilation as isize);
-    (start.rem_euclid(dilation) as usize, Axis { start: start.div_euclid(dilation), dilation: 1, ..axis })
+/// The tiles down and along an output of `size`.
+#[inline(always)]
+pub(super) fn tilings(window: &Window, [height, width]: [usize; 2]) -> [Tiling; 2] {
+    [Tiling { len: height, dilation: window.y.dilation }, Tiling { len: width, dilation: window.x.dilation }]
 }
 
 /// The patches that cover an output.
-pub(super) fn patches_in([height, width]: [usize; 2]) -> usize {
-    height.div_ceil(SIDE).saturating_mul(width.div_ceil(SIDE))
+#[inline(always)]
+pub(super) fn patches_in([down, along]: [Tiling; 2]) -> usize {
+    down.count().saturating_mul(along.count())
 }
 
-/// Consecutive patches, counted row by row over an output of `size`.
+/// Consecutive patches, counted row by row.
 #[derive(Clone, Copy)]
 pub(super) struct Patches {
-    /// The first output row and column of the first.
-    corner: [usize; 2],
+    /// The row and the column of tiles that hold the first.
+    first: [usize; 2],
+    /// The patches in a row.
+    across: usize,
     pub count: usize,
-    pub size: [usize; 2],
+    pub tilings: [Tiling; 2],
 }
 
 impl Patches {
     /// Up to `count` from `first` on.
     #[inline(always)]
-    pub fn new(size: [usize; 2], first: usize, count: usize) -> Self {
-        let across = size[1].div_ceil(SIDE);
-        let count = count.min(patches_in(size).saturating_sub(first));
-        Self { corner: [first / across * SIDE, first % across * SIDE], count, size }
+    pub fn new(tilings: [Tiling; 2], first: usize, count: usize) -> Self {
+        let (across, count) = (tilings[1].count(), count.min(patches_in(tilings).saturating_sub(first)));
+        Self { first: [first / across, first % across], across, count, tilings }
     }
 
     /// The first output row and column of each.
     #[inline(always)]
     pub fn corners(self) -> impl Iterator<Item = [usize; 2]> {
-        let next = move |&[y, x]: &[usize; 2]| {
-            Some(if x + SIDE < self.size[1] { [y, x + SIDE] } else { [y + SIDE, 0] })
-        };
-        std::iter::successors(Some(self.corner), next).take(self.count)
+        let next =
+            move |&[y, x]: &[usize; 2]| Some(if x + 1 < self.across { [y, x + 1] } else { [y + 1, 0] });
+        let [down, along] = self.tilings;
+        std::iter::successors(Some(self.first), next)
+            .take(self.count)
+            .map(move |[y, x]| [down.start(y), along.start(x)])
     }
 
     /// Removes the patches that lie beside the first, and gives their first row and their columns.
+    /// They have no dilation.
     #[inline(always)]
     fn take_row(&mut self) -> Option<(usize, Range<usize>)> {
-        let [y, x] = self.corner;
-        let taken = self.count.min((self.size[1] - x).div_ceil(SIDE));
-        (self.corner, self.count) = ([y + SIDE, 0], self.count - taken);
-        (taken > 0).then_some((y, x..x + taken * SIDE))
+        let [y, x] = self.first;
+        let taken = self.count.min(self.across - x);
+        (self.first, self.count) = ([y + 1, 0], self.count - taken);
+        (taken > 0).then_some((y * TILE, x * TILE..(x + taken) * TILE))
     }
 }
 
@@ -69,11 +73,11 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
-    /// `window` leads from the patches to an input. The footprint is empty if pixels have gaps.
+    /// `window` leads from the patches to an input. The footprint is empty if pixels or taps have gaps.
     #[inline(always)]
     pub fn new(mut patches: Patches, image: &Image<'_>, window: Option<&Window>) -> Self {
         let (strides, column) = (image.strides(), image.channels());
-        if strides.column != column as isize {
+        if strides.column != column as isize || patches.tilings.iter().any(|tiling| tiling.dilation > 1) {
             patches.count = 0;
         }
         // Earlier patches have read the two rows above and the two columns to the left.
@@ -93,7 +97,7 @@ impl Footprint {
                 let (y, columns) = self.patches.take_row()?;
                 let row = self.origin.wrapping_offset(self.row.wrapping_mul(y as isize));
                 self.start = row.wrapping_add(columns.start * self.column);
-                (self.len, self.below) = (columns.len() * self.column, SIDE - 1);
+                (self.len, self.below) = (columns.len() * self.column, TILE - 1);
             }
             self.given = 0;
         }

@@ -5,10 +5,11 @@ use std::f32::consts::{FRAC_1_SQRT_2, SQRT_2};
 
 use pulp::{Simd, WithSimd};
 
+use super::POINTS;
 use super::patches::Patches;
 use super::spectrum::{Sums, Values};
-use super::{POINTS, SIDE};
 use crate::base::{Image, ImageStrides, Window};
+use crate::conv::tiling::TILE;
 use crate::simd::{F32s, Vouched};
 use crate::stage::Sink;
 
@@ -29,7 +30,7 @@ fn forward<S: Simd>([d0, d1, d2, d3, d4, d5]: [F32s<S>; 6]) -> [F32s<S>; 6] {
 
 /// Four outputs from the sums at the six points.
 #[inline(always)]
-fn backward<S: Simd>([zero, far, minus_far, infinity, near, minus_near]: [F32s<S>; 6]) -> [F32s<S>; SIDE] {
+fn backward<S: Simd>([zero, far, minus_far, infinity, near, minus_near]: [F32s<S>; 6]) -> [F32s<S>; TILE] {
     let (even_far, odd_far) = (far + minus_far, far - minus_far);
     let (even_near, odd_near) = (near + minus_near, near - minus_near);
     [
@@ -67,24 +68,26 @@ impl WithSimd for TransformInput<'_> {
         let zeros = zeros[..channels].as_ptr();
         let offset =
             |y: isize, x: isize| y.wrapping_mul(strides.row).wrapping_add(x.wrapping_mul(strides.column));
-        let offsets: [isize; POINTS] = std::array::from_fn(|at| offset(at as isize / 6, at as isize % 6));
+        let [down, along] = [window.y.dilation as isize, window.x.dilation as isize];
+        let offsets: [isize; POINTS] =
+            std::array::from_fn(|at| offset(at as isize / 6 * down, at as isize % 6 * along));
         let mut corners = patches.corners();
         for patch in 0..padded.max(patches.count) {
-            let [y, x] = corners
-                .next()
-                .map_or([-6; 2], |[y, x]| [window.y.start + y as isize, window.x.start + x as isize]);
+            let [y, x] = corners.next().map_or([-6 * down, -6 * along], |[y, x]| {
+                [window.y.start + y as isize, window.x.start + x as isize]
+            });
             let corner = origin.wrapping_offset(offset(y, x));
             let mut pixels = [zeros; POINTS];
             for at in 0..POINTS {
                 pixels[at] = corner.wrapping_offset(offsets[at]);
             }
             let pixels = pixels.as_chunks_mut::<6>().0;
-            if y < 0 || x < 0 || y + 6 > height as isize || x + 6 > width as isize {
+            if y < 0 || x < 0 || y + 5 * down >= height as isize || x + 5 * along >= width as isize {
                 for i in 0..6 {
-                    if (y + i as isize) as usize >= height {
+                    if (y + i as isize * down) as usize >= height {
                         pixels[i] = [zeros; 6];
                     }
-                    if (x + i as isize) as usize >= width {
+                    if (x + i as isize * along) as usize >= width {
                         pixels.iter_mut().for_each(|row| row[i] = zeros);
                     }
                 }
@@ -161,11 +164,17 @@ impl WithSimd for TransformOutput<'_> {
     fn with_simd<S: Simd>(self, simd: S) {
         let TransformOutput { sums, bias, channels, patches, sink, strides, .. } = self;
         debug_assert!(channels <= sums.pitch);
+        let [down, along] = patches.tilings;
+        let steps = [
+            strides.row.wrapping_mul(down.dilation as isize),
+            strides.column.wrapping_mul(along.dilation as isize),
+        ];
         for (patch, [y, x]) in patches.corners().enumerate() {
-            let [height, width] = [patches.size[0] - y, patches.size[1] - x];
+            let [height, width] = [down.outputs(y), along.outputs(x)];
+            let corner = y as isize * strides.row + x as isize * strides.column;
             for channel in (0..channels).step_by(S::F32_LANES) {
                 let mut from = sums.at(patch, 0).wrapping_add(channel);
-                let mut columns = [[F32s::zero(simd); 6]; SIDE];
+                let mut columns = [[F32s::zero(simd); 6]; TILE];
                 for i in 0..6 {
                     let mut row = [F32s::zero(simd); 6];
                     for j in 0..6 {
@@ -174,34 +183,33 @@ impl WithSimd for TransformOutput<'_> {
                         from = from.wrapping_add(sums.pitch);
                     }
                     let row = backward(row);
-                    for j in 0..SIDE {
+                    for j in 0..TILE {
                         columns[j][i] = row[j];
                     }
                 }
                 let (bias, len) = (F32s::load(simd, &bias[channel..]), S::F32_LANES.min(channels - channel));
-                let mut outputs = [[bias; SIDE]; SIDE];
-                for j in 0..SIDE {
+                let mut outputs = [[bias; TILE]; TILE];
+                for j in 0..TILE {
                     let column = backward(columns[j]);
-                    for i in 0..SIDE {
+                    for i in 0..TILE {
                         outputs[i][j] = column[i] + bias;
                     }
                 }
-                let at =
-                    |i: usize, j: usize| (y + i) as isize * strides.row + (x + j) as isize * strides.column;
+                let at = |i: usize, j: usize| corner + i as isize * steps[0] + j as isize * steps[1];
                 let sink = sink.offset(channel as isize);
                 // SAFETY: only pixels and channels of the output are written. Constant bounds keep a
                 // whole patch in registers.
                 unsafe {
-                    if height >= SIDE && width >= SIDE && len == S::F32_LANES {
-                        for i in 0..SIDE {
-                            for j in 0..SIDE {
+                    if height >= TILE && width >= TILE && len == S::F32_LANES {
+                        for i in 0..TILE {
+                            for j in 0..TILE {
                                 sink.put(at(i, j), outputs[i][j], S::F32_LANES);
                             }
                         }
                     } else {
                         let spilled = std::hint::black_box(outputs);
-                        for i in 0..SIDE.min(height) {
-                            for j in 0..SIDE.min(width) {
+                        for i in 0..TILE.min(height) {
+                            for j in 0..TILE.min(width) {
                                 sink.put(at(i, j), spilled[i][j], len);
                             }
                         }
