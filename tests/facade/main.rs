@@ -12,6 +12,7 @@ mod ndarray;
 mod pool;
 #[cfg(feature = "rayon")]
 mod rayon;
+mod sparse_windows;
 mod target;
 mod tensors;
 mod threads;

@@ -145,6 +145,49 @@ impl<S: Simd> F32s<S> {
             }
         }
     }
+
+    /// [`Self::read_partial`] for a `len` that stays the same from call to call. A masked load that straddles
+    /// two cache lines is slow even in lanes that it leaves out, so a few lanes take a shorter vector.
+    ///
+    /// # Safety
+    /// That of [`Self::read_partial`].
+    #[inline(always)]
+    pub unsafe fn read_narrow<T: Float>(simd: S, from: *const T, len: usize) -> Self {
+        // SAFETY: each arm runs on its own target and reads `len` elements.
+        unsafe {
+            per_target!(S {
+                avx512 => if const { T::IS_F32 } && len <= 4 {
+                    Self::from_native(simd, _mm512_zextps128_ps512(_mm_maskz_loadu_ps(first_lanes(len) as u8, from.cast())))
+                } else {
+                    Self::read_partial(simd, from, len)
+                },
+                avx2 => Self::read_partial(simd, from, len),
+                neon => Self::read_partial(simd, from, len),
+                scalar => Self::read_partial(simd, from, len),
+            })
+        }
+    }
+
+    /// The store that matches [`Self::read_narrow`].
+    ///
+    /// # Safety
+    /// That of [`Self::write_partial`].
+    #[inline(always)]
+    pub unsafe fn write_narrow<T: Float>(self, to: *mut T, len: usize) {
+        // SAFETY: each arm runs on its own target and writes `len` elements.
+        unsafe {
+            per_target!(S {
+                avx512 => if const { T::IS_F32 } && len <= 4 {
+                    _mm_mask_storeu_ps(to.cast(), first_lanes(len) as u8, _mm512_castps512_ps128(self.native()))
+                } else {
+                    self.write_partial(to, len)
+                },
+                avx2 => self.write_partial(to, len),
+                neon => self.write_partial(to, len),
+                scalar => self.write_partial(to, len),
+            })
+        }
+    }
 }
 
 /// The AVX-512 mask of the first `len` lanes.

@@ -93,12 +93,12 @@ pub(crate) use lockstep::Pair;
 pub(crate) use loops::vectorised;
 pub(crate) use mask::Mask;
 pub(crate) use memory::{prefetch, prefetch_far};
-pub(crate) use opaque::{in_register, opaque};
+pub(crate) use opaque::{in_register, opaque, seldom};
 pub(crate) use register::F32s;
 pub(crate) use register_vector::finish_streaming;
 pub(crate) use span::{Span, shortest_row};
 pub use target::{Extension, Isa, Target};
-pub(crate) use unrolled::unrolled;
+pub(crate) use unrolled::{unrolled, unrolled_from};
 pub(crate) use vector::{Lanes, PLACE_BITS, Vector};
 pub(crate) use vouched::Vouched;
 

@@ -20,3 +20,8 @@ pub(crate) fn opaque(mut value: isize) -> isize {
 pub(crate) fn in_register<T>(address: *const T) -> *const T {
     std::ptr::with_exposed_provenance(opaque(address.expose_provenance() as isize) as usize)
 }
+
+/// Marks its branch as the rare one, so that the other follows its test without a jump.
+#[cold]
+#[inline(always)]
+pub(crate) fn seldom() {}

@@ -111,6 +111,25 @@ impl<S: Simd> F32s<S> {
         self.permute(Self::load(self.simd, bytemuck::cast_slice::<_, f32>(indices)))
     }
 
+    /// [`Self::pick`] from the lanes of `self` and then those of `next`.
+    #[inline(always)]
+    pub fn pick_with(self, next: Self, indices: &[u32; MAX_LANES]) -> Self {
+        let (simd, indices) = (self.simd, Self::load(self.simd, bytemuck::cast_slice::<_, f32>(indices)));
+        per_target!(S as cpu {
+            avx512 => Self::from_native(simd, cpu.avx512f._mm512_permutex2var_ps(self.native(), indices.native(), next.native())),
+            avx2 => {
+                let is_next = Self::from_native(simd, cpu.avx2._mm256_slli_epi32::<28>(indices.native()));
+                let (low, high) = (self.permute(indices).native(), next.permute(indices).native());
+                Self::from_native(simd, cpu.avx._mm256_blendv_ps(low, high, is_next.native()))
+            },
+            neon => {
+                let both = uint8x16x2_t(self.native(), next.native());
+                Self::from_native(simd, cpu.neon.vqtbl2q_u8(both, indices.lanes_to_bytes().native()))
+            },
+            scalar => if indices.native::<u32>() == 0 { self } else { next },
+        })
+    }
+
     /// [`Self::pick`] by the integers that the bits of `indices` spell.
     #[inline(always)]
     pub(super) fn permute(self, indices: Self) -> Self {

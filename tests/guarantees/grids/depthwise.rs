@@ -2,10 +2,12 @@
 
 use kernlet::Layout;
 
-use super::{Checked, check, with_nan_at};
+use super::{Checked, check, check_arrangements, with_nan_at};
 use crate::common::LAYOUTS;
+use crate::memory::Arrangement;
 use crate::operators::conv::Conv;
-use crate::values::Type;
+use crate::operators::geometry::Geometry;
+use crate::values::{MOSTLY_F32, Type, pick};
 
 #[test]
 fn every_length_of_each_tile() {
@@ -124,5 +126,36 @@ fn a_nan_stays_within_its_windows() {
     for (layout, size) in LAYOUTS.into_iter().flat_map(|layout| [3, 4, 5, 7].map(|size| (layout, size))) {
         let conv = Conv { input: [18, 18], layouts: [layout; 2], ..Conv::DEPTHWISE.square(size, 1) };
         check(&with_nan_at(conv.trial(), layout, [1, 20, 18, 18], [0, 9 * 18 + 9]));
+    }
+}
+
+fn on(Geometry { input, window, stride, dilation, padding, .. }: Geometry) -> Conv {
+    Conv { input, window, stride, dilation, padding, ..Conv::DEPTHWISE }
+}
+
+#[test]
+fn sparse_windows_and_columns() {
+    let mut rng = fastrand::Rng::with_seed(4);
+    for round in 0..600 {
+        let geometry = if round % 4 == 0 { Geometry::column(&mut rng) } else { Geometry::sparse(&mut rng) };
+        let (groups, multiplier) = (pick(&mut rng, &[1, 3, 4, 17]), pick(&mut rng, &[1, 1, 2]));
+        let conv = Conv { groups, channels: [1, multiplier], ..on(geometry) }.varied(&mut rng);
+        Conv { layouts: [LAYOUTS[round % 3]; 2], ..conv }.of(pick(&mut rng, &MOSTLY_F32)).check();
+    }
+}
+
+#[test]
+fn rows_of_a_few_interleaved_channels() {
+    let mut rng = fastrand::Rng::with_seed(5);
+    for (groups, multiplier) in (1..=16).map(|groups| (groups, 1)).chain([(1, 5), (2, 2), (3, 2), (3, 4)]) {
+        for stride in 1..=4 {
+            let wide = Geometry::square([7, 600 / groups], rng.usize(2..6), stride);
+            for geometry in [wide, Geometry::row(3000 / groups, pick(&mut rng, &[2, 5, 257]), stride)] {
+                let conv = Conv { groups, channels: [1, multiplier], ..on(geometry) }.varied(&mut rng);
+                let conv = Conv { layouts: [Layout::Nhwc; 2], ..conv }.of(pick(&mut rng, &MOSTLY_F32));
+                conv.check();
+                check_arrangements(&conv.trial(), &[Arrangement::Spread]);
+            }
+        }
     }
 }

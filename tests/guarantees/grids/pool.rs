@@ -78,6 +78,14 @@ fn a_lone_nan_wins_its_windows_wherever_it_lies() {
 }
 
 #[test]
+fn a_lone_nan_wins_in_any_row_of_a_strided_strip() {
+    let pool = Pool::new(Kind::Max, Geometry::square([10, 5], 3, 2), 20, Layout::Nhwc);
+    for pixel in 0..50 {
+        check(&with_nan_at(pool.trial(), Layout::Nhwc, [1, 20, 10, 5], [pixel % 20, pixel]));
+    }
+}
+
+#[test]
 fn common_windows_at_every_remainder() {
     for (kind, layout) in kinds_and_layouts() {
         for (window, stride) in [(2, 2), (3, 1), (3, 2), (5, 1)] {
@@ -127,6 +135,32 @@ fn any_strides_give_the_same_values() {
             [Geometry::square([6, 21], 3, 1), Geometry::square([6, 21], 3, 2), Geometry::whole([6, 21])]
         {
             check_arrangements(&Pool::new(kind, geometry, 20, layout).trial(), &[Arrangement::Spread]);
+        }
+    }
+}
+
+#[test]
+fn sparse_windows_and_columns() {
+    let mut rng = fastrand::Rng::with_seed(5);
+    for round in 0..600 {
+        let geometry = if round % 4 == 0 { Geometry::column(&mut rng) } else { Geometry::sparse(&mut rng) };
+        let channels = pick(&mut rng, &[1, 3, 7, 17]);
+        Pool::new(pick(&mut rng, &SLIDING), geometry, channels, LAYOUTS[round % 3]).varied(&mut rng).check();
+    }
+}
+
+#[test]
+fn rows_of_a_few_interleaved_channels() {
+    let mut rng = fastrand::Rng::with_seed(6);
+    for channels in 1..=8 {
+        for stride in 1..=5 {
+            let wide = Geometry::square([7, 900 / channels], rng.usize(2..6), stride);
+            for geometry in [wide, Geometry::row(700, 257, stride)] {
+                let pool =
+                    Pool::new(pick(&mut rng, &SLIDING), geometry, channels, Layout::Nhwc).varied(&mut rng);
+                pool.check();
+                check_arrangements(&pool.trial(), &[Arrangement::Spread]);
+            }
         }
     }
 }

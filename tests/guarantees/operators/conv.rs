@@ -332,19 +332,19 @@ fn large_depthwise(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
     for (groups, input, stride, padding) in [
         (136, [45, 37], 1, [1; 4]),
         (20, [113, 98], 1, [1, 0, 0, 1]),
-        (70, [61, 66], 2, [1; 4]),
-        (33, [90, 93], 2, [0, 0, 1, 1]),
-        (600, [3, 150], 2, [5, 1, 2, 1]),
+        (270, [61, 66], 2, [1; 4]),
+        (129, [90, 93], 2, [0, 0, 1, 1]),
+        (2400, [3, 150], 2, [5, 1, 2, 1]),
     ] {
         let conv = Conv { groups, input, padding, ..Conv::DEPTHWISE.square(3, stride) };
-        calls.extend([conv, conv.of(Type::F16)]);
+        calls.extend([conv, Conv { groups: groups.min(70), ..conv.of(Type::F16) }]);
     }
     // Each of the other kernels. Rows that fill half a vector have 2 outputs on NEON, 4 on AVX2 and 7
     // on AVX-512.
     for (layout, groups, geometry) in [
         (Layout::Nhwc, 16, Geometry::square([3, 4], 3, 1)),
         (Layout::Nhwc, 64, Geometry::row(5, 3, 1)),
-        (Layout::Nhwc, 3, Geometry::square([3, 4], 3, 1)),
+        (Layout::Nhwc, 3, Geometry::square([3, 2], 3, 2)),
         (Layout::Nhwc, 16, Geometry::square([3, 4], 5, 1)),
         (Layout::Nchw, 3, Geometry::square([3, 4], 3, 2)),
         (Layout::Nchw, 3, Geometry::square([3, 4], 3, 1)),

@@ -49,6 +49,31 @@ impl Geometry {
         Self { ceil_mode: rng.bool() && !geometry.input.contains(&0), ..geometry }
     }
 
+    /// A window that reads little of what it spans, along one axis or both.
+    pub fn sparse(rng: &mut fastrand::Rng) -> Self {
+        let mut geometry = Self::square([1, 1], 1, 1);
+        for axis in [0, 1] {
+            let (window, gap) = (rng.usize(1..4), rng.usize(5..40));
+            let [stride, dilation] = [[1, 1], [1, gap], [1, gap], [2, gap], [gap, 1]][rng.usize(..5)];
+            let span = (window - 1) * dilation + 1 + rng.usize(..[30, 3][usize::from(stride > 2)]) * stride;
+            let [before, after] =
+                [(); 2].map(|()| if rng.bool() { 0 } else { rng.usize(..span.div_ceil(2)) });
+            (geometry.window[axis], geometry.stride[axis], geometry.dilation[axis]) =
+                (window, stride, dilation);
+            (geometry.padding[axis], geometry.padding[axis + 2]) = (before, after);
+            geometry.input[axis] = span - before - after;
+        }
+        geometry
+    }
+
+    /// Any window on a map that is one pixel wide.
+    pub fn column(rng: &mut fastrand::Rng) -> Self {
+        let ([height, width], left) = ([rng.usize(1..8), rng.usize(1..6)], rng.usize(..5));
+        let padding = [rng.usize(..height), left % width, rng.usize(..height), width - 1 - left % width];
+        let square = Self::square([height + rng.usize(..70), 1], 1, rng.usize(1..3));
+        Self { window: [height, width], padding, ..square }
+    }
+
     pub fn output(&self) -> [usize; 2] {
         [0, 1].map(|axis| {
             let (end, stride) = (self.padding[axis] + self.input[axis], self.stride[axis]);

@@ -161,6 +161,9 @@ fn tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
                 _ => (rng.usize(1..7), len),
             };
             let windows = common_windows([rng.usize(1..5), width]);
+            // Strips need four rows of outputs.
+            let tall = Geometry::square([rng.usize(7..11), width], 3, 2);
+            calls.push(boxed(Pool::new(pick(rng, &SLIDING), tall, channels, layout).of(element)));
             let sliding = windows.map(|geometry| (pick(rng, &SLIDING), geometry));
             for (kind, geometry) in sliding.into_iter().chain([(pick(rng, &KINDS[3..]), windows[1])]) {
                 calls.push(boxed(Pool::new(kind, geometry, channels, layout).of(element)));
@@ -209,10 +212,11 @@ fn large(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         (Layout::Nhwc, 16, Geometry::square([4, 4], 3, 1)),
         (Layout::Nhwc, 16, Geometry::square([4, 4], 5, 1)),
         (Layout::Nhwc, 16, Geometry::square([4, 4], 3, 2)),
+        (Layout::Nhwc, 20, Geometry::square([7, 4], 3, 2)),
         (Layout::Nhwc, 16, Geometry::square([4, 4], 7, 1)),
         (Layout::Nhwc, 16, Geometry::square([4, 4], 4, 4)),
         (Layout::Nchw, 3, Geometry::square([3, 9], 7, 1)),
-        (Layout::Nchw, 3, Geometry::row(25, 3, 3)),
+        (Layout::Nhwc, 3, Geometry::row(25, 4, 3)),
     ] {
         calls.extend([Kind::Max, Kind::Average].map(|kind| Pool::new(kind, geometry, channels, layout)));
     }

@@ -1,10 +1,32 @@
 //! What fixes the order of a sum in depthwise convolution, pooling and the indirect operators.
 
-/// Planes with shorter rows would leave most lanes idle, and are interleaved instead.
+use crate::base::Window;
+
+/// Shorter rows would leave most lanes idle, so many planes of them are interleaved instead.
 pub const SHORTEST_STAGED_ROW: usize = 9;
 
-/// The most that a window on staged planes spans or pads along a row, and its greatest stride.
-pub const WIDEST_STAGED_WINDOW: usize = 256;
+/// A window with a greater dilation, or that strides more times its size, is sparse.
+pub const GREATEST_DENSE_GAP: usize = 4;
+
+/// The fewest interleaved channels that a pool takes pixel by pixel, not as rows.
+pub const FEWEST_POOLED_CHANNELS: usize = 8;
+
+/// From this many elements in a row of outputs on, a pool takes any number of planes as rows.
+pub const LONG_POOLED_ROW: usize = 24;
+
+/// The most rows and columns together of its window. Larger ones gain more from sharing their middles.
+pub const ROW_POOL_SIDES: usize = 40;
+
+/// Whether a depthwise layer takes this many interleaved channels as rows, not pixel by pixel. A stride
+/// makes rows slower to copy, 3x3 has a fast kernel for pixels, and eight channels fill most vectors.
+pub fn convolves_as_rows(channels: usize, Window { y, x }: &Window) -> bool {
+    match ([y.size, x.size], x.stride) {
+        ([3, 3], 1) => channels < 6,
+        ([3, 3], 2) => channels < 3,
+        (_, 1) => channels < 16 && channels != 8,
+        (_, _) => channels < 8,
+    }
+}
 
 /// The fewest planes that a pool interleaves.
 pub const FEWEST_INTERLEAVED_PLANES: usize = 12;

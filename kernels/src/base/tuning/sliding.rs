@@ -1,7 +1,7 @@
 //! Sizes for depthwise convolution, pooling and the indirect operators.
 //!
-//! Each was measured on Intel Emerald Rapids, with 48 KB of first-level and 2 MB of second-level cache.
-//! Those that follow a cache were also run on AMD Zen 4, with 32 KB and 1 MB.
+//! Unless it says otherwise, each was measured on Intel Emerald Rapids, with 48 KB of first-level and 2 MB
+//! of second-level cache. Those that follow a cache were also run on AMD Zen 4, with 32 KB and 1 MB.
 
 use super::Caches;
 
@@ -25,8 +25,14 @@ pub fn aliases_pages(step: isize, size: usize) -> bool {
 /// The most outputs in a depthwise tile whose inputs [alias](aliases_pages).
 pub const ALIASED_TILE_OUTPUTS: usize = 8;
 
-/// The channels that go down a column of depthwise tiles together, so that their rows stay at hand.
-pub const TILE_COLUMN_CHANNELS: usize = 64;
+/// The channels that go down a column of depthwise tiles together, so that their rows and the weights of
+/// their `taps` stay at hand. Measured on Ice Lake.
+pub fn tile_column_channels(taps: usize) -> usize {
+    if taps <= 25 { 64 } else { 32 }
+}
+
+/// The rows of such a column in an image beyond [`cached_input_bytes`]. Measured on Ice Lake.
+pub const STREAMED_TILE_ROWS: usize = 14;
 
 /// The rows of a depthwise strip. What it shares with the next is then still in cache.
 pub const STRIP_ROWS: usize = 56;
@@ -34,6 +40,9 @@ pub const STRIP_ROWS: usize = 56;
 /// The same for an image beyond [`cached_input_bytes`]. Each row is a stream to the CPU's prefetcher,
 /// which follows about 32.
 pub const STREAMED_STRIP_ROWS: usize = 14;
+
+/// The same for a strip that prefetches. Measured on Ice Lake.
+pub const PREFETCHING_STRIP_ROWS: usize = 8;
 
 /// The largest input that is taken to stay in the second-level cache, beside its output.
 pub fn cached_input_bytes(caches: Caches) -> usize {
@@ -44,9 +53,9 @@ pub fn cached_input_bytes(caches: Caches) -> usize {
 pub const SPARSE_PIXEL_BYTES: usize = 512;
 
 /// The smallest input that a 3x3 window with stride 2 reads in the order of memory. On a smaller one,
-/// keeping the weights in registers gains more.
+/// keeping the weights in registers gains more. Measured on Ice Lake.
 pub fn large_strided_input_bytes(caches: Caches) -> usize {
-    caches.l2 / 4
+    2 * caches.l2
 }
 
 /// The inputs of the planes that take their turn at one strip before the next is set up.
@@ -66,6 +75,15 @@ pub const POOL_BAND_OUTPUTS: usize = 8;
 
 /// The most columns that a pool's strip passes before the next channels take their turn.
 pub const POOL_STRIP_COLUMNS: usize = 40;
+
+/// The largest input that a pool's strips take at stride 2. Measured on Ice Lake.
+pub fn strided_strip_input_bytes(caches: Caches) -> usize {
+    caches.l2 / 4 * 3
+}
+
+/// From this many interleaved channels on, a small window with a stride is pooled faster pixel by pixel
+/// than as rows. Measured on Ice Lake.
+pub const FEWEST_STRIDED_CHANNELS: usize = 3;
 
 /// The cycles that a pool's task spends on the ends of each channel's plane. They make threads take whole
 /// planes where those are small, and so keep out of each other's cache lines.

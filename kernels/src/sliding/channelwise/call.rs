@@ -1,7 +1,7 @@
 //! The arguments from which a kernel is selected.
 
 use super::sweep::BlockShape;
-use crate::base::order::sliding::{SHORTEST_STAGED_ROW, WIDEST_STAGED_WINDOW};
+use crate::base::order::sliding::SHORTEST_STAGED_ROW;
 use crate::base::{Activation, Arrangement, Image, MAX_LANES, Window};
 use crate::simd::Target;
 
@@ -43,17 +43,35 @@ impl ChannelwiseCall<'_> {
         BlockShape { window: self.window, input: [input.height(), input.width()], output: output.size() }
     }
 
-    /// Whether the layout has planes that are worth copying to padded rows. That changes the order of
-    /// sums, so it follows from the layout and the whole image's size alone on every vector target.
-    pub(in crate::sliding) fn suits_staged_planes(&self, target: Target, multiplier: usize) -> bool {
-        let (x, inputs, outputs) = (self.window.x, self.images[0].width(), self.images[1].width());
-        let has_planes = match self.layout {
-            Arrangement::Interleaved => false,
-            Arrangement::Planar => true,
-            Arrangement::Quads => !target.is_scalar() && multiplier == 1,
+    /// Whether both images are one pixel wide, and the output is taller than that.
+    pub(in crate::sliding) fn is_column(&self) -> bool {
+        self.images.iter().all(|image| image.width() == 1) && self.images[1].height() > 1
+    }
+
+    /// The same call in the spelling that kernels are chosen for: a [column](Self::is_column) is a row, and
+    /// one channel is a plane.
+    pub(in crate::sliding) fn folded(&self) -> Self {
+        let is_plane = self.layout == Arrangement::Interleaved && self.images[1].channels() == 1;
+        let mut call = Self { layout: if is_plane { Arrangement::Planar } else { self.layout }, ..*self };
+        if self.is_column() {
+            call.window = Window { y: self.window.x, x: self.window.y };
+            call.images = self.images.map(Image::transposed);
+        }
+        call
+    }
+
+    /// Whether the layout's rows can be copied to padded runs, and fill more lanes than its channels would.
+    /// That changes the order of sums, so it follows from the layout and the whole image's size alone on
+    /// every vector target.
+    pub(in crate::sliding) fn suits_staged_rows(&self, target: Target, multiplier: usize) -> bool {
+        let (inputs, [_, outputs, channels]) = (self.images[0].width(), self.images[1].size());
+        let fills = |unit: usize| outputs.saturating_mul(unit) >= SHORTEST_STAGED_ROW.min(2 * channels);
+        let has_rows = match self.layout {
+            Arrangement::Interleaved => !target.is_scalar() && channels < MAX_LANES && outputs > 1,
+            Arrangement::Planar => fills(1),
+            Arrangement::Quads => !target.is_scalar() && multiplier == 1 && fills(4),
         };
-        has_planes
-            && outputs.saturating_mul(self.layout.unit()) >= SHORTEST_STAGED_ROW
-            && x.extent().max(x.stride).max(x.margin(outputs, inputs)) <= WIDEST_STAGED_WINDOW
+        // The copy holds the padding, which must not be most of a long window.
+        has_rows && self.window.x.size <= inputs.saturating_mul(4).max(MAX_LANES)
     }
 }

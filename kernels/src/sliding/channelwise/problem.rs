@@ -1,8 +1,10 @@
 //! What a family of kernels tells its route.
 
 use super::sweep::Sweep;
+use crate::base::order::sliding::GREATEST_DENSE_GAP;
 use crate::base::{Clamp, Image, ImageMut, Scratch, Window};
 use crate::simd::Target;
+use crate::stage::staged_taps_size;
 
 /// One image's problem, whatever the arithmetic.
 #[derive(Clone, Copy, Debug)]
@@ -15,17 +17,27 @@ pub(crate) struct SlidingProblem {
     pub padding: f32,
     /// The planes that the kernel works on at once.
     pub planes: usize,
+    /// Whether the window lies on the transpose of each task's images.
+    pub is_turned: bool,
 }
 
 impl SlidingProblem {
     /// Roughly the time for a block of `size`, at `operations` for each vector of the output.
     pub fn cycles(&self, [height, width, channels]: [usize; 3], operations: f32) -> f32 {
         let Self { window, target, .. } = self;
-        let vectors = channels.div_ceil(target.lanes()) as f32;
-        let [read, written] = [[window.y.span(height), window.x.span(width)], [height, width]]
-            .map(|[rows, columns]| rows as f32 * columns as f32);
+        let outputs = if self.is_turned { [width, height] } else { [height, width] };
+        let inputs = staged_taps_size(window, [usize::MAX; 2], outputs);
+        let [read, written] = [inputs, outputs].map(|[rows, columns]| rows as f32 * columns as f32);
+        let vectors = channels as f32 / target.lanes() as f32;
         vectors * (written * operations / 2.0 + (read + written) * target.lanes() as f32 / 16.0)
     }
+}
+
+/// Whether `window` reads so little of what it spans that a staged input holds only its taps.
+pub(crate) fn is_sparse(window: &Window) -> bool {
+    [window.y, window.x].iter().any(|axis| {
+        axis.size > 1 && axis.dilation > GREATEST_DENSE_GAP || axis.stride > GREATEST_DENSE_GAP * axis.size
+    })
 }
 
 /// How a kernel needs its images.
@@ -34,7 +46,7 @@ pub(crate) enum KernelAccess {
     /// As interleaved sweeps.
     Pixels(KernelTypes),
     /// As sweeps over padded rows of `f32` in the call's layout, with an output of any type.
-    StagedPlanes,
+    StagedRows,
     /// As the input's own planes, with an output of the input's type or of `f32`.
     Planes,
 }

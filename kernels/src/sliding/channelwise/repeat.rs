@@ -2,27 +2,16 @@
 
 use pulp::{Simd, WithSimd};
 
-use crate::base::Arrangement::Interleaved;
-use crate::base::{Image, ImageMut, MAX_LANES, Scratch};
+use crate::base::{Image, ImageMut, MAX_LANES};
 use crate::simd::{F32s, Kernel, Target, Vouched};
-use crate::stage::stage_input;
 
 /// Fills the interleaved f32 image `to` with channels `first..` of an image in which every channel
-/// stands `times` times. `from` holds just the channels needed, and fits in `scratch` as f32.
-pub(super) fn repeat_channels(
-    target: Target,
-    from: Image<'_>,
-    first: usize,
-    times: usize,
-    to: ImageMut<'_>,
-    mut scratch: Scratch<'_>,
-) {
+/// stands `times` times. `from` is interleaved f32 too, and holds just the channels needed.
+pub(super) fn repeat_channels(target: Target, from: Image<'_>, first: usize, times: usize, to: ImageMut<'_>) {
     let skip = first % times;
-    assert!(to.is(Interleaved) && to.size()[..2] == from.size()[..2]);
+    assert!(from.is_interleaved_f32() && to.is_interleaved_f32() && to.size()[..2] == from.size()[..2]);
     assert!(from.channels() == (skip + to.channels()).div_ceil(times));
-    let from =
-        if from.is_interleaved_f32() { from } else { stage_input(target, from, Interleaved, &mut scratch) };
-    // SAFETY: the sizes have been asserted, and `from` is interleaved by now.
+    // SAFETY: the kernel's conditions have just been asserted.
     RepeatChannels { from, to, skip, times, _vouched: unsafe { Vouched::new() } }.dispatch(target);
 }
 
@@ -43,24 +32,36 @@ impl WithSimd for RepeatChannels<'_> {
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { from, mut to, skip, times, .. } = self;
         let ([height, width, channels], steps) = (to.size(), [from.strides().column, to.strides().column]);
-        for channel in (0..channels).step_by(S::F32_LANES) {
-            let (source, len) = ((skip + channel) / times, S::F32_LANES.min(channels - channel));
-            let (mut indices, mut index, mut repeats) = ([0; MAX_LANES], 0, (skip + channel) % times);
+        let lanes = S::F32_LANES;
+        for channel in (0..channels).step_by(lanes) {
+            let (needed, len) = ((skip + channel) / times, lanes.min(channels - channel));
+            // The vector that is read starts at a multiple of its size if it can.
+            let aligned = needed - needed % lanes;
+            let source = if (skip + channel + len - 1) / times < aligned + lanes { aligned } else { needed };
+            let (mut indices, mut index, mut repeats) =
+                ([0; MAX_LANES], (needed - source) as u32, (skip + channel) % times);
             for lane in &mut indices[..len] {
                 (*lane, repeats) = (index, repeats + 1);
                 if repeats == times {
                     (index, repeats) = (index + 1, 0);
                 }
             }
-            let sources = indices[len - 1] as usize + 1;
+            let sources = lanes.min(from.channels() - source);
             for y in 0..height {
-                let (row, sink) = (from.address::<f32>(y, 0, source), to.address_mut::<f32>(y, 0, channel));
-                for x in 0..width as isize {
+                let (mut row, mut sink) =
+                    (from.address::<f32>(y, 0, source), to.address_mut::<f32>(y, 0, channel));
+                for _ in 0..width {
                     // SAFETY: both images are interleaved, and have these channels at this pixel.
                     unsafe {
-                        let pixel = F32s::read_partial(simd, row.offset(x * steps[0]), sources);
-                        pixel.pick(&indices).write_partial(sink.offset(x * steps[1]), len);
+                        if len < lanes {
+                            F32s::read_partial(simd, row, sources).pick(&indices).write_partial(sink, len);
+                        } else if sources >= lanes {
+                            F32s::read(simd, row).pick(&indices).write(sink);
+                        } else {
+                            F32s::read_partial(simd, row, sources).pick(&indices).write(sink);
+                        }
                     }
+                    (row, sink) = (row.wrapping_offset(steps[0]), sink.wrapping_offset(steps[1]));
                 }
             }
         }

@@ -1,15 +1,18 @@
 //! Bringing the images of a call to its kernel, through scratch where it cannot reach them.
 
 use super::call::ChannelwiseCall;
-use super::padded_planes::{PaddedPlanes, has_planes};
-use super::problem::{KernelAccess, KernelTypes, SlidingProblem, WindowArithmetic};
+use super::padded_rows::{PaddedRows, has_rows};
+use super::problem::{KernelAccess, KernelTypes, SlidingProblem, WindowArithmetic, is_sparse};
 use super::repeat::repeat_channels;
 use super::sweep::Sweep;
-use crate::base::Arrangement::{self, Interleaved, Planar};
+use crate::base::Arrangement::{self, Interleaved, Planar, Quads};
+use crate::base::order::sliding::GREATEST_DENSE_GAP;
 use crate::base::tuning::sliding::{PIECE_COLUMNS, PIECE_ROWS, piece_elements};
-use crate::base::{Activation, Axis, DType, Image, ImageMut, MAX_LANES, Scratch, even_part};
+use crate::base::{Activation, Axis, DType, Image, ImageMut, MAX_LANES, Scratch, Window, even_part};
 use crate::sliding::expected::ExpectedTask;
-use crate::stage::{ChannelwiseTask, Epilogue, Piece, Staging, Writer, stage_input};
+use crate::stage::{
+    ChannelwiseTask, Epilogue, Piece, Staging, Writer, stage_input, stage_taps, staged_taps_size,
+};
 
 /// How the tasks of one call reach their images.
 #[derive(Clone, Copy, Debug)]
@@ -26,7 +29,7 @@ pub(crate) struct Route {
 }
 
 impl Route {
-    /// For a call that has been [checked](ChannelwiseCall::check).
+    /// For a call that has been [checked](ChannelwiseCall::check) and [folded](ChannelwiseCall::folded).
     pub fn new(problem: SlidingProblem, access: KernelAccess, call: &ChannelwiseCall<'_>) -> Self {
         let ChannelwiseCall { layout, images: [input, output], has_addend, activation, .. } = *call;
         let arrangement = if let KernelAccess::Pixels(_) = access { Interleaved } else { layout };
@@ -37,8 +40,8 @@ impl Route {
         let (reads_f32, writes_f32) = (input.dtype() == DType::F32, output.dtype() == DType::F32);
         let same_type = input.dtype() == output.dtype();
         let (stages_input, reaches_output) = match access {
-            KernelAccess::Planes => (false, has_planes(&output, layout) && (same_type || writes_f32)),
-            KernelAccess::StagedPlanes => (true, has_planes(&output, layout)),
+            KernelAccess::Planes => (false, has_rows(&output, layout) && (same_type || writes_f32)),
+            KernelAccess::StagedRows => (true, has_rows(&output, layout)),
             KernelAccess::Pixels(types) => {
                 let (reads, writes) =
                     (input.is(Interleaved) && problem.multiplier == 1, output.is(Interleaved));
@@ -66,50 +69,79 @@ impl Route {
         self.expected.sizes[0]
     }
 
+    /// The greatest height and width that are staged of the input for such `outputs`.
+    fn staged_size(&self, outputs: [usize; 2]) -> [usize; 2] {
+        let (window @ Window { y, x }, [height, width, _]) = (self.problem.window, self.input_size());
+        match is_sparse(&window) {
+            true => staged_taps_size(&window, [height, width], outputs),
+            false => [y.span(outputs[0]).min(height), x.span(outputs[1]).min(width)],
+        }
+    }
+
     fn cut_into_pieces(&mut self, input_is_interleaved: bool) {
-        let SlidingProblem { target, window, planes, multiplier, .. } = self.problem;
-        let ([input, [height, width, channels]], elements) =
-            (self.expected.sizes, piece_elements(target.caches()));
-        let read = |axis: Axis, outputs: usize, side: usize| axis.span(outputs).min(input[side]).max(1);
-        // Enough rows that few are staged twice, and enough channels for a kernel's registers.
-        let fewest_rows = height.min((4 * (window.y.extent() - 1) / window.y.stride).clamp(1, PIECE_ROWS));
+        let SlidingProblem { target, window: Window { y, x }, planes, .. } = self.problem;
+        let ([height, width, channels], elements) = (self.expected.sizes[1], piece_elements(target.caches()));
+        let read = |outputs| self.staged_size(outputs).map(|len| len.max(1));
+        // Enough outputs that few inputs are staged twice, and enough channels for a kernel's registers.
+        let extent = |axis: Axis| match axis.dilation > PIECE_ROWS {
+            true => axis.size,
+            false => axis.extent().min(2 * GREATEST_DENSE_GAP * axis.size),
+        };
+        let step = |axis: Axis| axis.stride.min(GREATEST_DENSE_GAP * axis.size);
+        let fewest_rows = height.min((4 * (extent(y) - 1) / y.stride).clamp(1, PIECE_ROWS));
         let interleaved = |vectors: usize| channels.next_multiple_of(MAX_LANES).min(vectors * MAX_LANES);
-        let (elements, grain, columns_grain) = match self.arrangement {
-            Interleaved if self.stages_input && multiplier == 1 => {
+        let (elements, grain, columns_grain) = match (self.access, self.arrangement) {
+            (KernelAccess::Pixels(_), _) if self.stages_input => {
                 // An input that is only widened is read in whole cache lines.
-                let vectors = if input_is_interleaved { 4 } else { planes };
+                let vectors = if self.problem.multiplier > 1 {
+                    2
+                } else if input_is_interleaved {
+                    4
+                } else {
+                    planes
+                };
                 (vectors * elements, interleaved(vectors), PIECE_COLUMNS)
             }
-            Interleaved => (elements, interleaved(8), PIECE_COLUMNS),
-            planar => (elements, planes * planar.unit(), 8 * MAX_LANES),
+            (KernelAccess::Pixels(_), _) => (elements, interleaved(8), PIECE_COLUMNS),
+            (_, Interleaved) => (elements, channels, MAX_LANES * (8 / channels).max(1)),
+            (_, planar) => (elements, planes * planar.unit(), 8 * MAX_LANES),
         };
         let pixels = elements / grain;
-        let columns = pixels / read(window.y, fewest_rows, 0) / window.x.stride;
-        let columns = even_part(width, columns.max(4 * window.x.extent() / window.x.stride), columns_grain);
-        let columns = columns.min(width);
-        let rows = pixels / read(window.x, columns, 1) / window.y.stride;
+        let columns = pixels / read([fewest_rows, 1])[0] / step(x);
+        let columns = even_part(width, columns.max(4 * extent(x) / x.stride), columns_grain).min(width);
+        let rows = pixels / read([1, columns])[1] / step(y);
         let rows = even_part(height, rows.max(fewest_rows), 1);
-        let [rows_read, columns_read] = [read(window.y, rows, 0), read(window.x, columns, 1)];
+        let [rows_read, columns_read] = read([rows, columns]);
         let depth =
             even_part(channels, elements / rows_read.saturating_mul(columns_read), grain).min(channels);
 
         self.staging.piece = [rows, columns, depth];
-        let size = [rows_read, columns_read, depth];
-        self.input_len = match self.arrangement {
+        self.input_len = match self.access {
             _ if !self.stages_input => 0,
-            Interleaved => ImageMut::dense_len(size, Interleaved),
-            planar => {
-                let (lanes, margin) = (target.lanes(), window.x.margin(width, input[1]));
-                let bound =
-                    |arrangement, size| PaddedPlanes::bound(arrangement, lanes, size, window.x, margin);
-                bound(planar, size).max(bound(Planar, [rows_read, columns_read, planar.unit()]))
+            KernelAccess::Pixels(_) => ImageMut::dense_len([rows_read, columns_read, depth], Interleaved),
+            // A last, partial quad is staged as single planes.
+            _ if self.arrangement == Quads => {
+                self.largest_rows(Quads, depth).len().max(self.largest_rows(Planar, 3).len())
             }
+            _ => self.largest_rows(self.arrangement, depth).len(),
         };
     }
 
+    /// The staged rows of the largest piece of `channels`.
+    fn largest_rows(&self, arrangement: Arrangement, channels: usize) -> PaddedRows {
+        let (SlidingProblem { target, window, .. }, [rows, columns, _]) = (self.problem, self.staging.piece);
+        let height = window.y.span(rows).min(self.input_size()[0]);
+        PaddedRows::new(arrangement, target.lanes(), window, height, [rows, columns, channels])
+    }
+
+    /// The most elements in a staged row, with all its runs. Saturates.
+    pub fn staged_row_len(&self) -> usize {
+        self.largest_rows(self.arrangement, self.staging.piece[2]).row_len()
+    }
+
     fn lines(&self) -> usize {
-        match self.arrangement {
-            Interleaved => Sweep::interleaved_lines(&self.problem.window, self.input_size()[0]),
+        match self.access {
+            KernelAccess::Pixels(_) => Sweep::interleaved_lines(&self.problem.window, self.input_size()[0]),
             _ => self.problem.window.x.size,
         }
     }
@@ -133,6 +165,7 @@ impl Route {
         task: ChannelwiseTask<'_>,
         mut scratch: Scratch<'_>,
     ) {
+        let task = if self.problem.is_turned { turn(task) } else { task };
         self.expected.check(&task, ChannelwiseCall::GRAIN[2]);
         let ChannelwiseTask { input, addend, mut output, origin: [top, left, first] } = task;
         // A last, partial quad is handled as single planes.
@@ -185,35 +218,44 @@ impl Route {
         }
         let (input, window) = input.crop_for(&self.problem.window, y..y + height, x..x + width);
         let input = input.select(first / multiplier..(first + channels).div_ceil(multiplier));
-        let (lanes, size) = (target.lanes(), [input.height(), input.width(), channels]);
-        let lines = scratch.take::<isize>(self.lines());
-
-        let sweep = if arrangement == Interleaved {
-            let input = match (self.stages_input, multiplier) {
-                (false, _) => input,
-                (true, 1) => stage_input(target, input, Interleaved, &mut scratch),
-                (true, _) => {
-                    let mut repeated =
-                        ImageMut::dense(scratch.take::<f32>(self.input_len), size, Interleaved);
-                    repeat_channels(
-                        target,
-                        input,
-                        first,
-                        multiplier,
-                        repeated.reborrow(),
-                        scratch.reborrow(),
-                    );
-                    repeated.into_shared()
-                }
-            };
-            Sweep::interleaved(lanes, input, &window, &mut output, (origin, clamp), lines)
-        } else {
-            let planes = PaddedPlanes::new(arrangement, lanes, size, window.x, width);
+        let (lanes, lines) = (target.lanes(), scratch.take::<isize>(self.lines()));
+        let sweep = if self.access == KernelAccess::StagedRows {
+            let rows = PaddedRows::new(arrangement, lanes, window, input.height(), output.size());
             let memory = scratch.take::<f32>(self.input_len);
-            planes.fill(&self.problem, input, first, memory);
-            planes.sweep(memory, &window, &mut output, (origin, clamp), lines)
+            rows.fill(&self.problem, input, first, memory);
+            rows.sweep(memory, &mut output, (origin, clamp), lines)
+        } else {
+            let (mut input, window) = match self.stages_input {
+                true if is_sparse(&window) => {
+                    let copy = (Interleaved, self.problem.padding);
+                    stage_taps(target, (input, window), [height, width], copy, &mut scratch)
+                }
+                true if multiplier == 1 || !input.is_interleaved_f32() => {
+                    (stage_input(target, input, Interleaved, &mut scratch), window)
+                }
+                _ => (input, window),
+            };
+            if multiplier > 1 {
+                let size = [input.height(), input.width(), channels];
+                let mut repeated = ImageMut::dense(scratch.take::<f32>(self.input_len), size, Interleaved);
+                repeat_channels(target, input, first, multiplier, repeated.reborrow());
+                input = repeated.into_shared();
+            }
+            Sweep::interleaved(lanes, input, &window, &mut output, (origin, clamp), lines)
         };
         // SAFETY: the sweep describes the input or its copy, and `output`, which are still borrowed.
         unsafe { arithmetic.sweep(&sweep, scratch) }
+    }
+}
+
+/// The same task, on the transposes of its images.
+fn turn(task: ChannelwiseTask<'_>) -> ChannelwiseTask<'_> {
+    let ChannelwiseTask { input, addend, output, origin: [y, x, channel] } = task;
+    let addend = addend.map(|addend| addend.transposed());
+    ChannelwiseTask {
+        input: input.transposed(),
+        addend,
+        output: output.transposed(),
+        origin: [x, y, channel],
     }
 }

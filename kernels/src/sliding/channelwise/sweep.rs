@@ -40,21 +40,30 @@ impl BlockShape {
     }
 }
 
+/// What the lanes of a sweep's vectors hold.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum VectorLanes {
+    /// Channels of one pixel. Such a sweep is called interleaved.
+    Channels,
+    /// Part of a staged row whose pixels have `unit` elements.
+    Row { unit: usize },
+}
+
 /// Independent problems, each with one vector at every position of a two-dimensional grid.
 ///
 /// A kernel reuses inputs `along` one direction, and visits the window's lines `across` the other.
 ///
-/// | Arrangement | Lanes | Along | Across | Problems |
-/// |---|---|---|---|---|
-/// | Interleaved | channels | a row | rows | vectors of channels |
-/// | Planar, Quads | part of a row | a column | vectors of a row | planes |
+/// | Lanes | Along | Across | Problems |
+/// |---|---|---|---|
+/// | Channels | a row | rows | vectors of channels |
+/// | Row | a column | vectors of a row | planes |
 ///
 /// # Validity
 /// A sweep is valid if it has an output, the inputs that it describes are readable as `input_type`, the
 /// outputs are writable as `output_type`, and it was made for the lanes of the target that runs it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sweep<'a> {
-    pub arrangement: Arrangement,
+    pub lanes: VectorLanes,
     /// The first row, column and channel, within the whole output.
     pub origin: [usize; 3],
     /// Position 0 of the first problem.
@@ -101,7 +110,7 @@ impl<'a> Sweep<'a> {
         }
         let width = channels.min(lanes);
         Self {
-            arrangement: Arrangement::Interleaved,
+            lanes: VectorLanes::Channels,
             origin,
             input: input.first_byte(),
             input_type: input.dtype(),
@@ -154,7 +163,7 @@ impl<'a> Sweep<'a> {
 
     /// Whether the sweep is interleaved, and both of its images have type `dtype`.
     pub fn is_interleaved(&self, dtype: DType) -> bool {
-        self.arrangement == Arrangement::Interleaved && [self.input_type, self.output_type] == [dtype; 2]
+        self.lanes == VectorLanes::Channels && [self.input_type, self.output_type] == [dtype; 2]
     }
 
     /// The offsets of a problem. In an interleaved sweep, both are its first channel.

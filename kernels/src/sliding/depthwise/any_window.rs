@@ -4,12 +4,14 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
-use super::any_window_tile::{Segment, WindowTile, longest};
+use super::any_window_tile::{ADDRESS_GROUP, OPTIONAL_POSITIONS, Segment, WindowTile, longest};
 use super::weights::SweepWeights;
-use crate::base::tuning::sliding::{ALIASED_TILE_OUTPUTS, TILE_COLUMN_CHANNELS, aliases_pages};
-use crate::base::{Arrangement, Axis, DType, Float, with_float};
-use crate::simd::{Kernel, Target, Vouched};
-use crate::sliding::channelwise::Sweep;
+use crate::base::tuning::sliding::{
+    ALIASED_TILE_OUTPUTS, STREAMED_TILE_ROWS, aliases_pages, cached_input_bytes, tile_column_channels,
+};
+use crate::base::{Axis, DType, Float, even_part, parts, with_float};
+use crate::simd::{Kernel, Target, Vouched, seldom};
+use crate::sliding::channelwise::{Steps, Sweep, VectorLanes};
 
 /// Computes every output of `sweep`. `segments` has room for a window's taps.
 ///
@@ -28,7 +30,10 @@ pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: SweepWeight
     let reuses =
         (stride == 1 || stride == 2) && size >= 3 && (phases == 1 || sweep.along.outputs >= 3 * phases);
     let pieces = |taps: usize| size / taps + size % taps;
-    let taps = [7, 5, 3].into_iter().filter(|&taps| taps <= size).min_by_key(|&taps| pieces(taps));
+    let taps = [9, 7, 5, 3]
+        .into_iter()
+        .filter(|&taps| taps <= size && (taps < 9 || stride == 1))
+        .min_by_key(|&taps| pieces(taps));
     let walk = TileWalk { sweep, weights, segments, phases, spacing: dilation };
     let plain = |walk| TileWalk { phases: 1, spacing: sweep.along.axis.stride, ..walk };
     // SAFETY: each tile has the input's type and the stride that `phases` leaves, or takes one tap at a time.
@@ -43,41 +48,47 @@ pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: SweepWeight
             (Some(3), _) => walk.with::<f32, 3, 2, false>(target),
             (Some(5), 1) => walk.with::<f32, 5, 1, false>(target),
             (Some(5), _) => walk.with::<f32, 5, 2, false>(target),
-            (_, 1) => walk.with::<f32, 7, 1, false>(target),
-            (_, _) => walk.with::<f32, 7, 2, false>(target),
+            (Some(7), 1) => walk.with::<f32, 7, 1, false>(target),
+            (Some(7), _) => walk.with::<f32, 7, 2, false>(target),
+            (_, _) => walk.with::<f32, 9, 1, false>(target),
         }
     }
 }
 
-/// Like [`run`], but goes along the rows of staged planes. A column would offer no input to reuse, and in
+/// Like [`run`], but goes along staged rows. A column would offer no input to reuse, and in
 /// a 1-D layer only one sum at a time.
 ///
 /// # Safety
 /// - The sweep is [valid](Sweep#validity) on `target`, and `weights` are its own.
-/// - It describes staged planes, and its window is one row without stride or padding down the columns.
+/// - It describes staged rows, and its window is one row without stride or padding down the columns.
 pub(super) unsafe fn run_along_rows(
     target: Target,
     sweep: &Sweep<'_>,
     weights: SweepWeights,
     segments: &mut [Segment],
 ) {
-    debug_assert!(sweep.arrangement != Arrangement::Interleaved && sweep.along.axis.size == 1);
+    debug_assert!(sweep.lanes != VectorLanes::Channels && sweep.along.axis.size == 1);
     let (down, right, vectors) = (sweep.along.steps, sweep.across.steps, sweep.across.outputs);
     let whole = vectors - usize::from(sweep.last_width < sweep.width);
+    // The vectors of a tile lie so far apart that they start at the same channel.
+    let gap = weights.period >> weights.period.trailing_zeros().min(sweep.width.trailing_zeros());
+    let steps = Steps { input: right.input * gap as isize, output: right.output * gap as isize };
     for row in 0..sweep.along.outputs {
-        for (part, last_width) in [(0..whole, sweep.width), (whole..vectors, sweep.last_width)] {
-            if part.is_empty() {
-                continue;
-            }
-            let (mut turned, y, x) = (*sweep, row as isize, part.start as isize);
+        let phases = (0..gap.min(whole)).map(|first| (first..whole, sweep.width));
+        for (part, last_width) in
+            phases.chain((whole < vectors).then_some((whole..vectors, sweep.last_width)))
+        {
+            let (mut turned, y, x, len) =
+                (*sweep, row as isize, part.start as isize, part.len().div_ceil(gap));
             let input = (y * down.input + x * right.input) * sweep.input_type.size() as isize;
             let output = (y * down.output + x * right.output) * sweep.output_type.size() as isize;
             (turned.input, turned.output) =
                 (sweep.input.wrapping_offset(input), sweep.output.wrapping_offset(output));
             turned.along.axis = Axis::POINT;
-            turned.along.inputs = if row < sweep.along.inputs { part.len() } else { 0 };
-            (turned.along.outputs, turned.along.steps) = (part.len(), right);
+            turned.along.inputs = if row < sweep.along.inputs { len } else { 0 };
+            (turned.along.outputs, turned.along.steps) = (len, steps);
             (turned.across.outputs, turned.last_width) = (1, last_width);
+            let weights = weights.from(part.start * sweep.width % weights.period);
             // SAFETY: `turned` describes some vectors of one of the sweep's rows, with the same problems.
             unsafe { run(target, &turned, weights, segments) };
         }
@@ -126,35 +137,32 @@ impl TileWalk<'_> {
         compute: unsafe fn(&TileColumn<'_>, Target),
     ) {
         let Self { sweep, weights, phases, spacing, .. } = self;
-        let steps = sweep.along.steps;
+        let (Sweep { along, across, .. }, steps) = (sweep, sweep.along.steps);
+        let sums = longest(target.capabilities(), taps, stride);
         let aliases = aliases_pages(steps.input, sweep.input_type.size());
-        let most = longest(target.capabilities(), taps, stride);
-        let most = if aliases { most.min(ALIASED_TILE_OUTPUTS) } else { most };
-        let has_rows = sweep.across.axis.size > 1;
-        let block = if has_rows { (TILE_COLUMN_CHANNELS / weights.channels).max(1) } else { sweep.problems };
-        let tile_steps =
-            [steps.input.wrapping_mul(spacing as isize), steps.output.wrapping_mul(phases as isize)];
-        for first_problem in (0..sweep.problems).step_by(block) {
+        let most = if aliases { sums.min(ALIASED_TILE_OUTPUTS) } else { sums };
+        let block = match across.axis.size {
+            1 => sweep.problems,
+            lines => (tile_column_channels(lines * along.axis.size) / weights.channels).max(1),
+        };
+        let is_streamed = sweep.lanes == VectorLanes::Channels
+            && sweep.shape().input_bytes(sweep.input_type) > cached_input_bytes(target.caches());
+        let band = match is_streamed {
+            true => even_part(across.outputs, STREAMED_TILE_ROWS * across.axis.dilation, 1),
+            false => across.outputs,
+        };
+        let steps = [steps.input.wrapping_mul(spacing as isize), steps.output.wrapping_mul(phases as isize)];
+        for band in parts(across.outputs, band) {
             for phase in 0..phases {
-                let (mut first, mut left) = (phase, (sweep.along.outputs - phase).div_ceil(phases));
-                let even = left.div_ceil(left.div_ceil(most));
+                let (mut first, mut left) = (phase, (along.outputs - phase).div_ceil(phases));
+                let even = even_part(left, most, 1);
                 while left > 0 {
-                    let (len, output) = (even.min(left), first as isize * steps.output);
-                    let per_line = self.list_segments([first, len], [taps, stride]);
-                    let (segments, problems) =
-                        (&*self.segments, first_problem..sweep.problems.min(first_problem + block));
-                    let column = TileColumn {
-                        sweep,
-                        weights,
-                        segments,
-                        per_line,
-                        problems,
-                        output,
-                        len,
-                        steps: tile_steps,
-                    };
-                    // SAFETY: the column's outputs and problems are the sweep's, and its segments have
-                    // just been listed.
+                    let (len, output) = (even.min(left), first as isize * along.steps.output);
+                    let per_line = self.list_segments([first, len, sums], [taps, stride]);
+                    let (segments, band) = (&*self.segments, band.clone());
+                    let column =
+                        TileColumn { sweep, weights, segments, per_line, band, block, output, len, steps };
+                    // SAFETY: the column's outputs are the sweep's, and its segments have just been listed.
                     unsafe { compute(&column, target) };
                     (first, left) = (first + len * phases, left - len);
                 }
@@ -162,20 +170,28 @@ impl TileWalk<'_> {
         }
     }
 
-    /// Lists the segments of a tile of `len` outputs from `first` on, and counts those in a line.
-    fn list_segments(&mut self, [first, len]: [usize; 2], [most_taps, stride]: [usize; 2]) -> usize {
-        let (along, lines) = (&self.sweep.along, self.sweep.lines);
-        let (mut tap, mut count) = (0, 0);
+    /// Lists the segments of `len` outputs from `first` on, in a tile of `sums`, and counts those in a line.
+    fn list_segments(&mut self, [first, len, sums]: [usize; 3], [most_taps, stride]: [usize; 2]) -> usize {
+        let (along, lines, spacing) = (&self.sweep.along, self.sweep.lines, self.spacing);
+        let (mut tap, mut count, unused) = (0, 0, (sums - len) * stride);
         while tap < along.axis.size {
-            let taps = if along.axis.size - tap >= most_taps { most_taps } else { 1 };
             let start = along.axis.position(first, tap);
             let positions =
-                Axis { size: (len - 1) * stride + taps, stride: 1, dilation: self.spacing, start };
-            let inside = positions.taps(0, along.inputs);
-            let present = ((1u64 << inside.end) - (1u64 << inside.start)) as u32;
-            if present != 0 {
-                let (input, weights) = (start.wrapping_mul(along.steps.input), tap * self.weights.along);
-                self.segments[count] = Segment { input, weights, present, taps: taps as u32 };
+                |taps: usize| Axis { size: (len - 1) * stride + taps, stride: 1, dilation: spacing, start };
+            let mut taps = if along.axis.size - tap >= most_taps { most_taps } else { 1 };
+            let mut present = positions(taps).taps(0, along.inputs);
+            if taps > 1 && !present.is_empty() && present.end + OPTIONAL_POSITIONS < positions(taps).size {
+                (taps, present) = (1, positions(1).taps(0, along.inputs));
+            }
+            if !present.is_empty() {
+                let group = present.start as isize - ((unused + present.start) % ADDRESS_GROUP) as isize;
+                self.segments[count] = Segment {
+                    input: (start + group * spacing as isize).wrapping_mul(along.steps.input),
+                    weights: tap * self.weights.along,
+                    first: (unused + present.start) as u16,
+                    end: (unused + present.end) as u16,
+                    taps: taps as u32,
+                };
                 count += 1;
             }
             tap += taps;
@@ -192,13 +208,15 @@ impl TileWalk<'_> {
     }
 }
 
-/// The tiles of some problems that have the same `len` outputs along the sweep.
+/// The tiles of a band of positions across that have the same `len` outputs along the sweep.
 struct TileColumn<'a> {
     sweep: &'a Sweep<'a>,
     weights: SweepWeights,
     segments: &'a [Segment],
     per_line: usize,
-    problems: Range<usize>,
+    band: Range<usize>,
+    /// The problems that pass the band together.
+    block: usize,
     /// The offset of the first of those outputs.
     output: isize,
     len: usize,
@@ -222,32 +240,50 @@ impl<T: Float, const TAPS: usize, const STRIDE: usize, const NARROW: bool> WithS
         if const { S::IS_SCALAR && NARROW } {
             unreachable!("scalar sweeps have one lane of f32");
         }
-        let TileColumn { sweep, weights, segments, per_line, ref problems, output, len, steps } = *self.0;
-        for across in 0..sweep.across.outputs {
-            let (lines, at) = sweep.taps_across(across);
-            let segments = &segments[..lines.len() * per_line];
-            let (width, output) = (sweep.output_width(across), at.output + output);
-            let taps = weights.taps.wrapping_add(lines.start * weights.across);
-            for index in problems.start..problems.end {
-                let problem = sweep.problem(index);
-                let channel =
-                    index * weights.channels - if index + 1 == sweep.problems { sweep.overlap } else { 0 };
-                let input = sweep.input.cast::<T>().wrapping_offset(at.input.wrapping_add(problem.input));
-                // SAFETY: the segments mark inputs of the sweep, and name its weights.
-                unsafe {
-                    let [bias] = weights.read(simd, weights.bias.add(channel));
-                    let mut tile = WindowTile::<S, TAPS, STRIDE, NARROW>::new(bias);
-                    for segment in segments {
-                        let from = (input.wrapping_offset(segment.input), steps[0]);
-                        let taps = taps.add(channel + segment.weights);
-                        if const { TAPS == 1 } || segment.taps > 1 {
-                            tile.add::<T, TAPS>(segment, weights.read(simd, taps), from, sweep.width);
-                        } else {
-                            tile.add::<T, 1>(segment, weights.read(simd, taps), from, sweep.width);
-                        }
+        let TileColumn { sweep, weights, ref band, block, .. } = *self.0;
+        for problems in parts(sweep.problems, block) {
+            for across in band.clone() {
+                let first = if weights.period == 1 { 0 } else { across * S::F32_LANES % weights.period };
+                // SAFETY: the position and the problems are the column's.
+                unsafe { self.tiles(simd, across, problems.clone(), weights.from(first)) };
+            }
+        }
+    }
+}
+
+impl<T: Float, const TAPS: usize, const STRIDE: usize, const NARROW: bool>
+    DepthwiseAnyWindow<'_, T, TAPS, STRIDE, NARROW>
+{
+    /// # Safety
+    /// The sweep has `problems` and the position `across`, and `weights` are those of its vectors.
+    #[inline(always)]
+    unsafe fn tiles<S: Simd>(&self, simd: S, across: usize, problems: Range<usize>, weights: SweepWeights) {
+        let TileColumn { sweep, segments, per_line, output, len, steps, .. } = *self.0;
+        debug_assert!(across < sweep.across.outputs && problems.end <= sweep.problems);
+        let (lines, at) = sweep.taps_across(across);
+        let segments = &segments[..lines.len() * per_line];
+        let (width, output) = (sweep.output_width(across), at.output + output);
+        let taps = weights.taps.wrapping_add(lines.start * weights.across);
+        for index in problems {
+            let problem = sweep.problem(index);
+            let channel =
+                index * weights.channels - if index + 1 == sweep.problems { sweep.overlap } else { 0 };
+            let input = sweep.input.cast::<T>().wrapping_offset(at.input.wrapping_add(problem.input));
+            // SAFETY: the segments mark inputs of the sweep, and name its weights.
+            unsafe {
+                let [bias] = weights.read(simd, weights.bias.add(channel));
+                let mut tile = WindowTile::<S, TAPS, STRIDE, NARROW>::new(bias);
+                for segment in segments {
+                    let from = (input.wrapping_offset(segment.input), steps[0]);
+                    let taps = taps.add(channel + segment.weights);
+                    if const { TAPS == 1 } || segment.taps > 1 {
+                        tile.add::<T, TAPS>(segment, weights.read(simd, taps), from, sweep.width);
+                    } else {
+                        seldom();
+                        tile.add::<T, 1>(segment, weights.read(simd, taps), from, sweep.width);
                     }
-                    tile.store(sweep, (output + problem.output, steps[1]), len, width);
                 }
+                tile.store(sweep, (output + problem.output, steps[1]), len, width);
             }
         }
     }

@@ -1,36 +1,45 @@
 //! The register tile: a run of neighbouring outputs, one vector each.
 //!
 //! A line of the window is cut into segments of a few taps. A segment's weights stay in registers
-//! while each input under the tile is loaded once, and feeds every sum that needs it. One test
-//! before each load skips padding and ends a short tile, so that one body serves all the edges.
+//! while each input under the tile is loaded once, and feeds every sum that needs it. One body serves
+//! all the edges: a short tile keeps to the last sums, and a segment jumps into the body at the first
+//! position that it needs and that is no padding. Only the last few positions test for the input's end.
 
 use bytemuck::{Pod, Zeroable};
 use pulp::{Simd, WithSimd};
 
-use crate::base::{DType, Float, with_float};
-use crate::simd::{Capabilities, Capable, F32s, Kernel, Vouched, unrolled};
+use crate::base::{Clamp, DType, Float, with_float};
+use crate::simd::{Capabilities, Capable, F32s, Kernel, Vouched, in_register, unrolled, unrolled_from};
 use crate::sliding::channelwise::Sweep;
 
 /// Neighbouring taps of one line of the window, as a tile sees them.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Segment {
-    /// The offset of the first tap's input for the tile's first output.
+    /// The offset of the input that starts the [group](ADDRESS_GROUP) of position `first`.
     pub input: isize,
     /// The offset of the first tap's weights.
     pub weights: usize,
-    /// A bit for each position from there on that the tile needs and the input has.
-    pub present: u32,
+    /// The positions under the tile that its outputs need and the input has.
+    pub first: u16,
+    pub end: u16,
     pub taps: u32,
 }
+
+/// The positions that are addressed from one pointer.
+pub(super) const ADDRESS_GROUP: usize = 4;
+
+/// The last positions of a segment of several taps, which alone may be padding after the input. Taps
+/// that reach further are taken singly.
+pub(super) const OPTIONAL_POSITIONS: usize = 6;
 
 /// The most outputs in a tile on any target.
 const MAX_LEN: usize = 16;
 
-/// The most outputs in a tile: as many as the registers hold, and whose inputs a segment's bits cover.
+/// The most outputs in a tile: as many as the registers hold, with at most 32 positions under them.
 pub(super) const fn longest(capabilities: Capabilities, taps: usize, stride: usize) -> usize {
     let registers = capabilities.registers - taps - 1;
-    let covered = (u32::BITS as usize - taps) / stride + 1;
+    let covered = (32 - taps) / stride + 1;
     let most = if registers < covered { registers } else { covered };
     if most < MAX_LEN { most } else { MAX_LEN }
 }
@@ -51,10 +60,11 @@ impl<S: Simd, const TAPS: usize, const STRIDE: usize, const NARROW: bool>
         Self { sums: [bias; MAX_LEN] }
     }
 
-    /// Adds a segment's products. Its inputs lie `step` apart from `input` on.
+    /// Adds a segment's products. Its inputs lie `step` apart, and its first group starts at `input`.
     ///
     /// # Safety
-    /// The inputs that the segment marks as present are readable for `width` lanes.
+    /// - The inputs at the segment's positions are readable for `width` lanes.
+    /// - It has a position, and with several taps it lacks at most [`OPTIONAL_POSITIONS`] at the end.
     #[inline(always)]
     pub unsafe fn add<T: Float, const N: usize>(
         &mut self,
@@ -64,34 +74,37 @@ impl<S: Simd, const TAPS: usize, const STRIDE: usize, const NARROW: bool>
         width: usize,
     ) {
         debug_assert!(segment.taps as usize == N && (NARROW || width == S::F32_LANES));
-        let (simd, present, mut from) = (weights[0].simd, segment.present, input);
-        unrolled!(POSITION < 32, {
-            if const { POSITION < (Self::LEN - 1) * STRIDE + N } {
-                if const { POSITION % STRIDE < N } {
-                    if present & 1 << POSITION != 0 {
-                        // SAFETY: the segment marks this input as present.
-                        let value = unsafe {
-                            if const { NARROW } {
-                                F32s::read_partial(simd, from, width)
-                            } else {
-                                F32s::read(simd, from)
-                            }
-                        };
-                        self.feed(POSITION, value, &weights);
-                    } else if present >> POSITION == 0 {
-                        return;
-                    }
+        let (simd, first, end) = (weights[0].simd, segment.first as usize, segment.end as usize);
+        debug_assert!(first < end && (N == 1 || end + OPTIONAL_POSITIONS >= Self::positions(N)));
+        let mut group = input;
+        unrolled_from!(POSITION in first..32, {
+            if const { POSITION < Self::positions(N) && POSITION % STRIDE < N } {
+                if const { N == 1 || POSITION + OPTIONAL_POSITIONS >= Self::positions(N) } && end <= POSITION {
+                    return;
                 }
-                from = from.wrapping_offset(step);
+                let from = group.wrapping_offset(step.wrapping_mul((POSITION % ADDRESS_GROUP) as isize));
+                // SAFETY: the segment has this position.
+                let value = unsafe {
+                    if const { NARROW } { F32s::read_partial(simd, from, width) } else { F32s::read(simd, from) }
+                };
+                self.feed(POSITION, value, &weights);
+            }
+            if const { (POSITION + 1).is_multiple_of(ADDRESS_GROUP) && POSITION + 1 < Self::positions(N) } {
+                group = in_register(group.wrapping_offset(step.wrapping_mul(ADDRESS_GROUP as isize)));
             }
         });
-        let _ = from;
+        let _ = group;
+    }
+
+    /// The inputs under a whole tile, for a segment of `taps`.
+    const fn positions(taps: usize) -> usize {
+        (Self::LEN - 1) * STRIDE + taps
     }
 
     /// Adds the input at `position` to each sum that needs it. Once inlined, every index is a constant.
     #[inline(always)]
     fn feed<const N: usize>(&mut self, position: usize, value: F32s<S>, weights: &[F32s<S>; N]) {
-        unrolled!(TAP < 8, {
+        unrolled!(TAP < 9, {
             if const { TAP < N } {
                 let offset = position.wrapping_sub(TAP);
                 if offset.is_multiple_of(STRIDE) && offset / STRIDE < Self::LEN {
@@ -102,32 +115,44 @@ impl<S: Simd, const TAPS: usize, const STRIDE: usize, const NARROW: bool>
         });
     }
 
-    /// Clamps the first `len` sums and stores `width` lanes of each, `step` apart from `offset` on.
+    /// Clamps the last `len` sums and stores `width` lanes of each, `step` apart from `offset` on.
     ///
     /// # Safety
     /// Those are outputs of `sweep`, and `len` is from 1 to [`Self::LEN`].
     #[inline(always)]
-    pub unsafe fn store(self, sweep: &Sweep<'_>, (offset, step): (isize, isize), len: usize, width: usize) {
+    pub unsafe fn store(
+        mut self,
+        sweep: &Sweep<'_>,
+        (offset, step): (isize, isize),
+        len: usize,
+        width: usize,
+    ) {
         debug_assert!((1..=Self::LEN).contains(&len) && (1..=sweep.width).contains(&width));
         let simd = self.sums[0].simd;
         let (min, max) = (F32s::splat(simd, sweep.clamp.min), F32s::splat(simd, sweep.clamp.max));
         let masks = S::CAPABILITIES.cheap_masks;
-        // SAFETY: only the first `len` outputs are written, and `results` holds at least as many sums.
+        // SAFETY: only `len` outputs are written, and `results` holds every sum.
         unsafe {
             if sweep.output_type == DType::F32 && (masks || width == S::F32_LANES) {
-                let mut to = sweep.output.cast::<f32>().offset(offset);
-                for (index, sum) in self.sums[..Self::LEN].iter().enumerate() {
-                    let result = sum.clamp(min, max);
-                    if const { S::CAPABILITIES.cheap_masks } {
-                        result.write_partial(to, width)
-                    } else {
-                        result.write(to)
-                    }
-                    if index + 1 == len {
-                        break;
-                    }
-                    to = to.offset(step);
+                let (mut to, first) = (sweep.output.cast::<f32>().offset(offset), Self::LEN - len);
+                if sweep.clamp != Clamp::NONE {
+                    unrolled_from!(INDEX in first..32, {
+                        if const { INDEX < Self::LEN } {
+                            self.sums[INDEX % MAX_LEN] = self.sums[INDEX % MAX_LEN].clamp(min, max);
+                        }
+                    });
                 }
+                unrolled_from!(INDEX in first..32, {
+                    if const { INDEX < Self::LEN } {
+                        if const { S::CAPABILITIES.cheap_masks } {
+                            self.sums[INDEX % MAX_LEN].write_partial(to, width)
+                        } else {
+                            self.sums[INDEX % MAX_LEN].write(to)
+                        }
+                        to = to.wrapping_offset(step);
+                    }
+                });
+                let _ = to;
                 return;
             }
             let mut results = std::mem::MaybeUninit::<[F32s<S>; MAX_LEN]>::uninit();
@@ -135,8 +160,16 @@ impl<S: Simd, const TAPS: usize, const STRIDE: usize, const NARROW: bool>
             for (index, sum) in self.sums[..Self::LEN].iter().enumerate() {
                 results.add(index).write(*sum);
             }
-            SlowStore { sweep, sums: results.cast(), offset, step, len, width, _vouched: Vouched::new() }
-                .call(simd);
+            SlowStore {
+                sweep,
+                sums: results.add(Self::LEN - len).cast(),
+                offset,
+                step,
+                len,
+                width,
+                _vouched: Vouched::new(),
+            }
+            .call(simd);
         }
     }
 }

@@ -5,7 +5,9 @@ use pulp::{Simd, WithSimd};
 use super::pixel_strip::PixelStrip;
 use super::slider::Track;
 use super::weights::SweepWeights;
-use crate::base::tuning::sliding::{STREAMED_STRIP_ROWS, STRIP_ROWS, cached_input_bytes};
+use crate::base::tuning::sliding::{
+    PREFETCHING_STRIP_ROWS, STREAMED_STRIP_ROWS, STRIP_ROWS, cached_input_bytes,
+};
 use crate::base::{DType, Float, Window, with_float};
 use crate::simd::{Capabilities, Capable, Kernel, Target, Vouched};
 use crate::sliding::channelwise::{BlockShape, Sweep};
@@ -17,11 +19,11 @@ const fn widest(capabilities: Capabilities) -> usize {
 
 /// Whether strips can compute a block. Only their outermost inputs may be padding.
 pub(super) fn fits(target: Target, shape: &BlockShape) -> bool {
-    let BlockShape { window: Window { y, x }, input: [_, inputs], output: [_, outputs, channels] } = *shape;
+    let BlockShape { window: Window { y, x }, input: [_, inputs], output: [_, outputs, _] } = *shape;
     let known = (x.size, y.size, x.stride) == (3, 3, y.stride)
         && matches!((x.stride, x.dilation.max(y.dilation)), (1, _) | (2, 1));
     let narrow_padding = x.position(0, 1) >= 0 && x.position(outputs - 1, 1) < inputs as isize;
-    let whole = channels >= target.lanes() && outputs >= widest(target.capabilities()) * x.dilation;
+    let whole = outputs >= widest(target.capabilities()) * x.dilation;
     !target.is_scalar() && known && narrow_padding && whole
 }
 
@@ -30,36 +32,49 @@ pub(super) fn fits(target: Target, shape: &BlockShape) -> bool {
 /// # Safety
 /// - The sweep is [valid](Sweep#validity) on `target`, and `weights` are its own.
 /// - It is interleaved, has one type, and [`fits`].
-/// - To prefetch, that type is `f32` and the stride is 1.
+/// - To prefetch, or with fewer channels than lanes, that type is `f32`. To prefetch, the stride is 1.
 pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: SweepWeights, prefetches: bool) {
     let (Sweep { along, across, input_type, .. }, shape) = (*sweep, sweep.shape());
     debug_assert!(sweep.is_interleaved(input_type) && fits(target, &shape));
     debug_assert!(!prefetches || (input_type, along.axis.stride) == (DType::F32, 1));
+    let is_narrow = sweep.width < target.lanes();
+    debug_assert!(!is_narrow || input_type == DType::F32);
     let is_streamed = shape.input_bytes(input_type) > cached_input_bytes(target.caches());
-    let band = if is_streamed { STREAMED_STRIP_ROWS } else { STRIP_ROWS };
+    let band = if prefetches {
+        PREFETCHING_STRIP_ROWS
+    } else if is_streamed {
+        STREAMED_STRIP_ROWS
+    } else {
+        STRIP_ROWS
+    };
     let (heights, steps) = ([across.inputs, across.outputs], [across.steps.input, across.steps.output]);
     for track in Track::all(across.axis, heights, steps, band) {
         // SAFETY: the track is the sweep's, and each arm names the sweep's type and stride.
         with_float!(input_type, T => unsafe {
             let band = (sweep, weights, track);
             match along.axis.stride {
-                1 if prefetches => DepthwiseNhwc3x3::<f32, 1, true>(band, Vouched::new()).dispatch(target),
-                1 => DepthwiseNhwc3x3::<T, 1, false>(band, Vouched::new()).dispatch(target),
-                _ => DepthwiseNhwc3x3::<T, 2, false>(band, Vouched::new()).dispatch(target),
+                1 if is_narrow => DepthwiseNhwc3x3::<f32, 1, NARROW>(band, Vouched::new()).dispatch(target),
+                _ if is_narrow => DepthwiseNhwc3x3::<f32, 2, NARROW>(band, Vouched::new()).dispatch(target),
+                1 if prefetches => DepthwiseNhwc3x3::<f32, 1, FETCHING>(band, Vouched::new()).dispatch(target),
+                1 => DepthwiseNhwc3x3::<T, 1, PLAIN>(band, Vouched::new()).dispatch(target),
+                _ => DepthwiseNhwc3x3::<T, 2, PLAIN>(band, Vouched::new()).dispatch(target),
             }
         });
     }
 }
 
+/// The kinds of strip.
+const PLAIN: u8 = 0;
+const FETCHING: u8 = 1;
+const NARROW: u8 = 2;
+
 /// One track of a sweep of `T` at `STRIDE`, under the conditions of [`run`].
-struct DepthwiseNhwc3x3<'a, T, const STRIDE: usize, const FETCHES: bool>(
+struct DepthwiseNhwc3x3<'a, T, const STRIDE: usize, const KIND: u8>(
     (&'a Sweep<'a>, SweepWeights, Track),
     Vouched<T>,
 );
 
-impl<T: Float, const STRIDE: usize, const FETCHES: bool> WithSimd
-    for DepthwiseNhwc3x3<'_, T, STRIDE, FETCHES>
-{
+impl<T: Float, const STRIDE: usize, const KIND: u8> WithSimd for DepthwiseNhwc3x3<'_, T, STRIDE, KIND> {
     type Output = ();
 
     #[inline(always)]
@@ -91,7 +106,7 @@ impl<T: Float, const STRIDE: usize, const FETCHES: bool> WithSimd
     }
 }
 
-impl<T: Float, const STRIDE: usize, const FETCHES: bool> DepthwiseNhwc3x3<'_, T, STRIDE, FETCHES> {
+impl<T: Float, const STRIDE: usize, const KIND: u8> DepthwiseNhwc3x3<'_, T, STRIDE, KIND> {
     /// Computes every channel of `WIDTH` pixels from `first` on.
     ///
     /// # Safety
@@ -108,8 +123,11 @@ impl<T: Float, const STRIDE: usize, const FETCHES: bool> DepthwiseNhwc3x3<'_, T,
                 true => lanes as isize,
                 false => pixels.steps[1].wrapping_mul(WIDTH as isize).wrapping_sub(channel as isize),
             };
-            let strip =
-                PixelStrip { ahead: FETCHES.then_some(ahead), ..pixels.offset([channel as isize; 2]) };
+            let strip = PixelStrip {
+                ahead: (KIND == FETCHING).then_some(ahead),
+                width: (KIND == NARROW).then_some(sweep.width),
+                ..pixels.offset([channel as isize; 2])
+            };
             // SAFETY: the strip lies within the sweep, bar the ends that it lacks, and this is a problem.
             unsafe { track.slide::<S, 3, STRIDE, WIDTH>(&strip, weights.read_square(simd, channel)) };
         }

@@ -8,7 +8,7 @@ use super::{any_window, nchw_1d, nchw_3x3_5x5, nhwc_1d, nhwc_3x3, nhwc_3x3_large
 use crate::base::{Arrangement, Clamp, Image, ImageMut, Scratch};
 use crate::simd::Target;
 use crate::sliding::channelwise::{
-    ChannelwiseCall, KernelAccess, Route, SlidingProblem, Sweep, WindowArithmetic,
+    ChannelwiseCall, KernelAccess, Route, SlidingProblem, Sweep, VectorLanes, WindowArithmetic,
 };
 use crate::stage::ChannelwiseTask;
 
@@ -36,10 +36,12 @@ impl<'a> DepthwisePlan<'a> {
                 == (channels, taps, filter.packed_len()),
             "the filter is not the call's"
         );
+        let (call, is_turned) = (&call.folded(), call.is_column());
         let kernel = DepthwiseKernel::select(target, call, multiplier);
         let access = kernel.access();
         let target = if let KernelAccess::Pixels(_) = access { target.narrowed_to(channels) } else { target };
-        let problem = SlidingProblem { target, window: call.window, multiplier, padding: 0.0, planes: 1 };
+        let problem =
+            SlidingProblem { target, window: call.window, multiplier, padding: 0.0, planes: 1, is_turned };
         Self { kernel, packed, pitch: filter.pitch(), route: Route::new(problem, access, call) }
     }
 
@@ -67,8 +69,11 @@ impl<'a> DepthwisePlan<'a> {
 
     /// The weights from channel `first` on, for vectors of `channels`, to be read row by row.
     fn weights(&self, first: usize, channels: usize) -> SweepWeights {
-        let (bias, across) = (self.packed[first..].as_ptr(), self.route.problem.window.x.size * self.pitch);
-        SweepWeights { bias, taps: bias.wrapping_add(self.pitch), along: self.pitch, across, channels }
+        let (SlidingProblem { window, is_turned, .. }, bias) =
+            (self.route.problem, self.packed[first..].as_ptr());
+        let [along, across] =
+            if is_turned { [window.y.size, 1] } else { [1, window.x.size] }.map(|taps| taps * self.pitch);
+        SweepWeights { bias, taps: bias.wrapping_add(self.pitch), along, across, channels, period: 1 }
     }
 }
 
@@ -77,23 +82,26 @@ impl WindowArithmetic for DepthwisePlan<'_> {
         use DepthwiseKernel::*;
         let SlidingProblem { target, window, .. } = self.route.problem;
         debug_assert!(self.kernel.access() != KernelAccess::Planes && sweep.suits_lanes(target.lanes()));
-        let weights = match sweep.arrangement {
-            Arrangement::Interleaved => self.weights(sweep.origin[2], target.lanes()),
-            planar => self.weights(sweep.origin[2], planar.unit()).transposed(),
+        let weights = match sweep.lanes {
+            VectorLanes::Channels => self.weights(sweep.origin[2], target.lanes()),
+            VectorLanes::Row { unit } if self.route.arrangement == Arrangement::Interleaved => {
+                SweepWeights { period: unit, ..self.weights(0, target.lanes()).transposed() }
+            }
+            VectorLanes::Row { unit } => self.weights(sweep.origin[2], unit).transposed(),
         };
         let (shape, segments) = (sweep.shape(), scratch.take(window.taps()));
         // SAFETY: the sweep is valid and has the types of the kernel's access. It is a block of the output,
         // so these are its weights, and each guard checks its shape.
         unsafe {
             match self.kernel {
-                Nhwc3x3 | Nhwc3x3Prefetching if nhwc_3x3::fits(target, &shape) => {
+                Nhwc3x3 | Nhwc3x3Prefetching | Nhwc3x3FewChannels if nhwc_3x3::fits(target, &shape) => {
                     nhwc_3x3::run(target, sweep, weights, self.kernel == Nhwc3x3Prefetching)
                 }
                 Nhwc3x3LargeStride2 if nhwc_3x3_large_stride_2::fits(target, &shape) => {
                     nhwc_3x3_large_stride_2::run(target, sweep, weights)
                 }
                 Nhwc1d if nhwc_1d::fits(target, &shape) => nhwc_1d::run(target, sweep, weights),
-                StagedPlanes1d => any_window::run_along_rows(target, sweep, weights, segments),
+                StagedRows1d => any_window::run_along_rows(target, sweep, weights, segments),
                 // A block at an edge can be too narrow or too shallow for the kernel of the whole call. The
                 // general kernel then takes it, and sums in the same order.
                 _ => any_window::run(target, sweep, weights, segments),

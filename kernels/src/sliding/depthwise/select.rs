@@ -2,6 +2,7 @@
 
 use super::{nchw_1d, nchw_3x3_5x5, nhwc_1d, nhwc_3x3, nhwc_3x3_large_stride_2};
 use crate::base::Arrangement::{Interleaved, Planar, Quads};
+use crate::base::order::sliding::convolves_as_rows;
 use crate::base::tuning::sliding::{
     SPARSE_PIXEL_BYTES, aliases_pages, cached_input_bytes, large_strided_input_bytes,
 };
@@ -19,6 +20,8 @@ pub enum DepthwiseKernel {
     Nhwc3x3Prefetching,
     /// 3x3 at stride 2, on a large `f32` image.
     Nhwc3x3LargeStride2,
+    /// 3x3 at stride 1 or 2, on fewer channels than a vector has lanes.
+    Nhwc3x3FewChannels,
     /// One row of at most four taps.
     Nhwc1d,
     /// Any window, on fewer channels than a vector has lanes.
@@ -31,20 +34,21 @@ pub enum DepthwiseKernel {
     Nchw3x3And5x5,
     /// One row of taps at stride 1.
     Nchw1d,
-    /// One row of taps, on planes that were copied to padded rows.
-    StagedPlanes1d,
-    /// Any window, on planes that were copied to padded rows.
-    StagedPlanesAnyWindow,
+    /// One row of taps, on rows of planes or of a few interleaved channels that were copied to padded runs.
+    StagedRows1d,
+    /// Any window, on rows of planes or of a few interleaved channels that were copied to padded runs.
+    StagedRowsAnyWindow,
 }
 
 impl DepthwiseKernel {
     /// The kernels that `target` can select.
     pub fn on(target: Target) -> impl Iterator<Item = Self> {
-        let everywhere = [Self::NhwcAnyWindow, Self::StagedPlanes1d, Self::StagedPlanesAnyWindow];
+        let everywhere = [Self::NhwcAnyWindow, Self::StagedRows1d, Self::StagedRowsAnyWindow];
         let on_vectors = [
             Self::Nhwc3x3,
             Self::Nhwc3x3Prefetching,
             Self::Nhwc3x3LargeStride2,
+            Self::Nhwc3x3FewChannels,
             Self::Nhwc1d,
             Self::NhwcFewChannels,
             Self::Nchw3x3ShortRows,
@@ -60,15 +64,17 @@ impl DepthwiseKernel {
             Planar => true,
             Quads => multiplier == 1 && call.images[1].channels().is_multiple_of(4),
         };
+        let prefers_rows =
+            call.layout != Interleaved || convolves_as_rows(call.images[1].channels(), &call.window);
         if has_planes && (nchw_1d::suits(&call.window) || nchw_3x3_5x5::suits(&call.window)) {
             // Interleaved sums go row by row as these do, so the target may decide between them.
             Self::for_planes(target, call).unwrap_or_else(|| Self::for_pixels(target, call, multiplier))
-        } else if !call.suits_staged_planes(target, multiplier) {
+        } else if !prefers_rows || !call.suits_staged_rows(target, multiplier) {
             Self::for_pixels(target, call, multiplier)
         } else if call.window.y == Axis::POINT {
-            Self::StagedPlanes1d
+            Self::StagedRows1d
         } else {
-            Self::StagedPlanesAnyWindow
+            Self::StagedRowsAnyWindow
         }
     }
 
@@ -95,7 +101,11 @@ impl DepthwiseKernel {
         let ChannelwiseCall { window, images: [input, output], has_addend, activation, .. } = *call;
         let (target, shape) = (target.narrowed_to(output.channels()), call.shape());
         if output.channels() < target.lanes() {
-            return Self::NhwcFewChannels;
+            return if nhwc_3x3::fits(target, &shape) {
+                Self::Nhwc3x3FewChannels
+            } else {
+                Self::NhwcFewChannels
+            };
         }
         if input.is(Interleaved) && nhwc_1d::fits(target, &shape) {
             return Self::Nhwc1d;
@@ -129,11 +139,13 @@ impl DepthwiseKernel {
     pub(super) fn access(self) -> KernelAccess {
         match self {
             Self::Nhwc3x3 | Self::Nhwc1d => KernelAccess::Pixels(KernelTypes::Same),
-            Self::Nhwc3x3Prefetching | Self::Nhwc3x3LargeStride2 => KernelAccess::Pixels(KernelTypes::F32),
+            Self::Nhwc3x3Prefetching | Self::Nhwc3x3LargeStride2 | Self::Nhwc3x3FewChannels => {
+                KernelAccess::Pixels(KernelTypes::F32)
+            }
             Self::NhwcFewChannels => KernelAccess::Pixels(KernelTypes::Any),
             Self::NhwcAnyWindow => KernelAccess::Pixels(KernelTypes::F32Input),
             Self::Nchw3x3ShortRows | Self::Nchw3x3And5x5 | Self::Nchw1d => KernelAccess::Planes,
-            Self::StagedPlanes1d | Self::StagedPlanesAnyWindow => KernelAccess::StagedPlanes,
+            Self::StagedRows1d | Self::StagedRowsAnyWindow => KernelAccess::StagedRows,
         }
     }
 }

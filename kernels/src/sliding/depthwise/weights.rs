@@ -3,9 +3,10 @@
 use pulp::Simd;
 
 use crate::base::MAX_LANES;
-use crate::simd::F32s;
+use crate::simd::{F32s, seldom};
 
 /// Packed weights: a row of biases, then a row for each tap, with a column for each output channel.
+/// The columns then start again, so that a vector can hold those of several pixels.
 /// Any target reads them, a vector, a quad or a single value at a time.
 #[derive(Clone, Copy, Debug)]
 pub struct DepthwiseFilter {
@@ -32,9 +33,11 @@ impl DepthwiseFilter {
     /// Packs `weights`, which hold the taps of each channel in turn.
     pub fn pack(&self, weights: &[f32], bias: &[f32], packed: &mut [f32]) {
         let (biases, rows) = packed.split_at_mut(self.pitch());
-        biases[..self.channels].copy_from_slice(bias);
+        biases.iter_mut().zip(bias.iter().cycle()).for_each(|(to, bias)| *to = *bias);
         for (tap, row) in rows.chunks_exact_mut(self.pitch()).enumerate() {
-            row.iter_mut().zip(weights.chunks_exact(self.taps)).for_each(|(to, taps)| *to = taps[tap]);
+            row.iter_mut()
+                .zip(weights.chunks_exact(self.taps).cycle())
+                .for_each(|(to, taps)| *to = taps[tap]);
         }
     }
 }
@@ -49,12 +52,21 @@ pub(super) struct SweepWeights {
     pub across: usize,
     /// The channels in one problem, which repeat across a vector if they are fewer than its lanes.
     pub channels: usize,
+    /// The channels of staged interleaved rows, which each vector across takes up where the last one left
+    /// off. Otherwise 1.
+    pub period: usize,
 }
 
 impl SweepWeights {
     /// The same weights, for a sweep that goes the other way.
     pub fn transposed(self) -> Self {
         Self { along: self.across, across: self.along, ..self }
+    }
+
+    /// The weights from `channel` on.
+    #[inline(always)]
+    pub fn from(self, channel: usize) -> Self {
+        Self { bias: self.bias.wrapping_add(channel), taps: self.taps.wrapping_add(channel), ..self }
     }
 
     /// Reads `N` taps along the sweep.
@@ -73,10 +85,12 @@ impl SweepWeights {
                     *vector = F32s::read(simd, from);
                 }
             } else if self.channels == 1 {
+                seldom();
                 for (vector, from) in taps {
                     *vector = F32s::splat(simd, *from);
                 }
             } else {
+                seldom();
                 for (vector, from) in taps {
                     *vector = F32s::read_repeated_quad(simd, from);
                 }
@@ -95,7 +109,7 @@ impl SweepWeights {
         simd: S,
         channel: usize,
     ) -> SquareWeights<S, N> {
-        debug_assert!(self.across == N * self.along && channel + self.channels <= self.along);
+        debug_assert!(self.across.max(self.along) == N * self.across.min(self.along));
         // SAFETY: this is the problem's bias.
         let [bias] = unsafe { self.read(simd, self.bias.add(channel)) };
         let mut taps = [[bias; N]; N];

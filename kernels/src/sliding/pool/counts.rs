@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use crate::base::{Axis, MAX_LANES};
+use crate::base::Axis;
 use crate::simd::F32s;
 
 /// The taps that count in an average, along one axis.
@@ -54,20 +54,14 @@ impl Counts {
         self.axis.interior(outputs, self.len)
     }
 
-    /// The count in each lane of the vector at element `first` of a row with `unit` elements a pixel.
-    #[inline(always)]
-    pub fn of_lanes<S: Simd>(&self, simd: S, first: usize, unit: usize) -> F32s<S> {
-        let shift = unit.trailing_zeros();
-        if self.of(first >> shift).min(self.of((first + S::F32_LANES - 1) >> shift)) == self.full() {
-            return F32s::splat(simd, self.full() as f32);
+    /// Writes the count of each element of a row of outputs, which has `unit` elements a pixel.
+    pub fn fill(&self, counts: &mut [f32], unit: usize) {
+        let outputs = counts.len().div_ceil(unit);
+        let full = self.full_outputs(outputs);
+        counts.fill(self.full() as f32);
+        for output in (0..full.start).chain(full.end..outputs) {
+            let count = self.of(output) as f32;
+            counts[output * unit..].iter_mut().take(unit).for_each(|to| *to = count);
         }
-        F32s::load(simd, &self.of_each(first..first + S::F32_LANES, shift))
-    }
-
-    #[inline(never)]
-    fn of_each(&self, elements: Range<usize>, shift: u32) -> [f32; MAX_LANES] {
-        let mut counts = [0.0; MAX_LANES];
-        counts.iter_mut().zip(elements).for_each(|(count, at)| *count = self.of(at >> shift) as f32);
-        counts
     }
 }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use pulp::Simd;
 
 use super::counts::Counts;
-use crate::base::{Arrangement, Clamp, DType, Element, Float, with_float};
+use crate::base::{Clamp, DType, Element, Float, with_float};
 use crate::reduce::Reduction;
 use crate::simd::F32s;
 use crate::sliding::channelwise::Sweep;
@@ -16,7 +16,7 @@ pub(super) const GROUP: usize = 4;
 /// A vector for each problem of a group.
 pub(super) type GroupVectors<S, const G: usize> = [F32s<S>; G];
 
-/// A sweep, and the counts of its windows.
+/// An interleaved sweep, and the counts of its windows.
 #[derive(Clone, Copy)]
 pub(super) struct PoolSweep<'a> {
     pub sweep: &'a Sweep<'a>,
@@ -37,14 +37,10 @@ impl PoolSweep<'_> {
     /// What becomes of the results at position `index` across.
     #[inline(always)]
     pub fn line<S: Simd, R: Reduction>(&self, simd: S, index: usize) -> OutputLine<S> {
-        let counts = match self.sweep.arrangement {
-            _ if const { !R::AVERAGES } => F32s::splat(simd, 1.0),
-            Arrangement::Interleaved => F32s::splat(simd, self.across.of(index) as f32),
-            planar => self.across.of_lanes(simd, index * S::F32_LANES, planar.unit()),
-        };
+        let counts =
+            F32s::splat(simd, if const { R::AVERAGES } { self.across.of(index) as f32 } else { 1.0 });
         OutputLine {
             offset: index as isize * self.sweep.across.steps.output,
-            width: self.sweep.output_width(index),
             counts,
             full_scale: F32s::splat(simd, 1.0) / (counts * self.along.full() as f32),
         }
@@ -55,7 +51,6 @@ impl PoolSweep<'_> {
 #[derive(Clone, Copy)]
 pub(super) struct OutputLine<S: Simd> {
     offset: isize,
-    width: usize,
     counts: F32s<S>,
     /// The multiplier of a window that is full along the sweep.
     full_scale: F32s<S>,
@@ -144,8 +139,8 @@ impl<'a, S: Simd, R: Reduction, const G: usize> ProblemGroup<'a, S, R, G> {
         }
         let offset = line.offset + index as isize * sweep.along.steps.output;
         let sink = GroupOutputs { first: sweep.output, dtype: sweep.output_type, offsets: self.outputs };
-        // SAFETY: each problem has this output, with the line's width.
-        unsafe { sink.write(results, offset, line.width) }
+        // SAFETY: each problem has this output, with the sweep's width.
+        unsafe { sink.write(results, offset, sweep.width) }
     }
 }
 

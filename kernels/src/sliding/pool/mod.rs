@@ -6,13 +6,14 @@
 //! |---|---|
 //! | [`GlobalPool`](crate::reduce::GlobalPool) | A window that is the whole image |
 //! | [`nchw_small`] | Small windows on NCHW and NCHW4 planes |
-//! | [`nhwc_3x3_5x5`] | 3x3 and 5x5 at stride 1, on interleaved pixels |
+//! | [`staged_rows`] | Other windows on planes, and any on a few interleaved channels |
+//! | [`nhwc_3x3_5x5`] | 3x3 and 5x5 at stride 1, and 3x3 at stride 2, on interleaved pixels |
 //! | [`nhwc_small`] | Other windows of 1x2, 1x3, 2x2 and 3x3, on interleaved pixels |
 //! | [`overlapping`] | Other windows that overlap by half or more |
 //! | [`any_window`] | The rest |
 //!
-//! The last four take a sweep. For them, planes are interleaved unless they are too few to fill the
-//! lanes. The layer alone fixes the order of a sum.
+//! The last four also take planes whose rows are short or whose windows are large, once they are
+//! interleaved. The layer alone fixes the order of a sum.
 
 mod any_window;
 mod counts;
@@ -23,6 +24,7 @@ mod nhwc_small;
 mod overlapping;
 mod plan;
 mod select;
+mod staged_rows;
 
 pub use plan::{PoolPlan, Pooling};
 pub use select::PoolKernel;

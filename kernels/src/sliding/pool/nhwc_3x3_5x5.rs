@@ -1,4 +1,4 @@
-//! Pooling 3x3 and 5x5 windows at stride 1 on interleaved pixels, in registers.
+//! Pooling 3x3 and 5x5 windows at stride 1, and 3x3 at stride 2, on interleaved pixels, in registers.
 //!
 //! A strip is a few output rows of one vector of channels, and slides along them. Each column of
 //! inputs is loaded and folded once, and then joins every window that holds it. Sums go in the order
@@ -11,9 +11,9 @@ use pulp::{Simd, WithSimd};
 
 use super::group::PoolSweep;
 use crate::base::tuning::sliding::POOL_STRIP_COLUMNS;
-use crate::base::{Clamp, DType, Float, Window, even_part, with_float};
+use crate::base::{Axis, Clamp, DType, Float, Window, even_part, with_float};
 use crate::reduce::Reduction;
-use crate::simd::{Capable, F32s, Kernel, Mask, Target, Vector, Vouched, opaque, prefetch};
+use crate::simd::{Capabilities, Capable, F32s, Kernel, Mask, Target, Vector, Vouched, opaque, prefetch};
 use crate::sliding::channelwise::BlockShape;
 
 /// The output rows of a strip, where the registers allow.
@@ -23,7 +23,13 @@ const MOST_INPUTS: usize = STRIP_ROWS + 4;
 
 /// Whether there is a kernel for `window`.
 pub(super) fn suits(Window { y, x }: Window) -> bool {
-    y.size == x.size && matches!(x.size, 3 | 5) && [y.stride, y.dilation, x.stride, x.dilation] == [1; 4]
+    let square = (y.size, y.stride) == (x.size, x.stride) && (y.dilation, x.dilation) == (1, 1);
+    square && matches!((x.size, x.stride), (3 | 5, 1) | (3, 2))
+}
+
+/// Whether a strip takes any part of a vector. With a stride it waits for its loads, so masks are free.
+const fn masks(capabilities: Capabilities, stride: usize) -> bool {
+    capabilities.cheap_masks && stride > 1
 }
 
 /// Whether strips can compute a block. Only their outer rows may be padding.
@@ -31,7 +37,8 @@ pub(super) fn fits(target: Target, shape: &BlockShape) -> bool {
     let BlockShape { window: window @ Window { y, .. }, input: [inputs, _], output: [rows, _, channels] } =
         *shape;
     let narrow_padding = y.position(0, y.size / 2) >= 0 && y.position(rows - 1, y.size / 2) < inputs as isize;
-    !target.is_scalar() && suits(window) && channels >= target.lanes() && rows >= STRIP_ROWS && narrow_padding
+    let fills = channels >= target.lanes() || masks(target.capabilities(), y.stride);
+    !target.is_scalar() && suits(window) && fills && rows >= STRIP_ROWS && narrow_padding
 }
 
 /// Computes the first `rows`, and returns whether the results stand. They do not if `R` may have
@@ -39,31 +46,36 @@ pub(super) fn fits(target: Target, shape: &BlockShape) -> bool {
 ///
 /// # Safety
 /// - The sweep is [valid](crate::sliding::channelwise::Sweep#validity) on `target`.
-/// - It is interleaved, [`fits`], and has one type, which for 5x5 is `f32`.
+/// - It is interleaved, [`fits`], and has one type, which for 5x5 and for a stride is `f32`.
 /// - `rows` is at least [`STRIP_ROWS`], and at most the sweep's.
 pub(super) unsafe fn run<R: Reduction>(target: Target, pool: PoolSweep<'_>, rows: usize) -> bool {
-    let (sweep, size) = (pool.sweep, pool.sweep.along.axis.size);
-    debug_assert!(sweep.is_interleaved(if size == 3 { sweep.input_type } else { DType::F32 }));
+    let (sweep, Axis { size, stride, .. }) = (pool.sweep, pool.sweep.along.axis);
+    debug_assert!(sweep.is_interleaved(if (size, stride) == (3, 1) { sweep.input_type } else { DType::F32 }));
     debug_assert!(fits(target, &sweep.shape()) && (STRIP_ROWS..=sweep.across.outputs).contains(&rows));
     // SAFETY: each arm names the sweep's type and window.
     unsafe {
-        match size {
-            3 => with_float!(sweep.input_type, T => {
-                PoolNhwcSquare::<R, T, 3> { pool, rows, _vouched: Vouched::new() }.dispatch(target)
+        match (size, stride) {
+            (3, 2) => {
+                PoolNhwcSquare::<R, f32, 3, 2> { pool, rows, _vouched: Vouched::new() }.dispatch(target)
+            }
+            (3, _) => with_float!(sweep.input_type, T => {
+                PoolNhwcSquare::<R, T, 3, 1> { pool, rows, _vouched: Vouched::new() }.dispatch(target)
             }),
-            _ => PoolNhwcSquare::<R, f32, 5> { pool, rows, _vouched: Vouched::new() }.dispatch(target),
+            _ => PoolNhwcSquare::<R, f32, 5, 1> { pool, rows, _vouched: Vouched::new() }.dispatch(target),
         }
     }
 }
 
-/// A sweep of `T` whose window is `TAPS` square, under the conditions of [`run`].
-struct PoolNhwcSquare<'a, R, T, const TAPS: usize> {
+/// A sweep of `T` whose window is `TAPS` square at `STRIDE`, under the conditions of [`run`].
+struct PoolNhwcSquare<'a, R, T, const TAPS: usize, const STRIDE: usize> {
     pool: PoolSweep<'a>,
     rows: usize,
     _vouched: Vouched<(R, T)>,
 }
 
-impl<R: Reduction, T: Float, const TAPS: usize> WithSimd for PoolNhwcSquare<'_, R, T, TAPS> {
+impl<R: Reduction, T: Float, const TAPS: usize, const STRIDE: usize> WithSimd
+    for PoolNhwcSquare<'_, R, T, TAPS, STRIDE>
+{
     type Output = bool;
 
     #[inline(always)]
@@ -71,7 +83,7 @@ impl<R: Reduction, T: Float, const TAPS: usize> WithSimd for PoolNhwcSquare<'_, 
         if const { S::IS_SCALAR } {
             unreachable!("the scalar target does not select this kernel");
         }
-        if const { TAPS == 3 || S::CAPABILITIES.registers >= 32 } {
+        if const { STRIDE == 1 && (TAPS == 3 || S::CAPABILITIES.registers >= 32) } {
             self.pool::<S, STRIP_ROWS>(simd)
         } else {
             self.pool::<S, 2>(simd)
@@ -79,7 +91,7 @@ impl<R: Reduction, T: Float, const TAPS: usize> WithSimd for PoolNhwcSquare<'_, 
     }
 }
 
-impl<R: Reduction, T: Float, const TAPS: usize> PoolNhwcSquare<'_, R, T, TAPS> {
+impl<R: Reduction, T: Float, const TAPS: usize, const STRIDE: usize> PoolNhwcSquare<'_, R, T, TAPS, STRIDE> {
     #[inline(always)]
     fn pool<S: Simd, const ROWS: usize>(&self, simd: S) -> bool {
         const { assert!(ROWS <= STRIP_ROWS) };
@@ -94,7 +106,7 @@ impl<R: Reduction, T: Float, const TAPS: usize> PoolNhwcSquare<'_, R, T, TAPS> {
             if const { R::AVERAGES } {
                 fill_scales(scales.as_flattened_mut(), &self.pool, top..top + ROWS);
             }
-            let mut strip = PoolStrip::<S, R, T, TAPS, ROWS>::new(simd, &self.pool, top);
+            let mut strip = PoolStrip::<S, R, T, TAPS, STRIDE, ROWS>::new(simd, &self.pool, top);
             for left in (0..along.outputs).step_by(band) {
                 let columns = left..along.outputs.min(left + band);
                 for problem in 0..sweep.problems {
@@ -111,12 +123,14 @@ impl<R: Reduction, T: Float, const TAPS: usize> PoolNhwcSquare<'_, R, T, TAPS> {
     }
 }
 
-struct PoolStrip<S: Simd, R, T, const TAPS: usize, const ROWS: usize> {
+struct PoolStrip<S: Simd, R, T, const TAPS: usize, const STRIDE: usize, const ROWS: usize> {
     /// Its rows of inputs. Padding repeats the nearest row, which leaves a maximum as it is.
     inputs: [*const T; MOST_INPUTS],
     /// For a sum, all lanes of the rows that are no padding.
     present: [<F32s<S> as Vector>::Mask; MOST_INPUTS],
     outputs: [*mut T; ROWS],
+    /// The lanes that exist.
+    width: usize,
     clamp: Option<Clamp>,
     /// For each output row, the last column, the last two folded together, and so on.
     open: [[F32s<S>; ROWS]; TAPS],
@@ -125,8 +139,10 @@ struct PoolStrip<S: Simd, R, T, const TAPS: usize, const ROWS: usize> {
     reduction: PhantomData<R>,
 }
 
-impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const ROWS: usize> PoolStrip<S, R, T, TAPS, ROWS> {
-    const INPUTS: usize = ROWS + TAPS - 1;
+impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const STRIDE: usize, const ROWS: usize>
+    PoolStrip<S, R, T, TAPS, STRIDE, ROWS>
+{
+    const INPUTS: usize = (ROWS - 1) * STRIDE + TAPS;
 
     /// For the output rows from `top` on.
     #[inline(always)]
@@ -146,7 +162,16 @@ impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const ROWS: usize> Pool
             outputs[row] = outputs[row].wrapping_offset((top + row) as isize * across.steps.output);
         }
         let (clamp, open) = ((sweep.clamp != Clamp::NONE).then_some(sweep.clamp), [[zero; ROWS]; TAPS]);
-        Self { inputs, present, outputs, clamp, open, numbers: zero.equal(0.0), reduction: PhantomData }
+        Self {
+            inputs,
+            present,
+            outputs,
+            width: sweep.width,
+            clamp,
+            open,
+            numbers: zero.equal(0.0),
+            reduction: PhantomData,
+        }
     }
 
     /// Computes `columns` of the output. The windows of `interior` hold no column of padding.
@@ -164,14 +189,14 @@ impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const ROWS: usize> Pool
         scales: &[[f32; ROWS]; TAPS],
     ) {
         debug_assert!(columns.end <= pool.sweep.along.outputs);
-        debug_assert!(channel as usize + S::F32_LANES <= pool.sweep.channels());
+        debug_assert!(channel as usize + self.width <= pool.sweep.channels());
         let (along, steps) = (pool.sweep.along, pool.sweep.along.steps);
         let (first, end) = (columns.start as isize, columns.end as isize);
         let plain = first.max(interior.start as isize)..end.min(interior.end as isize);
-        // Each step takes in the last column of output `index`. The first few only fill a window.
-        let mut index = opaque(first + 1 - TAPS as isize);
+        // Each step takes in the last columns of output `index`. The first few only fill a window.
+        let mut index = opaque(first + 1 - TAPS.div_ceil(STRIDE) as isize);
         while index < end {
-            let column = along.axis.start + index + TAPS as isize - 1;
+            let column = along.axis.start + index * STRIDE as isize + (TAPS - STRIDE) as isize;
             let mut from = column.wrapping_mul(steps.input).wrapping_add(channel);
             let mut to = index.wrapping_mul(steps.output).wrapping_add(channel);
             // SAFETY: only columns of the input are read, and only `columns` are written.
@@ -184,18 +209,24 @@ impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const ROWS: usize> Pool
                         for row in self.outputs {
                             prefetch(row.wrapping_offset(later));
                         }
-                        let folded = self.fold_column(from);
-                        self.push(folded);
+                        for _ in 0..STRIDE {
+                            let folded = self.fold_column(from);
+                            self.push(folded);
+                            from = opaque(from.wrapping_add(steps.input));
+                        }
                         self.write(to, &scales);
-                        (from, to) =
-                            (opaque(from.wrapping_add(steps.input)), opaque(to.wrapping_add(steps.output)));
+                        to = opaque(to.wrapping_add(steps.output));
                         index += 1;
                     }
                     continue;
                 }
                 let padding = [F32s::splat(self.open[0][0].simd, R::IDENTITY); ROWS];
-                let folded = if (column as usize) < along.inputs { self.fold_column(from) } else { padding };
-                self.push(folded);
+                for column in column..column + STRIDE as isize {
+                    let folded =
+                        if (column as usize) < along.inputs { self.fold_column(from) } else { padding };
+                    self.push(folded);
+                    from = from.wrapping_add(steps.input);
+                }
                 if index >= first {
                     let count =
                         if const { R::AVERAGES } { pool.along.of(index as usize).min(TAPS) } else { TAPS };
@@ -213,24 +244,31 @@ impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const ROWS: usize> Pool
         let zero = F32s::zero(self.open[0][0].simd);
         let mut inputs = [zero; MOST_INPUTS];
         for (row, input) in inputs[..Self::INPUTS].iter_mut().enumerate() {
+            let from = self.inputs[row].wrapping_offset(offset);
             // SAFETY: this row of inputs has a vector at `offset`.
-            *input = unsafe { F32s::read(zero.simd, self.inputs[row].wrapping_offset(offset)) };
+            *input = unsafe {
+                if const { masks(S::CAPABILITIES, STRIDE) } {
+                    F32s::read_narrow(zero.simd, from, self.width)
+                } else {
+                    F32s::read(zero.simd, from)
+                }
+            };
             if const { R::AVERAGES } && (row < TAPS / 2 || row >= Self::INPUTS - TAPS / 2) {
                 *input = F32s::select(self.present[row], *input, zero);
             }
         }
         if const { R::DROPS_NAN && !F32s::<S>::BOUNDS_KEEP_NAN } {
-            for row in 0..Self::INPUTS / 2 {
-                self.numbers = self.numbers.and(inputs[2 * row].are_numbers(inputs[2 * row + 1]));
+            for row in 0..Self::INPUTS.div_ceil(2) {
+                self.numbers = self.numbers.and(inputs[row].are_numbers(inputs[Self::INPUTS - 1 - row]));
             }
         }
         let mut folded = [zero; ROWS];
         for (row, folded) in folded.iter_mut().enumerate() {
             // A maximum may take its taps in any order, so two neighbours start with those they share.
             let turn = usize::from(!R::AVERAGES && row % 2 == 0);
-            *folded = inputs[row + turn];
+            *folded = inputs[STRIDE * row + turn];
             for tap in 1..TAPS {
-                *folded = R::combine(*folded, inputs[row + (tap + turn) % TAPS]);
+                *folded = R::combine(*folded, inputs[STRIDE * row + (tap + turn) % TAPS]);
             }
         }
         folded
@@ -264,8 +302,15 @@ impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const ROWS: usize> Pool
             }
         }
         for (result, row) in results.into_iter().zip(self.outputs) {
+            let to = row.wrapping_offset(offset);
             // SAFETY: this row of outputs has a vector at `offset`.
-            unsafe { result.write(row.wrapping_offset(offset)) };
+            unsafe {
+                if const { masks(S::CAPABILITIES, STRIDE) } {
+                    result.write_narrow(to, self.width)
+                } else {
+                    result.write(to)
+                }
+            };
         }
     }
 }

@@ -12,7 +12,7 @@ use pulp::{Simd, WithSimd};
 use super::group::PoolSweep;
 use crate::base::{Clamp, Float, Scratch, Window, with_float};
 use crate::reduce::Reduction;
-use crate::simd::{F32s, Kernel, Mask, Target, Vector, Vouched, opaque};
+use crate::simd::{Capabilities, Capable, F32s, Kernel, Mask, Target, Vector, Vouched, opaque};
 use crate::sliding::channelwise::{BlockShape, Sweep};
 use crate::sliding::neutral::neutral_pixel;
 
@@ -25,7 +25,13 @@ pub(super) fn suits(Window { y, x }: Window) -> bool {
 
 /// Whether this kernel can compute a block.
 pub(super) fn fits(target: Target, shape: &BlockShape) -> bool {
-    !target.is_scalar() && suits(shape.window) && shape.output[2] >= target.lanes()
+    let fills = shape.output[2] >= target.lanes() || masks(target.capabilities(), shape.window.taps());
+    !target.is_scalar() && suits(shape.window) && fills
+}
+
+/// Whether the kernel takes any part of a vector. The smaller windows wait for memory, so masks are free.
+const fn masks(capabilities: Capabilities, taps: usize) -> bool {
+    capabilities.cheap_masks && taps < MOST_TAPS
 }
 
 /// Computes `rows` of the output. `scratch` has room for a pixel of f32.
@@ -44,7 +50,9 @@ pub(super) unsafe fn run<R: Reduction>(
     debug_assert!(rows.end <= across.outputs);
     let (channels, size) = (sweep.channels(), sweep.input_type.size() as isize);
     let padding = neutral_pixel(&mut scratch, sweep.input_type, channels, R::IDENTITY);
-    let interior = x.interior(along.outputs, along.inputs);
+    // Padding that was staged with the input lies within it, but does not count.
+    let (within, [first, len]) = (x.interior(along.outputs, along.inputs), pool.full);
+    let interior = within.start.max(first)..within.end.min(first + len);
     let step = along.steps.input.wrapping_mul(x.stride as isize);
 
     for row in rows {
@@ -98,7 +106,7 @@ struct PixelStretch {
     output: *mut u8,
     output_step: isize,
     len: usize,
-    /// At least a vector.
+    /// At least a vector, unless the kernel [`masks`].
     channels: usize,
     scale: f32,
     clamp: Clamp,
@@ -118,7 +126,9 @@ impl<R: Reduction, T: Float, const HEIGHT: usize, const TAPS: usize> WithSimd
             unreachable!("the scalar target does not select this kernel");
         }
         let PixelStretch { mut taps, ref steps, output, output_step, len, channels, scale, clamp } = *self.0;
-        let (mut output, last) = (output.cast::<T>(), (channels - S::F32_LANES) as isize);
+        let width =
+            if const { masks(S::CAPABILITIES, TAPS) } { channels.min(S::F32_LANES) } else { S::F32_LANES };
+        let (mut output, last) = (output.cast::<T>(), (channels - width) as isize);
         // Smaller windows wait for memory, so a needless clamp costs them nothing.
         let clamps = TAPS < MOST_TAPS || clamp != Clamp::NONE;
         for _ in 0..len {
@@ -128,7 +138,14 @@ impl<R: Reduction, T: Float, const HEIGHT: usize, const TAPS: usize> WithSimd
                 for (value, tap) in values.iter_mut().zip(taps) {
                     // SAFETY: each tap is a pixel of the input or of padding, with a vector from
                     // `channel` on.
-                    *value = unsafe { F32s::read(simd, tap.cast::<T>().offset(channel)) };
+                    *value = unsafe {
+                        let from = tap.cast::<T>().offset(channel);
+                        if const { masks(S::CAPABILITIES, TAPS) } {
+                            F32s::read_narrow(simd, from, width)
+                        } else {
+                            F32s::read(simd, from)
+                        }
+                    };
                 }
                 let mut result = Self::fold(values);
                 if const { R::AVERAGES } {
@@ -138,7 +155,14 @@ impl<R: Reduction, T: Float, const HEIGHT: usize, const TAPS: usize> WithSimd
                     result = result.clamp(clamp.min, clamp.max);
                 }
                 // SAFETY: one of the sweep's outputs.
-                unsafe { result.write(output.offset(channel)) };
+                unsafe {
+                    let to = output.offset(channel);
+                    if const { masks(S::CAPABILITIES, TAPS) } {
+                        result.write_narrow(to, width)
+                    } else {
+                        result.write(to)
+                    }
+                };
                 if channel == last {
                     break;
                 }

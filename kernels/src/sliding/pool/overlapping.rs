@@ -15,7 +15,7 @@ use pulp::{Simd, WithSimd};
 
 use super::group::{GROUP, GroupVectors, OutputLine, PoolSweep, ProblemGroup, combine_each};
 use crate::base::order::sliding::SHARING_WINDOWS as TILE;
-use crate::base::{Arrangement, Axis, DType, Scratch};
+use crate::base::{Axis, DType, Scratch};
 use crate::reduce::Reduction;
 use crate::simd::{Capable, F32s, Kernel, Mask, Target, Vector, Vouched, opaque};
 use crate::sliding::channelwise::Sweep;
@@ -40,7 +40,7 @@ fn slots(axis: Axis, inputs: usize) -> usize {
 ///
 /// # Safety
 /// - The sweep is [valid](Sweep#validity) on `target`.
-/// - Its input is `f32`.
+/// - It is interleaved, and its input is `f32`.
 pub(super) unsafe fn run<R: Reduction>(
     target: Target,
     pool: PoolSweep<'_>,
@@ -94,8 +94,7 @@ impl<R: Reduction> PoolOverlapping<'_, R> {
         let sweep = *self.pool.sweep;
         let (pool, ring) = (PoolSweep { sweep: &sweep, ..self.pool }, self.ring.as_mut_ptr());
         let (across, grouped) = (sweep.across, pool.grouped::<S>(G));
-        let interleaved = sweep.arrangement == Arrangement::Interleaved;
-        let size = if interleaved { tile(across.axis) } else { 1 };
+        let size = tile(across.axis);
         let mut first = -((sweep.origin[0] & (size - 1)) as isize);
         while first < across.outputs as isize {
             let present = clip(first, size, across.outputs);
@@ -150,9 +149,8 @@ impl<R: Reduction> PoolOverlapping<'_, R> {
         let (along, axis) = (sweep.along, sweep.along.axis);
         let ring = LineRing::<S, G> { simd, first: ring, last_slot: slots(axis, along.inputs) - 1 };
         let (size, mut ready) = (tile(axis), 0);
-        let origin = sweep.origin[usize::from(sweep.arrangement == Arrangement::Interleaved)];
         let mut numbers = F32s::zero(simd).equal(0.0);
-        let mut first = -((origin & (size - 1)) as isize);
+        let mut first = -((sweep.origin[1] & (size - 1)) as isize);
 
         while first < along.outputs as isize {
             let start = axis.start + first * axis.stride as isize;

@@ -4,7 +4,7 @@ use super::counts::Counts;
 use super::group::{GROUP, PoolSweep};
 use super::nchw_small::{self, PoolPlanes};
 use super::select::PoolKernel;
-use super::{any_window, nhwc_3x3_5x5, nhwc_small, overlapping};
+use super::{any_window, nhwc_3x3_5x5, nhwc_small, overlapping, staged_rows};
 use crate::base::Arrangement::{self, Interleaved};
 use crate::base::tuning::sliding::POOL_PLANE_CYCLES;
 use crate::base::{Axis, Clamp, Image, ImageMut, Scratch, Window};
@@ -56,16 +56,21 @@ struct SlidingPool {
 impl PoolPlan {
     /// Panics if the arguments do not fit together, or if the call has an addend.
     pub fn new(target: Target, pooling: Pooling, call: &ChannelwiseCall<'_>) -> Self {
-        let ChannelwiseCall { window, layout, images: [input, _], has_addend, activation } = *call;
         call.check(1);
+        let (call, is_turned) = (&call.folded(), call.is_column());
+        let ChannelwiseCall { window, layout, images: [input, _], has_addend, activation } = *call;
         let (padding, counted @ [top, left, bottom, right]) = match pooling {
             Pooling::Max => (Max::IDENTITY, [0; 4]),
+            Pooling::Average { counted_padding: [top, left, bottom, right] } if is_turned => {
+                (Sum::IDENTITY, [left, top, right, bottom])
+            }
             Pooling::Average { counted_padding } => (Sum::IDENTITY, counted_padding),
         };
         assert!(!has_addend, "a pool takes no addend");
         assert!(counted.iter().all(|&side| side <= Axis::LIMIT), "the counted padding is out of range");
         let kernel = PoolKernel::select(target, call);
-        let mut problem = SlidingProblem { target, window, multiplier: 1, padding, planes: GROUP };
+        let planes = if kernel == PoolKernel::StagedRows { 1 } else { GROUP };
+        let mut problem = SlidingProblem { target, window, multiplier: 1, padding, planes, is_turned };
         let method = match kernel.access() {
             None => {
                 let expected = ExpectedTask::new(call.images, false);
@@ -98,9 +103,10 @@ impl PoolPlan {
     pub fn cycles(&self, size: [usize; 3]) -> f32 {
         let Window { y, x } = self.problem.window;
         let steps = |axis: Axis| (axis.size / overlapping::tile(axis)) as f32;
-        let operations = match self.kernel().is_separable() {
-            true => steps(y) * x.stride as f32 + steps(x) + 4.0,
-            false => y.size as f32 * x.size.min(x.stride) as f32,
+        let operations = match self.kernel() {
+            PoolKernel::NhwcOverlapping => steps(y) * x.stride as f32 + steps(x) + 4.0,
+            PoolKernel::StagedRows => y.size as f32 * x.size.min(x.stride) as f32 + 2.0 * x.size as f32,
+            _ => y.size as f32 * x.size.min(x.stride) as f32,
         };
         let planes = if self.layout == Interleaved { 0 } else { size[2] };
         self.problem.cycles(size, operations) + planes as f32 * POOL_PLANE_CYCLES
@@ -134,20 +140,22 @@ impl PoolPlan {
 impl SlidingPool {
     fn scratch_bytes(&self) -> usize {
         let SlidingProblem { target, window, .. } = self.route.problem;
-        let [height, width, channels] = self.route.input_size();
-        let len = match self.kernel {
-            PoolKernel::NhwcOverlapping => overlapping::ring_len(target, window.x, width),
-            PoolKernel::StagedPlanesOverlapping => overlapping::ring_len(target, window.y, height),
+        let [_, width, channels] = self.route.input_size();
+        let bytes = match self.kernel {
+            PoolKernel::NhwcOverlapping => {
+                Scratch::bytes_for::<f32>(overlapping::ring_len(target, window.x, width))
+            }
+            PoolKernel::StagedRows => staged_rows::scratch_bytes(self.route.staged_row_len()),
             // A neutral pixel.
-            _ => channels,
+            _ => Scratch::bytes_for::<f32>(channels),
         };
-        self.route.scratch_bytes().saturating_add(Scratch::bytes_for::<f32>(len))
+        self.route.scratch_bytes().saturating_add(bytes)
     }
 
     /// Computes a sweep with `Fast`, or with `Exact` in the general kernel.
     ///
     /// # Safety
-    /// The sweep meets the conditions of [`WindowArithmetic::sweep`].
+    /// The sweep is interleaved, and meets the conditions of [`WindowArithmetic::sweep`].
     unsafe fn pool<Fast: Reduction, Exact: Reduction>(&self, pool: PoolSweep<'_>, scratch: Scratch<'_>) {
         use PoolKernel::*;
         let (target, shape) = (self.route.problem.target, pool.sweep.shape());
@@ -159,8 +167,8 @@ impl SlidingPool {
         // its shape.
         unsafe {
             let stands = match self.kernel {
-                NhwcOverlapping | StagedPlanesOverlapping => overlapping::run::<Fast>(target, pool, scratch),
-                Nhwc3x3 | Nhwc5x5 if nhwc_3x3_5x5::fits(target, &shape) => {
+                NhwcOverlapping => overlapping::run::<Fast>(target, pool, scratch),
+                Nhwc3x3 | Nhwc3x3Stride2 | Nhwc5x5 if nhwc_3x3_5x5::fits(target, &shape) => {
                     // One more row does not repay a strip.
                     let in_strips = rows - usize::from(is_small && rows % nhwc_3x3_5x5::STRIP_ROWS == 1);
                     if in_strips < rows {
@@ -168,7 +176,7 @@ impl SlidingPool {
                     }
                     nhwc_3x3_5x5::run::<Fast>(target, pool, in_strips)
                 }
-                Nhwc3x3 | NhwcSmall if is_small => {
+                Nhwc3x3 | Nhwc3x3Stride2 | NhwcSmall if is_small => {
                     nhwc_small::run::<Fast>(target, pool, 0..rows, scratch);
                     true
                 }
@@ -189,15 +197,19 @@ impl SlidingPool {
 
 impl WindowArithmetic for SlidingPool {
     unsafe fn sweep(&self, sweep: &Sweep<'_>, scratch: Scratch<'_>) {
-        let [down, right] = self.counts_from(sweep.origin);
-        let (along, across) = if sweep.arrangement == Interleaved { (right, down) } else { (down, right) };
+        let (target, counts @ [across, along]) = (self.route.problem.target, self.counts_from(sweep.origin));
         let full = along.full_outputs(sweep.along.outputs);
         let pool = PoolSweep { sweep, along, across, full: [full.start, full.len()] };
         // SAFETY: the sweep is passed on as the route made it.
         unsafe {
-            match self.averages {
-                true => self.pool::<Sum, Sum>(pool, scratch),
-                false => self.pool::<MaxOfNumbers, Max>(pool, scratch),
+            match (self.kernel, self.averages) {
+                (PoolKernel::StagedRows, true) => staged_rows::run::<Sum>(target, sweep, counts, scratch),
+                (PoolKernel::StagedRows, false) => match staged_rows::has_nan(target, sweep) {
+                    true => staged_rows::run::<Max>(target, sweep, counts, scratch),
+                    false => staged_rows::run::<MaxOfNumbers>(target, sweep, counts, scratch),
+                },
+                (_, true) => self.pool::<Sum, Sum>(pool, scratch),
+                (_, false) => self.pool::<MaxOfNumbers, Max>(pool, scratch),
             }
         }
     }

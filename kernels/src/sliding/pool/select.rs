@@ -1,10 +1,13 @@
 //! Choosing the kernel of a pool.
 
 use super::{nchw_small, nhwc_3x3_5x5, nhwc_small, overlapping};
-use crate::base::order::sliding::FEWEST_INTERLEAVED_PLANES;
-use crate::base::{Axis, Window};
+use crate::base::order::sliding::{
+    FEWEST_INTERLEAVED_PLANES, FEWEST_POOLED_CHANNELS, LONG_POOLED_ROW, ROW_POOL_SIDES,
+};
+use crate::base::tuning::sliding::{FEWEST_STRIDED_CHANNELS, strided_strip_input_bytes};
+use crate::base::{Arrangement, Axis, DType, MAX_LANES, Window};
 use crate::simd::Target;
-use crate::sliding::channelwise::{ChannelwiseCall, KernelAccess, KernelTypes};
+use crate::sliding::channelwise::{ChannelwiseCall, KernelAccess, KernelTypes, is_sparse};
 
 /// The code that computes a pool. An `Nhwc` kernel also takes planes that were interleaved in scratch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +18,8 @@ pub enum PoolKernel {
     NchwSmall,
     /// 3x3 at stride 1.
     Nhwc3x3,
+    /// 3x3 at stride 2, on pixels that are not whole cache lines.
+    Nhwc3x3Stride2,
     /// 5x5 at stride 1.
     Nhwc5x5,
     /// Other windows of 1x2, 1x3, 2x2 and 3x3.
@@ -23,23 +28,16 @@ pub enum PoolKernel {
     NhwcOverlapping,
     /// Any window.
     NhwcAnyWindow,
-    /// Windows that overlap by half or more, on a few planes that were copied to padded rows.
-    StagedPlanesOverlapping,
-    /// Any window, on a few planes that were copied to padded rows.
-    StagedPlanesAnyWindow,
+    /// Any window, on rows of planes or of a few interleaved channels that were copied to padded runs.
+    StagedRows,
 }
 
 impl PoolKernel {
     /// The kernels that `target` can select.
     pub fn on(target: Target) -> impl Iterator<Item = Self> {
-        let everywhere = [
-            Self::Global,
-            Self::NhwcOverlapping,
-            Self::NhwcAnyWindow,
-            Self::StagedPlanesOverlapping,
-            Self::StagedPlanesAnyWindow,
-        ];
-        let on_vectors = [Self::NchwSmall, Self::Nhwc3x3, Self::Nhwc5x5, Self::NhwcSmall];
+        let everywhere = [Self::Global, Self::NhwcOverlapping, Self::NhwcAnyWindow, Self::StagedRows];
+        let on_vectors =
+            [Self::NchwSmall, Self::Nhwc3x3, Self::Nhwc3x3Stride2, Self::Nhwc5x5, Self::NhwcSmall];
         everywhere.into_iter().chain(on_vectors.into_iter().filter(move |_| !target.is_scalar()))
     }
 
@@ -53,23 +51,46 @@ impl PoolKernel {
         if is_small_on_planes && nchw_small::reaches(target, window, layout, call.images) {
             return Self::NchwSmall;
         }
-        let overlaps = |axis: Axis| axis.extent() > 2 && axis.extent() >= 2 * axis.stride;
-        let has_few_planes = input.channels() < FEWEST_INTERLEAVED_PLANES;
-        if !is_small_on_planes && has_few_planes && call.suits_staged_planes(target, 1) {
-            return if overlaps(y) { Self::StagedPlanesOverlapping } else { Self::StagedPlanesAnyWindow };
+        let own = Self::for_small_window(target.narrowed_to(input.channels()), call);
+        let prefers_rows = match layout {
+            Arrangement::Interleaved => {
+                let is_slow_to_copy = x.stride > 1 && input.channels() >= FEWEST_STRIDED_CHANNELS;
+                input.channels() < FEWEST_POOLED_CHANNELS && !(is_slow_to_copy && own.is_some())
+            }
+            _ => {
+                let is_long = output.width().saturating_mul(layout.unit()) >= LONG_POOLED_ROW;
+                input.channels() < FEWEST_INTERLEAVED_PLANES || is_long && y.size + x.size <= ROW_POOL_SIDES
+            }
+        };
+        if prefers_rows && call.suits_staged_rows(target, 1) {
+            return Self::StagedRows;
         }
         // Whether these windows get their own kernels depends on the target, so their sums must keep to
         // the order of those, which is the general kernel's.
         let has_own_kernel = is_small_on_planes || nhwc_3x3_5x5::suits(window) || nhwc_small::suits(window);
-        let (target, shape) = (target.narrowed_to(input.channels()), call.shape());
-        if !has_own_kernel && (overlaps(x) || overlapping::tile(y) > 1) {
+        let overlaps = x.extent() > 2 && x.extent() >= 2 * x.stride || overlapping::tile(y) > 1;
+        if !has_own_kernel && overlaps && !is_sparse(&window) {
             Self::NhwcOverlapping
-        } else if nhwc_3x3_5x5::fits(target, &shape) {
-            if x.size == 3 { Self::Nhwc3x3 } else { Self::Nhwc5x5 }
-        } else if nhwc_small::fits(target, &shape) {
-            Self::NhwcSmall
         } else {
-            Self::NhwcAnyWindow
+            own.unwrap_or(Self::NhwcAnyWindow)
+        }
+    }
+
+    /// A kernel for pixels that is compiled for the window.
+    fn for_small_window(target: Target, call: &ChannelwiseCall<'_>) -> Option<Self> {
+        let (shape, dtype) = (call.shape(), call.images[0].dtype());
+        let by_pixel = nhwc_small::fits(target, &shape).then_some(Self::NhwcSmall);
+        if !nhwc_3x3_5x5::fits(target, &shape) {
+            return by_pixel;
+        }
+        // With a stride, reading memory in order gains more than reusing inputs, unless loads straddle lines.
+        let straddles = dtype == DType::F32 && !shape.output[2].is_multiple_of(MAX_LANES);
+        let prefers_strips =
+            straddles && shape.input_bytes(dtype) <= strided_strip_input_bytes(target.caches());
+        match (shape.window.x.size, shape.window.x.stride) {
+            (3, 1) => Some(Self::Nhwc3x3),
+            (_, 1) => Some(Self::Nhwc5x5),
+            _ => by_pixel.filter(|_| !prefers_strips).or(Some(Self::Nhwc3x3Stride2)),
         }
     }
 
@@ -79,14 +100,10 @@ impl PoolKernel {
             Self::Global => return None,
             Self::NchwSmall => KernelAccess::Planes,
             Self::Nhwc3x3 | Self::NhwcSmall => KernelAccess::Pixels(KernelTypes::Same),
-            Self::Nhwc5x5 => KernelAccess::Pixels(KernelTypes::F32),
+            Self::Nhwc3x3Stride2 | Self::Nhwc5x5 => KernelAccess::Pixels(KernelTypes::F32),
             Self::NhwcOverlapping => KernelAccess::Pixels(KernelTypes::F32Input),
             Self::NhwcAnyWindow => KernelAccess::Pixels(KernelTypes::Any),
-            Self::StagedPlanesOverlapping | Self::StagedPlanesAnyWindow => KernelAccess::StagedPlanes,
+            Self::StagedRows => KernelAccess::StagedRows,
         })
-    }
-
-    pub(super) fn is_separable(self) -> bool {
-        matches!(self, Self::NhwcOverlapping | Self::StagedPlanesOverlapping)
     }
 }
