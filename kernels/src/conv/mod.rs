@@ -2,16 +2,16 @@
 //!
 //! | File | Runs |
 //! |---|---|
-//! | [`winograd_3x3`] | 3x3 windows at stride 1, with enough channels |
-//! | [`winograd_1d`] | Other windows with enough channels, and 3x3 ones on small or thin maps |
-//! | [`small_groups`] | Groups of four or eight channels |
-//! | [`few_outputs`] | Layers of a few output channels |
-//! | [`nchw_1x1`] | Pointwise layers from NCHW to NCHW |
-//! | [`one_pixel`] | Pointwise layers on a single pixel |
-//! | [`any_window`] | All others |
+//! | `winograd_3x3` | 3x3 windows at stride 1, with enough channels |
+//! | `winograd_1d` | Other windows with enough channels, and 3x3 ones on small or thin maps |
+//! | `small_groups` | Groups of four or eight channels |
+//! | `few_outputs` | Layers of a few output channels |
+//! | `nchw_1x1` | Pointwise layers from NCHW to NCHW |
+//! | `one_pixel` | Pointwise layers on a single pixel |
+//! | `any_window` | All others |
 //!
-//! [`choice`] weighs them for a layer, and [`plan`] is the one way into them. Most feed the matrix
-//! product of [`gemm`](crate::gemm).
+//! `choice` weighs them for a layer, and `plan` is the one way into them. Most feed the matrix
+//! product of `gemm`.
 
 mod algorithm;
 mod any_window;

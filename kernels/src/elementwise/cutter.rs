@@ -105,7 +105,7 @@ impl BatchCutter {
         unsafe {
             (self.kernel)(self.target, &piece);
             if let Some(then) = self.then {
-                piece.inputs[0] = piece.output;
+                (piece.inputs[0], piece.holding) = (piece.output, Holding::One);
                 if piece.output.stride == piece.len as isize {
                     (piece.rows, piece.len) = (1, piece.rows * piece.len);
                 }

@@ -1,7 +1,7 @@
 //! The only place that names an instruction set: targets, dispatch, and the operations that pulp
 //! lacks.
 //!
-//! A kernel is a [`pulp::WithSimd`] impl that computes on [`F32s`]. Everything between its
+//! A kernel is a [`pulp::WithSimd`] impl that computes on `F32s`. Everything between its
 //! `with_simd` and the arithmetic must be `#[inline(always)]`, closures too: a function that stays
 //! out of line is compiled without the target's features and runs many times slower.
 #![cfg_attr(

@@ -41,7 +41,7 @@ fn draw_dense(rng: &mut Rng) -> Box<dyn Operator> {
             });
         }
         5 => {
-            let (channels, taps) = ([rng.usize(28..33), rng.usize(28..40)], pick(rng, &[5, 7, 8, 9]));
+            let (channels, taps) = ([rng.usize(28..33), rng.usize(28..40)], pick(rng, &[7, 8, 11, 12]));
             let geometry = line(rng, input[1], taps);
             return boxed(Conv {
                 batch: draw_batch(rng),
