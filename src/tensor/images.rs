@@ -16,6 +16,7 @@ pub(crate) type ImagesMut<'a> = Batch<&'a mut ()>;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Fold {
     BatchIntoRows,
+    BatchIntoColumns,
     RowsIntoColumns,
 }
 
@@ -79,12 +80,14 @@ impl<Borrow> Batch<Borrow> {
     /// Whether the outer axis has several elements, and continues the inner one.
     #[inline]
     pub fn can_fold(&self, fold: Fold) -> bool {
-        let (height, row) = (self.first.height(), self.first.strides().row);
+        let (first, strides) = (&self.first, self.first.strides());
+        let continues = |len: usize, step: isize| {
+            self.count > 1 && (len == 1 || self.stride == step.wrapping_mul(len as isize))
+        };
         match fold {
-            Fold::BatchIntoRows => {
-                self.count > 1 && (height == 1 || self.stride == row.wrapping_mul(height as isize))
-            }
-            Fold::RowsIntoColumns => height > 1 && self.first.can_flatten(),
+            Fold::BatchIntoRows => continues(first.height(), strides.row),
+            Fold::BatchIntoColumns => continues(first.width(), strides.column),
+            Fold::RowsIntoColumns => first.height() > 1 && first.can_flatten(),
         }
     }
 
@@ -94,13 +97,17 @@ impl<Borrow> Batch<Borrow> {
         assert!(self.can_fold(fold));
         // SAFETY: this view replaces the one that it comes from.
         let first: ImageView<Borrow> = unsafe { self.first.alias(0) };
-        if fold == Fold::RowsIntoColumns {
-            return self.first = first.flatten();
+        let (mut size, mut strides) = (first.size(), first.strides());
+        let (len, step) = match fold {
+            Fold::BatchIntoRows => (&mut size[0], &mut strides.row),
+            Fold::BatchIntoColumns => (&mut size[1], &mut strides.column),
+            Fold::RowsIntoColumns => return self.first = first.flatten(),
+        };
+        if *len == 1 {
+            *step = self.stride;
         }
-        let ([height, width, channels], strides) = (first.size(), first.strides());
-        let strides = ImageStrides { row: if height == 1 { self.stride } else { strides.row }, ..strides };
-        let size = [std::mem::replace(&mut self.count, 1) * height, width, channels];
-        // SAFETY: the rows of all the images lie evenly apart, so these are the same elements.
+        *len *= std::mem::replace(&mut self.count, 1);
+        // SAFETY: the images continue each other along that axis, so these are the same elements.
         self.first = unsafe { ImageView::from_raw_parts(first.first_byte(), first.dtype(), size, strides) };
     }
 

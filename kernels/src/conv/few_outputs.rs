@@ -12,7 +12,7 @@ use super::{ConvTask, Filter};
 use crate::base::order::conv::{MAX_DOT_PRODUCTS, dot_product_cycles};
 use crate::base::{Clamp, Image, MAX_LANES, Scratch, Window};
 use crate::gemm::{ROW_GRAIN, Row};
-use crate::simd::{Capable, F32s, Kernel, Target};
+use crate::simd::{Capable, F32s, Kernel, Target, opaque};
 use crate::stage::Sink;
 
 /// The partial sums of an output.
@@ -194,20 +194,32 @@ impl DotProducts<'_> {
                 }
             },
         );
-        let (Window { y, x }, whole) = (self.window, channels - channels % SUMS);
-        for down in region.taps[0].clone() {
-            for along in region.taps[1].clone() {
-                let row = strides.row.wrapping_mul((down * y.dilation) as isize);
-                let tap = row.wrapping_add(strides.column.wrapping_mul((along * x.dilation) as isize));
-                let weights = self.filters.as_ptr().wrapping_add((down * x.size + along) * per_tap);
-                let mut channel = 0;
-                while channel < whole {
-                    add(tap.wrapping_add(channel as isize), weights.wrapping_add(channel), SUMS);
-                    channel += SUMS;
+        let (Window { y, x }, [ys, xs]) = (self.window, region.taps.clone());
+        let [down, along] =
+            [strides.row.wrapping_mul(y.dilation as isize), strides.column.wrapping_mul(x.dilation as isize)];
+        // A row of taps is one run if the channels of each continue those of the last.
+        let (runs, len) = if along == per_tap as isize && channels == per_tap {
+            (1, xs.len() * channels)
+        } else {
+            (xs.len(), channels)
+        };
+        for row in ys {
+            let mut first =
+                down.wrapping_mul(row as isize).wrapping_add(along.wrapping_mul(xs.start as isize));
+            let mut weights = self.filters.as_ptr().wrapping_add((row * x.size + xs.start) * per_tap);
+            for _ in 0..runs {
+                // One offset serves all pixels. The compiler would keep a moving pointer for each.
+                let mut offset = first;
+                for _ in 0..len / SUMS {
+                    offset = opaque(offset);
+                    add(offset, weights, SUMS);
+                    (offset, weights) = (offset.wrapping_add(SUMS as isize), weights.wrapping_add(SUMS));
                 }
-                if whole < channels {
-                    add(tap.wrapping_add(whole as isize), weights.wrapping_add(whole), channels % SUMS);
+                if !len.is_multiple_of(SUMS) {
+                    add(opaque(offset), weights, len % SUMS);
+                    weights = weights.wrapping_add(SUMS);
                 }
+                first = first.wrapping_add(along);
             }
         }
         sums

@@ -41,22 +41,19 @@ impl Convolution<'_, '_> {
     pub fn fold(&mut self) {
         let [input, output] = [self.input.size(), self.output.size()];
         let is_plain = |axis: usize, window: Axis| window == Axis::POINT && input[axis] == output[axis];
-        if !is_plain(0, self.window.y) {
-            return;
-        }
-        let along_rows = is_plain(1, self.window.x);
-        for axis in [Fold::RowsIntoColumns, Fold::BatchIntoRows, Fold::RowsIntoColumns] {
-            let addend_can =
-                if let Addend::Tensor(addend) = &self.addend { addend.can_fold(axis) } else { true };
-            if (along_rows || axis == Fold::BatchIntoRows)
-                && self.output.can_fold(axis)
-                && self.input.can_fold(axis)
-                && addend_can
-            {
-                self.input.fold(axis);
-                self.output.fold(axis);
+        let folds: &[Fold] = match (is_plain(0, self.window.y), is_plain(1, self.window.x)) {
+            (true, true) => &[Fold::RowsIntoColumns, Fold::BatchIntoRows, Fold::RowsIntoColumns],
+            (true, false) => &[Fold::BatchIntoRows],
+            (false, true) => &[Fold::BatchIntoColumns],
+            (false, false) => &[],
+        };
+        for &fold in folds {
+            let addend_can = !matches!(&self.addend, Addend::Tensor(addend) if !addend.can_fold(fold));
+            if self.output.can_fold(fold) && self.input.can_fold(fold) && addend_can {
+                self.input.fold(fold);
+                self.output.fold(fold);
                 if let Addend::Tensor(addend) = &mut self.addend {
-                    addend.fold(axis);
+                    addend.fold(fold);
                 }
             }
         }

@@ -118,7 +118,11 @@ fn batches_of_small_maps() {
     let mut rng = fastrand::Rng::with_seed(7);
     for channels in [[7, 70], [600, 24], [1100, 80], [64, 2]] {
         for input in [[1, 1], [5, 1], [2, 3]] {
-            Conv { batch: 9, channels, input, ..Conv::POINTWISE }.varied(&mut rng).check();
+            for (window, padding) in [([1, 1], [0; 4]), ([3, 1], [1, 0, 1, 0]), ([1, 2], [0, 1, 0, 0])] {
+                Conv { batch: 5, channels, input, window, padding, ..Conv::POINTWISE }
+                    .varied(&mut rng)
+                    .check();
+            }
         }
     }
 }

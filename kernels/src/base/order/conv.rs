@@ -25,6 +25,9 @@ pub const TILE_STEPS: usize = 6;
 /// How much longer a product takes whose weights are transformed in registers.
 pub const EXPANSION_PENALTY: f32 = 1.9;
 
+/// The weights that the model finds in the second-level cache.
+const CACHED_WEIGHTS: f32 = 250e3;
+
 /// The side of the map that a layer without a hint expects. Networks halve their maps as they double
 /// their channels.
 pub fn likely_side(inputs: usize, outputs: usize) -> usize {
@@ -70,9 +73,13 @@ pub fn store_cycles(pixels: f32, outputs: usize) -> f32 {
 /// `arithmetic`, but it has only so many `rows`, and reads as many `weights`.
 pub fn product_cycles(arithmetic: f32, rows: f32, weights: f32, groups: usize) -> f32 {
     let arithmetic = arithmetic * (1.0 + 1.5 / rows);
-    let beyond_cache = (weights - 250e3 / groups as f32).max(0.0);
-    let fetching = 0.1 * weights + 0.9 * beyond_cache;
+    let fetching = 0.1 * weights + 0.9 * (weights - CACHED_WEIGHTS / groups as f32).max(0.0);
     arithmetic.max(fetching) + 0.45 * arithmetic.min(fetching)
+}
+
+/// The further cycles of a product that reads its `weights` for each of several `blocks`.
+pub fn refetch_cycles(blocks: f32, weights: f32) -> f32 {
+    0.6 * (blocks - 1.0).max(0.0) * (weights - CACHED_WEIGHTS).max(0.0)
 }
 
 /// A group's channels are a small part of each pixel, which the hardware does not fetch ahead.
@@ -91,5 +98,6 @@ pub fn transform_1d_cycles(points: usize, tiles: [f32; 2], channels: [usize; 2],
 
 /// The same for `patches` of 4x4 outputs.
 pub fn transform_3x3_cycles(patches: f32, [inputs, outputs]: [usize; 2], groups: usize) -> f32 {
-    360.0 * patches * (vectors(inputs) + vectors(outputs)) * group_penalty(groups) + 200.0 * vectors(outputs)
+    let per_vector = (340.0 + vectors(inputs) * vectors(inputs)).min(1000.0) * group_penalty(groups);
+    per_vector * patches * (vectors(inputs) + vectors(outputs)) + 200.0 * vectors(outputs)
 }

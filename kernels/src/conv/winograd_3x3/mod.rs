@@ -27,6 +27,8 @@ use crate::simd::Target;
 
 /// The interpolation points of a patch.
 const POINTS: usize = 36;
+/// The patches in a block whose weights come from afar.
+const MOST_PATCHES: usize = 56;
 
 /// The packed weights hold, for each panel, a row of biases, and then either a row for each point
 /// and input channel or, if compact, nine rows for each input channel.
@@ -68,7 +70,8 @@ impl Winograd {
         let (patches, pairs) =
             (patches_in(tilings(&window, problem.output)) as f32, inputs as f32 * outputs as f32);
         let per_patch = POINTS as f32 * model::direct_cycles(inputs + model::TILE_STEPS, outputs, false);
-        let expanded = model::product_cycles(patches * per_patch, patches, 36.0 * pairs, groups);
+        let expanded = model::product_cycles(patches * per_patch, patches, 36.0 * pairs, groups)
+            + model::refetch_cycles(patches / MOST_PATCHES as f32, 36.0 * pairs);
         let in_quads = (patches / QUAD as f32).ceil() * QUAD as f32;
         let arithmetic =
             in_quads * 36.0 * model::direct_cycles(inputs, outputs, false) * model::EXPANSION_PENALTY;
@@ -135,7 +138,7 @@ impl Winograd {
         match self.are_cached(self.packed_len() / self.filter.groups) {
             _ if self.compact => 16,
             true => 2 * self.tile_height,
-            false => 56usize.next_multiple_of(self.tile_height),
+            false => MOST_PATCHES.next_multiple_of(self.tile_height),
         }
     }
 
