@@ -247,6 +247,12 @@ impl WithSimd for DirectBlock<'_, '_> {
         let streamed = std::mem::take(&mut call.is_cold) || !call.direct.is_cached();
         let tiles = block.rows.len().div_ceil(tallest(S::CAPABILITIES, panels.vectors()));
 
+        // On a flat map, whole rows of taps meet only padding.
+        let rows_of_taps = block.regions.iter().map(|region| &region.taps[0]).filter(|taps| !taps.is_empty());
+        let [top, bottom] = rows_of_taps.fold([filter.window.y.size, 0], |[top, bottom], taps| {
+            [taps.start.min(top), taps.end.max(bottom)]
+        });
+        let used = top.min(bottom) * filter.window.x.size * per_tap..bottom * filter.window.x.size * per_tap;
         let [first, last] = [block.rows[0], block.rows[block.rows.len() - 1]];
         let last_tap = call.offsets[steps - 1];
         let images = [
@@ -262,11 +268,14 @@ impl WithSimd for DirectBlock<'_, '_> {
                 call.sink.offset(call.output.channel_offset(panel.channels.start - call.channels.start));
             for first in (0..steps).step_by(chunk) {
                 let end = steps.min(first + chunk);
-                // The next chunk is the rest of this panel, or starts the next one.
-                let (next, len) =
-                    (weights[end * panel.pitch..].as_ptr(), if end < steps { steps - end } else { steps });
-                let next = next..next.wrapping_add(len.min(chunk) * panel.pitch);
-                call.state.ahead = upcoming.for_pass(next, (end - first) * tiles / STEPS_PER_FETCH);
+                // The next chunk is in the rest of this panel, or starts the next one.
+                let from = if end < used.end { end.max(used.start) } else { 1 + steps + used.start };
+                let len = chunk.min(if end < used.end { used.end - from } else { used.len() });
+                let [from, to] =
+                    [from, from + len].map(|step| weights.as_ptr().wrapping_add(step * panel.pitch));
+                let fetches =
+                    (end.min(used.end).saturating_sub(first.max(used.start))) * tiles / STEPS_PER_FETCH;
+                call.state.ahead = upcoming.for_pass(from..to, fetches);
                 for Region { rows, taps: [ys, xs] } in block.regions {
                     let mut count = 0;
                     for y in ys.clone() {

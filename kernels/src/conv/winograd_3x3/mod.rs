@@ -137,6 +137,7 @@ impl Winograd {
     fn block_patches(&self) -> usize {
         match self.are_cached(self.packed_len() / self.filter.groups) {
             _ if self.compact => 16,
+            true if self.are_cached(4 * self.packed_len()) => 3 * self.tile_height,
             true => 2 * self.tile_height,
             false => MOST_PATCHES.next_multiple_of(self.tile_height),
         }
