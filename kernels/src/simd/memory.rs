@@ -157,7 +157,8 @@ impl<S: Simd> F32s<S> {
         unsafe {
             per_target!(S {
                 avx512 => if const { T::IS_F32 } && len <= 4 {
-                    Self::from_native(simd, _mm512_zextps128_ps512(_mm_maskz_loadu_ps(first_lanes(len) as u8, from.cast())))
+                    let quad = _mm_maskz_loadu_ps(first_lanes(len) as u8, from.cast());
+                    Self::from_native(simd, _mm512_zextps128_ps512(quad))
                 } else {
                     Self::read_partial(simd, from, len)
                 },
@@ -178,7 +179,8 @@ impl<S: Simd> F32s<S> {
         unsafe {
             per_target!(S {
                 avx512 => if const { T::IS_F32 } && len <= 4 {
-                    _mm_mask_storeu_ps(to.cast(), first_lanes(len) as u8, _mm512_castps512_ps128(self.native()))
+                    let quad = _mm512_castps512_ps128(self.native());
+                    _mm_mask_storeu_ps(to.cast(), first_lanes(len) as u8, quad)
                 } else {
                     self.write_partial(to, len)
                 },

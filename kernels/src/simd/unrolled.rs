@@ -1,6 +1,6 @@
 //! Loops that are unrolled whatever the compiler's budget says.
 
-/// `unrolled!(I < 8, { … })` repeats the block with the constant `I` from 0 to 7, and likewise for 9 and 32.
+/// `unrolled!(I < 8, { … })` repeats the block with the constant `I` from 0 to 7. It also takes 9 and 32.
 /// An array stays in registers only if every index into it is a constant.
 macro_rules! unrolled {
     ($index:ident < 8, $body:block) => {

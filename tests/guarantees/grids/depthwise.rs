@@ -159,3 +159,28 @@ fn rows_of_a_few_interleaved_channels() {
         }
     }
 }
+
+#[test]
+fn a_multiplier_of_two_at_every_remainder() {
+    let mut rng = fastrand::Rng::with_seed(7);
+    for groups in 16..=49 {
+        let conv = Conv::DEPTHWISE.square(pick(&mut rng, &[1, 3, 5]), rng.usize(1..3));
+        let conv = Conv { groups, channels: [1, 2], input: [5, 11], ..conv }.varied(&mut rng);
+        let conv = Conv { layouts: [Layout::Nhwc; 2], ..conv }.of(Type::F32);
+        conv.check();
+        check_arrangements(&conv.trial(), &[Arrangement::Spread]);
+    }
+}
+
+#[test]
+fn a_few_planes_give_the_same_values_with_any_strides() {
+    for (size, stride) in [(3, 1), (3, 2), (5, 1), (5, 2)] {
+        let conv = Conv {
+            groups: 3,
+            input: [19, 41],
+            layouts: [Layout::Nchw; 2],
+            ..Conv::DEPTHWISE.square(size, stride)
+        };
+        check_arrangements(&conv.trial(), &[Arrangement::Spread]);
+    }
+}

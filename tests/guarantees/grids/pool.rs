@@ -155,7 +155,8 @@ fn rows_of_a_few_interleaved_channels() {
     for channels in 1..=8 {
         for stride in 1..=5 {
             let wide = Geometry::square([7, 900 / channels], rng.usize(2..6), stride);
-            for geometry in [wide, Geometry::row(700, 257, stride)] {
+            let halving = Geometry::square([4, 40 + stride], 2, 2);
+            for geometry in [wide, halving, Geometry::row(61, 3, stride), Geometry::row(700, 257, stride)] {
                 let pool =
                     Pool::new(pick(&mut rng, &SLIDING), geometry, channels, Layout::Nhwc).varied(&mut rng);
                 pool.check();

@@ -322,6 +322,15 @@ fn large_depthwise(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         Conv::depthwise(rng, (Layout::Nhwc, Type::F32), 83, Geometry::row(1501, 4, 1)),
         Conv::depthwise(rng, (Layout::Nchw, Type::F32), 37, Geometry::row(1501, 9, 1)),
     ];
+    // A multiplier of two, whose even and odd channels are zipped.
+    for (groups, window, stride) in [(16, 3, 1), (37, 3, 2), (141, 7, 2)] {
+        calls.push(Conv {
+            groups,
+            channels: [1, 2],
+            input: [29, 45],
+            ..Conv::DEPTHWISE.square(window, stride)
+        });
+    }
     // Images of several pieces.
     for (input, groups) in [([90, 150], 6), ([3, 3000], 5), ([700, 3], 18), ([20, 20], 300)] {
         for conv in (Conv { input, groups, ..Conv::DEPTHWISE }).in_each_layout(rng) {
@@ -352,6 +361,7 @@ fn large_depthwise(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         (Layout::Nchw, 3, Geometry::square([3, 9], 5, 1)),
         (Layout::Nchw, 3, Geometry::row(9, 3, 1)),
         (Layout::Nchw, 3, Geometry::row(17, 3, 2)),
+        (Layout::Nchw, 1, Geometry::square([3, 2], 5, 1)),
         (Layout::Nchw, 3, Geometry::square([3, 9], 7, 1)),
     ] {
         calls.push(Conv {

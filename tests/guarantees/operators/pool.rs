@@ -200,6 +200,7 @@ fn large(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         (Geometry::square([9, 9], 5, 1), 2100),
         (Geometry::square([21, 400], 3, 2), 70),
         (Geometry::square([50, 61], 7, 1), 70),
+        (Geometry::square([301, 150], 7, 1), 3),
         (Geometry::row(30_000, 3, 1), 16),
         (Geometry::row(30_000, 5, 2), 20),
         (Geometry::whole([30, 30]), 900),

@@ -5,14 +5,19 @@ use crate::base::Window;
 /// Shorter rows would leave most lanes idle, so many planes of them are interleaved instead.
 pub const SHORTEST_STAGED_ROW: usize = 9;
 
+/// The fewest rows of outputs that a depthwise tile goes down, unless the planes are too few to interleave.
+pub const FEWEST_STAGED_ROWS: usize = 3;
+
 /// A window with a greater dilation, or that strides more times its size, is sparse.
 pub const GREATEST_DENSE_GAP: usize = 4;
 
 /// The fewest interleaved channels that a pool takes pixel by pixel, not as rows.
 pub const FEWEST_POOLED_CHANNELS: usize = 8;
 
-/// From this many elements in a row of outputs on, a pool takes any number of planes as rows.
+/// From this many elements in a row of outputs, and in a plane of them, a pool takes any number of planes
+/// as rows.
 pub const LONG_POOLED_ROW: usize = 24;
+pub const LARGE_POOLED_PLANE: usize = 128;
 
 /// The most rows and columns together of its window. Larger ones gain more from sharing their middles.
 pub const ROW_POOL_SIDES: usize = 40;
@@ -28,7 +33,7 @@ pub fn convolves_as_rows(channels: usize, Window { y, x }: &Window) -> bool {
     }
 }
 
-/// The fewest planes that a pool interleaves.
+/// The fewest planes that are interleaved where their rows could be staged.
 pub const FEWEST_INTERLEAVED_PLANES: usize = 12;
 
 /// The most rows and columns together of a window that is pooled on planes where they lie. Larger ones

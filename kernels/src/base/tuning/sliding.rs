@@ -58,6 +58,10 @@ pub fn large_strided_input_bytes(caches: Caches) -> usize {
     2 * caches.l2
 }
 
+/// Fewer planes than this, if they cannot be read where they lie, go to padded runs and are not interleaved.
+/// Measured on Ice Lake.
+pub const FEWEST_INTERLEAVED_DEPTHWISE_PLANES: usize = 8;
+
 /// The inputs of the planes that take their turn at one strip before the next is set up.
 pub fn plane_block_elements(caches: Caches) -> usize {
     caches.l1 / 12
@@ -80,10 +84,6 @@ pub const POOL_STRIP_COLUMNS: usize = 40;
 pub fn strided_strip_input_bytes(caches: Caches) -> usize {
     caches.l2 / 4 * 3
 }
-
-/// From this many interleaved channels on, a small window with a stride is pooled faster pixel by pixel
-/// than as rows. Measured on Ice Lake.
-pub const FEWEST_STRIDED_CHANNELS: usize = 3;
 
 /// The cycles that a pool's task spends on the ends of each channel's plane. They make threads take whole
 /// planes where those are small, and so keep out of each other's cache lines.

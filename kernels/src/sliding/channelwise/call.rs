@@ -48,14 +48,21 @@ impl ChannelwiseCall<'_> {
         self.images.iter().all(|image| image.width() == 1) && self.images[1].height() > 1
     }
 
-    /// The same call in the spelling that kernels are chosen for: a [column](Self::is_column) is a row, and
-    /// one channel is a plane.
+    /// The same call in the spelling that kernels are chosen for: a [column](Self::is_column) is a row, one
+    /// channel is a plane, and a single tap has no dilation, nor a stride if it has one place.
     pub(in crate::sliding) fn folded(&self) -> Self {
         let is_plane = self.layout == Arrangement::Interleaved && self.images[1].channels() == 1;
         let mut call = Self { layout: if is_plane { Arrangement::Planar } else { self.layout }, ..*self };
         if self.is_column() {
             call.window = Window { y: self.window.x, x: self.window.y };
             call.images = self.images.map(Image::transposed);
+        }
+        let [rows, columns, _] = call.images[1].size();
+        for (axis, outputs) in [(&mut call.window.y, rows), (&mut call.window.x, columns)] {
+            if axis.size == 1 {
+                axis.dilation = 1;
+                axis.stride = if outputs == 1 { 1 } else { axis.stride };
+            }
         }
         call
     }

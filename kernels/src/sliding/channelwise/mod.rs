@@ -12,6 +12,7 @@ mod repeat;
 mod route;
 mod run_copy;
 mod sweep;
+mod zip;
 
 pub use call::ChannelwiseCall;
 pub(super) use problem::{KernelAccess, KernelTypes, SlidingProblem, WindowArithmetic, is_sparse};

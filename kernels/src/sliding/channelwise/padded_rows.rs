@@ -93,7 +93,8 @@ impl PaddedRows {
             memory.fill(problem.padding);
         }
         with_float!(input.dtype(), T => {
-            FillRows::<T> { rows: self, problem, input, first, memory, element: PhantomData }.dispatch(problem.target)
+            FillRows::<T> { rows: self, problem, input, first, memory, element: PhantomData }
+                .dispatch(problem.target)
         });
     }
 
@@ -132,6 +133,7 @@ impl PaddedRows {
         Sweep {
             lanes: VectorLanes::Row { unit },
             origin,
+            parity: None,
             input: memory.as_ptr().cast(),
             input_type: DType::F32,
             output: output.first_byte(),

@@ -68,7 +68,8 @@ pub(crate) trait WindowArithmetic {
     ///
     /// # Safety
     /// - The sweep is [valid](Sweep#validity) for the lanes of the route's target.
-    /// - It is a block of the route's output, and has the arrangement and the types of the route's access.
+    /// - It is a block of the route's output, or the channels of one [parity](Sweep::parity) in a block.
+    /// - It has the arrangement and the types of the route's access.
     unsafe fn sweep(&self, sweep: &Sweep<'_>, scratch: Scratch<'_>);
 
     /// Computes the block `output`, which starts at `origin`, from the whole `input`.

@@ -5,6 +5,7 @@ use super::padded_rows::{PaddedRows, has_rows};
 use super::problem::{KernelAccess, KernelTypes, SlidingProblem, WindowArithmetic, is_sparse};
 use super::repeat::repeat_channels;
 use super::sweep::Sweep;
+use super::zip::zip_channels;
 use crate::base::Arrangement::{self, Interleaved, Planar, Quads};
 use crate::base::order::sliding::GREATEST_DENSE_GAP;
 use crate::base::tuning::sliding::{PIECE_COLUMNS, PIECE_ROWS, piece_elements};
@@ -24,7 +25,10 @@ pub(crate) struct Route {
     expected: ExpectedTask,
     staging: Staging,
     stages_input: bool,
-    /// The elements of scratch for a piece of the input.
+    /// Whether the even and the odd channels of a layer with a multiplier of two are computed apart, from the
+    /// input as it is. Zipping them costs less than repeating the inputs.
+    zips: bool,
+    /// The elements of scratch for a piece of the input, or for half of those outputs.
     input_len: usize,
 }
 
@@ -39,7 +43,13 @@ impl Route {
         };
         let (reads_f32, writes_f32) = (input.dtype() == DType::F32, output.dtype() == DType::F32);
         let same_type = input.dtype() == output.dtype();
+        let doubles = problem.multiplier == 2 && matches!(access, KernelAccess::Pixels(_));
+        let zips = doubles
+            && !problem.target.is_scalar()
+            && input.is_interleaved_f32()
+            && input.channels() >= MAX_LANES;
         let (stages_input, reaches_output) = match access {
+            _ if zips => (false, output.is_interleaved_f32()),
             KernelAccess::Planes => (false, has_rows(&output, layout) && (same_type || writes_f32)),
             KernelAccess::StagedRows => (true, has_rows(&output, layout)),
             KernelAccess::Pixels(types) => {
@@ -56,9 +66,18 @@ impl Route {
         };
         let staging = Staging { piece: output.size(), epilogue: epilogue(reaches_output) };
         let expected = ExpectedTask::new(call.images, has_addend);
-        let mut route =
-            Self { problem, arrangement, access, activation, expected, staging, stages_input, input_len: 0 };
-        if stages_input || !staging.epilogue.is_idle() {
+        let mut route = Self {
+            problem,
+            arrangement,
+            access,
+            activation,
+            expected,
+            staging,
+            stages_input,
+            zips,
+            input_len: 0,
+        };
+        if stages_input || zips || !staging.epilogue.is_idle() {
             route.cut_into_pieces(input.is(Interleaved));
         }
         route
@@ -91,6 +110,7 @@ impl Route {
         let fewest_rows = height.min((4 * (extent(y) - 1) / y.stride).clamp(1, PIECE_ROWS));
         let interleaved = |vectors: usize| channels.next_multiple_of(MAX_LANES).min(vectors * MAX_LANES);
         let (elements, grain, columns_grain) = match (self.access, self.arrangement) {
+            _ if self.zips => (8 * elements, interleaved(16), PIECE_COLUMNS),
             (KernelAccess::Pixels(_), _) if self.stages_input => {
                 // An input that is only widened is read in whole cache lines.
                 let vectors = if self.problem.multiplier > 1 {
@@ -117,6 +137,7 @@ impl Route {
 
         self.staging.piece = [rows, columns, depth];
         self.input_len = match self.access {
+            _ if self.zips => ImageMut::dense_len([rows, columns, depth / 2], Interleaved),
             _ if !self.stages_input => 0,
             KernelAccess::Pixels(_) => ImageMut::dense_len([rows_read, columns_read, depth], Interleaved),
             // A last, partial quad is staged as single planes.
@@ -219,6 +240,17 @@ impl Route {
         let (input, window) = input.crop_for(&self.problem.window, y..y + height, x..x + width);
         let input = input.select(first / multiplier..(first + channels).div_ceil(multiplier));
         let (lanes, lines) = (target.lanes(), scratch.take::<isize>(self.lines()));
+        if self.zips {
+            let size = [height, width, input.channels()];
+            let mut halves =
+                [(); 2].map(|()| ImageMut::dense(scratch.take::<f32>(self.input_len), size, Interleaved));
+            for (parity, half) in halves.iter_mut().enumerate() {
+                let sweep = Sweep::interleaved(lanes, input, &window, half, (origin, clamp), lines);
+                // SAFETY: the sweep describes the input and `half`, which are `f32` and still borrowed.
+                unsafe { arithmetic.sweep(&Sweep { parity: Some(parity), ..sweep }, scratch.reborrow()) };
+            }
+            return zip_channels(target, halves.map(ImageMut::into_shared), output);
+        }
         let sweep = if self.access == KernelAccess::StagedRows {
             let rows = PaddedRows::new(arrangement, lanes, window, input.height(), output.size());
             let memory = scratch.take::<f32>(self.input_len);

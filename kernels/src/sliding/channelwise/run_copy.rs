@@ -134,7 +134,7 @@ impl<'a> RunCopy<'a> {
 /// Copies the first of every `PHASES` elements, or quads, until `len` elements of each run are written.
 ///
 /// # Safety
-/// `len` is not 0, each run is writable for it, and its row is readable up to the last element that is copied.
+/// `len` is not 0, each run is writable for it, and its row is readable up to the last that is copied.
 #[inline(always)]
 unsafe fn deal<S: Simd, T: Float, const PHASES: usize, const QUADS: bool>(
     simd: S,

@@ -66,6 +66,8 @@ pub(crate) struct Sweep<'a> {
     pub lanes: VectorLanes,
     /// The first row, column and channel, within the whole output.
     pub origin: [usize; 3],
+    /// With a multiplier of two, 0 or 1 if the sweep has only the even or the odd channels from there on.
+    pub parity: Option<usize>,
     /// Position 0 of the first problem.
     pub input: *const u8,
     pub input_type: DType,
@@ -112,6 +114,7 @@ impl<'a> Sweep<'a> {
         Self {
             lanes: VectorLanes::Channels,
             origin,
+            parity: None,
             input: input.first_byte(),
             input_type: input.dtype(),
             output: output.first_byte(),

@@ -34,7 +34,7 @@ pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: SweepWeight
         .into_iter()
         .filter(|&taps| taps <= size && (taps < 9 || stride == 1))
         .min_by_key(|&taps| pieces(taps));
-    let walk = TileWalk { sweep, weights, segments, phases, spacing: dilation };
+    let walk = TileWalk { sweep, weights, segments, phases, spacing: dilation, by_taps: false };
     let plain = |walk| TileWalk { phases: 1, spacing: sweep.along.axis.stride, ..walk };
     // SAFETY: each tile has the input's type and the stride that `phases` leaves, or takes one tap at a time.
     unsafe {
@@ -53,6 +53,24 @@ pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: SweepWeight
             (_, _) => walk.with::<f32, 9, 1, false>(target),
         }
     }
+}
+
+/// Like [`run`], but a sum on staged rows takes its taps row by row. No input then serves two of them.
+///
+/// # Safety
+/// - The sweep is [valid](Sweep#validity) on `target`, and `weights` are its own.
+/// - It describes staged rows.
+pub(super) unsafe fn run_row_by_row(
+    target: Target,
+    sweep: &Sweep<'_>,
+    weights: SweepWeights,
+    segments: &mut [Segment],
+) {
+    debug_assert!(sweep.lanes != VectorLanes::Channels && sweep.suits_lanes(target.lanes()));
+    let walk =
+        TileWalk { sweep, weights, segments, phases: 1, spacing: sweep.along.axis.stride, by_taps: true };
+    // SAFETY: staged rows are whole vectors of `f32`, and the tile takes one tap at a time.
+    unsafe { walk.with::<f32, 1, 1, false>(target) }
 }
 
 /// Like [`run`], but goes along staged rows. A column would offer no input to reuse, and in
@@ -103,6 +121,8 @@ struct TileWalk<'a> {
     /// The distance between a tile's outputs, and between its inputs, in positions.
     phases: usize,
     spacing: usize,
+    /// Whether the segments go tap by tap, not line by line. No line may then be padding.
+    by_taps: bool,
 }
 
 impl TileWalk<'_> {
@@ -196,12 +216,13 @@ impl TileWalk<'_> {
             }
             tap += taps;
         }
-        for (line, offset) in lines.iter().enumerate().rev() {
-            for index in 0..count {
-                let segment = self.segments[index];
+        let [line_step, tap_step] = if self.by_taps { [1, lines.len()] } else { [count, 1] };
+        for index in (0..count).rev() {
+            let segment = self.segments[index];
+            for (line, offset) in lines.iter().enumerate() {
                 let (input, weights) =
                     (segment.input.wrapping_add(*offset), segment.weights + line * self.weights.across);
-                self.segments[line * count + index] = Segment { input, weights, ..segment };
+                self.segments[line * line_step + index * tap_step] = Segment { input, weights, ..segment };
             }
         }
         count

@@ -79,13 +79,18 @@ impl<S: Simd, const TAPS: usize, const STRIDE: usize, const NARROW: bool>
         let mut group = input;
         unrolled_from!(POSITION in first..32, {
             if const { POSITION < Self::positions(N) && POSITION % STRIDE < N } {
-                if const { N == 1 || POSITION + OPTIONAL_POSITIONS >= Self::positions(N) } && end <= POSITION {
+                let is_optional = N == 1 || POSITION + OPTIONAL_POSITIONS >= Self::positions(N);
+                if is_optional && !(0..end).contains(&POSITION) {
                     return;
                 }
                 let from = group.wrapping_offset(step.wrapping_mul((POSITION % ADDRESS_GROUP) as isize));
                 // SAFETY: the segment has this position.
                 let value = unsafe {
-                    if const { NARROW } { F32s::read_partial(simd, from, width) } else { F32s::read(simd, from) }
+                    if const { NARROW } {
+                        F32s::read_partial(simd, from, width)
+                    } else {
+                        F32s::read(simd, from)
+                    }
                 };
                 self.feed(POSITION, value, &weights);
             }

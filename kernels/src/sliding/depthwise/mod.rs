@@ -4,7 +4,7 @@
 //! and window, and the files named after a case are faster at that case. Those for small square windows
 //! share a register tile, the [`slider`], which goes down a [`pixel_strip`] or down [`planes`].
 //!
-//! A sum starts from the bias and takes its taps row by row, or column by column on staged rows.
+//! A sum starts from the bias and takes its taps row by row, or column by column on most staged rows.
 //! The layer alone decides which, so a value depends on neither the tile nor the target.
 
 mod any_window;

@@ -55,7 +55,7 @@ pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: SweepWeight
             match along.axis.stride {
                 1 if is_narrow => DepthwiseNhwc3x3::<f32, 1, NARROW>(band, Vouched::new()).dispatch(target),
                 _ if is_narrow => DepthwiseNhwc3x3::<f32, 2, NARROW>(band, Vouched::new()).dispatch(target),
-                1 if prefetches => DepthwiseNhwc3x3::<f32, 1, FETCHING>(band, Vouched::new()).dispatch(target),
+                1 if prefetches => DepthwiseNhwc3x3::<f32, 1, FETCHES>(band, Vouched::new()).dispatch(target),
                 1 => DepthwiseNhwc3x3::<T, 1, PLAIN>(band, Vouched::new()).dispatch(target),
                 _ => DepthwiseNhwc3x3::<T, 2, PLAIN>(band, Vouched::new()).dispatch(target),
             }
@@ -65,7 +65,7 @@ pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: SweepWeight
 
 /// The kinds of strip.
 const PLAIN: u8 = 0;
-const FETCHING: u8 = 1;
+const FETCHES: u8 = 1;
 const NARROW: u8 = 2;
 
 /// One track of a sweep of `T` at `STRIDE`, under the conditions of [`run`].
@@ -124,7 +124,7 @@ impl<T: Float, const STRIDE: usize, const KIND: u8> DepthwiseNhwc3x3<'_, T, STRI
                 false => pixels.steps[1].wrapping_mul(WIDTH as isize).wrapping_sub(channel as isize),
             };
             let strip = PixelStrip {
-                ahead: (KIND == FETCHING).then_some(ahead),
+                ahead: (KIND == FETCHES).then_some(ahead),
                 width: (KIND == NARROW).then_some(sweep.width),
                 ..pixels.offset([channel as isize; 2])
             };

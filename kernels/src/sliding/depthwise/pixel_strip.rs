@@ -3,7 +3,7 @@
 use pulp::Simd;
 
 use super::slider::SlidingStrip;
-use crate::base::{Clamp, Float};
+use crate::base::Float;
 use crate::simd::{F32s, prefetch};
 use crate::sliding::channelwise::Sweep;
 
@@ -16,7 +16,7 @@ pub(super) struct PixelStrip<S: Simd, T, const STRIDE: usize> {
     pub steps: [isize; 2],
     /// Whether the first and the last input are no padding.
     pub has_ends: [bool; 2],
-    pub bounds: Option<[F32s<S>; 2]>,
+    pub bounds: [F32s<S>; 2],
     /// The distance to the memory to fetch.
     pub ahead: Option<isize>,
     /// The channels, if they do not fill a vector.
@@ -34,8 +34,7 @@ impl<S: Simd, T: Float, const STRIDE: usize> PixelStrip<S, T, STRIDE> {
             output: sweep.output.cast::<T>().wrapping_offset(first as isize * steps.output),
             steps: [steps.input.wrapping_mul(gap), steps.output * gap],
             has_ends: ends.map(|end| (end as usize) < sweep.along.inputs),
-            bounds: (sweep.clamp != Clamp::NONE)
-                .then_some([F32s::splat(simd, sweep.clamp.min), F32s::splat(simd, sweep.clamp.max)]),
+            bounds: [F32s::splat(simd, sweep.clamp.min), F32s::splat(simd, sweep.clamp.max)],
             ahead: None,
             width: None,
         }
@@ -85,20 +84,16 @@ impl<S: Simd, T: Float, const STRIDE: usize, const WIDTH: usize> SlidingStrip<S,
     }
 
     #[inline(always)]
-    unsafe fn write(&self, offset: isize, mut sums: [F32s<S>; WIDTH]) {
+    unsafe fn write(&self, offset: isize, sums: [F32s<S>; WIDTH]) {
         let mut to = self.output.wrapping_offset(offset);
         self.fetch::<WIDTH>(to, self.steps[1]);
-        if let Some([min, max]) = self.bounds {
-            for sum in &mut sums {
-                *sum = sum.clamp(min, max);
-            }
-        }
         for sum in sums {
+            let result = sum.clamp(self.bounds[0], self.bounds[1]);
             // SAFETY: the row is part of the output, and has the strip's pixels.
             unsafe {
                 match self.width {
-                    Some(width) => sum.write_narrow(to, width),
-                    None => sum.write(to),
+                    Some(width) => result.write_narrow(to, width),
+                    None => result.write(to),
                 }
             };
             to = to.wrapping_offset(self.steps[1]);

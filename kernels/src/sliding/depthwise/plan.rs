@@ -83,7 +83,11 @@ impl WindowArithmetic for DepthwisePlan<'_> {
         let SlidingProblem { target, window, .. } = self.route.problem;
         debug_assert!(self.kernel.access() != KernelAccess::Planes && sweep.suits_lanes(target.lanes()));
         let weights = match sweep.lanes {
-            VectorLanes::Channels => self.weights(sweep.origin[2], target.lanes()),
+            VectorLanes::Channels => {
+                let (first, inputs) = (sweep.origin[2], self.route.input_size()[2]);
+                let by_parity = |parity| self.packed.len() / 2 + parity * inputs + first / 2;
+                self.weights(sweep.parity.map_or(first, by_parity), target.lanes())
+            }
             VectorLanes::Row { unit } if self.route.arrangement == Arrangement::Interleaved => {
                 SweepWeights { period: unit, ..self.weights(0, target.lanes()).transposed() }
             }
@@ -102,6 +106,7 @@ impl WindowArithmetic for DepthwisePlan<'_> {
                 }
                 Nhwc1d if nhwc_1d::fits(target, &shape) => nhwc_1d::run(target, sweep, weights),
                 StagedRows1d => any_window::run_along_rows(target, sweep, weights, segments),
+                StagedRowsInOrder => any_window::run_row_by_row(target, sweep, weights, segments),
                 // A block at an edge can be too narrow or too shallow for the kernel of the whole call. The
                 // general kernel then takes it, and sums in the same order.
                 _ => any_window::run(target, sweep, weights, segments),

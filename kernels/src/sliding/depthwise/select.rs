@@ -2,11 +2,12 @@
 
 use super::{nchw_1d, nchw_3x3_5x5, nhwc_1d, nhwc_3x3, nhwc_3x3_large_stride_2};
 use crate::base::Arrangement::{Interleaved, Planar, Quads};
-use crate::base::order::sliding::convolves_as_rows;
+use crate::base::order::sliding::{FEWEST_INTERLEAVED_PLANES, FEWEST_STAGED_ROWS, convolves_as_rows};
 use crate::base::tuning::sliding::{
-    SPARSE_PIXEL_BYTES, aliases_pages, cached_input_bytes, large_strided_input_bytes,
+    FEWEST_INTERLEAVED_DEPTHWISE_PLANES, SPARSE_PIXEL_BYTES, aliases_pages, cached_input_bytes,
+    large_strided_input_bytes,
 };
-use crate::base::{Activation, Axis, DType};
+use crate::base::{Activation, Axis, DType, MAX_LANES};
 use crate::simd::{Target, shortest_row};
 use crate::sliding::channelwise::{ChannelwiseCall, KernelAccess, KernelTypes};
 
@@ -38,12 +39,15 @@ pub enum DepthwiseKernel {
     StagedRows1d,
     /// Any window, on rows of planes or of a few interleaved channels that were copied to padded runs.
     StagedRowsAnyWindow,
+    /// The windows of the `Nchw` kernels in their order, on a few planes that they cannot read.
+    StagedRowsInOrder,
 }
 
 impl DepthwiseKernel {
     /// The kernels that `target` can select.
     pub fn on(target: Target) -> impl Iterator<Item = Self> {
-        let everywhere = [Self::NhwcAnyWindow, Self::StagedRows1d, Self::StagedRowsAnyWindow];
+        let everywhere =
+            [Self::NhwcAnyWindow, Self::StagedRows1d, Self::StagedRowsAnyWindow, Self::StagedRowsInOrder];
         let on_vectors = [
             Self::Nhwc3x3,
             Self::Nhwc3x3Prefetching,
@@ -64,15 +68,27 @@ impl DepthwiseKernel {
             Planar => true,
             Quads => multiplier == 1 && call.images[1].channels().is_multiple_of(4),
         };
-        let prefers_rows =
-            call.layout != Interleaved || convolves_as_rows(call.images[1].channels(), &call.window);
-        if has_planes && (nchw_1d::suits(&call.window) || nchw_3x3_5x5::suits(&call.window)) {
-            // Interleaved sums go row by row as these do, so the target may decide between them.
-            Self::for_planes(target, call).unwrap_or_else(|| Self::for_pixels(target, call, multiplier))
-        } else if !prefers_rows || !call.suits_staged_rows(target, multiplier) {
+        let ([rows, columns, channels], is_1d) = (call.images[1].size(), call.window.y == Axis::POINT);
+        let is_row_by_row = has_planes && (nchw_1d::suits(&call.window) || nchw_3x3_5x5::suits(&call.window));
+        if is_row_by_row && let Some(kernel) = Self::for_planes(target, call) {
+            return kernel;
+        }
+        let prefers_rows = match call.layout {
+            Interleaved => convolves_as_rows(channels, &call.window),
+            // All the kernels that these can get sum in one order, so the target may decide between them.
+            _ if is_row_by_row => channels < FEWEST_INTERLEAVED_DEPTHWISE_PLANES,
+            _ => is_1d || rows >= FEWEST_STAGED_ROWS || channels < FEWEST_INTERLEAVED_PLANES,
+        };
+        // A tile goes along a row or down the rows, whichever has more vectors that start at one channel.
+        let unit = if call.layout == Interleaved { channels } else { call.layout.unit() };
+        let is_wide = columns.saturating_mul(1 << unit.trailing_zeros()).div_ceil(target.lanes())
+            >= rows.min(MAX_LANES);
+        if !prefers_rows || !call.suits_staged_rows(target, multiplier) {
             Self::for_pixels(target, call, multiplier)
-        } else if call.window.y == Axis::POINT {
+        } else if is_1d && is_wide {
             Self::StagedRows1d
+        } else if is_row_by_row {
+            Self::StagedRowsInOrder
         } else {
             Self::StagedRowsAnyWindow
         }
@@ -145,7 +161,9 @@ impl DepthwiseKernel {
             Self::NhwcFewChannels => KernelAccess::Pixels(KernelTypes::Any),
             Self::NhwcAnyWindow => KernelAccess::Pixels(KernelTypes::F32Input),
             Self::Nchw3x3ShortRows | Self::Nchw3x3And5x5 | Self::Nchw1d => KernelAccess::Planes,
-            Self::StagedRows1d | Self::StagedRowsAnyWindow => KernelAccess::StagedRows,
+            Self::StagedRows1d | Self::StagedRowsAnyWindow | Self::StagedRowsInOrder => {
+                KernelAccess::StagedRows
+            }
         }
     }
 }

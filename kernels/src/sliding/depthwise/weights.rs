@@ -7,6 +7,7 @@ use crate::simd::{F32s, seldom};
 
 /// Packed weights: a row of biases, then a row for each tap, with a column for each output channel.
 /// The columns then start again, so that a vector can hold those of several pixels.
+/// With a multiplier of two, rows of the even and then the odd channels follow.
 /// Any target reads them, a vector, a quad or a single value at a time.
 #[derive(Clone, Copy, Debug)]
 pub struct DepthwiseFilter {
@@ -27,17 +28,24 @@ impl DepthwiseFilter {
 
     /// The length of the packed weights. Saturates.
     pub fn packed_len(&self) -> usize {
-        self.pitch().saturating_mul(self.taps.saturating_add(1))
+        let tables = if self.multiplier == 2 { 2 } else { 1 };
+        self.pitch().saturating_mul(self.taps.saturating_add(1)).saturating_mul(tables)
     }
 
     /// Packs `weights`, which hold the taps of each channel in turn.
     pub fn pack(&self, weights: &[f32], bias: &[f32], packed: &mut [f32]) {
+        let (packed, by_parity) = packed.split_at_mut(self.pitch() * (self.taps + 1));
         let (biases, rows) = packed.split_at_mut(self.pitch());
         biases.iter_mut().zip(bias.iter().cycle()).for_each(|(to, bias)| *to = *bias);
         for (tap, row) in rows.chunks_exact_mut(self.pitch()).enumerate() {
             row.iter_mut()
                 .zip(weights.chunks_exact(self.taps).cycle())
                 .for_each(|(to, taps)| *to = taps[tap]);
+        }
+        for (to, row) in by_parity.chunks_exact_mut(self.pitch()).zip(packed.chunks_exact(self.pitch())) {
+            for (channel, weight) in row[..self.channels].iter().enumerate() {
+                to[channel % 2 * self.channels / 2 + channel / 2] = *weight;
+            }
         }
     }
 }

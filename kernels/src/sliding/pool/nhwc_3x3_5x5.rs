@@ -204,28 +204,32 @@ impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const STRIDE: usize, co
                 if plain.contains(&index) {
                     let scales = scales[TAPS - 1];
                     while index < plain.end {
-                        // Stores retire in order, so one that misses the cache holds up the rest.
-                        let later = opaque(to.wrapping_add(steps.output.wrapping_mul(2)));
+                        // Stores retire in order, so one that misses the cache holds up the rest. One that
+                        // straddles two lines finds the first there already.
+                        let later = opaque(
+                            to.wrapping_add(steps.output.wrapping_mul(2))
+                                .wrapping_add(S::F32_LANES as isize - 1),
+                        );
                         for row in self.outputs {
                             prefetch(row.wrapping_offset(later));
                         }
-                        for _ in 0..STRIDE {
-                            let folded = self.fold_column(from);
-                            self.push(folded);
-                            from = opaque(from.wrapping_add(steps.input));
+                        if const { STRIDE == 2 } {
+                            self.take_in(Some(from));
+                            from = from.wrapping_add(steps.input);
                         }
+                        self.take_in(Some(from));
                         self.write(to, &scales);
-                        to = opaque(to.wrapping_add(steps.output));
+                        (from, to) =
+                            (opaque(from.wrapping_add(steps.input)), opaque(to.wrapping_add(steps.output)));
                         index += 1;
                     }
                     continue;
                 }
-                let padding = [F32s::splat(self.open[0][0].simd, R::IDENTITY); ROWS];
-                for column in column..column + STRIDE as isize {
-                    let folded =
-                        if (column as usize) < along.inputs { self.fold_column(from) } else { padding };
-                    self.push(folded);
-                    from = from.wrapping_add(steps.input);
+                self.take_in(((column as usize) < along.inputs).then_some(from));
+                if const { STRIDE == 2 } {
+                    self.take_in(
+                        (((column + 1) as usize) < along.inputs).then_some(from.wrapping_add(steps.input)),
+                    );
                 }
                 if index >= first {
                     let count =
@@ -259,7 +263,8 @@ impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const STRIDE: usize, co
         }
         if const { R::DROPS_NAN && !F32s::<S>::BOUNDS_KEEP_NAN } {
             for row in 0..Self::INPUTS.div_ceil(2) {
-                self.numbers = self.numbers.and(inputs[row].are_numbers(inputs[Self::INPUTS - 1 - row]));
+                let next = (2 * row + 1).min(Self::INPUTS - 1);
+                self.numbers = self.numbers.and(inputs[2 * row].are_numbers(inputs[next]));
             }
         }
         let mut folded = [zero; ROWS];
@@ -274,8 +279,17 @@ impl<S: Simd, R: Reduction, T: Float, const TAPS: usize, const STRIDE: usize, co
         folded
     }
 
+    /// Joins the column at `offset`, or one of padding, to the windows that hold it.
+    ///
+    /// # Safety
+    /// That of [`Self::fold_column`], if there is an offset.
     #[inline(always)]
-    fn push(&mut self, column: [F32s<S>; ROWS]) {
+    unsafe fn take_in(&mut self, offset: Option<isize>) {
+        let column = match offset {
+            // SAFETY: the conditions are this function's.
+            Some(offset) => unsafe { self.fold_column(offset) },
+            None => [F32s::splat(self.open[0][0].simd, R::IDENTITY); ROWS],
+        };
         for age in (1..TAPS).rev() {
             for (row, &value) in column.iter().enumerate() {
                 self.open[age][row] = R::combine(self.open[age - 1][row], value);

@@ -7,7 +7,7 @@ use super::select::PoolKernel;
 use super::{any_window, nhwc_3x3_5x5, nhwc_small, overlapping, staged_rows};
 use crate::base::Arrangement::{self, Interleaved};
 use crate::base::tuning::sliding::POOL_PLANE_CYCLES;
-use crate::base::{Axis, Clamp, Image, ImageMut, Scratch, Window};
+use crate::base::{Axis, Clamp, Image, ImageMut, MAX_LANES, Scratch, Window};
 use crate::reduce::{GlobalPool, Max, MaxOfNumbers, Reduction, Sum};
 use crate::simd::Target;
 use crate::sliding::channelwise::{
@@ -147,7 +147,7 @@ impl SlidingPool {
             }
             PoolKernel::StagedRows => staged_rows::scratch_bytes(self.route.staged_row_len()),
             // A neutral pixel.
-            _ => Scratch::bytes_for::<f32>(channels),
+            _ => Scratch::bytes_for::<f32>(channels.max(MAX_LANES)),
         };
         self.route.scratch_bytes().saturating_add(bytes)
     }
@@ -197,16 +197,19 @@ impl SlidingPool {
 
 impl WindowArithmetic for SlidingPool {
     unsafe fn sweep(&self, sweep: &Sweep<'_>, scratch: Scratch<'_>) {
-        let (target, counts @ [across, along]) = (self.route.problem.target, self.counts_from(sweep.origin));
+        let SlidingProblem { target, window, .. } = self.route.problem;
+        let counts @ [across, along] = self.counts_from(sweep.origin);
         let full = along.full_outputs(sweep.along.outputs);
         let pool = PoolSweep { sweep, along, across, full: [full.start, full.len()] };
         // SAFETY: the sweep is passed on as the route made it.
         unsafe {
             match (self.kernel, self.averages) {
-                (PoolKernel::StagedRows, true) => staged_rows::run::<Sum>(target, sweep, counts, scratch),
+                (PoolKernel::StagedRows, true) => {
+                    staged_rows::run::<Sum>(target, window, sweep, counts, scratch)
+                }
                 (PoolKernel::StagedRows, false) => match staged_rows::has_nan(target, sweep) {
-                    true => staged_rows::run::<Max>(target, sweep, counts, scratch),
-                    false => staged_rows::run::<MaxOfNumbers>(target, sweep, counts, scratch),
+                    true => staged_rows::run::<Max>(target, window, sweep, counts, scratch),
+                    false => staged_rows::run::<MaxOfNumbers>(target, window, sweep, counts, scratch),
                 },
                 (_, true) => self.pool::<Sum, Sum>(pool, scratch),
                 (_, false) => self.pool::<MaxOfNumbers, Max>(pool, scratch),

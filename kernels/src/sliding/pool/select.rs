@@ -2,9 +2,9 @@
 
 use super::{nchw_small, nhwc_3x3_5x5, nhwc_small, overlapping};
 use crate::base::order::sliding::{
-    FEWEST_INTERLEAVED_PLANES, FEWEST_POOLED_CHANNELS, LONG_POOLED_ROW, ROW_POOL_SIDES,
+    FEWEST_INTERLEAVED_PLANES, FEWEST_POOLED_CHANNELS, LARGE_POOLED_PLANE, LONG_POOLED_ROW, ROW_POOL_SIDES,
 };
-use crate::base::tuning::sliding::{FEWEST_STRIDED_CHANNELS, strided_strip_input_bytes};
+use crate::base::tuning::sliding::strided_strip_input_bytes;
 use crate::base::{Arrangement, Axis, DType, MAX_LANES, Window};
 use crate::simd::Target;
 use crate::sliding::channelwise::{ChannelwiseCall, KernelAccess, KernelTypes, is_sparse};
@@ -51,15 +51,19 @@ impl PoolKernel {
         if is_small_on_planes && nchw_small::reaches(target, window, layout, call.images) {
             return Self::NchwSmall;
         }
-        let own = Self::for_small_window(target.narrowed_to(input.channels()), call);
+        let channels = input.channels();
+        let own = Self::for_small_window(target.narrowed_to(channels), call);
         let prefers_rows = match layout {
-            Arrangement::Interleaved => {
-                let is_slow_to_copy = x.stride > 1 && input.channels() >= FEWEST_STRIDED_CHANNELS;
-                input.channels() < FEWEST_POOLED_CHANNELS && !(is_slow_to_copy && own.is_some())
-            }
+            // With a stride, rows take longer to copy than a small window takes on pixels.
+            Arrangement::Interleaved => channels < FEWEST_POOLED_CHANNELS && (x.stride == 1 || own.is_none()),
             _ => {
-                let is_long = output.width().saturating_mul(layout.unit()) >= LONG_POOLED_ROW;
-                input.channels() < FEWEST_INTERLEAVED_PLANES || is_long && y.size + x.size <= ROW_POOL_SIDES
+                let row = output.width().saturating_mul(layout.unit());
+                let is_large =
+                    row >= LONG_POOLED_ROW && row.saturating_mul(output.height()) >= LARGE_POOLED_PLANE;
+                match channels < FEWEST_INTERLEAVED_PLANES {
+                    true => row >= LONG_POOLED_ROW.min(3 * channels),
+                    false => is_large && y.size + x.size <= ROW_POOL_SIDES,
+                }
             }
         };
         if prefers_rows && call.suits_staged_rows(target, 1) {

@@ -1,21 +1,19 @@
 //! Pooling rows that were copied to padded runs, one direction at a time.
 //!
-//! The rows under a row of outputs are folded into one, in which each tap is then a plain load. Sums thus
-//! go in the order of [`any_window`](super::any_window) on interleaved pixels.
-
-use std::ops::Range;
+//! The rows under a row of outputs are folded into one, in which each tap is then a plain load. Small sums
+//! thus go in the order of [`any_window`](super::any_window) on interleaved pixels. In larger ones and in a
+//! maximum, a band of windows shares its middle rows, as in [`overlapping`](super::overlapping).
 
 use pulp::{Simd, WithSimd};
 
 use super::counts::Counts;
 use super::group::{GROUP, GroupOutputs, GroupVectors, combine_each};
-use crate::base::{Clamp, DType, MAX_LANES, Scratch};
+use super::overlapping;
+use crate::base::order::sliding::{SHARING_WINDOWS as BAND_ROWS, SMALL_POOL_SIDES};
+use crate::base::{Clamp, DType, MAX_LANES, Scratch, Window};
 use crate::reduce::Reduction;
 use crate::simd::{F32s, Kernel, Target, Vouched, opaque, vectorised};
-use crate::sliding::channelwise::{Direction, Sweep, VectorLanes};
-
-/// The rows that are folded before the first is read again, by when its stores have reached the cache.
-const BAND_ROWS: usize = 4;
+use crate::sliding::channelwise::{Direction, Steps, Sweep, VectorLanes};
 
 /// The scratch that [`run`] needs for staged rows of `len` elements. Saturates.
 pub(super) fn scratch_bytes(len: usize) -> usize {
@@ -41,12 +39,13 @@ pub(super) unsafe fn has_nan(target: Target, sweep: &Sweep<'_>) -> bool {
     found != 0
 }
 
-/// `counts` are those down the rows and along them.
+/// The window is the call's, and its counts are those down the rows and along them.
 ///
 /// # Safety
 /// The sweep is [valid](Sweep#validity) on `target`, and describes staged rows.
 pub(super) unsafe fn run<R: Reduction>(
     target: Target,
+    Window { y, x }: Window,
     sweep: &Sweep<'_>,
     [down, right]: [Counts; 2],
     mut scratch: Scratch<'_>,
@@ -61,14 +60,17 @@ pub(super) unsafe fn run<R: Reduction>(
     let len = if R::AVERAGES { sweep.across.outputs * target.lanes() } else { 0 };
     let (columns, scales) = (scratch.take::<f32>(len), scratch.take::<f32>(len));
     right.fill(columns, unit);
+    let shares = overlapping::tile(y) > 1 && (!R::AVERAGES || y.size + x.size > SMALL_POOL_SIDES);
     // SAFETY: the buffers have their lengths, and the other conditions are this function's.
-    PoolStagedRows::<R> { sweep, down, folded, columns, scales, _vouched: unsafe { Vouched::new() } }
+    PoolStagedRows::<R> { sweep, shares, down, folded, columns, scales, _vouched: unsafe { Vouched::new() } }
         .dispatch(target);
 }
 
 /// Under the conditions of [`run`].
 struct PoolStagedRows<'a, R> {
     sweep: &'a Sweep<'a>,
+    /// Whether a band shares its middle rows. They then have a stride and a dilation of 1.
+    shares: bool,
     down: Counts,
     /// Room for a band of staged rows and a vector.
     folded: &'a mut [f32],
@@ -84,19 +86,24 @@ impl<R: Reduction> WithSimd for PoolStagedRows<'_, R> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let (sweep, lanes, folded) = (self.sweep, S::F32_LANES, self.folded.as_mut_ptr());
-        let (along, row_len, mut scaled_for) = (sweep.along, sweep.along.steps.input as usize, 0);
+        let (along, mut scaled_for) = (sweep.along, 0);
         for problem in (0..sweep.problems).map(|index| sweep.problem(index)) {
-            for top in (0..along.outputs).step_by(BAND_ROWS) {
-                let band = top..along.outputs.min(top + BAND_ROWS);
-                // SAFETY: the band is the sweep's, and `folded` has room for it.
+            let plane = sweep.input.cast::<f32>().wrapping_offset(problem.input);
+            // Bands start at multiples of their size in the whole output, so no cut changes a sum.
+            for top in (-((sweep.origin[0] % BAND_ROWS) as isize)..along.outputs as isize).step_by(BAND_ROWS)
+            {
+                let band = top.max(0) as usize..along.outputs.min((top + BAND_ROWS as isize) as usize);
+                let place = |row: usize| folded.wrapping_offset((row as isize - top) * along.steps.input);
+                // SAFETY: the plane and the band's rows are the sweep's, and `folded` has room for a band.
                 unsafe {
-                    self.fold_band(
-                        simd,
-                        sweep.input.cast::<f32>().offset(problem.input),
-                        band.clone(),
-                        folded,
-                    )
-                };
+                    if self.shares && (R::AVERAGES || band.len() > 1) {
+                        self.share_rows(simd, plane, along.axis.start + top, folded);
+                    } else {
+                        for row in band.clone() {
+                            self.fold_rows(simd, plane, row, place(row));
+                        }
+                    }
+                }
                 for row in band {
                     if const { R::AVERAGES } && scaled_for != self.down.of(row) {
                         scaled_for = self.down.of(row);
@@ -112,12 +119,11 @@ impl<R: Reduction> WithSimd for PoolStagedRows<'_, R> {
                     let grouped = vectors - vectors % GROUP;
                     // SAFETY: the row has been folded, and the sweep has these outputs.
                     unsafe {
-                        let from = folded.add((row - top) * row_len);
                         for vector in (0..grouped).step_by(GROUP) {
-                            self.fold_taps::<S, GROUP>(simd, from, vector, to);
+                            self.fold_taps::<S, GROUP>(simd, place(row), vector, to);
                         }
                         for vector in grouped..vectors {
-                            self.fold_taps::<S, 1>(simd, from, vector, to);
+                            self.fold_taps::<S, 1>(simd, place(row), vector, to);
                         }
                     }
                 }
@@ -127,84 +133,66 @@ impl<R: Reduction> WithSimd for PoolStagedRows<'_, R> {
 }
 
 impl<R: Reduction> PoolStagedRows<'_, R> {
-    /// Folds the rows of `plane` under each row of outputs in `band`.
+    /// Folds the rows of a band of windows, of which the first starts at row `top` of `plane`.
     ///
     /// # Safety
-    /// The plane and the band are the sweep's, and `to` is writable for [`BAND_ROWS`] rows.
+    /// The plane is the sweep's, and `to` is writable for a band.
     #[inline(always)]
-    unsafe fn fold_band<S: Simd>(&self, simd: S, plane: *const f32, band: Range<usize>, to: *mut f32) {
-        let Direction { axis, inputs, outputs, steps } = self.sweep.along;
-        debug_assert!(band.end <= outputs && band.len() <= BAND_ROWS);
-        let (top, step) = (axis.position(band.start, 0), steps.input);
-        let is_inside = top >= 0 && top as usize + axis.span(BAND_ROWS) <= inputs;
-        // SAFETY: only rows of the input are read.
-        unsafe {
-            if const { !R::AVERAGES }
-                && is_inside
-                && axis.size >= BAND_ROWS
-                && (axis.stride, axis.dilation) == (1, 1)
-            {
-                return self.share_rows(simd, plane.offset(top * step), to);
-            }
-            for (place, row) in band.enumerate() {
-                let taps = axis.taps(row, inputs);
-                let from = plane.wrapping_offset(axis.position(row, taps.start).wrapping_mul(step));
-                self.fold_rows(simd, from, taps.len(), to.offset(place as isize * step));
-            }
-        }
-    }
-
-    /// Folds a band of windows at stride 1. A maximum may take its taps in any order, so they all start
-    /// with the rows that they share.
-    ///
-    /// # Safety
-    /// The windows have at least [`BAND_ROWS`] adjacent rows, which are the input's from `from` on, and `to`
-    /// is writable for a band.
-    #[inline(always)]
-    unsafe fn share_rows<S: Simd>(&self, simd: S, from: *const f32, to: *mut f32) {
-        let (size, step) = (self.sweep.along.axis.size as isize, self.sweep.along.steps.input);
-        debug_assert!(size >= BAND_ROWS as isize);
+    unsafe fn share_rows<S: Simd>(&self, simd: S, plane: *const f32, top: isize, to: *mut f32) {
+        let Direction { axis, inputs, steps: Steps { input: step, .. }, .. } = self.sweep.along;
+        debug_assert!(overlapping::tile(axis) == BAND_ROWS);
+        let (end, identity) = (top + axis.size as isize, F32s::splat(simd, R::IDENTITY));
+        let shared = (top + BAND_ROWS as isize - 1).max(0)..end.min(inputs as isize);
         for at in (0..step).step_by(S::F32_LANES) {
-            // SAFETY: each row has a vector at `at`.
+            let from = plane.wrapping_offset(opaque(at));
+            // SAFETY: only rows of the input are read, and each has a vector at `at`.
             unsafe {
-                let (from, shared) = (from.offset(opaque(at)), BAND_ROWS as isize - 1..size);
-                let mut totals = [Self::fold::<S, 1>(simd, from, shared.map(|row| row * step))[0]; BAND_ROWS];
+                let read = std::convert::identity(
+                    #[inline(always)]
+                    |row: isize| {
+                        if (row as usize) < inputs {
+                            F32s::read(simd, from.offset(row * step))
+                        } else {
+                            identity
+                        }
+                    },
+                );
+                let mut totals =
+                    [Self::fold::<S, 1>(simd, from, shared.clone().map(|row| row * step))[0]; BAND_ROWS];
                 for row in (0..BAND_ROWS - 1).rev() {
-                    totals[row] =
-                        R::combine(totals[row + 1], F32s::read(simd, from.offset(row as isize * step)));
+                    totals[row] = R::combine(totals[row + 1], read(top + row as isize));
                 }
-                let mut below = F32s::splat(simd, R::IDENTITY);
                 totals[0].write(to.offset(at));
+                let mut below = identity;
                 for row in 1..BAND_ROWS as isize {
-                    below = R::combine(below, F32s::read(simd, from.offset((size + row - 1) * step)));
+                    below = R::combine(below, read(end + row - 1));
                     R::combine(totals[row as usize], below).write(to.offset(at + row * step));
                 }
             }
         }
     }
 
-    /// Folds `count` rows, a dilation apart, into one.
+    /// Folds the rows of `plane` under one `row` of outputs.
     ///
     /// # Safety
-    /// Those are rows of the input from `from` on, and `to` is writable for one.
+    /// The plane and the row are the sweep's, and `to` is writable for a staged row.
     #[inline(always)]
-    unsafe fn fold_rows<S: Simd>(&self, simd: S, from: *const f32, count: usize, to: *mut f32) {
-        let (along, lanes, mut at) = (self.sweep.along, S::F32_LANES, 0);
-        let (len, step) =
-            (along.steps.input as usize, along.steps.input.wrapping_mul(along.axis.dilation as isize));
-        debug_assert!(count <= along.inputs && len.is_multiple_of(lanes));
-        let rows = (0..count as isize).map(|row| row * step);
+    unsafe fn fold_rows<S: Simd>(&self, simd: S, plane: *const f32, row: usize, to: *mut f32) {
+        let Direction { axis, inputs, outputs, steps } = self.sweep.along;
+        let (len, lanes, mut at) = (steps.input as usize, S::F32_LANES, 0);
+        debug_assert!(row < outputs && len.is_multiple_of(lanes));
+        let rows = axis.taps(row, inputs).map(|tap| axis.position(row, tap) * steps.input);
         // SAFETY: a row is of whole vectors, and these lie within it.
         unsafe {
             while at + GROUP * lanes <= len {
-                let totals = Self::fold::<S, GROUP>(simd, from.wrapping_add(at), rows.clone());
+                let totals = Self::fold::<S, GROUP>(simd, plane.wrapping_add(at), rows.clone());
                 for (i, total) in totals.into_iter().enumerate() {
                     total.write(to.add(at + i * lanes));
                 }
                 at += GROUP * lanes;
             }
             while at < len {
-                Self::fold::<S, 1>(simd, from.wrapping_add(at), rows.clone())[0].write(to.add(at));
+                Self::fold::<S, 1>(simd, plane.wrapping_add(at), rows.clone())[0].write(to.add(at));
                 at += lanes;
             }
         }
