@@ -1,9 +1,10 @@
 //! Every function against float64: on every half value, and on a seeded sample of the rest.
 
 use kernlet::half::{bf16, f16};
-use kernlet::{Context, Target, ops};
+use kernlet::{Context, Target, TensorRef, ops};
 
 use crate::common::bounds::Format;
+use crate::common::functions::Function;
 use crate::common::samples::{for_each_function, singles};
 use crate::common::{contexts, widen};
 use crate::judge::Worst;
@@ -50,6 +51,42 @@ fn no_result_depends_on_its_neighbours() {
             assert!(same, "{} on {}", function.name, cx.target());
         }
     });
+}
+
+/// The exponents that have formulas of their own, and two near them that do not.
+const SCALAR_EXPONENTS: [f32; 9] = [2.0, 3.0, 1.0, 0.5, -0.5, -1.0, -2.0, 1.5, -3.0];
+
+fn check_scalar_exponents<T: Format>() {
+    let (pow, x) = (Function::named("pow"), singles::<T>());
+    let exponents = SCALAR_EXPONENTS.map(T::from_f32);
+    let mixed: Vec<T> = exponents.into_iter().cycle().take(x.len()).collect();
+    for mut cx in contexts() {
+        let among_others = widen(&pow.run(&mut cx, &x, &mixed));
+        for (index, exponent) in exponents.into_iter().enumerate() {
+            let case = format!("{} to the power {exponent:?} on {}", T::NAME, cx.target());
+            let (mut y, repeated) = (x.clone(), vec![exponent; x.len()]);
+            ops::pow(&mut cx, &x, TensorRef::scalar(&exponent), &mut y).unwrap();
+            let (y, mut worst) = (widen(&y), Worst::default());
+            pow.judge::<T>([&widen(&x), &widen(&repeated), &y], &mut worst);
+            assert!(worst.share_of_bound <= 1.0, "{case}: {worst:?}");
+
+            let from_tensor = widen(&pow.run(&mut cx, &x, &repeated));
+            assert!(pow.specified_bits(&y) == pow.specified_bits(&from_tensor), "{case}");
+            let own = |values: &[f32]| {
+                pow.specified_bits(
+                    &values[index..].iter().step_by(exponents.len()).copied().collect::<Vec<_>>(),
+                )
+            };
+            assert!(own(&y) == own(&among_others), "{case}, among other exponents");
+        }
+    }
+}
+
+#[test]
+fn a_scalar_exponent_is_within_the_bound_and_equals_a_tensor_of_it() {
+    check_scalar_exponents::<f32>();
+    check_scalar_exponents::<f16>();
+    check_scalar_exponents::<bf16>();
 }
 
 fn check_conversion<A: Format, B: Format>() {

@@ -121,5 +121,5 @@ fn pow() -> Named {
         let pair = Pair::new(&format!("pow x=65536 b=1 value={exponent}"), "mul x=65536");
         (format!("scalar{exponent:+}"), pair)
     };
-    [2.0, 3.0, 1.0, 0.5, -0.5, -1.0].map(pair).into()
+    [2.0, 3.0, 1.0, 0.5, -1.0, -2.0].map(pair).into()
 }

@@ -116,6 +116,8 @@ functions! {
     FloorMod(a, b) [14] => math::floor_mod(a, b),
     Fmod(a, b) [14; f16 0] => math::fmod(a, b),
     Pow(x, y) [30; f16 0] => math::pow::<V, T>(x, y),
+    // `Pow` hands its common scalar exponents to this.
+    CommonPow(x, y) [8; f32 0b10] => math::common_pow(x, y, x),
     Atan2(y, x) [15; f16 0] => math::atan2(y, x),
     AddSigmoid(a, b) [11; f32 0b10] => math::sigmoid(a + b),
     AddTanh(a, b) [11; f32 0b10] => math::tanh(a + b),

@@ -1,12 +1,15 @@
 //! Choosing how an operator meets its operands.
 
+use half::{bf16, f16};
+
 use super::batch::{Holding, Stream};
 use super::copy::copy_grid;
 use super::cutter::BatchCutter;
 use super::functions::Function;
 use super::operator::{Operator, kernel_for};
 use super::{gathered, in_rows, widened};
-use crate::base::{DType, Grid};
+use crate::base::{DType, Float, Grid};
+use crate::math::COMMON_EXPONENTS;
 use crate::simd::Target;
 
 impl Operator {
@@ -55,6 +58,11 @@ impl Operator {
         debug_assert!((0..3).all(|axis| size[axis] == 1 || output.strides[axis] != 0));
         // SAFETY: each way asks the same of the operands, and has its further conditions checked here.
         unsafe {
+            if self.function == Function::Pow
+                && let Some((function, inputs)) = cheaper_pow(size, inputs[0], inputs[1])
+            {
+                return Self { function, ..*self }.run(target, size, &inputs, output);
+            }
             if in_rows::try_run(self, target, size, inputs, output) {
                 return;
             }
@@ -70,5 +78,28 @@ impl Operator {
                 widened::run(self, target, size, inputs, *output);
             }
         }
+    }
+}
+
+/// A function and its inputs that give the same values as `Pow`, if the exponent is a common scalar.
+///
+/// # Safety
+/// The exponent is readable, and `size` is not empty.
+unsafe fn cheaper_pow(size: [usize; 3], base: Grid, exponent: Grid) -> Option<(Function, [Grid; 2])> {
+    debug_assert!(!size.contains(&0));
+    if (0..3).any(|axis| size[axis] > 1 && exponent.strides[axis] != 0) {
+        return None;
+    }
+    // SAFETY: this is the exponent's one element.
+    let value = unsafe {
+        match exponent.dtype {
+            DType::F32 => exponent.first.cast::<f32>().read(),
+            DType::F16 => exponent.first.cast::<f16>().read().widen(),
+            DType::Bf16 => exponent.first.cast::<bf16>().read().widen(),
+        }
+    };
+    match value {
+        2.0 => Some((Function::Mul, [base, base])),
+        _ => COMMON_EXPONENTS.contains(&value).then_some((Function::CommonPow, [base, exponent])),
     }
 }

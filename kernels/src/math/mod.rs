@@ -22,7 +22,7 @@ pub(crate) use erf::erf;
 pub(crate) use exp::{exp, exp_nonpositive};
 pub(crate) use gelu::{gelu, gelu_tanh};
 pub(crate) use log::log;
-pub(crate) use pow::pow;
+pub(crate) use pow::{COMMON_EXPONENTS, common_pow, pow};
 pub(crate) use rectifiers::{elu, hard_sigmoid, hard_swish, leaky_relu};
 pub(crate) use remainder::{floor_div, floor_mod, fmod};
 pub(crate) use sigmoid::{sigmoid, swish};

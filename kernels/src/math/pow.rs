@@ -3,6 +3,9 @@
 //! It is `2^(y log2|x|)`. That exponent reaches 150 before the result saturates, so the logarithm
 //! needs eight bits more than the result has. An `f32` has them to spare for the half types. For
 //! `f32` results the logarithm is the sum of a high and a low part.
+//!
+//! A few common exponents have shorter formulas, which every lane with such an exponent takes. Unlike
+//! the general one, they underflow on the way to a power that vanishes.
 
 use std::f32::consts::LN_2;
 
@@ -23,9 +26,47 @@ const HUGE: f32 = 1e30;
 /// Two to any lower power rounds to zero.
 const VANISHES: f32 = -151.0;
 
+/// The exponents of [`common_pow`].
+pub(crate) const COMMON_EXPONENTS: [f32; 7] = [2.0, 3.0, 1.0, 0.5, -0.5, -1.0, -2.0];
+
+/// The bits that are clear in each of them: the fraction without its first digit.
+const LATER_DIGITS: f32 = f32::from_bits((1 << 22) - 1);
+
 /// Accurate enough to be rounded to `T`.
 #[inline(always)]
 pub(crate) fn pow<V: Vector, T: Float>(x: V, y: V) -> V {
+    let power = any_pow::<V, T>(x, y);
+    if y.and_bits(LATER_DIGITS).bits_less(f32::from_bits(1)).any() { common_pow(x, y, power) } else { power }
+}
+
+/// The power where `y` is one of [`COMMON_EXPONENTS`], and `others` elsewhere. Within 2.5 ULP.
+#[inline(always)]
+pub(crate) fn common_pow<V: Vector>(x: V, y: V, others: V) -> V {
+    // Lanes with other exponents compute on 1, which cannot underflow.
+    let mut power = V::select(y.equal(1.0), x, others);
+    let (square, cube) = (y.equal(2.0), y.equal(3.0));
+    if square.or(cube).any() {
+        let base = V::select(square.or(cube), x, x.constant(1.0));
+        power = V::select(square.or(cube), base * base * V::select(cube, x, x.constant(1.0)), power);
+    }
+    let root = y.abs().equal(0.5);
+    if root.any() {
+        // Unlike their square roots, these powers of -0 and -inf are +0 and +inf.
+        let base = V::select(x.equal(f32::NEG_INFINITY), -x, x + 0.0);
+        power = V::select(root, base.sqrt(), power);
+    }
+    let (of_root, squared) = (y.equal(-0.5), y.equal(-2.0));
+    let inverts = y.equal(-1.0).or(of_root).or(squared);
+    if inverts.any() {
+        let one = x.constant(1.0);
+        let inverse = one / V::select(inverts, V::select(of_root, power, x), one);
+        power = V::select(inverts, inverse * V::select(squared, inverse, one), power);
+    }
+    power
+}
+
+#[inline(always)]
+fn any_pow<V: Vector, T: Float>(x: V, y: V) -> V {
     let ordinary = is_positive_normal(x).and(y.equal(y)).all();
     let (r, steps) = if ordinary { split_normal(x) } else { split(finite_base(x)) };
     let exponent = y.clamp(-HUGE, HUGE);
