@@ -10,6 +10,9 @@ use super::{AnyMut, AnyRef, MAX_RANK};
 /// The most operands: an output and three inputs.
 const OPERANDS: usize = 4;
 
+/// The elements that take about as long as a call to a kernel for strided operands.
+const SMALL_GRID: usize = 512;
+
 /// One grid for each operand, the output first.
 pub(crate) type Grids = [Grid; OPERANDS];
 
@@ -63,7 +66,10 @@ impl Walk {
         }
 
         let mut order: [usize; MAX_RANK] = std::array::from_fn(|index| index);
-        if !output.is_contiguous() {
+        // Two plain inputs outvote the output, so that only one operand has to be rearranged.
+        let is_plain = |input: &&AnyRef<'_>| input.is_contiguous() && input.shape().equals(output.shape());
+        let follows_output = !output.is_contiguous() && inputs.iter().filter(is_plain).count() < 2;
+        if follows_output {
             order[..rank].sort_unstable_by_key(|&index| Reverse(output.strides()[index].abs()));
         }
         // The strides of an axis that would continue the last one.
@@ -72,7 +78,8 @@ impl Walk {
             if output.shape()[index] == 1 || Some(index) == whole {
                 continue;
             }
-            let Axis { len, strides: [y, a, b, c] } = self.forwards(axis_at(index));
+            let axis = axis_at(index);
+            let Axis { len, strides: [y, a, b, c] } = if follows_output { self.forwards(axis) } else { axis };
             if onward == Some((y, a, b, c)) {
                 self.axes[slot].len *= len;
             } else {
@@ -84,6 +91,9 @@ impl Walk {
         }
         if whole.is_none() && !inputs.iter().all(|input| input.is_contiguous() && output.is_contiguous()) {
             self.pair_transposed();
+        }
+        if slot < MAX_RANK - 3 {
+            self.enlarge_grids();
         }
     }
 
@@ -97,14 +107,25 @@ impl Walk {
         Axis { strides: axis.strides.map(|stride| -stride), ..axis }
     }
 
-    /// If an input is adjacent along another axis than the output, puts that axis next to the
-    /// innermost, where kernels can transpose tiles.
+    /// If an operand is adjacent along another axis than the innermost, puts that axis next to it,
+    /// where kernels can transpose tiles.
     fn pair_transposed(&mut self) {
         let [outer @ .., inner] = &mut self.axes;
         if let Some(input) = inner.strides.iter().position(|stride| stride.abs() > 1)
             && let Some(axis) = outer.iter().position(|axis| axis.strides[input] == 1)
         {
             outer[axis..].rotate_left(1);
+        }
+    }
+
+    /// If the three innermost axes hold too little to repay a call, makes the longest of the others
+    /// their planes.
+    fn enlarge_grids(&mut self) {
+        let [.., planes, rows, row] = self.axes.map(|axis| axis.len);
+        if planes * rows * row < SMALL_GRID {
+            let outer = &mut self.axes[..MAX_RANK - 2];
+            let longest = (0..outer.len()).max_by_key(|&axis| outer[axis].len).unwrap_or(0);
+            outer[longest..].rotate_left(1);
         }
     }
 

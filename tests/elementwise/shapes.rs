@@ -109,7 +109,7 @@ fn lengths_around_the_vectors() {
 
 #[test]
 fn scalars_and_channels_on_either_side_in_each_layout() {
-    let cases: [[&[usize]; 2]; 12] = [
+    let cases: [[&[usize]; 2]; 15] = [
         [&[601], &[]],
         [&[2, 37], &[1, 1]],
         [&[2, 35, 7, 7], &[35, 1, 1]],
@@ -122,6 +122,9 @@ fn scalars_and_channels_on_either_side_in_each_layout() {
         [&[2, 3, 7, 7, 4], &[3, 1, 1, 4]],
         [&[1, 2, 12, 12, 4], &[2, 1, 1, 4]],
         [&[9, 1], &[1, 21]],
+        [&[3, 70, 2, 5], &[2, 1]],
+        [&[130, 3, 3], &[130, 1, 3]],
+        [&[2, 60, 2, 3, 2], &[60, 1, 3, 1]],
     ];
     let mut rng = Rng::with_seed(2);
     for mut cx in contexts() {
@@ -218,6 +221,44 @@ fn fill_and_convert_take_any_strides() {
                 &vec![value; rounded.len()],
                 format_args!("fill of {:?}", half.view()),
             );
+        }
+    }
+}
+
+/// Copies between a contiguous tensor and a view with `strides`, both ways.
+fn check_copies<A: Float, B: Float>(cx: &mut Context, rng: &mut Rng, shape: &[usize], strides: &[isize]) {
+    for is_input in [true, false] {
+        let x: Strided<A> = if is_input {
+            Strided::with_strides(rng, shape, strides)
+        } else {
+            Strided::random(rng, shape, false)
+        };
+        let mut y: Strided<B> = if is_input {
+            Strided::random(rng, shape, false)
+        } else {
+            Strided::with_strides(rng, shape, strides)
+        };
+        ops::convert(cx, x.view(), y.view_mut()).unwrap();
+        let want: Vec<B> = widen(&x.values()).into_iter().map(B::from_f32).collect();
+        assert_same(&y.values(), &want, format_args!("{:?} into {:?} on {cx:?}", x.view(), y.view()));
+    }
+}
+
+#[test]
+fn short_rows_are_copied_at_each_stride() {
+    let mut rng = Rng::with_seed(7);
+    for mut cx in contexts() {
+        for (rows, len) in
+            [3, 15, 16, 17, 50, 1500].into_iter().flat_map(|rows| (1..=9).map(move |len| (rows, len)))
+        {
+            let transposed = [[1, rows], [1, rows + 1], [-1, rows], [2, 2 * rows]];
+            let in_order = [[len + 1, 1], [-len, 1], [len, -1], [-len, -1], [2 * len, 2], [3 * len, -3]];
+            for [down, across] in transposed.into_iter().chain(in_order) {
+                let (shape, strides) = ([2, rows as usize, len as usize], [3 * rows * len, down, across]);
+                check_copies::<f32, f32>(&mut cx, &mut rng, &shape, &strides);
+                check_copies::<f16, f16>(&mut cx, &mut rng, &shape, &strides);
+                check_copies::<f32, bf16>(&mut cx, &mut rng, &shape, &strides);
+            }
         }
     }
 }

@@ -46,13 +46,25 @@ fn check_types(cx: &mut Context, rng: &mut Rng, shape: &[usize], axis: usize, sc
 fn rows_and_columns_of_each_length() {
     let mut rng = Rng::with_seed(1);
     for mut cx in contexts() {
-        for len in (0..=18).chain([24, 25, 31, 32, 33, 63, 64, 65, 100, 197, 1024, 1025, 2100]) {
+        for len in (0..=18).chain([31, 32, 33, 47, 48, 63, 64, 65, 96, 97, 197, 1024, 1025, 2100]) {
             for lines in [1, 3, 5, 8, if len < 1000 { 83 } else { 17 }] {
                 check_types(&mut cx, &mut rng, &[lines, len], 1, false);
                 check_types(&mut cx, &mut rng, &[len, lines], 0, false);
             }
         }
         check::<f32>(&mut cx, &mut rng, &[200_000], 0, false);
+    }
+}
+
+#[test]
+fn many_small_planes() {
+    let mut rng = Rng::with_seed(4);
+    for mut cx in contexts() {
+        for shape in [[15, 8, 5], [16, 8, 5], [531, 2, 3], [70, 33, 15], [40, 3, 16], [23, 100, 2]] {
+            for scattered in [false, true] {
+                check_types(&mut cx, &mut rng, &shape, 1, scattered);
+            }
+        }
     }
 }
 

@@ -45,8 +45,15 @@ impl<T: Float> Strided<T> {
             strides[axis] = if scattered && rng.u8(..8) == 0 { -(span as isize) } else { span as isize };
             span *= shape[axis].max(1);
         }
+        Self::with_strides(rng, shape, &strides)
+    }
+
+    /// Values within ±2 at any alignment.
+    pub fn with_strides(rng: &mut Rng, shape: &[usize], strides: &[isize]) -> Self {
+        let reach = |(len, stride): (&usize, &isize)| len.saturating_sub(1) * stride.unsigned_abs();
+        let span = 1 + shape.iter().zip(strides).map(reach).sum::<usize>();
         let (data, start) = (vec![T::from_f32(GUARD); span + 2 * MARGIN], rng.usize(MARGIN / 2..MARGIN));
-        let mut tensor = Self { data, start, shape: shape.to_vec(), strides };
+        let mut tensor = Self { data, start, shape: shape.to_vec(), strides: strides.to_vec() };
         for place in tensor.places(shape) {
             tensor.data[place] = T::from_f32(rng.f32() * 4.0 - 2.0);
         }

@@ -1,6 +1,6 @@
 //! Where the elements of an operand lie.
 
-use super::{DType, ImageStrides, ImageView};
+use super::DType;
 
 /// Planes of rows of elements. The operands of one call share their size, which is passed beside them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,21 +32,5 @@ impl Grid {
     pub(crate) fn is_dense(&self, size: [usize; 3]) -> bool {
         let dense = Self::dense(self.first, self.dtype, size);
         (0..3).all(|axis| size[axis] == 1 || self.strides[axis] == dense.strides[axis])
-    }
-
-    /// # Safety
-    /// That of [`ImageView::from_raw_parts`].
-    #[inline]
-    pub(crate) unsafe fn image<Borrow>(self, size: [usize; 3]) -> ImageView<Borrow> {
-        let [plane, row, element] = self.strides;
-        // SAFETY: these strides reach the same elements as the grid's, which the caller lends.
-        unsafe {
-            ImageView::from_raw_parts(
-                self.first,
-                self.dtype,
-                size,
-                ImageStrides::uniform(plane, row, element),
-            )
-        }
     }
 }

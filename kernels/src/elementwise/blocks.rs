@@ -19,15 +19,6 @@ impl<const LEN: usize> BlockBuffer<LEN> {
     pub fn first(&mut self) -> *mut u8 {
         self.0.as_mut_ptr().cast()
     }
-
-    /// [`Self::first`], after clearing a block, so that a view of it meets only initialised elements.
-    pub fn cleared(&mut self, block: [usize; 3]) -> *mut u8 {
-        let len = block.iter().product();
-        assert!(len <= LEN);
-        // SAFETY: the buffer holds that many.
-        unsafe { self.first().cast::<f32>().write_bytes(0, len) };
-        self.first()
-    }
 }
 
 /// The largest block of `size` that has at most `capacity` elements and suits these operands.
@@ -40,7 +31,9 @@ pub(super) fn block_size(size: [usize; 3], capacity: usize, inputs: &[Grid], out
     let transposed =
         inputs.iter().chain([output]).any(|grid| grid.strides[1] == 1 && grid.strides[2].abs() > 1);
     let [planes, rows, len] = size;
-    let block_len = len.min(if transposed { TRANSPOSED_ROW } else { capacity });
+    // A transposition is fastest on a block that is long both ways.
+    let longest = if transposed { capacity / rows.min(capacity / TRANSPOSED_ROW) } else { capacity };
+    let block_len = if len <= longest { len } else { longest / MAX_LANES * MAX_LANES };
     let block_rows = how_many(rows, block_len);
     let whole_planes = (block_rows, block_len) == (rows, len) && 4 * rows * len <= capacity;
     [if whole_planes { how_many(planes, rows * len) } else { 1 }, block_rows, block_len]

@@ -10,7 +10,7 @@ use super::functions::Function;
 use super::in_rows;
 use super::operator::Operator;
 use crate::base::Grid;
-use crate::base::tuning::elementwise::{GATHERED_BLOCK, SHORT_ROW_VECTORS};
+use crate::base::tuning::elementwise::{GATHERED_BLOCK, SHORT_ROW_VECTORS, STRIDED_BLOCK};
 use crate::simd::Target;
 
 /// Panics if the operator has no kernel for the output's type.
@@ -30,15 +30,19 @@ pub(super) unsafe fn run(
     let cutter = operator.cutter(target, dtype, 0, Holding::One).expect("a type without a kernel is widened");
     let operator = Operator { streams: false, ..*operator };
 
-    let block = block_size(size, GATHERED_BLOCK, inputs, &output);
+    // Small blocks spare the cache, but a strided copy is planned anew for each.
+    let repeats =
+        |input: &Grid| input.is_dense(size) || (0..3).any(|axis| size[axis] > 1 && input.strides[axis] == 0);
+    let only_expands = output.is_dense(size) && inputs.iter().all(repeats);
+    let block = block_size(size, if only_expands { GATHERED_BLOCK } else { STRIDED_BLOCK }, inputs, &output);
     // Short rows run as one, which only operands without gaps can do where they lie.
     let short = block[2] < SHORT_ROW_VECTORS * target.lanes() && output.is_dense(block);
     let flat = short || block[0] > 1 || block[2] < target.lanes();
-    let mut memory = [const { BlockBuffer::<GATHERED_BLOCK>::uninit() }; 4];
+    let mut memory = [const { BlockBuffer::<STRIDED_BLOCK>::uninit() }; 4];
     let (mut buffers, in_one_run) = ([None; 4], if flat { block } else { [1, 1, block[2]] });
     for (index, memory) in memory.iter_mut().enumerate() {
         let grid = if index == 3 { Some(&output) } else { inputs.get(index) };
-        buffers[index] = grid.filter(|grid| !grid.is_dense(in_one_run)).map(|_| memory.cleared(block));
+        buffers[index] = grid.filter(|grid| !grid.is_dense(in_one_run)).map(|_| memory.first());
     }
 
     // The first element and the size of the block that each input's buffer holds.

@@ -3,8 +3,11 @@
 use super::batch::{Holding, LONGEST_STRETCH, RowBatch, Stream};
 use super::blocks::BlockBuffer;
 use super::cutter::BatchCutter;
+use super::functions::Function;
 use super::operator::{Operator, kernel_for};
-use crate::base::tuning::elementwise::{CHEAP_CYCLES, GATHERED_BLOCK, LONG_ROW, MANY_ROWS};
+use crate::base::tuning::elementwise::{
+    CHEAP_CYCLES, GATHERED_BLOCK, LONG_ROW, MANY_ROWS, SMALL_PLANE_VECTORS,
+};
 use crate::base::{Grid, MAX_LANES};
 use crate::simd::Target;
 
@@ -60,7 +63,16 @@ pub(super) unsafe fn try_run(
     let ragged = holding == Holding::One && len < LONG_ROW && (len < 2 * lanes || len & (lanes - 1) != 0);
     let lengthens =
         ragged && rows >= MANY_ROWS && grids.iter().all(|grid| row_stride(grid) == 0 || no_gaps(grid));
-    if ragged && !lengthens && len < lanes && planes * rows >= MANY_ROWS && no_gaps(output) {
+    // Many short rows or small planes run faster as one row, unless every operand needs a buffer for it.
+    let short_rows = ragged && !lengthens && len < lanes && planes * rows >= MANY_ROWS;
+    let small_planes = !quads && rows * len < SMALL_PLANE_VECTORS * lanes && planes >= MANY_ROWS;
+    let is_dense = |grid: &Grid| grid.is_dense([planes, rows, len]);
+    let wastes_lanes = || {
+        let copies = operator.function == Function::Identity;
+        let costly = operator.function.entry().cycles > CHEAP_CYCLES;
+        2 * len <= lanes && (copies || costly || inputs.iter().all(is_dense))
+    };
+    if short_rows && (no_gaps(output) || wastes_lanes()) || small_planes && is_dense(output) {
         return false;
     }
 

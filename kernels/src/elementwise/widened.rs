@@ -30,13 +30,10 @@ pub(super) unsafe fn run(
     };
     let mut memory = [const { BlockBuffer::<WIDENED_BLOCK>::uninit() }; 3];
     let mut spare = BlockBuffer::<WIDENED_BLOCK>::uninit();
-    let mut buffers = [std::ptr::null_mut(); 3];
-    for ((buffer, memory), input) in buffers.iter_mut().zip(&mut memory).zip(inputs) {
-        *buffer = memory.cleared(own_size(input, block));
-    }
+    let buffers = memory.each_mut().map(BlockBuffer::first);
     // The results replace an input that every block reads anew, which spares the cache a buffer.
     let replaced = inputs.iter().position(|input| input.strides == output.strides);
-    let results = replaced.map_or_else(|| spare.cleared(block), |index| buffers[index]);
+    let results = replaced.map_or_else(|| spare.first(), |index| buffers[index]);
 
     // The first element and the size of the block that each input's buffer holds.
     let mut contents = [None; 3];

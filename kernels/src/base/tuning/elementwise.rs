@@ -1,7 +1,9 @@
 //! For elementwise functions, copies and reductions.
 //!
 //! Each was measured on Intel's Emerald Rapids (48 KB of L1, 2 MB of L2), unless it names AMD's Zen 4
-//! (32 KB of L1, 1 MB of L2). Buffers on the stack have a fixed size, which suits the smallest L1.
+//! (32 KB of L1, 1 MB of L2) or Intel's Ice Lake (48 KB, 1.25 MB).
+//!
+//! Buffers on the stack have a fixed size, which suits the smallest L1.
 
 use super::Caches;
 
@@ -33,25 +35,55 @@ pub const LONG_ROW: usize = 256;
 /// Rows shorter than this many vectors run faster as one, even if an input must be expanded for it.
 pub const SHORT_ROW_VECTORS: usize = 16;
 
-/// The elements in a buffer that gathers or expands an operand.
+/// Planes of fewer vectors than this do not repay a call each. Ice Lake.
+pub const SMALL_PLANE_VECTORS: usize = 8;
+
+/// The elements in a buffer that expands an operand.
 pub const GATHERED_BLOCK: usize = 1024;
+/// The same when an operand is strided, since each block must then repay planning its copy. Ice Lake.
+pub const STRIDED_BLOCK: usize = 4096;
 /// The elements in a buffer that holds a widened operand. Chosen for Zen 4.
 pub const WIDENED_BLOCK: usize = 2048;
-/// The length of a block's rows when an operand is transposed.
+/// The shortest rows of a block when an operand is transposed.
 pub const TRANSPOSED_ROW: usize = 32;
+
+/// The most short runs that do not repay looking for a better way to copy them. Ice Lake.
+pub const FEW_TO_COPY: usize = 64;
+/// The most tiles of a strided copy that do not repay a loop of their own. Ice Lake.
+pub const FEW_TILES: usize = 8;
+/// The tiles of a strided copy whose cache lines stay in the first-level cache for another pass. Ice Lake.
+pub const TILES_PER_PASS: usize = 128;
+
+// What the ways to copy cost, on Ice Lake.
+/// A short run of adjacent elements.
+pub const RUN_CYCLES: f32 = 4.0;
+/// One element alone.
+pub const ELEMENT_CYCLES: f32 = 1.3;
+/// A tile of a strided copy.
+pub const TILE_CYCLES: f32 = 6.0;
+/// Each register of a transposed block.
+pub const SHUFFLED_REGISTER_CYCLES: f32 = 4.0;
+/// The same at an edge, without cheap masks.
+pub const EDGE_REGISTER_CYCLES: f32 = 9.0;
+/// Converting an element in a pass of its own.
+pub const CONVERSION_CYCLES: f32 = 0.4;
 
 /// The length from which rows of 16-bit elements are left to `memcpy`. Chosen for Zen 4.
 pub const MEMCPY_FROM: usize = 64;
 
-/// The longest line whose softmax runs faster as a column, even if it must be copied into one.
-pub const SOFTMAX_SHORT_LINE: usize = 24;
-/// The fewest short rows that repay being copied into columns.
+/// The longest line whose softmax runs faster as a column, even if it must be copied into one. Ice Lake.
+pub const SOFTMAX_SHORT_LINE: usize = 47;
+/// The same for a line that must be copied in any case. Ice Lake.
+pub const SOFTMAX_SHORT_COPIED_LINE: usize = 96;
+/// The fewest short lines that repay being copied into columns.
 pub const SOFTMAX_MANY_LINES: usize = 8;
-/// The most columns that leave so many lanes idle that they run faster as rows.
-pub const SOFTMAX_FEW_COLUMNS: usize = 4;
-/// The lines that are copied into columns at a time.
+/// The fewest lines side by side that fill enough lanes to run where they lie. Ice Lake.
+pub const SOFTMAX_MANY_COLUMNS: usize = 16;
+/// The most rows of fewer lines than that which take less time than copying them would. Ice Lake.
+pub const SOFTMAX_FEW_STEPS: usize = 64;
+/// Lines are copied into columns in multiples of this.
 pub const SOFTMAX_STAGED_COLUMNS: usize = 64;
-/// The lines that are transposed into rows at a time.
+/// Lines are transposed into rows in multiples of this.
 pub const SOFTMAX_TRANSPOSED_ROWS: usize = 16;
 
 /// The channels that a global pool finishes together.

@@ -6,13 +6,15 @@
 //! |---|---|
 //! | `runs.rs` | Runs of adjacent elements on both sides |
 //! | `rearrange.rs` | One dense arrangement into another |
-//! | `strided.rs` | Any strides, one element at a time, and fills |
+//! | `strided.rs` | Any strides, a small tile or one element at a time, and fills |
 
 mod format;
+mod lane_matrix;
 mod rearrange;
 mod runs;
 mod select;
 mod strided;
+mod transfer;
 
 pub(crate) use select::copy_grid;
 pub use select::copy_image;

@@ -2,20 +2,13 @@
 //!
 //! The types are chosen at run time, once for each block of registers, so that each shuffle is
 //! compiled once.
-#![allow(
-    clippy::needless_range_loop,
-    clippy::manual_memcpy,
-    reason = "a plain counted loop is sure to unroll"
-)]
 
-use std::mem::MaybeUninit;
-
-use half::{bf16, f16};
 use pulp::{Simd, WithSimd};
 
-use super::format::{LaneFormat, Stored, UpperHalf};
-use crate::base::{DType, Float, Grid, MAX_LANES};
-use crate::simd::{F32s, Kernel, Target, opaque};
+use super::format::LaneFormat;
+use super::lane_matrix::LaneMatrix;
+use crate::base::{DType, Grid, MAX_LANES};
+use crate::simd::{F32s, Kernel, NarrowWeave, Target};
 
 /// What becomes of a plane of `rows` by `len`.
 #[derive(Clone, Copy)]
@@ -28,6 +21,8 @@ pub(super) enum Rearrangement {
     Weave,
     /// The inverse of that.
     Unweave,
+    /// Two or three `rows` of `len` elements are interleaved into one, or the inverse.
+    NarrowWeave { inverse: bool },
 }
 
 /// Whether [`copy`] can move these types. One lane has nothing to shuffle.
@@ -39,16 +34,16 @@ pub(super) fn serves(target: Target, from: DType, to: DType) -> bool {
 /// `size` is planes, and the `rows` and `len` of `way`. Panics unless this [`serves`] the copy.
 ///
 /// # Safety
-/// - `size` is not empty, and the elements of each row are adjacent.
+/// - `size` is not empty, and the elements of each row are adjacent. Those of a narrow weave fill a register.
 /// - `from` is readable and `to` is writable, for the rows that `way` names in each plane.
 /// - `to` meets no element twice, and shares none with `from`.
 pub(super) unsafe fn copy(target: Target, way: Rearrangement, size: [usize; 3], from: Grid, to: Grid) {
     debug_assert!(!size.contains(&0) && from.strides[2] == 1 && to.strides[2] == 1);
 
     /// Declared here, so that nothing else can make one.
-    struct Rearrange(Rearrangement, [usize; 3], Grid, Grid);
+    struct Rearrange<const NARROW: bool>(Rearrangement, [usize; 3], Grid, Grid);
 
-    impl WithSimd for Rearrange {
+    impl<const NARROW: bool> WithSimd for Rearrange<NARROW> {
         type Output = ();
 
         #[inline(always)]
@@ -62,12 +57,26 @@ pub(super) unsafe fn copy(target: Target, way: Rearrangement, size: [usize; 3], 
                     let from = LaneMatrix::new(from.at([plane, 0, 0]), formats[0]);
                     let to = LaneMatrix::new(to.at([plane, 0, 0]), formats[1]);
                     // SAFETY: these are planes of the grids that `copy` was given.
-                    unsafe { rearrange_plane(simd, way, rows, len, from, to) }
+                    unsafe {
+                        if const { NARROW } {
+                            let inverse = matches!(way, Rearrangement::NarrowWeave { inverse: true });
+                            match rows {
+                                2 => weave_narrow::<S, 2>(simd, inverse, len, from, to),
+                                _ => weave_narrow::<S, 3>(simd, inverse, len, from, to),
+                            }
+                        } else {
+                            rearrange_plane(simd, way, rows, len, from, to)
+                        }
+                    }
                 }
             }
         }
     }
-    Rearrange(way, size, from, to).dispatch(target);
+    // Two kernels, since the tables of a narrow weave would take a transposition's registers.
+    match way {
+        Rearrangement::NarrowWeave { .. } => Rearrange::<true>(way, size, from, to).dispatch(target),
+        _ => Rearrange::<false>(way, size, from, to).dispatch(target),
+    }
 }
 
 /// # Safety
@@ -124,139 +133,38 @@ unsafe fn rearrange_plane<S: Simd>(
                     }
                 }
             }
+            Rearrangement::NarrowWeave { .. } => unreachable!("it has a kernel of its own"),
         }
     }
 }
 
-/// Rows of adjacent elements.
-#[derive(Clone, Copy)]
-struct LaneMatrix {
-    first: *mut u8,
-    stride: isize,
-    element_bytes: isize,
-    format: LaneFormat,
-}
-
-impl LaneMatrix {
-    #[inline(always)]
-    fn new(grid: Grid, format: LaneFormat) -> Self {
-        Self { first: grid.first, stride: grid.strides[1], element_bytes: grid.dtype.size() as isize, format }
-    }
-
-    /// `len` elements from `column` on, in each of `count` rows.
-    #[inline(always)]
-    fn down(self, row: usize, column: usize, count: usize, len: usize) -> RegisterBlock {
-        let offset = (row as isize * self.stride + column as isize) * self.element_bytes;
-        let first = self.first.wrapping_offset(offset);
-        RegisterBlock { first, step: self.stride, len, elements: count * len, format: self.format }
-    }
-
-    /// `elements` elements of one row, from `column` on.
-    #[inline(always)]
-    fn along<S: Simd>(self, row: usize, column: usize, elements: usize) -> RegisterBlock {
-        RegisterBlock { step: S::F32_LANES as isize, elements, ..self.down(row, column, 1, S::F32_LANES) }
-    }
-}
-
-/// Places for registers, `step` elements apart. Each has `len` elements, until `elements` are used up.
-#[derive(Clone, Copy)]
-struct RegisterBlock {
-    first: *mut u8,
-    step: isize,
+/// # Safety
+/// That of [`rearrange_plane`], for `WAYS` rows.
+#[inline(always)]
+unsafe fn weave_narrow<S: Simd, const WAYS: usize>(
+    simd: S,
+    inverse: bool,
     len: usize,
-    elements: usize,
-    format: LaneFormat,
-}
-
-impl RegisterBlock {
-    /// Fills the first `registers` of an array, with zero where the block has no elements.
-    ///
-    /// # Safety
-    /// The block is readable, is not empty, and fits that many registers, which are at most `N`.
-    #[inline(always)]
-    unsafe fn read<S: Simd, const N: usize>(self, simd: S, registers: usize) -> [F32s<S>; N] {
-        // SAFETY: each type has the size of its format.
+    from: LaneMatrix,
+    to: LaneMatrix,
+) {
+    debug_assert!(len >= S::F32_LANES);
+    let lanes = S::F32_LANES;
+    let weaves =
+        &const { [NarrowWeave::<WAYS>::new(S::F32_LANES, false), NarrowWeave::new(S::F32_LANES, true)] };
+    let weave = &weaves[usize::from(inverse)];
+    let ((from, from_ways), (to, to_ways)) = if inverse {
+        ((from.in_rows_of(lanes), WAYS), (to, 1))
+    } else {
+        ((from, 1), (to.in_rows_of(lanes), WAYS))
+    };
+    for at in (0..len).step_by(lanes) {
+        // The last block overlaps the one before it, and so stays whole.
+        let at = at.min(len - lanes);
+        // SAFETY: the block lies within the `len` elements of each row.
         unsafe {
-            match self.format {
-                LaneFormat::Bits32 => self.read_as::<S, f32, N>(simd, registers),
-                LaneFormat::F16 => self.read_as::<S, f16, N>(simd, registers),
-                LaneFormat::Bits16 | LaneFormat::Bf16 => self.read_as::<S, bf16, N>(simd, registers),
-            }
-        }
-    }
-
-    /// # Safety
-    /// The block is writable, is not empty, and fits `registers`, which are at most `N`.
-    #[inline(always)]
-    unsafe fn write<S: Simd, const N: usize>(self, values: [F32s<S>; N], registers: usize) {
-        // SAFETY: each type has the size of its format.
-        unsafe {
-            match self.format {
-                LaneFormat::Bits32 => self.write_as::<S, f32, N>(values, registers),
-                LaneFormat::Bits16 => self.write_as::<S, UpperHalf, N>(values, registers),
-                LaneFormat::F16 => self.write_as::<S, f16, N>(values, registers),
-                LaneFormat::Bf16 => self.write_as::<S, bf16, N>(values, registers),
-            }
-        }
-    }
-
-    /// # Safety
-    /// That of [`Self::read`], for elements of the size of `T`.
-    #[inline(always)]
-    unsafe fn read_as<S: Simd, T: Float, const N: usize>(self, simd: S, registers: usize) -> [F32s<S>; N] {
-        debug_assert!((1..=S::F32_LANES).contains(&self.len) && self.elements <= registers * self.len);
-        let (first, mut values) = (self.first.cast::<T>(), [F32s::zero(simd); N]);
-        // SAFETY: a block that fills the registers has whole ones, and any other is read up to its end.
-        unsafe {
-            if self.elements == registers * S::F32_LANES {
-                for i in 0..registers {
-                    values[i] = F32s::read(simd, first.offset(i as isize * self.step));
-                }
-                return values;
-            }
-            // An edge passes through memory, so that it needs one partial load and not one a register.
-            let (mut edge, mut i, mut left) = (values, 0, self.elements);
-            while left > 0 {
-                let len = left.min(self.len);
-                edge[i as usize] = F32s::read_partial(simd, first.offset(i * self.step), len);
-                (i, left) = (opaque(i + 1), left - len);
-            }
-            for i in 0..registers {
-                values[i] = edge[i];
-            }
-            values
-        }
-    }
-
-    /// # Safety
-    /// That of [`Self::write`], for elements of the size of `T`.
-    #[inline(always)]
-    unsafe fn write_as<S: Simd, T: Stored, const N: usize>(self, values: [F32s<S>; N], registers: usize) {
-        debug_assert!((1..=S::F32_LANES).contains(&self.len) && self.elements <= registers * self.len);
-        let first = self.first.cast::<T>();
-        // SAFETY: a block that takes all the registers has whole ones, and any other is written up to its end.
-        unsafe {
-            if self.elements == registers * S::F32_LANES {
-                for i in 0..registers {
-                    T::write(values[i], first.offset(i as isize * self.step));
-                }
-                return;
-            }
-            // A copy of its own, so that only an edge passes through memory.
-            let mut edge = [const { MaybeUninit::uninit() }; N];
-            for i in 0..registers {
-                edge[i].write(values[i]);
-            }
-            let (mut i, mut left) = (0, self.elements);
-            while left > 0 {
-                let len = left.min(self.len);
-                T::write_partial(
-                    edge[..registers][i as usize].assume_init(),
-                    first.offset(i * self.step),
-                    len,
-                );
-                (i, left) = (opaque(i + 1), left - len);
-            }
+            let block = from.down(0, from_ways * at, WAYS, lanes).read(simd, WAYS);
+            to.down(0, to_ways * at, WAYS, lanes).write(weave.apply(block), WAYS);
         }
     }
 }

@@ -2,8 +2,10 @@
 
 use super::select::SoftmaxKernel::{self, Columns, Rows, StagedColumns, StagedRows};
 use super::{columns, rows};
-use crate::base::tuning::elementwise::{SOFTMAX_STAGED_COLUMNS, SOFTMAX_TRANSPOSED_ROWS, WIDENED_BLOCK};
-use crate::base::{DType, Grid, Scratch};
+use crate::base::tuning::elementwise::{
+    SOFTMAX_MANY_COLUMNS, SOFTMAX_STAGED_COLUMNS, SOFTMAX_TRANSPOSED_ROWS, WIDENED_BLOCK,
+};
+use crate::base::{DType, Grid, MAX_LANES, Scratch};
 use crate::elementwise::copy_grid;
 use crate::simd::Target;
 
@@ -11,23 +13,32 @@ use crate::simd::Target;
 #[derive(Clone, Copy, Debug)]
 pub struct SoftmaxPlan {
     kernel: SoftmaxKernel,
-    /// The lines that a kernel gets at a time.
-    group: usize,
+    /// The planes, and the lines of each, that a kernel gets at a time.
+    group: [usize; 2],
+    /// Whether staged columns have their planes side by side. A small plane is then one row to transpose.
+    planes_adjacent: bool,
     len: usize,
 }
 
 impl SoftmaxPlan {
     /// Panics if the types differ, or if `size` is empty.
-    pub fn new(size @ [_, lines, len]: [usize; 3], input: Grid, output: Grid) -> Self {
+    pub fn new(size @ [planes, lines, len]: [usize; 3], input: Grid, output: Grid) -> Self {
         assert!(input.dtype == output.dtype && !size.contains(&0));
         let kernel = SoftmaxKernel::select(size, input, output);
-        let group = match kernel {
+        let fitting = WIDENED_BLOCK / len;
+        let together = match kernel {
             Rows | Columns => lines,
-            StagedRows if input.strides[2] == 1 && output.strides[2] == 1 => (WIDENED_BLOCK / len).max(1),
-            StagedRows => SOFTMAX_TRANSPOSED_ROWS,
-            StagedColumns => SOFTMAX_STAGED_COLUMNS,
+            StagedRows if input.strides[2] == 1 && output.strides[2] == 1 => fitting.max(1),
+            StagedRows => fitting.max(1).next_multiple_of(SOFTMAX_TRANSPOSED_ROWS),
+            StagedColumns => fitting.max(1).next_multiple_of(SOFTMAX_STAGED_COLUMNS),
         };
-        Self { kernel, group: group.min(lines), len }
+        let planes_adjacent = kernel == StagedColumns && lines < SOFTMAX_MANY_COLUMNS && planes >= MAX_LANES;
+        let together_planes = match kernel {
+            StagedRows => fitting / lines,
+            _ if planes_adjacent => (together / lines).next_multiple_of(MAX_LANES),
+            _ => together / lines,
+        };
+        Self { kernel, group: [together_planes.clamp(1, planes), together.min(lines)], planes_adjacent, len }
     }
 
     /// The kernel that runs.
@@ -41,7 +52,12 @@ impl SoftmaxPlan {
     }
 
     fn staged_len(&self) -> usize {
-        if matches!(self.kernel, Rows | Columns) { 0 } else { self.group.saturating_mul(self.len) }
+        let lines = match self.kernel {
+            Rows | Columns => 0,
+            StagedRows => self.group[0] * self.group[1],
+            StagedColumns => column_pitch(self.group[0] * self.group[1]),
+        };
+        lines.saturating_mul(self.len)
     }
 
     /// Computes some planes and lines of the call. Panics if their length is not the plan's.
@@ -61,33 +77,41 @@ impl SoftmaxPlan {
         assert_eq!(len, self.len);
         debug_assert!(input.dtype == output.dtype && (input.first != output.first || input == output));
         let buffer = scratch.take::<f32>(self.staged_len()).as_mut_ptr().cast();
-        for plane in 0..planes {
-            for line in (0..lines).step_by(self.group) {
-                let count = self.group.min(lines - line);
+        for plane in (0..planes).step_by(self.group[0]) {
+            for line in (0..lines).step_by(self.group[1]) {
+                let size = [self.group[0].min(planes - plane), self.group[1].min(lines - line), len];
                 let (input, output) = (input.at([plane, line, 0]), output.at([plane, line, 0]));
+                let count = size[0] * size[1];
                 // SAFETY: these lines are within the grids, `select` has checked how they lie, and the
-                // buffer holds a group of them.
+                // buffer holds a group of them. A group has one plane unless it is staged.
                 unsafe {
                     match self.kernel {
                         Rows => rows::normalize(target, count, len, input, output),
                         Columns => columns::normalize(target, count, len, input, output),
                         StagedRows => {
-                            let size = [1, count, len];
                             let staged = Grid::dense(buffer, DType::F32, size);
                             copy_grid(target, size, input, staged);
                             rows::normalize(target, count, len, staged, staged);
                             copy_grid(target, size, staged, output);
                         }
                         StagedColumns => {
-                            let staged =
-                                Grid { first: buffer, dtype: DType::F32, strides: [0, 1, count as isize] };
-                            copy_grid(target, [1, count, len], input, staged);
-                            columns::normalize(target, count, len, staged, staged);
-                            copy_grid(target, [1, count, len], staged, output);
+                            let [plane, line] =
+                                if self.planes_adjacent { [1, size[0]] } else { [size[1], 1] };
+                            let strides = [plane, line, column_pitch(count)].map(|stride| stride as isize);
+                            let staged = Grid { first: buffer, dtype: DType::F32, strides };
+                            copy_grid(target, size, input, staged);
+                            let lines = Grid { strides: [0, 1, strides[2]], ..staged };
+                            columns::normalize(target, count, len, lines, lines);
+                            copy_grid(target, size, staged, output);
                         }
                     }
                 }
             }
         }
     }
+}
+
+/// Staged columns start each of their rows on a cache line.
+fn column_pitch(lines: usize) -> usize {
+    lines.next_multiple_of(MAX_LANES)
 }

@@ -1,6 +1,9 @@
 //! The choice of a softmax kernel.
 
-use crate::base::tuning::elementwise::{SOFTMAX_FEW_COLUMNS, SOFTMAX_MANY_LINES, SOFTMAX_SHORT_LINE};
+use crate::base::tuning::elementwise::{
+    SOFTMAX_FEW_STEPS, SOFTMAX_MANY_COLUMNS, SOFTMAX_MANY_LINES, SOFTMAX_SHORT_COPIED_LINE,
+    SOFTMAX_SHORT_LINE,
+};
 use crate::base::{DType, Grid};
 use crate::simd::Target;
 
@@ -24,16 +27,18 @@ impl SoftmaxKernel {
     }
 
     /// For planes of `lines` lines of `len` elements.
-    pub(super) fn select([_, lines, len]: [usize; 3], input: Grid, output: Grid) -> Self {
+    pub(super) fn select([planes, lines, len]: [usize; 3], input: Grid, output: Grid) -> Self {
         let adjacent = |axis: usize| input.strides[axis] == 1 && output.strides[axis] == 1;
-        let (short, is_f32) = (len <= SOFTMAX_SHORT_LINE, output.dtype == DType::F32);
-        let narrow = output.strides[2].unsigned_abs() <= SOFTMAX_FEW_COLUMNS;
-        if adjacent(1) && (short || !narrow) {
+        let is_f32 = output.dtype == DType::F32;
+        // The longer a line, the less it gains as a column.
+        let many = planes * lines >= SOFTMAX_MANY_LINES.max(len / 3);
+        let short = if adjacent(2) { SOFTMAX_SHORT_LINE } else { SOFTMAX_SHORT_COPIED_LINE };
+        if adjacent(1) && (lines >= SOFTMAX_MANY_COLUMNS || planes * len <= SOFTMAX_FEW_STEPS) {
             if is_f32 { Self::Columns } else { Self::StagedColumns }
-        } else if adjacent(2) && (!short || lines < SOFTMAX_MANY_LINES) {
-            if is_f32 { Self::Rows } else { Self::StagedRows }
-        } else if short {
+        } else if len <= short && many {
             Self::StagedColumns
+        } else if adjacent(2) && is_f32 {
+            Self::Rows
         } else {
             Self::StagedRows
         }
