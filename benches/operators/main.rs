@@ -84,6 +84,9 @@ fn dense(family: &mut Family) -> Result<()> {
     family.conv("first-7x7", [224, 3], [64, 3, 7, 7], 2)?;
     family.conv("3x3", [28, 128], [128, 128, 3, 3], 1)?;
     family.conv("3x3-stride-2", [56, 64], [128, 64, 3, 3], 2)?;
+    family.conv("5x5", [28, 48], [64, 48, 5, 5], 1)?;
+    family.conv("3x3-one-output", [56, 64], [1, 64, 3, 3], 1)?;
+    family.conv("pointwise-one-pixel", [1, 240], [960, 240, 1, 1], 1)?;
     family.conv("pointwise", [14, 96], [576, 96, 1, 1], 1)
 }
 

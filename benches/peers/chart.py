@@ -16,6 +16,8 @@ FAMILIES = {
     "dense-other": "Other convolutions",
     "depthwise": "Depthwise convolution",
     "pooling": "Pooling",
+    "conv1d": "1-D convolution",
+    "conv1d-nchw": "1-D convolution, NCHW",
     "nchw": "Layers in NCHW",
     "unary": "Unary functions",
     "binary": "Binary operators",
@@ -23,7 +25,7 @@ FAMILIES = {
 }
 # These race unoptimised loops, so they get a footnote and no bar.
 REFERENCE_FAMILY = "half-reference"
-WIDTH, LEFT, RIGHT, TOP, ROW = 760, 230, 735, 76, 30
+WIDTH, LEFT, RIGHT, TOP, ROW = 760, 230, 735, 76, 34
 INK, MUTED, GRID, BAR, DOT = "#1f2328", "#59636e", "#e1e5ea", "#9cc7f5", "#0b4f9e"
 
 
@@ -72,9 +74,11 @@ def draw(ratios: dict[str, list[float]], apart: dict[str, float], subtitle: str)
         y, mean = TOP + ROW * (index + 0.5), geometric_mean(values)
         yield text(20, y + 4.5, family, "")
         yield text(LEFT - 12, y + 4.5, f"{mean:.2f}×", 'text-anchor="end" font-weight="bold"')
-        yield f'<path d="M{position(1):.1f} {y}H{position(mean):.1f}" stroke="{BAR}" stroke-width="18"/>'
-        for ratio in values:
-            yield f'<circle cx="{position(ratio):.1f}" cy="{y}" r="3" fill="{DOT}" fill-opacity="0.7"/>'
+        yield f'<path d="M{position(1):.1f} {y}H{position(mean):.1f}" stroke="{BAR}" stroke-width="24"/>'
+        # Neighbours take turns among a few heights, so that they do not hide each other.
+        for rank, ratio in enumerate(sorted(values)):
+            offset = (rank * 2 % 5 - 2) * 4.5 if len(values) > 15 else 0
+            yield f'<circle cx="{position(ratio):.1f}" cy="{y + offset}" r="2.5" fill="{DOT}" fill-opacity="0.7"/>'
     legend = "A dot is one shape, and a bar the geometric mean. Left of 1×, a peer is faster."
     yield text(20, bottom + 44, legend, f'font-size="12" fill="{MUTED}"')
     if apart:

@@ -96,6 +96,27 @@ fn a_small_image_takes_little_scratch() {
 }
 
 #[test]
+fn scratch_follows_the_taps_of_a_sparse_window() -> kernlet::Result<()> {
+    const SIDE: usize = 16384;
+    let x = TensorRef::with_strides(&[3.0f32], &[1, 64, SIDE, SIDE], &[0; 4])?;
+    for outputs in [1, 64] {
+        let weights = Tensor::from_fn(&[outputs, 64, 2, 2], |_| 1.0f32)?;
+        for (stride, dilation) in
+            [([1, 1], [SIDE - 1, SIDE - 2]), ([1, 1], [SIDE / 2, SIDE - 1]), ([1000; 2], [1, 1])]
+        {
+            let mut cx = Context::new();
+            let builder = Conv2d::builder(&weights).stride(stride).dilation(dilation);
+            let conv = builder.input_size_hint([SIDE; 2]).build(&cx)?;
+            let mut y = Tensor::zeros(&conv.output_shape(x.shape())?)?;
+            conv.run(&mut cx, x, &mut y)?;
+            assert!(y.as_slice().iter().all(|&y| y == 768.0));
+            assert!(cx.scratch_bytes() < 2 << 20, "{cx:?} for {conv:?}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn mistakes_are_named() {
     let mut cx = Context::new();
     let weights = Tensor::<f32>::zeros(&[6, 2, 3, 3]).unwrap();

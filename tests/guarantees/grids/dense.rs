@@ -1,6 +1,7 @@
 //! Dense and grouped layers, direct and with Winograd's algorithm.
 
-use kernlet::{Layout, Target};
+use kernlet::ops::{Conv2d, Padding};
+use kernlet::{Context, Layout, Target, Tensor};
 
 use super::{Checked, check, check_arrangements, run, with_nan_at};
 use crate::common::contexts;
@@ -9,6 +10,7 @@ use crate::memory::{Arrangement, Placement};
 use crate::operators::conv::{Conv, Residual};
 use crate::operators::dense::line;
 use crate::operators::formulas::Fused;
+use crate::operators::geometry::Geometry;
 use crate::values::Type;
 
 #[test]
@@ -99,6 +101,24 @@ fn winograd_along_one_axis_with_any_taps_and_dilation() {
             ..Conv::WINOGRAD.square(size, stride)
         };
         conv.varied(&mut rng).check();
+    }
+}
+
+#[test]
+fn winograd_on_any_window_that_takes_it() {
+    let mut rng = fastrand::Rng::with_seed(10);
+    let (cx, channels, mut count) = (Context::new(), [33, 48], 0);
+    while count < 60 {
+        let geometry = Geometry::random(&mut rng);
+        let conv = Conv::winograd(&mut rng, (Layout::Nhwc, Type::F32), channels, geometry).varied(&mut rng);
+        let weights =
+            Tensor::<f32>::zeros(&[channels[1], channels[0], conv.window[0], conv.window[1]]).unwrap();
+        let builder = Conv2d::builder(&weights).stride(conv.stride).dilation(conv.dilation);
+        let builder = builder.padding(Padding::explicit(conv.padding)).input_size_hint(conv.hint.unwrap());
+        if geometry.output().iter().product::<usize>() < 60 && builder.build(&cx).unwrap().uses_winograd() {
+            conv.check();
+            count += 1;
+        }
     }
 }
 
