@@ -29,24 +29,27 @@ const LARGE: usize = 1024;
 impl Watched {
     fn grants(layout: Layout) -> bool {
         COUNTER.get().map(|counter| counter.fetch_add(1, SeqCst));
-        layout.size() < LARGE || GRANTS.replace(GRANTS.get().saturating_sub(1)) > 0
+        // A failing test needs memory for its backtrace.
+        layout.size() < LARGE
+            || std::thread::panicking()
+            || GRANTS.replace(GRANTS.get().saturating_sub(1)) > 0
     }
 }
 
 // SAFETY: every request goes to the system's allocator, or fails.
 unsafe impl GlobalAlloc for Watched {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the layout is the caller's, which is not empty.
         if Self::grants(layout) { unsafe { System.alloc(layout) } } else { std::ptr::null_mut() }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the layout is the caller's, which is not empty.
         if Self::grants(layout) { unsafe { System.alloc_zeroed(layout) } } else { std::ptr::null_mut() }
     }
 
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the memory came from the system's allocator, with this layout.
         unsafe { System.dealloc(memory, layout) }
     }
 }

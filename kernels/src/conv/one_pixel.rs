@@ -96,8 +96,8 @@ unsafe fn multiply<S: Simd, const VECTORS: usize, const PAIRED: bool>(
         }
         let rows = weights[index * CHUNK / per_step * pitch..].chunks_exact(pitch);
         for (inputs, row) in chunk.chunks_exact(per_step).zip(rows) {
-            // SAFETY: a paired step has two inputs.
             let input = if PAIRED {
+                // SAFETY: a paired step has two inputs.
                 unsafe { F32s::read_pair(simd, inputs.as_ptr()) }
             } else {
                 F32s::splat(simd, inputs[0])

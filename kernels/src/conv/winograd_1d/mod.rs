@@ -186,8 +186,9 @@ impl Winograd1d {
             * ROW_GRAIN
     }
 
+    /// Half a block, since a band of one row is twice this long, and its copies share the cache.
     pub fn block_pixels(&self) -> usize {
-        TILE * self.block_tiles()
+        TILE * self.block_tiles() / 2
     }
 
     /// The most that a block can be, on an output of at most `height` and `width` as the images are seen.

@@ -11,8 +11,8 @@ use half::{bf16, f16};
 use pulp::Simd;
 
 use super::format::{LaneFormat, Stored, UpperHalf};
-use crate::base::{Float, Grid};
-use crate::simd::{Capable, F32s, opaque};
+use crate::base::{CACHE_LINE, Float, Grid};
+use crate::simd::{Capable, F32s, opaque, prefetch_far};
 
 /// Rows of adjacent elements.
 #[derive(Clone, Copy)]
@@ -41,6 +41,24 @@ impl LaneMatrix {
         let offset = (row as isize * self.stride + column as isize) * self.element_bytes;
         let first = self.first.wrapping_offset(offset);
         RegisterBlock { first, step: self.stride, len, count, elements: count * len, format: self.format }
+    }
+
+    /// Whether the rows lie in pages of their own and straddle cache lines. A store that must wait for
+    /// two lines holds up all that follow.
+    #[inline(always)]
+    pub fn has_distant_rows(self) -> bool {
+        let pitch = self.stride.wrapping_mul(self.element_bytes).unsigned_abs();
+        pitch >= 4096 && !(pitch | self.first.addr()).is_multiple_of(CACHE_LINE)
+    }
+
+    /// Fetches the line at `column` in each of `count` rows.
+    #[inline(always)]
+    pub fn prefetch_down(self, row: usize, column: usize, count: usize) {
+        let (first, pitch) =
+            (self.down(row, column, 1, 1).first, self.stride.wrapping_mul(self.element_bytes));
+        for i in 0..count {
+            prefetch_far(first.wrapping_offset(pitch.wrapping_mul(i as isize)));
+        }
     }
 
     /// `elements` elements of one row, from `column` on.

@@ -96,9 +96,13 @@ unsafe fn rearrange_plane<S: Simd>(
     unsafe {
         match way {
             Rearrangement::Transpose => {
+                let fetches = to.has_distant_rows();
                 for column in (0..len).step_by(lanes) {
                     for row in (0..rows).step_by(lanes) {
                         let (height, width) = (lanes.min(rows - row), lanes.min(len - column));
+                        if fetches && column + lanes < len {
+                            to.prefetch_down(column + lanes, row, lanes);
+                        }
                         let mut block =
                             from.down(row, column, height, width).read::<S, MAX_LANES>(simd, lanes);
                         F32s::transpose(&mut block);
