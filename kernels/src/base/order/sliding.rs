@@ -19,8 +19,8 @@ pub const FEWEST_POOLED_CHANNELS: usize = 8;
 pub const LONG_POOLED_ROW: usize = 24;
 pub const LARGE_POOLED_PLANE: usize = 128;
 
-/// The most rows and columns together of its window. Larger ones gain more from sharing their middles.
-pub const ROW_POOL_SIDES: usize = 40;
+/// The most taps in a row of its window. Wider ones gain more from sharing their middles.
+pub const WIDEST_ROW_POOL: usize = 9;
 
 /// Whether a depthwise layer takes this many interleaved channels as rows, not pixel by pixel. A stride
 /// makes rows slower to copy, 3x3 has a fast kernel for pixels, and eight channels fill most vectors.

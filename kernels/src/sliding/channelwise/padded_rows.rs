@@ -221,9 +221,8 @@ impl<T: Float> WithSimd for FillRows<'_, T> {
                     // SAFETY: these runs lie in the memory and are of whole vectors, and the input has the
                     // present pixels of their rows.
                     unsafe {
-                        let (before, after) =
-                            (0..filled.start.div_ceil(lanes), filled.end / lanes..pitch / lanes);
-                        for vector in before.chain(after) {
+                        let before = filled.start.div_ceil(lanes);
+                        for vector in (0..before).chain(before.max(filled.end / lanes)..pitch / lanes) {
                             for run in runs.clone() {
                                 padding.write(run.add(vector * lanes));
                             }

@@ -123,7 +123,7 @@ impl Route {
                 (vectors * elements, interleaved(vectors), PIECE_COLUMNS)
             }
             (KernelAccess::Pixels(_), _) => (elements, interleaved(8), PIECE_COLUMNS),
-            (_, Interleaved) => (elements, channels, MAX_LANES * (8 / channels).max(1)),
+            (_, Interleaved) => (elements * (1 + channels / 8), channels, MAX_LANES * (8 / channels).max(1)),
             (_, planar) => (elements, planes * planar.unit(), 8 * MAX_LANES),
         };
         let pixels = elements / grain;
@@ -132,10 +132,14 @@ impl Route {
         let rows = pixels / read([1, columns])[1] / step(y);
         let rows = even_part(height, rows.max(fewest_rows), 1);
         let [rows_read, columns_read] = read([rows, columns]);
-        let depth =
-            even_part(channels, elements / rows_read.saturating_mul(columns_read), grain).min(channels);
+        self.staging.piece = [rows, columns, grain];
+        let channel_len = match self.access {
+            KernelAccess::StagedRows => self.largest_rows(self.arrangement, grain).len().div_ceil(grain),
+            _ => rows_read.saturating_mul(columns_read),
+        };
+        let depth = even_part(channels, elements / channel_len, grain).min(channels);
 
-        self.staging.piece = [rows, columns, depth];
+        self.staging.piece[2] = depth;
         self.input_len = match self.access {
             _ if self.zips => ImageMut::dense_len([rows, columns, depth / 2], Interleaved),
             _ if !self.stages_input => 0,

@@ -144,6 +144,14 @@ unsafe fn deal<S: Simd, T: Float, const PHASES: usize, const QUADS: bool>(
     debug_assert!(len > 0 && (!QUADS || len.is_multiple_of(4)));
     let (lanes, last) = (S::F32_LANES, len - 1 - (len - 1) % S::F32_LANES);
     let rest = PHASES * (len - last) - (PHASES - 1) * if QUADS { 4 } else { 1 };
+    if last == 0 && rest > (PHASES - 1) * lanes {
+        // Runs of one vector would spend most of their time on the tests below.
+        for (from, to) in rows {
+            // SAFETY: `rest` elements are read, and `len` written.
+            unsafe { F32s::deal::<PHASES, QUADS>(read_up_to(simd, from, rest))[0].write_partial(to, len) };
+        }
+        return;
+    }
     for (from, to) in rows {
         let mut at = 0;
         // SAFETY: reads end `rest` into the last vectors, and writes stay below `len`.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
-use super::any_window_tile::{ADDRESS_GROUP, OPTIONAL_POSITIONS, Segment, WindowTile, longest};
+use super::any_window_tile::{ADDRESS_GROUP, Segment, WindowTile, longest, optional_positions};
 use super::weights::SweepWeights;
 use crate::base::tuning::sliding::{
     ALIASED_TILE_OUTPUTS, STREAMED_TILE_ROWS, aliases_pages, cached_input_bytes, tile_column_channels,
@@ -200,7 +200,7 @@ impl TileWalk<'_> {
                 |taps: usize| Axis { size: (len - 1) * stride + taps, stride: 1, dilation: spacing, start };
             let mut taps = if along.axis.size - tap >= most_taps { most_taps } else { 1 };
             let mut present = positions(taps).taps(0, along.inputs);
-            if taps > 1 && !present.is_empty() && present.end + OPTIONAL_POSITIONS < positions(taps).size {
+            if !present.is_empty() && present.end + optional_positions(taps) < positions(taps).size {
                 (taps, present) = (1, positions(1).taps(0, along.inputs));
             }
             if !present.is_empty() {

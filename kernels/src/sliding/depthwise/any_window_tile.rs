@@ -29,9 +29,15 @@ pub(super) struct Segment {
 /// The positions that are addressed from one pointer.
 pub(super) const ADDRESS_GROUP: usize = 4;
 
-/// The last positions of a segment of several taps, which alone may be padding after the input. Taps
-/// that reach further are taken singly.
-pub(super) const OPTIONAL_POSITIONS: usize = 6;
+/// The last positions of a segment of `taps`, which alone may be padding after the input. Each costs a test,
+/// and taps that reach further are taken singly. Long segments hide the tests, and belong to long windows.
+pub(super) const fn optional_positions(taps: usize) -> usize {
+    match taps {
+        3 | 5 => 6,
+        7 => 10,
+        _ => 32,
+    }
+}
 
 /// The most outputs in a tile on any target.
 const MAX_LEN: usize = 16;
@@ -64,7 +70,7 @@ impl<S: Simd, const TAPS: usize, const STRIDE: usize, const NARROW: bool>
     ///
     /// # Safety
     /// - The inputs at the segment's positions are readable for `width` lanes.
-    /// - It has a position, and with several taps it lacks at most [`OPTIONAL_POSITIONS`] at the end.
+    /// - It has a position, and lacks at most the [`optional_positions`] at the end.
     #[inline(always)]
     pub unsafe fn add<T: Float, const N: usize>(
         &mut self,
@@ -75,11 +81,11 @@ impl<S: Simd, const TAPS: usize, const STRIDE: usize, const NARROW: bool>
     ) {
         debug_assert!(segment.taps as usize == N && (NARROW || width == S::F32_LANES));
         let (simd, first, end) = (weights[0].simd, segment.first as usize, segment.end as usize);
-        debug_assert!(first < end && (N == 1 || end + OPTIONAL_POSITIONS >= Self::positions(N)));
+        debug_assert!(first < end && end + optional_positions(N) >= Self::positions(N));
         let mut group = input;
         unrolled_from!(POSITION in first..32, {
             if const { POSITION < Self::positions(N) && POSITION % STRIDE < N } {
-                let is_optional = N == 1 || POSITION + OPTIONAL_POSITIONS >= Self::positions(N);
+                let is_optional = const { POSITION + optional_positions(N) >= Self::positions(N) };
                 if is_optional && !(0..end).contains(&POSITION) {
                     return;
                 }

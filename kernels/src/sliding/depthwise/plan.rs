@@ -39,7 +39,9 @@ impl<'a> DepthwisePlan<'a> {
         let (call, is_turned) = (&call.folded(), call.is_column());
         let kernel = DepthwiseKernel::select(target, call, multiplier);
         let access = kernel.access();
-        let target = if let KernelAccess::Pixels(_) = access { target.narrowed_to(channels) } else { target };
+        let narrows =
+            matches!(access, KernelAccess::Pixels(_)) && kernel != DepthwiseKernel::Nhwc3x3FewChannels;
+        let target = if narrows { target.narrowed_to(channels) } else { target };
         let problem =
             SlidingProblem { target, window: call.window, multiplier, padding: 0.0, planes: 1, is_turned };
         Self { kernel, packed, pitch: filter.pitch(), route: Route::new(problem, access, call) }

@@ -115,13 +115,17 @@ impl DepthwiseKernel {
 
     fn for_pixels(target: Target, call: &ChannelwiseCall<'_>, multiplier: usize) -> Self {
         let ChannelwiseCall { window, images: [input, output], has_addend, activation, .. } = *call;
-        let (target, shape) = (target.narrowed_to(output.channels()), call.shape());
+        let (narrowed, shape) = (target.narrowed_to(output.channels()), call.shape());
+        // One masked vector costs a strip less than two narrower ones that overlap.
+        if output.channels() < target.lanes()
+            && output.channels() != narrowed.lanes()
+            && nhwc_3x3::fits(target, &shape)
+        {
+            return Self::Nhwc3x3FewChannels;
+        }
+        let target = narrowed;
         if output.channels() < target.lanes() {
-            return if nhwc_3x3::fits(target, &shape) {
-                Self::Nhwc3x3FewChannels
-            } else {
-                Self::NhwcFewChannels
-            };
+            return Self::NhwcFewChannels;
         }
         if input.is(Interleaved) && nhwc_1d::fits(target, &shape) {
             return Self::Nhwc1d;

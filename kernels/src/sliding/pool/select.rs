@@ -2,7 +2,7 @@
 
 use super::{nchw_small, nhwc_3x3_5x5, nhwc_small, overlapping};
 use crate::base::order::sliding::{
-    FEWEST_INTERLEAVED_PLANES, FEWEST_POOLED_CHANNELS, LARGE_POOLED_PLANE, LONG_POOLED_ROW, ROW_POOL_SIDES,
+    FEWEST_INTERLEAVED_PLANES, FEWEST_POOLED_CHANNELS, LARGE_POOLED_PLANE, LONG_POOLED_ROW, WIDEST_ROW_POOL,
 };
 use crate::base::tuning::sliding::strided_strip_input_bytes;
 use crate::base::{Arrangement, Axis, DType, MAX_LANES, Window};
@@ -62,7 +62,7 @@ impl PoolKernel {
                     row >= LONG_POOLED_ROW && row.saturating_mul(output.height()) >= LARGE_POOLED_PLANE;
                 match channels < FEWEST_INTERLEAVED_PLANES {
                     true => row >= LONG_POOLED_ROW.min(3 * channels),
-                    false => is_large && y.size + x.size <= ROW_POOL_SIDES,
+                    false => is_large && x.size <= WIDEST_ROW_POOL && x.stride <= 2,
                 }
             }
         };
