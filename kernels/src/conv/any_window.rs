@@ -247,12 +247,9 @@ impl WithSimd for DirectBlock<'_, '_> {
         let streamed = std::mem::take(&mut call.is_cold) || !call.direct.is_cached();
         let tiles = block.rows.len().div_ceil(tallest(S::CAPABILITIES, panels.vectors()));
 
-        // On a flat map, whole rows of taps meet only padding.
-        let rows_of_taps = block.regions.iter().map(|region| &region.taps[0]).filter(|taps| !taps.is_empty());
-        let [top, bottom] = rows_of_taps.fold([filter.window.y.size, 0], |[top, bottom], taps| {
-            [taps.start.min(top), taps.end.max(bottom)]
-        });
-        let used = top.min(bottom) * filter.window.x.size * per_tap..bottom * filter.window.x.size * per_tap;
+        let per_row = filter.window.x.size * per_tap;
+        let [top, bottom] = block.rows_of_taps();
+        let used = top * per_row..bottom * per_row;
         let [first, last] = [block.rows[0], block.rows[block.rows.len() - 1]];
         let last_tap = call.offsets[steps - 1];
         let images = [

@@ -23,6 +23,16 @@ pub(super) struct Block<'a> {
     pub regions: &'a [Region],
 }
 
+impl Block<'_> {
+    /// The first row of taps that meets the input, and the one after the last. On a flat map, some never do.
+    #[inline(always)]
+    pub fn rows_of_taps(&self) -> [usize; 2] {
+        let taps = self.regions.iter().map(|region| &region.taps[0]).filter(|taps| !taps.is_empty());
+        let bottom = taps.clone().map(|taps| taps.end).max().unwrap_or(0);
+        [taps.map(|taps| taps.start).min().unwrap_or(0), bottom]
+    }
+}
+
 /// Passes each pixel of `output` to `compute` once, in even blocks that fit `rows`.
 pub(super) fn for_each_block(
     window: Window,
