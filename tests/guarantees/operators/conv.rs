@@ -354,6 +354,7 @@ fn large_depthwise(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         (Layout::Nhwc, 16, Geometry::square([3, 4], 3, 1)),
         (Layout::Nhwc, 64, Geometry::row(5, 3, 1)),
         (Layout::Nhwc, 3, Geometry::square([3, 2], 3, 2)),
+        (Layout::Nhwc, 3, Geometry::square([3, 40], 3, 2)),
         (Layout::Nhwc, 16, Geometry::square([3, 4], 5, 1)),
         (Layout::Nchw, 3, Geometry::square([3, 4], 3, 2)),
         (Layout::Nchw, 3, Geometry::square([3, 4], 3, 1)),
