@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::slice;
 
-use bytemuck::Pod;
+use bytemuck::Zeroable;
 use kernlet_kernels::base::CACHE_LINE;
 
 use crate::{Error, ErrorKind, Result};
@@ -22,7 +22,7 @@ pub(crate) struct Aligned<T> {
     element: PhantomData<T>,
 }
 
-impl<T: Pod> Aligned<T> {
+impl<T: Zeroable + Copy> Aligned<T> {
     /// Zeros whose pages take no memory until they are touched.
     pub fn zeros(len: usize) -> Result<Self> {
         // The system zeroes lazily only at its usual alignment, so ask for a line more instead.
@@ -70,7 +70,7 @@ impl<T> Default for Aligned<T> {
     }
 }
 
-impl<T: Pod> Clone for Aligned<T> {
+impl<T: Zeroable + Copy> Clone for Aligned<T> {
     fn clone(&self) -> Self {
         let mut copy = Self::zeros(self.len).unwrap_or_else(|error| panic!("{error}"));
         copy.copy_from_slice(self);
@@ -83,7 +83,7 @@ impl<T> Deref for Aligned<T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        // SAFETY: the block holds `len` aligned elements from `first` on, and zeros are a valid `Pod`.
+        // SAFETY: the block holds `len` aligned elements from `first` on, and zeros are a valid `T`.
         unsafe { slice::from_raw_parts(self.first(), self.len) }
     }
 }
@@ -150,7 +150,7 @@ impl Drop for Block {
 mod tests {
     use super::*;
 
-    fn check<T: Pod>() {
+    fn check<T: bytemuck::Pod>() {
         for allocate in [Aligned::<T>::zeros, Aligned::<T>::zeros_in_huge_pages] {
             for bytes in [0, 4, 4000, 1_676_000, 1_680_000, HUGE_PAGE, HUGE_PAGE + 4, 12_000_000] {
                 let mut memory = allocate(bytes / size_of::<T>()).unwrap();

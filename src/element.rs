@@ -7,14 +7,19 @@ use kernlet_kernels as kernels;
 use kernlet_kernels::base::DType;
 
 mod sealed {
-    pub trait Sealed: bytemuck::Pod {
+    pub trait Sealed: bytemuck::Zeroable {
         const STORAGE: super::DType;
     }
 }
 
-/// What a tensor can hold: `f32`, [`f16`](struct@half::f16) or [`bf16`]. Sealed.
-#[diagnostic::on_unimplemented(note = "tensors hold `f32`, `kernlet::half::f16` or `kernlet::half::bf16`")]
-pub trait Element: Copy + Debug + Default + PartialEq + Send + Sync + 'static + sealed::Sealed {}
+/// What a tensor can hold: an [`Element`], `bool` for masks, or `i64` for indices. Sealed.
+#[diagnostic::on_unimplemented(note = "tensors hold `f32`, `kernlet::half::{{f16, bf16}}`, `bool` or `i64`")]
+pub trait Item: Copy + Debug + Default + PartialEq + Send + Sync + 'static + sealed::Sealed {}
+
+/// The numbers that can be filled, copied and converted: `f32`, [`f16`](struct@half::f16) or [`bf16`].
+/// Sealed.
+#[diagnostic::on_unimplemented(note = "operators take `f32`, `kernlet::half::f16` or `kernlet::half::bf16`")]
+pub trait Element: Item + bytemuck::Pod {}
 
 /// The floating-point elements. Operators compute in `f32` and round once. Sealed.
 #[diagnostic::on_unimplemented(note = "operators take `f32`, `kernlet::half::f16` or `kernlet::half::bf16`")]
@@ -25,12 +30,19 @@ pub trait Float: Element {
     fn to_f32(self) -> f32;
 }
 
-macro_rules! floats {
-    ($($T:ty),+) => {$(
+macro_rules! items {
+    ($($T:ty => $storage:ident),+) => {$(
         impl sealed::Sealed for $T {
-            const STORAGE: DType = <$T as kernels::base::Element>::DTYPE;
+            const STORAGE: DType = DType::$storage;
         }
 
+        impl Item for $T {}
+    )+};
+}
+items!(f32 => F32, f16 => F16, bf16 => Bf16, bool => Bool, i64 => I64);
+
+macro_rules! floats {
+    ($($T:ty),+) => {$(
         impl Element for $T {}
 
         impl Float for $T {

@@ -87,7 +87,7 @@ mod selected;
 mod target;
 mod tensor;
 
-pub use element::{Element, Float};
+pub use element::{Element, Float, Item};
 pub use error::{Error, ErrorKind, Result};
 /// The crate that defines the `f16` and `bf16` element types.
 pub use half;

@@ -6,6 +6,10 @@
 pub(crate) enum Selected {
     Dense(kernlet_kernels::conv::DenseKernel),
     Depthwise(kernlet_kernels::sliding::DepthwiseKernel),
+    Matmul(kernlet_kernels::matmul::MatmulKernel),
+    Attention(kernlet_kernels::attention::AttentionKernel),
+    Norm(kernlet_kernels::norm::NormKernel),
+    Reduce(kernlet_kernels::reduce::ReduceKernel),
     Pool(kernlet_kernels::sliding::PoolKernel),
     Softmax(kernlet_kernels::reduce::SoftmaxKernel),
 }

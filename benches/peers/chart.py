@@ -25,7 +25,7 @@ FAMILIES = {
 }
 # These race unoptimised loops, so they get a footnote and no bar.
 REFERENCE_FAMILY = "half-reference"
-WIDTH, LEFT, RIGHT, TOP, ROW = 760, 230, 735, 76, 34
+WIDTH, LEFT, RIGHT, TOP, ROW = 780, 250, 755, 76, 34
 INK, MUTED, GRID, BAR, DOT = "#1f2328", "#59636e", "#e1e5ea", "#9cc7f5", "#0b4f9e"
 
 

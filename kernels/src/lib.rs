@@ -20,5 +20,10 @@ mod gemm;
 
 pub mod reduce;
 
+pub mod matmul;
+pub mod norm;
+pub mod rotary;
+
+pub mod attention;
 pub mod conv;
 pub mod sliding;

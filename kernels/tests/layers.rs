@@ -4,8 +4,21 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A folder imports only from those before it.
-const FOLDERS: [&str; 9] =
-    ["base", "simd", "math", "elementwise", "stage", "gemm", "reduce", "conv", "sliding"];
+const FOLDERS: [&str; 13] = [
+    "base",
+    "simd",
+    "math",
+    "elementwise",
+    "stage",
+    "gemm",
+    "reduce",
+    "matmul",
+    "norm",
+    "rotary",
+    "attention",
+    "conv",
+    "sliding",
+];
 
 fn sources(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());

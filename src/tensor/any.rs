@@ -6,7 +6,7 @@ use std::ops::{Deref, Range};
 use kernlet_kernels::base::DType;
 
 use super::Geometry;
-use crate::{Element, Result};
+use crate::{Item, Result};
 
 /// A tensor to read.
 pub(crate) type AnyRef<'a> = AnyView<&'a ()>;
@@ -32,7 +32,7 @@ impl<Borrow> AnyView<Borrow> {
     /// The elements that `geometry` reaches from `first` are aligned, initialised, within one
     /// allocation, and borrowed as `Borrow` says. In an exclusive view no two of them coincide.
     #[inline]
-    pub unsafe fn new<T: Element>(first: *const T, geometry: Geometry) -> Self {
+    pub unsafe fn new<T: Item>(first: *const T, geometry: Geometry) -> Self {
         Self { first: first.cast_mut().cast(), dtype: T::STORAGE, geometry, borrow: PhantomData }
     }
 
@@ -74,6 +74,12 @@ impl<Borrow> AnyView<Borrow> {
 
     pub fn reshape(self, shape: &[usize]) -> Result<Self> {
         Ok(Self { geometry: self.geometry.reshape(shape)?, ..self })
+    }
+}
+
+impl AnyRef<'_> {
+    pub fn broadcast_to(self, shape: &[usize]) -> Result<Self> {
+        Ok(Self { geometry: self.geometry.broadcast_to(shape)?, ..self })
     }
 }
 

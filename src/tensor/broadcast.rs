@@ -50,6 +50,16 @@ impl Shape {
 }
 
 impl Geometry {
+    /// The same elements, repeated along the axes that are missing or have length 1.
+    pub fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
+        let (own, shape) = (self.shape(), Shape::new(shape)?);
+        ensure!(own.broadcasts_to(&shape), Shape, "shape {own:?} does not broadcast to {shape:?}");
+        let strides: [isize; MAX_RANK] = std::array::from_fn(|axis| {
+            if axis < shape.len() { self.broadcast_stride(axis, shape.len()) } else { 0 }
+        });
+        Self::strided(&shape, &strides[..shape.len()])
+    }
+
     /// The stride along `axis` of a shape of `rank` axes that this one broadcasts to.
     #[inline]
     pub fn broadcast_stride(&self, axis: usize, rank: usize) -> isize {

@@ -3,7 +3,7 @@
 use ndarray::{ArrayView, ArrayViewMut, Dimension};
 
 use super::{TensorMut, TensorRef};
-use crate::{Element, Error, Result};
+use crate::{Error, Item, Result};
 
 /// Views an array of any strides. Needs the `ndarray-0_17` feature, and fails beyond six axes.
 ///
@@ -16,7 +16,7 @@ use crate::{Element, Error, Result};
 /// assert_eq!(mirrored.to_vec()?, [2.0, 1.0, 4.0, 3.0]);
 /// # Ok::<(), kernlet::Error>(())
 /// ```
-impl<'a, T: Element, D: Dimension> TryFrom<ArrayView<'a, T, D>> for TensorRef<'a, T> {
+impl<'a, T: Item, D: Dimension> TryFrom<ArrayView<'a, T, D>> for TensorRef<'a, T> {
     type Error = Error;
 
     fn try_from(array: ArrayView<'a, T, D>) -> Result<Self> {
@@ -39,7 +39,7 @@ impl<'a, T: Element, D: Dimension> TryFrom<ArrayView<'a, T, D>> for TensorRef<'a
 /// assert_eq!(y[[0, 2, 1, 1]], 9.0);
 /// # Ok::<(), kernlet::Error>(())
 /// ```
-impl<'a, T: Element, D: Dimension> TryFrom<ArrayViewMut<'a, T, D>> for TensorMut<'a, T> {
+impl<'a, T: Item, D: Dimension> TryFrom<ArrayViewMut<'a, T, D>> for TensorMut<'a, T> {
     type Error = Error;
 
     fn try_from(mut array: ArrayViewMut<'a, T, D>) -> Result<Self> {

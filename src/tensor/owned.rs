@@ -5,7 +5,7 @@ use std::fmt;
 use super::{Geometry, Shape, TensorMut, TensorRef};
 use crate::aligned::Aligned;
 use crate::error::Named;
-use crate::{Element, Result};
+use crate::{Item, Result};
 
 /// A row-major tensor whose memory starts on a cache line.
 ///
@@ -23,7 +23,7 @@ pub struct Tensor<T = f32> {
     geometry: Geometry,
 }
 
-impl<T: Element> Tensor<T> {
+impl<T: Item> Tensor<T> {
     /// A tensor of zeros.
     ///
     /// # Errors
@@ -107,39 +107,39 @@ impl<T: Element> Tensor<T> {
 }
 
 /// An empty tensor of shape `[0]`, ready for [`Tensor::resize`].
-impl<T: Element> Default for Tensor<T> {
+impl<T: Item> Default for Tensor<T> {
     fn default() -> Self {
         Self { data: Aligned::default(), geometry: Geometry::contiguous(Shape::of_checked(&[0])) }
     }
 }
 
-impl<T: Element> Clone for Tensor<T> {
+impl<T: Item> Clone for Tensor<T> {
     fn clone(&self) -> Self {
         Self { data: self.data.clone(), geometry: self.geometry }
     }
 }
 
-impl<T: Element> PartialEq for Tensor<T> {
+impl<T: Item> PartialEq for Tensor<T> {
     fn eq(&self, other: &Self) -> bool {
         self.shape() == other.shape() && self.as_slice() == other.as_slice()
     }
 }
 
-impl<'a, T: Element> From<&'a Tensor<T>> for TensorRef<'a, T> {
+impl<'a, T: Item> From<&'a Tensor<T>> for TensorRef<'a, T> {
     #[inline]
     fn from(tensor: &'a Tensor<T>) -> Self {
         tensor.view()
     }
 }
 
-impl<'a, T: Element> From<&'a mut Tensor<T>> for TensorMut<'a, T> {
+impl<'a, T: Item> From<&'a mut Tensor<T>> for TensorMut<'a, T> {
     #[inline]
     fn from(tensor: &'a mut Tensor<T>) -> Self {
         tensor.view_mut()
     }
 }
 
-impl<T: Element> fmt::Debug for Tensor<T> {
+impl<T: Item> fmt::Debug for Tensor<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.view().debug_as("Tensor", f)
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::{AnyRef, Geometry, Shape};
 use crate::error::{Named, ensure};
-use crate::{Element, Result};
+use crate::{Item, Result};
 
 /// A tensor to read: a pointer, a shape of up to six axes, and signed strides in elements.
 ///
@@ -27,7 +27,7 @@ pub struct TensorRef<'a, T = f32> {
     element: PhantomData<&'a [T]>,
 }
 
-impl<'a, T: Element> TensorRef<'a, T> {
+impl<'a, T: Item> TensorRef<'a, T> {
     /// Views `data` in row-major order.
     ///
     /// # Errors
@@ -169,9 +169,23 @@ impl<'a, T: Element> TensorRef<'a, T> {
     pub fn reshape(self, shape: &[usize]) -> Result<Self> {
         Ok(Self { any: self.any.reshape(shape).named("TensorRef::reshape")?, ..self })
     }
+
+    /// Repeats the elements without a copy, as NumPy's `broadcast_to` does.
+    ///
+    /// ```
+    /// let row = kernlet::TensorRef::from(&[1.0f32, 2.0]);
+    /// assert_eq!(row.broadcast_to(&[2, 2])?.to_vec()?, [1.0, 2.0, 1.0, 2.0]);
+    /// # Ok::<(), kernlet::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If `shape` is beyond the limits or has fewer axes, or an axis differs and is not of length 1 here.
+    pub fn broadcast_to(self, shape: &[usize]) -> Result<Self> {
+        Ok(Self { any: self.any.broadcast_to(shape).named("TensorRef::broadcast_to")?, ..self })
+    }
 }
 
-impl<'a, T: Element> From<&'a [T]> for TensorRef<'a, T> {
+impl<'a, T: Item> From<&'a [T]> for TensorRef<'a, T> {
     #[inline]
     fn from(data: &'a [T]) -> Self {
         // SAFETY: the geometry covers `data`.
@@ -179,28 +193,28 @@ impl<'a, T: Element> From<&'a [T]> for TensorRef<'a, T> {
     }
 }
 
-impl<'a, T: Element, const LEN: usize> From<&'a [T; LEN]> for TensorRef<'a, T> {
+impl<'a, T: Item, const LEN: usize> From<&'a [T; LEN]> for TensorRef<'a, T> {
     #[inline]
     fn from(data: &'a [T; LEN]) -> Self {
         data.as_slice().into()
     }
 }
 
-impl<'a, T: Element> From<&'a Vec<T>> for TensorRef<'a, T> {
+impl<'a, T: Item> From<&'a Vec<T>> for TensorRef<'a, T> {
     #[inline]
     fn from(data: &'a Vec<T>) -> Self {
         data.as_slice().into()
     }
 }
 
-impl<'a, T: Element> From<&TensorRef<'a, T>> for TensorRef<'a, T> {
+impl<'a, T: Item> From<&TensorRef<'a, T>> for TensorRef<'a, T> {
     #[inline]
     fn from(view: &TensorRef<'a, T>) -> Self {
         *view
     }
 }
 
-impl<T: Element> TensorRef<'_, T> {
+impl<T: Item> TensorRef<'_, T> {
     /// Prints the view under the name of the type that holds it.
     pub(super) fn debug_as(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct(name)
@@ -211,7 +225,7 @@ impl<T: Element> TensorRef<'_, T> {
     }
 }
 
-impl<T: Element> fmt::Debug for TensorRef<'_, T> {
+impl<T: Item> fmt::Debug for TensorRef<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.debug_as("TensorRef", f)
     }

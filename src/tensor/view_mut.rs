@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::{AnyMut, Geometry, Shape, TensorRef};
 use crate::error::Named;
-use crate::{Element, Result};
+use crate::{Item, Result};
 
 /// A tensor to write. It borrows its elements exclusively, but not the gaps between them.
 ///
@@ -32,7 +32,7 @@ pub struct TensorMut<'a, T = f32> {
     element: PhantomData<&'a mut [T]>,
 }
 
-impl<'a, T: Element> TensorMut<'a, T> {
+impl<'a, T: Item> TensorMut<'a, T> {
     /// Views `data` in row-major order.
     ///
     /// # Errors
@@ -165,7 +165,7 @@ impl<'a, T: Element> TensorMut<'a, T> {
     }
 }
 
-impl<'a, T: Element> From<&'a mut [T]> for TensorMut<'a, T> {
+impl<'a, T: Item> From<&'a mut [T]> for TensorMut<'a, T> {
     #[inline]
     fn from(data: &'a mut [T]) -> Self {
         let geometry = Geometry::contiguous(Shape::of_checked(&[data.len()]));
@@ -174,35 +174,35 @@ impl<'a, T: Element> From<&'a mut [T]> for TensorMut<'a, T> {
     }
 }
 
-impl<'a, T: Element, const LEN: usize> From<&'a mut [T; LEN]> for TensorMut<'a, T> {
+impl<'a, T: Item, const LEN: usize> From<&'a mut [T; LEN]> for TensorMut<'a, T> {
     #[inline]
     fn from(data: &'a mut [T; LEN]) -> Self {
         data.as_mut_slice().into()
     }
 }
 
-impl<'a, T: Element> From<&'a mut Vec<T>> for TensorMut<'a, T> {
+impl<'a, T: Item> From<&'a mut Vec<T>> for TensorMut<'a, T> {
     #[inline]
     fn from(data: &'a mut Vec<T>) -> Self {
         data.as_mut_slice().into()
     }
 }
 
-impl<'a, T: Element> From<&'a mut TensorMut<'_, T>> for TensorMut<'a, T> {
+impl<'a, T: Item> From<&'a mut TensorMut<'_, T>> for TensorMut<'a, T> {
     #[inline]
     fn from(view: &'a mut TensorMut<'_, T>) -> Self {
         view.view_mut()
     }
 }
 
-impl<'a, T: Element> From<&'a TensorMut<'_, T>> for TensorRef<'a, T> {
+impl<'a, T: Item> From<&'a TensorMut<'_, T>> for TensorRef<'a, T> {
     #[inline]
     fn from(view: &'a TensorMut<'_, T>) -> Self {
         view.view()
     }
 }
 
-impl<'a, T: Element> From<TensorMut<'a, T>> for TensorRef<'a, T> {
+impl<'a, T: Item> From<TensorMut<'a, T>> for TensorRef<'a, T> {
     #[inline]
     fn from(view: TensorMut<'a, T>) -> Self {
         // SAFETY: `view` is consumed.
@@ -210,7 +210,7 @@ impl<'a, T: Element> From<TensorMut<'a, T>> for TensorRef<'a, T> {
     }
 }
 
-impl<T: Element> fmt::Debug for TensorMut<'_, T> {
+impl<T: Item> fmt::Debug for TensorMut<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.view().debug_as("TensorMut", f)
     }

@@ -4,7 +4,7 @@ use kernlet::{Float, Layout, Tensor};
 
 pub const LAYOUTS: [Layout; 3] = [Layout::Nchw, Layout::Nhwc, Layout::Nchw4];
 
-/// A dense tensor of any element type, held in `f32` without loss.
+/// A dense tensor of any element type, held in `f32` without loss, as are indices up to 2^24.
 #[derive(Clone)]
 pub struct Array {
     pub shape: Vec<usize>,
@@ -25,6 +25,14 @@ impl Array {
     pub fn to_tensor<T: Float>(&self) -> Tensor<T> {
         let values: Vec<_> = self.values.iter().copied().map(T::from_f32).collect();
         Tensor::from_slice(&values, &self.shape).expect("the shape matches the values")
+    }
+
+    pub fn to_mask(&self) -> Tensor<bool> {
+        Tensor::from_fn(&self.shape, |at| self.values[at] != 0.0).expect("the values fit in memory")
+    }
+
+    pub fn to_indices(&self) -> Tensor<i64> {
+        Tensor::from_fn(&self.shape, |at| self.values[at] as i64).expect("the values fit in memory")
     }
 
     /// The same values in `layout`, with NaN in the spare lanes of a channel block.

@@ -22,6 +22,7 @@ pub struct Case {
     pub atol: f64,
     pub dtype: Dtype,
     pub tensors: HashMap<String, Array>,
+    booleans: Vec<String>,
 }
 
 impl Case {
@@ -42,11 +43,19 @@ impl Case {
             atol: json["atol"].as_f64().ok_or("`atol` must be a number")?,
             dtype: file.tensor("in0")?.dtype(),
             tensors: tensors.collect::<Result<_>>()?,
+            booleans: (file.iter().filter(|(_, view)| view.dtype() == Dtype::BOOL))
+                .map(|(name, _)| name.to_string())
+                .collect(),
         })
     }
 
     pub fn input(&self, index: usize) -> Result<&Array> {
         Ok(self.optional_input(index).ok_or(format!("`in{index}` is missing"))?)
+    }
+
+    /// Whether an operand is a boolean tensor.
+    pub fn is_boolean(&self, index: usize) -> bool {
+        self.booleans.contains(&format!("in{index}"))
     }
 
     pub fn optional_input(&self, index: usize) -> Option<&Array> {
@@ -67,7 +76,11 @@ fn widen(view: &TensorView) -> Result<Array> {
         Dtype::F32 => values::<f32>(view.data()),
         Dtype::F16 => values::<f16>(view.data()),
         Dtype::BF16 => values::<bf16>(view.data()),
-        other => return Err(format!("a tensor holds {other}, and not F32, F16 or BF16").into()),
+        Dtype::BOOL => view.data().iter().map(|&byte| byte.into()).collect(),
+        Dtype::I64 => {
+            bytemuck::pod_collect_to_vec::<u8, i64>(view.data()).iter().map(|&index| index as f32).collect()
+        }
+        other => return Err(format!("a tensor holds {other}, and not F32, F16, BF16, BOOL or I64").into()),
     };
     Ok(Array { shape: view.shape().to_vec(), values })
 }
@@ -98,6 +111,10 @@ impl Attributes {
     }
 
     pub fn sizes(&self, name: &'static str) -> Result<Option<Vec<usize>>> {
+        self.get(name, |value| serde_json::from_value(value.clone()).ok())
+    }
+
+    pub fn integers(&self, name: &'static str) -> Result<Option<Vec<i64>>> {
         self.get(name, |value| serde_json::from_value(value.clone()).ok())
     }
 

@@ -4,10 +4,15 @@
 //! describes the format.
 
 mod array;
+mod attention;
 mod case;
 mod conv;
 mod elementwise;
+mod matmul;
+mod norm;
 mod pool;
+mod reduce;
+mod rotary;
 mod verdict;
 mod window;
 
@@ -30,6 +35,11 @@ const OPTIONS_WITH_VALUE: [&str; 5] = ["--color", "--format", "--logfile", "--sk
 fn attempts<T: Float>(cx: &mut Context, case: &Case) -> Result<Vec<Attempt>> {
     match case.op.as_str() {
         "Conv" => conv::run::<T>(cx, case),
+        "MatMul" | "Gemm" => matmul::run::<T>(cx, case),
+        "Attention" => attention::run::<T>(cx, case),
+        "RotaryEmbedding" => rotary::run::<T>(cx, case),
+        op if op.ends_with("Normalization") => norm::run::<T>(cx, case),
+        op if op.starts_with("Reduce") || op.starts_with("Arg") => reduce::run::<T>(cx, case),
         op if op.ends_with("Pool") => pool::run::<T>(cx, case),
         _ => elementwise::run::<T>(cx, case),
     }

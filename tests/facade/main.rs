@@ -1,5 +1,6 @@
 //! Tensors, layouts, targets, threads, and each operator's settings and errors.
 
+mod attention;
 #[path = "../common/mod.rs"]
 mod common;
 mod conv;
@@ -7,11 +8,15 @@ mod indirect;
 mod large_windows;
 mod layout;
 mod linear;
+mod matmul;
 #[cfg(feature = "ndarray-0_17")]
 mod ndarray;
+mod norm;
 mod pool;
 #[cfg(feature = "rayon")]
 mod rayon;
+mod reduce;
+mod rotary;
 mod sparse_windows;
 mod target;
 mod tensors;

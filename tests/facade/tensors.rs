@@ -85,3 +85,24 @@ fn mistakes_are_named() {
         assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
     }
 }
+
+#[test]
+fn a_view_broadcasts_without_a_copy() {
+    let column = TensorRef::with_strides(&[1i64, 2], &[2, 1], &[-1, 0]).unwrap();
+    let wide = column.broadcast_to(&[2, 2, 3]).unwrap();
+    assert_eq!((wide.strides(), wide.as_slice()), (&[0, -1, 0][..], None));
+    assert_eq!(wide.to_vec().unwrap(), [2, 2, 2, 1, 1, 1].repeat(2));
+    assert_eq!(column.broadcast_to(&[2, 0]).unwrap().to_vec().unwrap(), [0; 0]);
+    for shape in [&[2][..], &[3, 1]] {
+        let message = column.broadcast_to(shape).unwrap_err().to_string();
+        assert!(message.contains("[2, 1] does not broadcast to"), "{message}");
+    }
+}
+
+#[test]
+fn tensors_hold_masks_and_indices() {
+    let mask = Tensor::from_fn(&[2, 3], |index| index % 2 == 0).unwrap();
+    assert_eq!(mask.view().narrow(1, 1..3).unwrap().to_vec().unwrap(), [false, true, true, false]);
+    let indices = Tensor::from_fn(&[2, 2], |index| i64::MAX - index as i64).unwrap();
+    assert_eq!(indices.view().narrow(0, 1..2).unwrap().get(&[0, 1]), Some(i64::MAX - 3));
+}

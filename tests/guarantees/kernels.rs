@@ -1,10 +1,14 @@
 //! The guard pages and the digests reach every kernel that a target can select.
 
 use std::collections::BTreeSet;
+use std::fmt::Debug;
 
 use kernlet::Context;
+use kernlet_kernels::attention::AttentionKernel;
 use kernlet_kernels::conv::DenseKernel;
-use kernlet_kernels::reduce::SoftmaxKernel;
+use kernlet_kernels::matmul::MatmulKernel;
+use kernlet_kernels::norm::NormKernel;
+use kernlet_kernels::reduce::{ReduceKernel, SoftmaxKernel};
 use kernlet_kernels::simd::Target;
 use kernlet_kernels::sliding::{DepthwiseKernel, PoolKernel};
 
@@ -19,11 +23,20 @@ pub fn last_kernel(cx: &Context) -> Option<String> {
 }
 
 fn kernels_on(target: Target) -> BTreeSet<String> {
-    let dense = DenseKernel::on(target).map(|kernel| format!("Dense({kernel:?})"));
-    let depthwise = DepthwiseKernel::on(target).map(|kernel| format!("Depthwise({kernel:?})"));
-    let pool = PoolKernel::on(target).map(|kernel| format!("Pool({kernel:?})"));
-    let softmax = SoftmaxKernel::on(target).map(|kernel| format!("Softmax({kernel:?})"));
-    dense.chain(depthwise).chain(pool).chain(softmax).collect()
+    fn named(family: &str, kernels: impl Iterator<Item = impl Debug>) -> Vec<String> {
+        kernels.map(|kernel| format!("{family}({kernel:?})")).collect()
+    }
+    let families = [
+        named("Attention", AttentionKernel::on(target)),
+        named("Dense", DenseKernel::on(target)),
+        named("Depthwise", DepthwiseKernel::on(target)),
+        named("Matmul", MatmulKernel::on(target)),
+        named("Norm", NormKernel::on(target)),
+        named("Pool", PoolKernel::on(target)),
+        named("Reduce", ReduceKernel::on(target)),
+        named("Softmax", SoftmaxKernel::on(target)),
+    ];
+    families.into_iter().flatten().collect()
 }
 
 #[test]

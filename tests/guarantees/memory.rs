@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use fastrand::Rng;
-use kernlet::{Float, TensorMut, TensorRef};
+use kernlet::{Float, Item, TensorMut, TensorRef};
 use region::{Allocation, Protection};
 
 use crate::values::{Type, pick, with_type};
@@ -189,13 +189,13 @@ pub struct Placed<'a> {
 }
 
 impl Placed<'_> {
-    pub fn view<T: Float>(&self) -> TensorRef<'_, T> {
+    pub fn view<T: Item>(&self) -> TensorRef<'_, T> {
         assert_eq!(size_of::<T>(), self.element.size());
         // SAFETY: `place` put the elements on accessible pages of the borrowed arena.
         unsafe { TensorRef::from_raw_parts(self.first.cast(), &self.shape, &self.strides) }.unwrap()
     }
 
-    pub fn view_mut<T: Float>(&mut self) -> TensorMut<'_, T> {
+    pub fn view_mut<T: Item>(&mut self) -> TensorMut<'_, T> {
         assert_eq!(size_of::<T>(), self.element.size());
         // SAFETY: as in `view`.
         unsafe { TensorMut::from_raw_parts(self.first.cast(), &self.shape, &self.strides) }.unwrap()
@@ -203,20 +203,38 @@ impl Placed<'_> {
 
     /// Sets the elements, in row-major order.
     pub fn write(&mut self, values: &[f32]) {
-        let mut rest = values;
-        with_type!(self.element, T => self.for_each_run(&mut |run: &mut [T]| {
-            let values = rest.split_off(..run.len()).unwrap();
-            run.iter_mut().zip(values).for_each(|(element, &value)| *element = Float::from_f32(value));
-        }));
+        match self.element {
+            Type::Bool => self.write_as(values, |value| u8::from(value != 0.0)),
+            Type::I64 => self.write_as(values, |value| value as i64),
+            float => with_type!(float, T => self.write_as::<T>(values, Float::from_f32)),
+        }
+    }
+
+    fn write_as<T>(&mut self, mut values: &[f32], narrow: impl Fn(f32) -> T) {
+        self.for_each_run(&mut |run: &mut [T]| {
+            let values = values.split_off(..run.len()).unwrap();
+            run.iter_mut().zip(values).for_each(|(element, &value)| *element = narrow(value));
+        });
+    }
+
+    /// Returns the elements, and puts the filler in their place.
+    fn take_as<T: bytemuck::Pod>(&mut self, widen: impl Fn(T) -> f32) -> Vec<f32> {
+        let (mut values, filler) = (Vec::with_capacity(self.shape.iter().product()), self.filler);
+        self.for_each_run(&mut |run: &mut [T]| {
+            values.extend(run.iter().map(|&element| widen(element)));
+            bytemuck::cast_slice_mut(run).fill(filler);
+        });
+        values
     }
 
     /// The elements in row-major order, or `None` if a byte between or around them has changed.
     pub fn take(mut self) -> Option<Vec<f32>> {
-        let (mut values, filler) = (Vec::with_capacity(self.shape.iter().product()), self.filler);
-        with_type!(self.element, T => self.for_each_run(&mut |run: &mut [T]| {
-            values.extend(run.iter().map(|&element| Float::to_f32(element)));
-            bytemuck::cast_slice_mut(run).fill(filler);
-        }));
+        let values = match self.element {
+            Type::Bool => self.take_as::<u8>(f32::from),
+            Type::I64 => self.take_as(|index: i64| index as f32),
+            float => with_type!(float, T => self.take_as::<T>(Float::to_f32)),
+        };
+        let filler = self.filler;
         let mut intact = true;
         self.for_each_surrounding(|bytes| {
             intact &= bytes[0] == filler && bytes[1..] == bytes[..bytes.len() - 1]

@@ -16,7 +16,7 @@ const NAN_BYTE: u8 = 0xff;
 const FINITE_BYTE: u8 = 0xda;
 
 /// An arena for each input and one for the output.
-pub struct Arenas([Arena; 5]);
+pub struct Arenas([Arena; 6]);
 
 impl Arenas {
     pub fn new() -> Self {

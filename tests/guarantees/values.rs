@@ -8,6 +8,10 @@ pub enum Type {
     F32,
     F16,
     Bf16,
+    /// Held as 0 or 1.
+    Bool,
+    /// Held as whole numbers that are exact in `f32`.
+    I64,
 }
 
 pub const TYPES: [Type; 3] = [Type::F32, Type::F16, Type::Bf16];
@@ -15,13 +19,14 @@ pub const TYPES: [Type; 3] = [Type::F32, Type::F16, Type::Bf16];
 /// For drawing: `f32` has the most kernels of its own.
 pub const MOSTLY_F32: [Type; 4] = [Type::F32, Type::F32, Type::F16, Type::Bf16];
 
-/// Evaluates `$body` with `$T` as the Rust type for the [`Type`] `$type`.
+/// Evaluates `$body` with `$T` as the Rust type for the floating-point [`Type`] `$type`.
 macro_rules! with_type {
     ($type:expr, $T:ident => $body:expr) => {
         match $type {
             $crate::values::Type::F32 => with_type!(@ $T = f32, $body),
             $crate::values::Type::F16 => with_type!(@ $T = kernlet::half::f16, $body),
             $crate::values::Type::Bf16 => with_type!(@ $T = kernlet::half::bf16, $body),
+            other => panic!("{other:?} is no floating-point type"),
         }
     };
     (@ $T:ident = $Rust:ty, $body:expr) => {{
@@ -36,11 +41,20 @@ const SPECIAL: [f32; 12] =
 
 impl Type {
     pub fn size(self) -> usize {
-        with_type!(self, T => size_of::<T>())
+        match self {
+            Self::Bool => 1,
+            Self::I64 => 8,
+            float => with_type!(float, T => size_of::<T>()),
+        }
     }
 
     pub fn round(self, value: f32) -> f32 {
-        with_type!(self, T => <T as Float>::from_f32(value).to_f32())
+        match self {
+            // Three in four drawn values are true.
+            Self::Bool => f32::from(value > -2.0 && value != 0.0),
+            Self::I64 => value as i32 as f32,
+            float => with_type!(float, T => <T as Float>::from_f32(value).to_f32()),
+        }
     }
 
     /// The most by which storing `value` changes it.
@@ -49,6 +63,7 @@ impl Type {
             Self::F32 => (value.abs() * 6e-8).max(1e-45),
             Self::F16 => (value.abs() / 2048.0).max(3e-8),
             Self::Bf16 => (value.abs() / 256.0).max(5e-41),
+            Self::Bool | Self::I64 => 0.0,
         }
     }
 

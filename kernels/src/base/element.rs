@@ -11,6 +11,10 @@ pub enum DType {
     F16,
     /// The upper half of an `f32`.
     Bf16,
+    /// A byte of 0 or 1, for masks.
+    Bool,
+    /// A signed integer, for indices.
+    I64,
 }
 
 impl DType {
@@ -20,6 +24,8 @@ impl DType {
         match self {
             DType::F32 => 4,
             DType::F16 | DType::Bf16 => 2,
+            DType::Bool => 1,
+            DType::I64 => 8,
         }
     }
 }
@@ -112,7 +118,13 @@ macro_rules! with_float {
                 type $T = half::bf16;
                 $body
             }
+            $crate::base::DType::Bool | $crate::base::DType::I64 => $crate::base::not_a_float(),
         }
     };
 }
 pub(crate) use with_float;
+
+#[cold]
+pub(crate) fn not_a_float() -> ! {
+    panic!("the kernel takes floating-point elements")
+}

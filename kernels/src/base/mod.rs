@@ -16,8 +16,8 @@ pub(crate) mod tuning;
 mod window;
 
 pub use activation::{Activation, Addend, Clamp};
-pub(crate) use element::with_float;
 pub use element::{DType, Element, Float};
+pub(crate) use element::{not_a_float, with_float};
 pub use grid::Grid;
 pub use image::{Arrangement, Image, ImageMut, ImageStrides, ImageView};
 pub(crate) use parts::{even_part, parts};

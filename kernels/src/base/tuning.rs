@@ -1,7 +1,11 @@
 //! The constants that change only speed, each with the CPU that it was measured on.
 
+pub mod attention;
 pub mod conv;
 pub mod elementwise;
+pub mod matmul;
+pub mod norm;
+pub mod reduce;
 pub mod sliding;
 
 /// The bytes in the caches that one core uses. Every size that depends on a cache derives from these.

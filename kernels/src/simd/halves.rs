@@ -18,7 +18,7 @@ pub(super) struct Halves<S: Simd>(pub(super) F32s<S>);
 const fn is_f16<T: Float>() -> bool {
     match T::DTYPE {
         DType::F16 => true,
-        DType::Bf16 | DType::F32 => false,
+        DType::Bf16 | DType::F32 | DType::Bool | DType::I64 => false,
     }
 }
 

@@ -2,12 +2,17 @@
 //!
 //! A large call belongs with its family in [`crate::operators`], where it meets every promise.
 
+mod attention;
 mod dense;
 mod depthwise;
 mod indirect;
 mod layout;
 mod linear;
+mod matmul;
+mod norm;
 mod pool;
+mod reduce;
+mod rotary;
 
 use std::cell::RefCell;
 

@@ -1,5 +1,6 @@
 //! Every operator behind one trait. A family that is listed here is held to every promise.
 
+pub mod attention;
 pub mod conv;
 pub mod dense;
 mod elementwise;
@@ -8,7 +9,11 @@ pub mod geometry;
 pub mod indirect;
 pub mod layout;
 pub mod linear;
+pub mod matmul;
+pub mod norm;
 pub mod pool;
+pub mod reduce;
+pub mod rotary;
 mod softmax;
 
 use std::fmt::Debug;
@@ -20,7 +25,7 @@ use kernlet::{Context, Layout, Result};
 use crate::memory::Placed;
 use crate::values::{Expected, Type};
 
-pub const FAMILIES: [Family; 8] = [
+pub const FAMILIES: [Family; 13] = [
     elementwise::FAMILY,
     softmax::FAMILY,
     layout::FAMILY,
@@ -28,6 +33,11 @@ pub const FAMILIES: [Family; 8] = [
     conv::DEPTHWISE,
     linear::FAMILY,
     pool::FAMILY,
+    matmul::FAMILY,
+    attention::FAMILY,
+    norm::FAMILY,
+    reduce::FAMILY,
+    rotary::FAMILY,
     indirect::FAMILY,
 ];
 

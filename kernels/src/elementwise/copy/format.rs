@@ -22,12 +22,13 @@ impl LaneFormat {
     #[inline(always)]
     pub fn of(from: DType, to: DType) -> Option<[Self; 2]> {
         let number = |dtype| match dtype {
-            DType::F32 => Self::Bits32,
-            DType::F16 => Self::F16,
-            DType::Bf16 => Self::Bf16,
+            DType::F32 => Some(Self::Bits32),
+            DType::F16 => Some(Self::F16),
+            DType::Bf16 => Some(Self::Bf16),
+            DType::Bool | DType::I64 => None,
         };
         match from.size() {
-            _ if from != to => Some([number(from), number(to)]),
+            _ if from != to => Some([number(from)?, number(to)?]),
             4 => Some([Self::Bits32; 2]),
             2 => Some([Self::Bits16; 2]),
             _ => None,

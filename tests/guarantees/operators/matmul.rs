@@ -1,0 +1,3 @@
+//! Not written yet.
+
+pub use super::layout::FAMILY;
