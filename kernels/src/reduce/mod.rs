@@ -1,8 +1,8 @@
 //! Operators that fold many values into one. All of them do so in the order of `ordered.rs`.
 
 mod global_pool;
-mod lines;
-mod ordered;
+pub(crate) mod lines;
+pub(crate) mod ordered;
 mod pixels;
 mod reduction;
 mod softmax;
