@@ -86,10 +86,24 @@ def problems() -> Iterator[Problem]:
     t = nodes(1e-3, 1)
     yield Problem("atan2", 7, t**2, (np.arctan(t) - t) / t**3, t**3 / np.arctan(t))
 
+    r = nodes(1e-3, 1.67)
+    # Aiming a little high makes the peak round to 1, with and without fused multiply-adds.
+    yield Problem("sine", 3, r**2, (np.sin(r) - r) / r**3 + 2e-9, r**3 / np.sin(r))
+
     s = nodes(1e-2, 3 - 2 * math.sqrt(2))
     slope = 2 / math.log(2)
     cubic = float(np.float32(slope / 3))
     yield Problem("pow", 3, s**2, slope * (np.arctanh(s) - s) / s**3 - cubic, s**2 / slope)
+
+
+def turns_per_radian(bits: int) -> int:
+    """The first `bits` binary digits of 1 / 2π after the point, from Machin's formula."""
+    one = 1 << (bits + 64)
+
+    def arccot(x: int) -> int:
+        return sum(one // (k * x**k) * (1 if k % 4 == 1 else -1) for k in range(1, bits, 2))
+
+    return (one << bits) // (32 * arccot(5) - 8 * arccot(239))
 
 
 def main() -> None:
@@ -100,3 +114,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    print(f"sine, 1 / 2π: {turns_per_radian(240):#x}")

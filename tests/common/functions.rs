@@ -143,9 +143,13 @@ fn table() -> Vec<Function> {
             if x < 0.0 { f64::from(ELU_ALPHA) * x.exp_m1() } else { x }
         })
         .fused_as(Activation::elu(ELU_ALPHA)),
-        unary("softplus", Softplus, ulp(5.0), |x| if x > 700.0 { x } else { x.exp().ln_1p() })
-            .fused_as(Activation::softplus()),
+        unary("softplus", Softplus, ulp(5.0), softplus).fused_as(Activation::softplus()),
         unary("swish", Swish, Within(5.0, 1e-36), |x| gated(x, sigmoid(x))).fused_as(Activation::swish()),
+        unary("mish", Mish, Within(5.0, 1e-36), |x| gated(x, softplus(x).tanh()))
+            .fused_as(Activation::mish()),
+        unary("sin", Sin, ulp(4.0), f64::sin),
+        unary("cos", Cos, ulp(4.0), f64::cos),
+        unary("rsqrt", Rsqrt, ulp(1.5), |x| x.sqrt().recip()),
         unary("erf", Erf, Within(3.5, 3e-7), libm::erf),
         unary("gelu", Gelu, Within(3.5, 1e-6), |x| gated(x, libm::erfc(-x * FRAC_1_SQRT_2) / 2.0))
             .fused_as(Activation::gelu()),
@@ -200,6 +204,10 @@ pub fn softmax(line: &[f32]) -> Vec<f64> {
 
 fn sigmoid(x: f64) -> f64 {
     1.0 / (1.0 + (-x).exp())
+}
+
+fn softplus(x: f64) -> f64 {
+    if x > 700.0 { x } else { x.exp().ln_1p() }
 }
 
 /// `x * gate`, whose limit at -inf is zero.

@@ -1,10 +1,13 @@
 //! Every function against float64: on every half value, and on a seeded sample of the rest.
 
+use std::f64::consts::FRAC_PI_2;
+
 use kernlet::half::{bf16, f16};
-use kernlet::{Context, Target, TensorRef, ops};
+use kernlet::ops::{Activation, UnaryOp};
+use kernlet::{Context, ErrorKind, Target, TensorRef, ops};
 
 use crate::common::bounds::Format;
-use crate::common::functions::Function;
+use crate::common::functions::{Function, Op, functions};
 use crate::common::samples::{for_each_function, singles};
 use crate::common::{contexts, widen};
 use crate::judge::Worst;
@@ -51,6 +54,35 @@ fn no_result_depends_on_its_neighbours() {
             assert!(same, "{} on {}", function.name, cx.target());
         }
     });
+}
+
+#[test]
+fn sines_keep_their_bound_beside_their_zeros_and_peaks() {
+    // Few values lie closer to a multiple of π / 2 than these, and the last starts the exact reduction.
+    let hardest = [252.898_21, 505.796_42, 2.199_384_6e10, 7.729_179e28, 1_048_576.0f32];
+    let multiples = (1..1 << 21).step_by(37).map(|n| (f64::from(n) * FRAC_PI_2) as f32);
+    let x: Vec<f32> = multiples.chain(hardest).flat_map(|x| [x, -x, x.next_up()]).collect();
+    for mut cx in contexts() {
+        for function in ["sin", "cos"].map(Function::named) {
+            let mut worst = Worst::default();
+            function.judge::<f32>([&x, &x, &function.run(&mut cx, &x, &x)], &mut worst);
+            assert!(worst.share_of_bound <= 1.0, "{function:?} on {}: {worst:?}", cx.target());
+        }
+        assert_eq!(Function::named("cos").run(&mut cx, &[0.0f32, -0.0], &[]), [1.0; 2]);
+    }
+}
+
+#[test]
+fn activations_convert_to_their_functions_and_back() {
+    for function in functions() {
+        let Op::Unary(op) = function.op else { continue };
+        assert_eq!(Activation::try_from(op).ok(), function.activation, "{function:?}");
+        assert!(function.activation.is_none_or(|activation| op == activation.into()), "{function:?}");
+    }
+    assert_eq!(Activation::try_from(UnaryOp::from(Activation::none())).unwrap(), Activation::none());
+    let error = Activation::try_from(UnaryOp::Exp).unwrap_err();
+    let message = "Activation::try_from: exp does not fuse into other operators; run it with ops::exp";
+    assert_eq!((error.kind(), error.to_string().as_str()), (ErrorKind::Argument, message));
 }
 
 /// The exponents that have formulas of their own, and two near them that do not.

@@ -33,7 +33,9 @@ impl Function {
             Op::Unary(UnaryOp::Sigmoid) => {
                 overrule(cases, f64::INFINITY, |_, y| !y.is_nan() && !(0.0..=1.0).contains(&y))
             }
-            Op::Unary(UnaryOp::Tanh | UnaryOp::Erf) => overrule(cases, f64::INFINITY, |_, y| y.abs() > 1.0),
+            Op::Unary(UnaryOp::Tanh | UnaryOp::Erf | UnaryOp::Sin | UnaryOp::Cos) => {
+                overrule(cases, f64::INFINITY, |_, y| y.abs() > 1.0)
+            }
             Op::Unary(UnaryOp::Gelu | UnaryOp::GeluTanh) => {
                 overrule(cases, f64::INFINITY, |x, y| x < 0.0 && y > 0.0)
             }

@@ -28,6 +28,7 @@ pub enum Activation {
     GeluTanh,
     Swish,
     Softplus,
+    Mish,
     HardSigmoid { alpha: f32, beta: f32 },
     HardSwish,
 }

@@ -87,6 +87,7 @@ functions! {
     Ceil(x) [2] => x.ceil(),
     Round(x) [2] => x.round(),
     Sqrt(x) [19] => x.sqrt(),
+    Rsqrt(x) [30] => x.constant(1.0) / x.sqrt(),
     Reciprocal(x) [11] => x.constant(1.0) / x,
     Clamp(x; min, max) [1; f16 0; bf16 0] => x.clamp(min, max),
     LeakyRelu(x; alpha) [2; f16 0] => math::leaky_relu(x, alpha),
@@ -103,6 +104,9 @@ functions! {
     GeluTanh(x) [8] => math::gelu_tanh(x),
     Swish(x) [11] => math::swish(x),
     Softplus(x) [12] => math::softplus(x),
+    Mish(x) [13] => math::mish(x),
+    Sin(x) [9] => math::sin(x),
+    Cos(x) [10] => math::cos(x),
 
     Add(a, b) [1; f32 0b10; spread 0b10; f16 0, 0b10; bf16 0, 0b10] => a + b,
     Sub(a, b) [1; f32 0b01, 0b10; spread 0b10; f16 0; bf16 0] => a - b,

@@ -138,6 +138,7 @@ impl Activation {
             Self::GeluTanh => plain(Function::GeluTanh),
             Self::Swish => plain(Function::Swish),
             Self::Softplus => plain(Function::Softplus),
+            Self::Mish => plain(Function::Mish),
             Self::HardSwish => plain(Function::HardSwish),
         }
     }

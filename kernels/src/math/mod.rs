@@ -10,10 +10,12 @@ mod erf;
 mod exp;
 mod gelu;
 mod log;
+mod mish;
 mod pow;
 mod rectifiers;
 mod remainder;
 mod sigmoid;
+mod sine;
 mod softplus;
 mod tanh;
 
@@ -22,10 +24,12 @@ pub(crate) use erf::erf;
 pub(crate) use exp::{exp, exp_nonpositive};
 pub(crate) use gelu::{gelu, gelu_tanh};
 pub(crate) use log::log;
+pub(crate) use mish::mish;
 pub(crate) use pow::{COMMON_EXPONENTS, common_pow, pow};
 pub(crate) use rectifiers::{elu, hard_sigmoid, hard_swish, leaky_relu};
 pub(crate) use remainder::{floor_div, floor_mod, fmod};
 pub(crate) use sigmoid::{sigmoid, swish};
+pub(crate) use sine::{cos, sin};
 pub(crate) use softplus::softplus;
 pub(crate) use tanh::{fast_tanh, tanh};
 

@@ -5,7 +5,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 use pulp::Simd;
 
 use super::{F32s, Mask};
-use crate::base::Float;
+use crate::base::{Float, MAX_LANES};
 
 /// The number of bits that [`Vector::pick`] ignores.
 pub(crate) const PLACE_BITS: u32 = 27;
@@ -157,5 +157,16 @@ pub(crate) trait Vector:
     #[inline(always)]
     fn has_sign(self) -> Self::Mask {
         self.bits_less(0.0)
+    }
+
+    /// The vector after `edit` has had its lanes in memory, for rare steps that need scalar code.
+    #[inline(always)]
+    fn with_lanes(self, edit: impl FnOnce(&mut [f32])) -> Self {
+        let lanes = &mut [0.0; 4 * MAX_LANES][..Self::LANES];
+        // SAFETY: the slice has `LANES` elements.
+        unsafe { self.write(lanes.as_mut_ptr()) };
+        edit(lanes);
+        // SAFETY: as above.
+        unsafe { Self::read(self.simd(), lanes.as_ptr()) }
     }
 }

@@ -77,6 +77,15 @@ pub enum UnaryOp {
     Ceil,
     /// The nearest integer, ties to even.
     Round,
+    /// `1 / sqrt(x)`, so ±0 gives ±inf. Within 1.5 ULP.
+    Rsqrt,
+    /// The sine of radians. Within 4 ULP however large `x` is, and never outside [-1, 1]. Infinity gives
+    /// NaN. Magnitudes above 2^20 are reduced one at a time, which is many times slower.
+    Sin,
+    /// The cosine of radians, with the bounds and the edges of [`Self::Sin`].
+    Cos,
+    /// `x * tanh(softplus(x))`, which is zero at -inf. Within 5 ULP plus 1e-36.
+    Mish,
 }
 
 impl UnaryOp {
@@ -90,7 +99,7 @@ impl UnaryOp {
 
     /// Its name in errors, and what the kernels run.
     #[inline(always)]
-    fn lower(self) -> (&'static str, Operator) {
+    pub(in crate::ops) fn lower(self) -> (&'static str, Operator) {
         let (plain, with) = (Operator::new, Operator::with_parameters);
         match self {
             Self::Relu => ("relu", with(Function::Clamp, [0.0, f32::INFINITY])),
@@ -116,6 +125,10 @@ impl UnaryOp {
             Self::Floor => ("floor", plain(Function::Floor)),
             Self::Ceil => ("ceil", plain(Function::Ceil)),
             Self::Round => ("round", plain(Function::Round)),
+            Self::Rsqrt => ("rsqrt", plain(Function::Rsqrt)),
+            Self::Sin => ("sin", plain(Function::Sin)),
+            Self::Cos => ("cos", plain(Function::Cos)),
+            Self::Mish => ("mish", plain(Function::Mish)),
         }
     }
 }
@@ -206,4 +219,8 @@ by_name! {
     floor => Floor,
     ceil => Ceil,
     round => Round,
+    rsqrt => Rsqrt,
+    sin => Sin,
+    cos => Cos,
+    mish => Mish,
 }
