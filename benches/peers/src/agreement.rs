@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use kernlet::Layout;
 
 use crate::operands::Operands;
+use crate::problem::{Problem, Statistic};
 use crate::timing::Run;
 use crate::workload::{Dtype, Workload};
 
@@ -41,9 +42,32 @@ pub fn compare(work: &Workload, got: &[f32], expected: &[f32], tolerance: f32) -
         let block = index / (4 * height * width) % channels.div_ceil(4);
         work.output_layout == Layout::Nchw4 && block * 4 + index % 4 >= channels
     };
+    compare_with(got, expected, |index, got, expected| {
+        (got - expected).abs() <= tolerance * (1.0 + expected.abs()) || is_spare_lane(index)
+    })
+}
+
+pub fn compare_problem(problem: &Problem, got: &[f32], expected: &[f32]) -> Result<()> {
+    let usual = tolerance(Dtype::F32);
+    let (absolute, relative) = match problem {
+        // Probabilities are all small.
+        Problem::Softmax(_) => (0.0, usual),
+        Problem::Reduce(reduction) => match reduction.statistic {
+            Statistic::Max => (0.0, 0.0),
+            // A sum near zero keeps the rounding errors of its larger partial sums.
+            Statistic::Sum => (usual.max(2e-6 * reduction.shape[reduction.axis] as f32), usual),
+            Statistic::Mean => (usual, usual),
+        },
+        _ => (usual, usual),
+    };
+    compare_with(got, expected, |_, got, expected| {
+        (got - expected).abs() <= absolute + relative * expected.abs()
+    })
+}
+
+fn compare_with(got: &[f32], expected: &[f32], agree: impl Fn(usize, f32, f32) -> bool) -> Result<()> {
     for (index, (&got, &expected)) in got.iter().zip(expected).enumerate() {
-        let close = (got - expected).abs() <= tolerance * (1.0 + expected.abs());
-        if !close && !is_spare_lane(index) {
+        if !agree(index, got, expected) {
             bail!("element {index} is {got}, and should be {expected}");
         }
     }
@@ -53,11 +77,12 @@ pub fn compare(work: &Workload, got: &[f32], expected: &[f32], tolerance: f32) -
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::parse::parse_list;
+    use crate::parse::work;
+    use crate::row::Work;
 
     #[test]
     fn wrong_and_unwritten_elements_disagree_but_spare_lanes_do_not() {
-        let work = &parse_list("a b relu c=3 layout=nchw4").unwrap()[0];
+        let Work::Image(work) = &work("relu c=3 layout=nchw4") else { panic!() };
         let agrees = |got: [f32; 4]| compare(work, &got, &[1.0; 4], 1e-3).is_ok();
         assert!(agrees([1.0, 1.001, 1.0, f32::NAN]));
         assert!(!agrees([1.0, 1.01, 1.0, 1.0]));

@@ -1,4 +1,4 @@
-//! Prepares, checks and times every engine on one workload.
+//! Prepares, checks and times every engine on one convolution, pool or elementwise operator.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use crate::engines::xnnpack::Xnnpack;
 use crate::limits;
 use crate::operands::Operands;
 use crate::timing::{Run, time_in_turns};
-use crate::workload::{Dtype, Workload};
+use crate::workload::{Dtype, Op, Workload};
 
 const PEER_NAMES: [&str; 3] = ["XNNPACK", "oneDNN", "oneDNN with reorders"];
 
@@ -20,6 +20,8 @@ pub struct Bench {
     pub xnnpack: Xnnpack,
     pub onednn: Onednn,
     pub budget: Duration,
+    /// Whether to print the time of each way that is raced.
+    pub lists_ways: bool,
 }
 
 /// Microseconds per call.
@@ -62,8 +64,8 @@ impl Bench {
             None => ("", None),
         };
         let target = self.kernlet.target;
-        let arithmetic = limits::arithmetic(work, target);
-        let memory = Some(limits::memory(work, &operands, target));
+        let arithmetic = (work.op == Op::Conv).then(|| limits::arithmetic(work.multiply_adds(), target));
+        let memory = Some(limits::memory(&operands, work.dtype, target));
         let [xnnpack, plain, blocked] = peers;
         let runs = [ours, xnnpack, baseline, plain, blocked, arithmetic, memory];
         let [kernlet, xnnpack, baseline, plain, blocked, arithmetic, memory] =

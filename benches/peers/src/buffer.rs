@@ -35,6 +35,10 @@ impl Buffer {
         Self { allocation, layout, offset, bytes, dtype: Dtype::F32 }
     }
 
+    pub fn floats(count: usize) -> Self {
+        Self::zeroed(count * size_of::<f32>())
+    }
+
     pub fn new(values: &[f32], dtype: Dtype) -> Self {
         let mut buffer = match dtype {
             Dtype::F32 => Self::rounded::<f32>(values),

@@ -9,7 +9,7 @@ use pulp::{Simd, WithSimd};
 use crate::buffer::Buffer;
 use crate::operands::Operands;
 use crate::timing::Run;
-use crate::workload::{Op, Workload};
+use crate::workload::Dtype;
 
 /// Enough independent sums to hide the latency of two FMA units, in 16 registers.
 const CHAINS: usize = 12;
@@ -17,15 +17,14 @@ const CHAINS: usize = 12;
 /// What one turn of a memory loop moves. With a single vector, the loop is slower than the L1 cache.
 type Step<S> = [<S as Simd>::f32s; 4];
 
-/// A direct convolution's multiply-adds, with no loads or stores.
-pub fn arithmetic(work: &Workload, target: Target) -> Option<Run<'static>> {
-    let count = (work.op == Op::Conv).then(|| work.multiply_adds())?;
-    Some(Run::new(move || dispatch(target, MultiplyAdds(count))))
+/// `count` multiply-adds, with no loads or stores.
+pub fn arithmetic(count: usize, target: Target) -> Run<'static> {
+    Run::new(move || dispatch(target, MultiplyAdds(count)))
 }
 
 /// Reading every operand once and writing the output once.
-pub fn memory<'a>(work: &Workload, operands: &'a Operands, target: Target) -> Run<'a> {
-    let weights = Buffer::new(&operands.weights, work.dtype);
+pub fn memory(operands: &Operands, weight_type: Dtype, target: Target) -> Run<'_> {
+    let weights = Buffer::new(&operands.weights, weight_type);
     Run::new(move || {
         // SAFETY: engines take turns, and the slices end with this call.
         let (mut inputs, output) = unsafe {

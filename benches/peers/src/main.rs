@@ -7,7 +7,10 @@ mod engines;
 mod limits;
 mod operands;
 mod parse;
+mod problem;
+mod race;
 mod report;
+mod row;
 mod timing;
 mod workload;
 
@@ -25,7 +28,7 @@ use crate::bench::Bench;
 use crate::engines::{onednn::Onednn, ours::Kernlet, xnnpack::Xnnpack};
 use crate::parse::parse_list;
 use crate::report::Report;
-use crate::workload::Workload;
+use crate::row::{Row, Work};
 
 const DEFAULT_WORKLOADS: &str = include_str!("../workloads.txt");
 
@@ -46,6 +49,12 @@ struct Args {
     /// Keep kernlet from choosing Winograd convolution
     #[arg(long)]
     direct_only: bool,
+    /// Let oneDNN use AMX for the operators of transformers, as it does for the others
+    #[arg(long)]
+    amx: bool,
+    /// Print the time of every way in which a peer can run an operator of transformers
+    #[arg(long)]
+    ways: bool,
     /// Time to spend on each row
     #[arg(long, default_value = "0.2", value_parser = parse_seconds)]
     seconds: Duration,
@@ -55,7 +64,7 @@ fn parse_seconds(text: &str) -> Result<Duration> {
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
 
-fn select_workloads(args: &Args) -> Result<Vec<Workload>> {
+fn select_workloads(args: &Args) -> Result<Vec<Row>> {
     let mut workloads = match &args.workloads {
         Some(path) => (fs::read_to_string(path).map_err(Into::into))
             .and_then(|text| parse_list(&text))
@@ -63,7 +72,7 @@ fn select_workloads(args: &Args) -> Result<Vec<Workload>> {
         None => parse_list(DEFAULT_WORKLOADS)?,
     };
     if !args.filter.is_empty() {
-        workloads.retain(|work| args.filter.iter().any(|text| work.label().contains(text)));
+        workloads.retain(|row| args.filter.iter().any(|text| row.label().contains(text)));
         ensure!(!workloads.is_empty(), "no family/name contains `{}`", args.filter.join("` or `"));
     }
     Ok(workloads)
@@ -75,20 +84,29 @@ fn run(args: &Args) -> Result<()> {
     let bench = Bench {
         // oneDNN loads first because it needs the newer C++ runtime of the two.
         // SAFETY: no other thread has started.
-        onednn: unsafe { Onednn::load(target) }?,
+        onednn: unsafe { Onednn::load(target, args.amx) }?,
         xnnpack: Xnnpack::load()?,
         kernlet: Kernlet { target, threads: args.threads.get(), direct_only: args.direct_only },
         budget: args.seconds,
+        lists_ways: args.ways,
     };
     eprintln!("Target {target}, kernlet threads {}", args.threads);
 
     let mut report = Report::start(target == Target::best())?;
     let mut failures = 0;
-    for work in &workloads {
-        match bench.measure(work) {
-            Ok(times) => report.row(work, &times)?,
+    for row in &workloads {
+        let times = match &row.work {
+            Work::Image(work) => bench.measure(work),
+            Work::Transformer(problem) => bench.race(problem),
+            Work::Skipped(what) => {
+                eprintln!("  {:<30} skipped: this benchmark does not time {what}", row.label());
+                continue;
+            }
+        };
+        match times {
+            Ok(times) => report.row(row, &times)?,
             Err(error) => {
-                eprintln!("error: {}: {error:#}", work.label());
+                eprintln!("error: {}: {error:#}", row.label());
                 failures += 1;
             }
         }

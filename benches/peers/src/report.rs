@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use crate::bench::Times;
-use crate::workload::Workload;
+use crate::row::Row;
 
 /// Ends the name of a family for which the peers have only unoptimised loops.
 const REFERENCE_SUFFIX: &str = "-reference";
@@ -21,30 +21,30 @@ impl Report {
         Ok(Self { counts_xnnpack, families: Vec::new() })
     }
 
-    pub fn row(&mut self, work: &Workload, times: &Times) -> io::Result<()> {
+    pub fn row(&mut self, row: &Row, times: &Times) -> io::Result<()> {
         let cells = [times.kernlet, times.xnnpack, times.onednn, Some(times.limit)].map(|time| match time {
             Some(time) if time < 1.0 => format!("{time:.4}"),
             Some(time) => format!("{time:.3}"),
             None => "-".to_string(),
         });
-        writeln!(io::stdout(), "{}\t{}\t{}", work.family, work.name, cells.join("\t"))?;
+        writeln!(io::stdout(), "{}\t{}\t{}", row.family, row.name, cells.join("\t"))?;
 
         let Some(ours) = times.kernlet else { return Ok(()) };
         let xnnpack = times.xnnpack.filter(|_| self.counts_xnnpack);
         let mut notes = Vec::new();
         if let Some(peer) = xnnpack.into_iter().chain(times.onednn).reduce(f64::min) {
-            let caveat = if work.family.ends_with(REFERENCE_SUFFIX) { " over a reference loop" } else { "" };
+            let caveat = if row.family.ends_with(REFERENCE_SUFFIX) { " over a reference loop" } else { "" };
             notes.push(format!("speed-up {:.2}{caveat}", peer / ours));
-            match self.families.iter_mut().find(|family| family.0 == work.family) {
+            match self.families.iter_mut().find(|family| family.0 == row.family) {
                 Some((_, speed_ups)) => speed_ups.push(peer / ours),
-                None => self.families.push((work.family.clone(), vec![peer / ours])),
+                None => self.families.push((row.family.clone(), vec![peer / ours])),
             }
         }
         notes.push(format!("{:.0}% of the limit's speed", 100.0 * times.limit / ours));
         if let Some((name, time)) = times.baseline {
             notes.push(format!("{:.2} of the {name} time", ours / time));
         }
-        eprintln!("  {:<30} {}", work.label(), notes.join(", "));
+        eprintln!("  {:<30} {}", row.label(), notes.join(", "));
         Ok(())
     }
 

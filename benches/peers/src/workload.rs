@@ -1,4 +1,4 @@
-//! One row of the benchmark, and the shapes that follow from it.
+//! A convolution, a pool or an elementwise operator, and the shapes that follow from it.
 
 use clap::ValueEnum;
 use kernlet::Layout;
@@ -60,8 +60,6 @@ pub enum Broadcast {
 /// Pairs are `[y, x]`, and sizes `[n, c, h, w]` whatever the layout.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
-    pub family: String,
-    pub name: String,
     pub op: Op,
     pub input: [usize; 4],
     pub output: [usize; 4],
@@ -88,11 +86,6 @@ impl Op {
 }
 
 impl Workload {
-    /// `family/name`, which a filter matches against.
-    pub fn label(&self) -> String {
-        format!("{}/{}", self.family, self.name)
-    }
-
     /// A convolution's weights, as OIHW.
     pub fn weights(&self) -> [usize; 4] {
         let [height, width] = self.window;

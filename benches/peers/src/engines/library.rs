@@ -10,6 +10,11 @@ use anyhow::{Context, Result, bail};
 pub type Pointer = *mut c_void;
 pub const NULL: Pointer = ptr::null_mut();
 
+/// The address `count` f32 values after `start`.
+pub fn skip_floats(start: Pointer, count: usize) -> Pointer {
+    start.cast::<f32>().wrapping_add(count).cast()
+}
+
 /// The peer lacks the operator. Its column shows `-`.
 #[derive(Debug)]
 pub struct Unsupported;

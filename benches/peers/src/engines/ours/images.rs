@@ -1,35 +1,27 @@
-//! kernlet, through its public API. Each timed call builds its views and is validated afresh.
+//! Convolutions, pools and elementwise operators.
 
 use anyhow::Result;
 use kernlet::half::{bf16, f16};
 use kernlet::ops::indirect::{self, DepthwiseWeights, Table};
 use kernlet::ops::{self, Activation, BinaryOp, Conv2d, Padding, Pool2d, UnaryOp};
-use kernlet::{Context, Float, Target, TensorMut, TensorRef};
+use kernlet::{Context, Float, TensorMut, TensorRef};
 
+use super::{Call, activation};
 use crate::operands::Operands;
 use crate::timing::Run;
 use crate::workload::{Arithmetic, Dtype, Function, Op, Workload};
 
-#[derive(Clone, Copy)]
-pub struct Kernlet {
-    pub target: Target,
-    pub threads: usize,
-    pub direct_only: bool,
-}
-
-impl Kernlet {
-    pub fn on_one_thread(self) -> Self {
-        Self { threads: 1, ..self }
-    }
-
-    pub fn prepare<'a>(self, work: &Workload, operands: &'a Operands) -> Result<Option<Run<'a>>> {
-        let cx = Context::new().with_target(self.target)?.with_threads(self.threads)?;
-        let plan = Plan { cx, work, operands, direct_only: self.direct_only };
-        match work.dtype {
-            Dtype::F32 => plan.build::<f32>(),
-            Dtype::F16 => plan.build::<f16>(),
-            Dtype::Bf16 => plan.build::<bf16>(),
-        }
+pub fn prepare<'a>(
+    cx: Context,
+    work: &Workload,
+    operands: &'a Operands,
+    direct_only: bool,
+) -> Result<Option<Run<'a>>> {
+    let plan = Plan { cx, work, operands, direct_only };
+    match work.dtype {
+        Dtype::F32 => plan.build::<f32>(),
+        Dtype::F16 => plan.build::<f16>(),
+        Dtype::Bf16 => plan.build::<bf16>(),
     }
 }
 
@@ -125,40 +117,18 @@ impl<'a> Plan<'_, 'a> {
         call: impl Fn(&mut Context, [TensorRef<T>; N], TensorMut<T>) -> kernlet::Result<()> + 'a,
     ) -> Result<Option<Run<'a>>> {
         let Self { mut cx, work, operands, .. } = self;
+        if !work.flat {
+            let inputs = work.inputs().into_iter().map(|size| work.shape(size)).collect();
+            return Call { cx, operands, inputs, output: work.output_shape() }.timed(call);
+        }
         // SAFETY: no engine writes an input.
         let data: [&[T]; N] = std::array::from_fn(|index| unsafe { operands.inputs[index].as_slice() });
-        if work.flat {
-            return Run::checked(move || {
-                // SAFETY: engines take turns, and the slice ends with this call.
-                let y: &mut [T] = unsafe { operands.output.as_mut_slice() };
-                call(&mut cx, data.map(TensorRef::from), y.into())
-            })
-            .map(Some);
-        }
-        let shapes: Vec<_> = work.inputs().into_iter().map(|size| work.shape(size)).collect();
-        let output_shape = work.output_shape();
         Run::checked(move || {
-            let mut inputs = data.map(TensorRef::from);
-            for ((input, data), shape) in inputs.iter_mut().zip(data).zip(&shapes) {
-                *input = TensorRef::new(data, shape)?;
-            }
             // SAFETY: engines take turns, and the slice ends with this call.
-            let y = unsafe { operands.output.as_mut_slice() };
-            call(&mut cx, inputs, TensorMut::new(y, &output_shape)?)
+            let y: &mut [T] = unsafe { operands.output.as_mut_slice() };
+            call(&mut cx, data.map(TensorRef::from), y.into())
         })
         .map(Some)
-    }
-}
-
-fn activation(function: Function) -> Activation {
-    match function {
-        Function::Relu => Activation::relu(),
-        Function::Relu6 => Activation::relu6(),
-        Function::Sigmoid => Activation::sigmoid(),
-        Function::Tanh => Activation::tanh(),
-        Function::Gelu => Activation::gelu(),
-        Function::HardSwish => Activation::hard_swish(),
-        Function::Exp | Function::Log => unreachable!("the parser takes neither as an activation"),
     }
 }
 

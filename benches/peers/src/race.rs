@@ -1,0 +1,75 @@
+//! Prepares, checks and times every engine on one operator of transformers.
+
+use anyhow::{Context as _, Result};
+
+use crate::agreement::{compare_problem, output_of};
+use crate::bench::{Bench, Times};
+use crate::engines::Way;
+use crate::limits;
+use crate::operands::Operands;
+use crate::problem::Problem;
+use crate::timing::{Run, race, time_in_turns};
+
+impl Bench {
+    pub fn race(&self, problem: &Problem) -> Result<Times> {
+        let operands = Operands::of_problem(problem);
+        let widened = problem.widened();
+        // XNNPACK has every operator with f32 weights.
+        let expected = {
+            let mut ways = self.xnnpack.ways(widened.as_ref().unwrap_or(problem), &operands)?;
+            let way = ways.first_mut().context("XNNPACK declined, so no result can be checked")?;
+            output_of(&mut way.run, &operands)
+        };
+        let check = |name: &str, run: &mut Run| {
+            compare_problem(problem, &output_of(run, &operands), &expected)
+                .with_context(|| format!("{name} disagrees with XNNPACK's f32 result"))
+        };
+
+        let mut ours = self.kernlet.prepare_problem(problem, &operands)?;
+        ours.iter_mut().try_for_each(|run| check("kernlet", run))?;
+        let xnnpack = self.fastest("XNNPACK", self.xnnpack.ways(problem, &operands)?, check)?;
+        let onednn = self.fastest("oneDNN", self.onednn.ways(problem, &operands)?, check)?;
+        let (baseline_name, baseline) = match &widened {
+            _ if self.kernlet.threads > 1 => {
+                ("one-thread", self.kernlet.on_one_thread().prepare_problem(problem, &operands)?)
+            }
+            Some(widened) => ("f32", self.kernlet.prepare_problem(widened, &operands)?),
+            None => ("", None),
+        };
+
+        let target = self.kernlet.target;
+        let arithmetic = problem.multiply_adds().map(|count| limits::arithmetic(count, target));
+        let memory = Some(limits::memory(&operands, problem.weight_type(), target));
+        let [kernlet, xnnpack, baseline, onednn, arithmetic, memory] =
+            time_in_turns([ours, xnnpack, baseline, onednn, arithmetic, memory], self.budget);
+        Ok(Times {
+            kernlet,
+            xnnpack,
+            onednn,
+            limit: arithmetic.into_iter().chain(memory).fold(0.0, f64::max),
+            baseline: baseline.map(|time| (baseline_name, time)),
+        })
+    }
+
+    /// Checks all of a peer's ways, and keeps the fastest.
+    fn fastest<'a>(
+        &self,
+        peer: &str,
+        mut ways: Vec<Way<'a>>,
+        check: impl Fn(&str, &mut Run) -> Result<()>,
+    ) -> Result<Option<Run<'a>>> {
+        for way in &mut ways {
+            check(&format!("{peer} ({})", way.name), &mut way.run)?;
+        }
+        if ways.len() <= 1 && !self.lists_ways {
+            return Ok(ways.pop().map(|way| way.run));
+        }
+        let times = race(ways.iter_mut().map(|way| &mut way.run));
+        if self.lists_ways {
+            ways.iter()
+                .zip(&times)
+                .for_each(|(way, time)| eprintln!("    {time:>12.3} {peer}: {}", way.name));
+        }
+        Ok(ways.into_iter().zip(times).min_by(|a, b| a.1.total_cmp(&b.1)).map(|(way, _)| way.run))
+    }
+}

@@ -1,0 +1,28 @@
+//! One line of a workload list.
+
+use crate::problem::Problem;
+use crate::workload::Workload;
+
+#[derive(Debug, PartialEq)]
+pub struct Row {
+    pub family: String,
+    pub name: String,
+    pub work: Work,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Work {
+    /// A convolution, a pool or an elementwise operator, which each peer runs in one fixed way.
+    Image(Workload),
+    /// An operator of transformers, for which each peer's ways are raced.
+    Transformer(Problem),
+    /// Something that other lists hold and that this benchmark cannot time, by name.
+    Skipped(&'static str),
+}
+
+impl Row {
+    /// `family/name`, which a filter matches against.
+    pub fn label(&self) -> String {
+        format!("{}/{}", self.family, self.name)
+    }
+}
