@@ -114,7 +114,8 @@ fn combine<S: Simd, const N: usize>(simd: S, inputs: [&[Step<S>]; N], output: &m
 
 #[inline(always)]
 fn fold<S: Simd>(simd: S, folded: &mut Step<S>, step: &Step<S>) {
-    for (folded, &vector) in folded.iter_mut().zip(step) {
-        *folded = simd.xor_f32s(*folded, vector);
+    // Without link-time optimisation, `zip` stays a call and the loop is slower than memory.
+    for index in 0..step.len() {
+        folded[index] = simd.xor_f32s(folded[index], step[index]);
     }
 }
