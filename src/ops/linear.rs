@@ -1,15 +1,24 @@
-//! The fully connected layer, as a pointwise convolution over a row of pixels.
+//! The fully connected layer.
 
+use std::fmt;
+use std::sync::Arc;
+
+use kernlet_kernels as kernels;
 use kernlet_kernels::base::Addend;
+use kernlet_kernels::matmul::WeightLayout;
 
-use super::{Activation, Conv2d, Conv2dBuilder};
+use super::Activation;
+use super::matmul::batch::{Factor, Multiplication};
+use crate::aligned::Aligned;
 use crate::error::{Named, ensure};
-use crate::tensor::{AnyMut, AnyRef, MAX_RANK};
+use crate::tensor::{AnyMut, AnyRef, Images};
 use crate::{Context, Float, Layout, Result, Shape, TensorMut, TensorRef};
 
-/// A fully connected layer with packed weights: `output = activation(input · weightsᵀ + bias)`.
+/// A fully connected layer with packed weights: `output = activation(input · weightsᵀ + bias + residual)`.
 ///
-/// It acts on the last axis of an input of any rank and element type, and accumulates in `f32`.
+/// It acts on the last axis of an input of any rank and element type, and accumulates in `f32`. The weights
+/// keep their type, so `f16` and `bf16` take half the memory, and half the time where there are few rows.
+/// A row's values do not depend on the other rows, or on their number.
 ///
 /// ```
 /// use kernlet::{Context, TensorRef, ops::Linear};
@@ -23,64 +32,102 @@ use crate::{Context, Float, Layout, Result, Shape, TensorMut, TensorRef};
 /// assert_eq!(output, [4.5, 9.5]);
 /// # Ok::<(), kernlet::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Linear {
-    conv: Conv2d,
-    in_features: usize,
-    out_features: usize,
+    layout: WeightLayout,
+    packed: Arc<Aligned<u8>>,
+    activation: kernels::base::Activation,
 }
 
 /// The settings of a [`Linear`].
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use = "call `build` to get the operator"]
 pub struct LinearBuilder<'a> {
-    conv: Conv2dBuilder<'a>,
-    shape: Shape,
+    weights: AnyRef<'a>,
+    bias: Option<AnyRef<'a>>,
+    activation: Activation,
+    smallest_weight: f32,
 }
 
 impl<'a> LinearBuilder<'a> {
     /// One value for each output feature, of any element type. The default is none.
     pub fn bias<B: Float>(self, bias: impl Into<TensorRef<'a, B>>) -> Self {
-        Self { conv: self.conv.bias(bias), ..self }
+        Self { bias: Some(bias.into().any()), ..self }
     }
 
     /// The function applied to each result. The default is none.
     pub fn activation(self, activation: Activation) -> Self {
-        Self { conv: self.conv.activation(activation), ..self }
+        Self { activation, ..self }
     }
 
-    /// As [`Conv2dBuilder::zero_weights_below`]. The default is 0, which keeps all.
+    /// As [`Conv2dBuilder::zero_weights_below`](super::Conv2dBuilder::zero_weights_below). The default
+    /// is 0, which keeps all.
     pub fn zero_weights_below(self, magnitude: f32) -> Self {
-        Self { conv: self.conv.zero_weights_below(magnitude), ..self }
+        Self { smallest_weight: magnitude, ..self }
     }
 
-    /// Checks the settings and packs the weights, as [`Conv2dBuilder::build`] does.
+    /// Checks the settings and packs the weights, as [`Conv2dBuilder::build`](super::Conv2dBuilder::build)
+    /// does. It takes no memory beside the packed weights.
     ///
     /// # Errors
     /// If the weights do not have two axes or are empty, if the bias has another length, if the
     /// smallest weight is negative or NaN, or if the memory cannot be had.
     pub fn build(self, cx: &Context) -> Result<Linear> {
-        let shape = self.shape;
+        self.prepare(cx).named("Linear")
+    }
+
+    fn prepare(self, cx: &Context) -> Result<Linear> {
+        let (shape, smallest) = (*self.weights.shape(), self.smallest_weight);
         ensure!(
             shape.len() == 2 && shape.elements() > 0,
             Shape,
-            "Linear: weights have shape {shape:?}, but need [out_features, in_features], neither of them 0"
+            "weights have shape {shape:?}, but need [out_features, in_features], neither of them 0"
         );
-        let conv = self
-            .conv
-            .layout(Layout::Nhwc)
-            .with_weights(|weights| weights.reshape(&[shape[0], shape[1], 1, 1]));
-        let conv = conv.and_then(|conv| conv.prepare(cx)).named("Linear")?;
-        Ok(Linear { conv, in_features: shape[1], out_features: shape[0] })
+        let (outputs, inputs, activation) = (shape[0], shape[1], self.activation.checked()?);
+        ensure!(
+            (0.0..).contains(&smallest),
+            Argument,
+            "zero_weights_below is {smallest}, but must be 0 or more"
+        );
+        let bias = self.bias.map(|bias| {
+            let shape = bias.shape();
+            ensure!(
+                shape.elements() == outputs && shape.iter().all(|&len| len == 1 || len == outputs),
+                Shape,
+                "bias has shape {shape:?}, but there are {outputs} output features{}",
+                transposition_advice(shape.elements() == inputs && inputs != outputs)
+            );
+            matrix(bias, [1, outputs])
+        });
+        let (weights, bias) = (matrix(self.weights.permute(&[1, 0])?, [inputs, outputs])?, bias.transpose()?);
+
+        let layout = WeightLayout::new(cx.kernel_target(), self.weights.dtype(), [inputs, outputs]);
+        let mut packed = Aligned::zeros_in_huge_pages(layout.bytes())?;
+        layout.pack(weights.get(0), bias.as_ref().map(|bias| bias.get(0)), smallest, &mut packed);
+        Ok(Linear { layout, packed: Arc::new(packed), activation })
+    }
+}
+
+fn matrix(tensor: AnyRef<'_>, [rows, columns]: [usize; 2]) -> Result<Images<'_>> {
+    Images::new("a matrix", tensor.reshape(&[1, 1, rows, columns])?, Layout::Nhwc, [1, columns, 1, rows])
+}
+
+fn transposition_advice(would_fit: bool) -> &'static str {
+    match would_fit {
+        true => {
+            ". Are the weights transposed? They must be [out_features, in_features], so try `permute(&[1, 0])`"
+        }
+        false => "",
     }
 }
 
 impl Linear {
     /// Starts a layer with `weights` of shape `[out_features, in_features]`, as in PyTorch. They may have
-    /// any element type and any strides, so a [permuted](TensorRef::permute) view serves for the other order.
+    /// any element type and any strides, so a [permuted](TensorRef::permute) view serves for ONNX's order,
+    /// and is packed as fast.
     pub fn builder<'a, W: Float>(weights: impl Into<TensorRef<'a, W>>) -> LinearBuilder<'a> {
         let weights = weights.into().any();
-        LinearBuilder { conv: Conv2dBuilder::new(weights), shape: *weights.shape() }
+        LinearBuilder { weights, bias: None, activation: Activation::none(), smallest_weight: 0.0 }
     }
 
     /// The shape of the output for an input of the given shape.
@@ -88,19 +135,10 @@ impl Linear {
     /// # Errors
     /// If the last axis does not have the length that the weights take.
     pub fn output_shape(&self, input: &[usize]) -> Result<Shape> {
-        let features = self.in_features;
-        ensure!(
-            input.last() == Some(&features),
-            Shape,
-            "Linear: input has shape {input:?}, but the weights take a last axis of {features}"
-        );
-        let rank = Shape::new(input).named("Linear")?.len();
-        let mut dims = [self.out_features; MAX_RANK];
-        dims[..rank - 1].copy_from_slice(&input[..rank - 1]);
-        Shape::new(&dims[..rank]).named("Linear")
+        self.shape_for(input).named("Linear")
     }
 
-    /// Applies the layer to each row of `input`.
+    /// `output = activation(input · weightsᵀ + bias)`, for each row of `input`.
     ///
     /// # Errors
     /// Those of [`output_shape`](Self::output_shape), if `output` has another shape, or if scratch
@@ -111,33 +149,94 @@ impl Linear {
         input: impl Into<TensorRef<'x, T>>,
         output: impl Into<TensorMut<'y, T>>,
     ) -> Result<()> {
-        let (input, output) = (input.into().any(), output.into().any());
-        let (shape, expected) = (output.shape(), self.output_shape(input.shape())?);
-        ensure!(*shape == expected, Shape, "Linear: output has shape {shape:?}, but must have {expected:?}");
-        self.apply(cx, input, output).named("Linear")
+        self.apply(cx, input.into().any(), Addend::None, output.into().any()).named("Linear")
     }
 
-    fn apply(&self, cx: &mut Context, input: AnyRef<'_>, mut output: AnyMut<'_>) -> Result<()> {
-        let shape = *input.shape();
-        let leading = &shape[..shape.len() - 1];
-        // Axes whose length is 1 drop out, and up to three others become batch, height and width.
-        let mut image = [1, 1, leading.iter().product()];
-        if !(input.is_contiguous() && output.is_contiguous()) {
-            let mut long = (0..leading.len()).filter(|&axis| leading[axis] > 1).rev();
-            image.iter_mut().rev().for_each(|len| *len = long.next().map_or(1, |axis| leading[axis]));
-            if let Some(axis) = long.next() {
-                return (0..leading[axis]).try_for_each(|at| {
-                    self.apply(
-                        cx,
-                        input.narrow(axis, at..at + 1)?,
-                        output.reborrow().narrow(axis, at..at + 1)?,
-                    )
-                });
+    /// `output = activation(input · weightsᵀ + bias + residual)`.
+    ///
+    /// # Errors
+    /// Those of [`run`](Self::run), and if `residual` has another shape than `output`.
+    pub fn run_with_residual<'x, 'r, 'y, T: Float>(
+        &self,
+        cx: &mut Context,
+        input: impl Into<TensorRef<'x, T>>,
+        residual: impl Into<TensorRef<'r, T>>,
+        output: impl Into<TensorMut<'y, T>>,
+    ) -> Result<()> {
+        let residual = Addend::Tensor(residual.into().any());
+        self.apply(cx, input.into().any(), residual, output.into().any()).named("Linear")
+    }
+
+    /// `output = activation(input · weightsᵀ + bias + output)`: the residual is the output's old contents.
+    ///
+    /// # Errors
+    /// Those of [`run`](Self::run).
+    pub fn run_in_place<'x, 'y, T: Float>(
+        &self,
+        cx: &mut Context,
+        input: impl Into<TensorRef<'x, T>>,
+        output: impl Into<TensorMut<'y, T>>,
+    ) -> Result<()> {
+        self.apply(cx, input.into().any(), Addend::Output, output.into().any()).named("Linear")
+    }
+
+    fn shape_for(&self, input: &[usize]) -> Result<Shape> {
+        let [inputs, outputs] = self.layout.size();
+        ensure!(
+            input.last() == Some(&inputs),
+            Shape,
+            "input has shape {input:?}, but the weights take a last axis of {inputs}{}",
+            transposition_advice(input.last() == Some(&outputs))
+        );
+        Shape::new(input)?;
+        Shape::new(&input[..input.len() - 1])?.followed_by(&[outputs])
+    }
+
+    fn apply(
+        &self,
+        cx: &mut Context,
+        mut input: AnyRef<'_>,
+        mut addend: Addend<AnyRef<'_>>,
+        mut output: AnyMut<'_>,
+    ) -> Result<()> {
+        let (shape, expected) = (output.shape(), self.shape_for(input.shape())?);
+        ensure!(*shape == expected, Shape, "output has shape {shape:?}, but must have {expected:?}");
+        let mut is_contiguous = input.is_contiguous() && output.is_contiguous();
+        if let Addend::Tensor(residual) = addend {
+            let shape = residual.shape();
+            ensure!(*shape == expected, Shape, "residual has shape {shape:?}, but must have {expected:?}");
+            is_contiguous &= residual.is_contiguous();
+        }
+        if expected.elements() == 0 {
+            return Ok(());
+        }
+        if is_contiguous || expected.len() == 1 {
+            let [inputs, outputs] = self.layout.size();
+            let rows = expected[..expected.len() - 1].iter().product();
+            (input, output) = (input.reshape(&[rows, inputs])?, output.reshape(&[rows, outputs])?);
+            if let Addend::Tensor(residual) = &mut addend {
+                *residual = residual.reshape(&[rows, outputs])?;
             }
         }
-        let [batch, height, width] = image;
-        let input = input.reshape(&[batch, height, width, self.in_features])?;
-        let output = output.reshape(&[batch, height, width, self.out_features])?;
-        if width == 0 { Ok(()) } else { self.conv.convolve(cx, input, Addend::None, output) }
+        let right = Factor::Weights(&self.layout, &self.packed);
+        Multiplication { left: input, right, addend, activation: self.activation }.run(cx, output)
+    }
+}
+
+impl fmt::Debug for Linear {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [inputs, outputs] = self.layout.size();
+        f.debug_struct("Linear")
+            .field("in_features", &inputs)
+            .field("out_features", &outputs)
+            .field("weights", &self.layout.dtype())
+            .field("activation", &self.activation)
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for LinearBuilder<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LinearBuilder").field("weights", self.weights.shape()).finish_non_exhaustive()
     }
 }

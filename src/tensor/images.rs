@@ -111,6 +111,17 @@ impl<Borrow> Batch<Borrow> {
         self.first = unsafe { ImageView::from_raw_parts(first.first_byte(), first.dtype(), size, strides) };
     }
 
+    /// Keeps only the first row of each image, if all are the same. Returns whether they are.
+    #[inline]
+    pub fn drop_repeated_rows(&mut self) -> bool {
+        let repeats = self.first.strides().row == 0 || self.first.is_empty();
+        if repeats {
+            // SAFETY: this view replaces the one that it comes from.
+            self.first = unsafe { self.first.alias::<Borrow>(0) }.crop(0..1, 0..self.first.width());
+        }
+        repeats
+    }
+
     /// An image with its spare lanes.
     ///
     /// # Safety
@@ -121,6 +132,24 @@ impl<Borrow> Batch<Borrow> {
         // SAFETY: `index` is in range, so the offset leads to an image of the same tensor, with the size
         // and strides of the first. What the result reaches of it is borrowed as `Other` says.
         unsafe { self.first.alias(index as isize * self.stride) }
+    }
+}
+
+impl Images<'_> {
+    /// Repeats a single image `count` times, and a single row `height` times.
+    #[inline]
+    pub fn repeated_to(mut self, count: usize, height: usize) -> Self {
+        if self.count == 1 {
+            (self.count, self.stride) = (count, 0);
+        }
+        if let (first, [1, width, channels]) = (self.first, self.first.size()) {
+            let strides = ImageStrides { row: 0, ..first.strides() };
+            // SAFETY: every row is the one that this view may read.
+            self.first = unsafe {
+                Image::from_raw_parts(first.first_byte(), first.dtype(), [height, width, channels], strides)
+            };
+        }
+        self
     }
 }
 

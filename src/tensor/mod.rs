@@ -15,7 +15,7 @@ mod walk;
 
 pub(crate) use any::{AnyMut, AnyRef, AnyView};
 pub(crate) use geometry::Geometry;
-pub(crate) use images::{Fold, Images, ImagesMut};
+pub(crate) use images::{Batch, Fold, Images, ImagesMut};
 pub use layout::Layout;
 pub use owned::Tensor;
 pub(crate) use shape::MAX_RANK;

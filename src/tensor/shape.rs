@@ -46,6 +46,15 @@ impl Shape {
         Self { dims: padded, rank: dims.len(), elements: dims.iter().product() }
     }
 
+    /// These axes, and then at most [`MAX_RANK`] more.
+    #[inline]
+    pub(crate) fn followed_by(&self, last: &[usize]) -> Result<Self> {
+        let (mut dims, rank) = ([0; 2 * MAX_RANK], self.len() + last.len());
+        dims[..self.len()].copy_from_slice(self);
+        dims[self.len()..rank].copy_from_slice(last);
+        Self::new(&dims[..rank])
+    }
+
     /// `==` as separate comparisons, which fold away where the compiler knows the shapes.
     #[inline(always)]
     pub(crate) fn equals(&self, other: &Self) -> bool {

@@ -30,6 +30,11 @@ fn mistakes_are_named() {
         (linear.run(&mut cx, &[0.0f32; 4], &mut [0.0; 2]).err(), "a last axis of 3"),
         (linear.run(&mut cx, &[0.0f32; 3], &mut [0.0; 3]).err(), "must have [2]"),
         (Linear::builder(&weights).bias(&[0.0f32; 3]).build(&cx).err(), "bias has shape [3]"),
+        (linear.run(&mut cx, &[0.0f32; 2], &mut [0.0; 3]).err(), "Are the weights transposed?"),
+        (
+            linear.run_with_residual(&mut cx, &[0.0f32; 3], &[0.0], &mut [0.0; 2]).err(),
+            "residual has shape [1]",
+        ),
         (Linear::builder(&[0.0f32; 3]).build(&cx).err(), "[out_features, in_features]"),
     ];
     for (error, words) in errors {

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use kernlet::{Context, Result, ops};
 
-use super::conv::Conv;
+use super::conv::{Conv, Residual};
 use super::formulas::Fused;
 use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len};
 use crate::memory::Placed;
@@ -19,6 +19,7 @@ pub struct Linear {
     pub rows: Vec<usize>,
     /// Of the input and of the output.
     pub features: [usize; 2],
+    pub residual: Residual,
     pub then: Fused,
 }
 
@@ -33,25 +34,40 @@ impl Operator for Linear {
     fn inputs(&self) -> Vec<Operand> {
         let [inputs, outputs] = self.features;
         let weights = |shape: &[usize]| Operand::new(shape, self.weight_element, Role::Weights);
-        vec![self.rows_of(inputs), weights(&[outputs, inputs]), weights(&[outputs])]
+        let residual = (self.residual == Residual::Given).then(|| self.output());
+        [self.rows_of(inputs), weights(&[outputs, inputs]), weights(&[outputs])]
+            .into_iter()
+            .chain(residual)
+            .collect()
     }
 
     fn output(&self) -> Operand {
         self.rows_of(self.features[1])
     }
 
+    fn is_in_place(&self) -> bool {
+        self.residual == Residual::InPlace
+    }
+
     fn build(&self, cx: &Context, inputs: &[Placed<'_>]) -> Result<Call> {
-        let Self { element, weight_element, then, .. } = *self;
+        let Self { element, weight_element, residual, then, .. } = *self;
         let builder = with_type!(weight_element, W => ops::Linear::builder(inputs[1].view::<W>()).bias(inputs[2].view::<W>()));
         let linear = builder.activation(then.activation()).build(cx)?;
         assert_eq!(*linear.output_shape(&self.inputs()[0].shape)?, *self.output().shape, "{self:?}");
-        Ok(Box::new(move |cx, x, y| with_type!(element, T => linear.run::<T>(cx, x[0].view(), y.view_mut()))))
+        Ok(Box::new(move |cx, x, y| {
+            with_type!(element, T => match residual {
+                Residual::None => linear.run::<T>(cx, x[0].view(), y.view_mut()),
+                Residual::Given => linear.run_with_residual::<T>(cx, x[0].view(), x[3].view(), y.view_mut()),
+                Residual::InPlace => linear.run_in_place::<T>(cx, x[0].view(), y.view_mut()),
+            })
+        }))
     }
 
     /// That of a pointwise convolution with a pixel for each row.
     fn reference(&self, inputs: &[Vec<f32>], old: &[f32]) -> Vec<Expected> {
         let (batch, channels) = (self.rows.iter().product(), self.features);
-        Conv { batch, channels, input: [1, 1], then: self.then, ..Conv::POINTWISE }.reference(inputs, old)
+        Conv { batch, channels, input: [1, 1], residual: self.residual, then: self.then, ..Conv::POINTWISE }
+            .reference(inputs, old)
     }
 }
 
@@ -61,8 +77,9 @@ fn linear(
     [batch, rows]: [usize; 2],
     features: [usize; 2],
 ) -> Box<dyn Operator> {
-    let (weight_element, then) = (pick(rng, &[element, Type::F32]), Fused::draw(rng));
-    boxed(Linear { element, weight_element, rows: vec![batch, 1, rows], features, then })
+    let (weight_element, then) = (pick(rng, &TYPES), Fused::draw(rng));
+    let residual = pick(rng, &[Residual::None, Residual::None, Residual::Given, Residual::InPlace]);
+    boxed(Linear { element, weight_element, rows: vec![batch, 1, rows], features, residual, then })
 }
 
 fn draw(rng: &mut Rng) -> Box<dyn Operator> {
@@ -73,9 +90,9 @@ fn draw(rng: &mut Rng) -> Box<dyn Operator> {
 
 fn tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
     let cases = (1..=66).flat_map(|len| TYPES.map(|element| (element, len)));
-    cases.map(|(element, len)| linear(rng, element, [1, 1 + len % 3], [67 - len, len])).collect()
+    cases.map(|(element, len)| linear(rng, element, [1, 1 + len % 11], [67 - len, len])).collect()
 }
 
 fn large(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
-    vec![linear(rng, Type::F32, [2, 1], [1101, 131])]
+    vec![linear(rng, Type::F32, [2, 1], [1101, 131]), linear(rng, Type::F16, [2, 35], [530, 70])]
 }

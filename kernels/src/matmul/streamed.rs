@@ -1,0 +1,168 @@
+//! A few rows times packed weights, as when a language model decodes.
+//!
+//! The time goes into reading the weights, so they are read once, in their own type, and fetched ahead.
+//! A low tile would wait for its own results, so it spans several panels. It sums in the order of
+//! [`tiles`](super::tiles), and so a row's values do not depend on the number of rows.
+#![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
+
+use std::marker::PhantomData;
+
+use pulp::{Simd, WithSimd};
+
+use super::matrix::Matrix;
+use super::operands::{Operands, Right};
+use crate::base::order::matmul::{CHUNK, chunk};
+use crate::base::tuning::matmul::{MAX_STREAMED_ROWS, STREAM_DISTANCE};
+use crate::base::{CACHE_LINE, Float, Scratch, parts, with_float};
+use crate::simd::{Capable, F32s, Kernel, prefetch};
+
+/// The most vectors in a row of a tile.
+const WIDEST: usize = 8;
+
+#[inline]
+pub(super) fn scratch_bytes(depth: usize, copies_left: bool) -> usize {
+    Scratch::bytes_for::<f32>(spare_len(depth, copies_left))
+}
+
+#[inline]
+fn spare_len(depth: usize, copies_left: bool) -> usize {
+    if copies_left { MAX_STREAMED_ROWS.saturating_mul(Matrix::spare_pitch(depth)) } else { 0 }
+}
+
+/// Panics unless the right operand is packed in panels, and there are at most [`MAX_STREAMED_ROWS`].
+pub(super) fn run(operands: &Operands<'_>, copies_left: bool, mut scratch: Scratch<'_>) {
+    let Right::Weights(layout, packed) = operands.right() else { panic!("the weights are not packed") };
+    let (target, [rows, depth]) = (layout.target(), operands.left().size());
+    let left = operands.left().in_rows_of_f32(target, scratch.take(spare_len(depth, copies_left)));
+    let (lanes, roomy) = (target.lanes(), target.capabilities().registers >= 32);
+    let width = match (rows, roomy) {
+        (1, _) => WIDEST,
+        (2, _) | (3 | 4, true) => 4,
+        _ => 2,
+    };
+    let multiply = |strip: &Strip| {
+        with_float!(layout.dtype(), T => {
+            let tiles = Tiles::<T> { operands, left, strip, weights: PhantomData };
+            tiles.dispatch(target)
+        })
+    };
+
+    let mut strip = Strip { vectors: [std::ptr::null(); WIDEST], len: 0, pitch: 0, first_column: 0 };
+    for panel in layout.panels().within(operands.columns()) {
+        let weights = layout.panel(packed, &panel, 0..depth);
+        let first = with_float!(layout.dtype(), T => weights.row::<T>(0).cast::<u8>());
+        for offset in (0..panel.pitch).step_by(lanes) {
+            let vector = first.wrapping_add(offset * layout.dtype().size());
+            if strip.len > 0 && strip.len < width && strip.pitch == panel.pitch {
+                strip.vectors[strip.len] = vector;
+                strip.len += 1;
+                continue;
+            }
+            if strip.len > 0 {
+                multiply(&strip);
+            }
+            let first_column = panel.channels.start + offset;
+            strip = Strip { vectors: [vector; WIDEST], len: 1, pitch: panel.pitch, first_column };
+        }
+    }
+    multiply(&strip);
+}
+
+/// Neighbouring columns of the weights, in whole vectors.
+struct Strip {
+    /// Each vector's address at the first step. Those beyond `len` repeat the first.
+    vectors: [*const u8; WIDEST],
+    len: usize,
+    /// The distance from a step to the next.
+    pitch: usize,
+    first_column: usize,
+}
+
+/// A strip of the weights of `operands`, which have the type `T`, and its left operand in rows of `f32`.
+struct Tiles<'a, T> {
+    operands: &'a Operands<'a>,
+    left: Matrix<'a>,
+    strip: &'a Strip,
+    weights: PhantomData<T>,
+}
+
+impl<T: Float> WithSimd for Tiles<'_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        match self.left.size()[0] {
+            1 => self.multiply::<S, 1, WIDEST>(simd),
+            2 => self.multiply::<S, 2, 4>(simd),
+            _ if const { S::CAPABILITIES.registers < 32 } => self.multiply::<S, 4, 2>(simd),
+            3 | 4 => self.multiply::<S, 4, 4>(simd),
+            _ => self.multiply::<S, 8, 2>(simd),
+        }
+    }
+}
+
+impl<T: Float> Tiles<'_, T> {
+    #[inline(always)]
+    fn multiply<S: Simd, const HEIGHT: usize, const VECTORS: usize>(&self, simd: S) {
+        let (Self { operands, left, strip, .. }, lanes) = (self, S::F32_LANES);
+        let [rows, depth] = left.size();
+        assert!(strip.len <= VECTORS);
+        for steps in parts(depth, chunk(depth, CHUNK)) {
+            for tile in parts(rows, HEIGHT) {
+                // Rows beyond the last repeat it.
+                let inputs = std::array::from_fn(|i| left.row((tile.start + i).min(rows - 1)));
+                let mut bias = [F32s::zero(simd); VECTORS];
+                for j in 0..VECTORS {
+                    if steps.start == 0 && j < strip.len {
+                        bias[j] = F32s::load(simd, operands.bias(strip.first_column + j * lanes));
+                    }
+                }
+                // SAFETY: the inputs are rows of `left`, and the steps lie within its depth.
+                let sums = unsafe { self.accumulate::<S, HEIGHT, VECTORS>(bias, inputs, steps.clone()) };
+                for (row, sums) in tile.zip(&sums) {
+                    let columns = (strip.first_column..operands.columns().end).step_by(lanes);
+                    for (column, &sum) in columns.zip(&sums[..strip.len]) {
+                        let sink = operands.sink(row, column).for_chunk(steps.start == 0, steps.end == depth);
+                        // SAFETY: the output has this row, and these columns.
+                        unsafe { sink.put(0, sum, lanes.min(operands.columns().end - column)) };
+                    }
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// Each of `inputs`, and the strip, has the `steps`.
+    #[inline(always)]
+    unsafe fn accumulate<S: Simd, const HEIGHT: usize, const VECTORS: usize>(
+        &self,
+        bias: [F32s<S>; VECTORS],
+        inputs: [*const f32; HEIGHT],
+        steps: std::ops::Range<usize>,
+    ) -> [[F32s<S>; VECTORS]; HEIGHT] {
+        debug_assert!(steps.end <= self.left.size()[1]);
+        let (simd, &Strip { vectors, pitch, .. }) = (bias[0].simd, self.strip);
+        let per_line = const { CACHE_LINE / size_of::<T>() / S::F32_LANES };
+        let mut sums = [bias; HEIGHT];
+        for step in steps {
+            let mut weights = bias;
+            for j in 0..VECTORS {
+                let from = vectors[j].cast::<T>().wrapping_add(step * pitch);
+                if j % per_line == 0 {
+                    prefetch(from.wrapping_byte_add(STREAM_DISTANCE));
+                }
+                // SAFETY: a strip has whole vectors at each of its steps.
+                weights[j] = unsafe { F32s::read(simd, from) };
+            }
+            for i in 0..HEIGHT {
+                // SAFETY: the row has this step.
+                let input = F32s::splat(simd, unsafe { *inputs[i].add(step) });
+                for j in 0..VECTORS {
+                    sums[i][j] = weights[j].mul_add(input, sums[i][j]);
+                }
+            }
+        }
+        // A copy, so that indexing the result does not keep the sums in memory.
+        std::hint::black_box(sums)
+    }
+}
