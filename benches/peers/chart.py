@@ -22,6 +22,12 @@ FAMILIES = {
     "unary": "Unary functions",
     "binary": "Binary operators",
     "half": "Binary operators, f16",
+    "linear": "Linear layers",
+    "linear-half": "Linear, 16-bit weights",
+    "matmul": "Matrix products",
+    "attention": "Attention",
+    "norm": "Softmax and norms",
+    "reduce": "Reductions",
 }
 # These race unoptimised loops, so they get a footnote and no bar.
 REFERENCE_FAMILY = "half-reference"
