@@ -1,12 +1,40 @@
-//! Not written yet.
+//! Attention, `softmax(Q Kᵀ) V`, without the matrix of scores.
+//!
+//! A task is a *panel*: up to 64 queries that use one key head. It meets the keys a *block* at a time,
+//! and keeps three things for each query:
+//!
+//! ```text
+//! largest' = max(largest, scores of the block)
+//! factor   = exp(largest - largest')            weights = exp(scores - largest')
+//! total    = total * factor + Σ weights         sums    = sums * factor + Σ weights * values
+//! ```
+//!
+//! The result is `sums / total`. All of these lie in *lines* of 16 numbers, and lines form *groups*:
+//!
+//! | Kernel | A group | A line of scores | A line of sums |
+//! |---|---|---|---|
+//! | `many_queries.rs` | A *strip* of 16 queries | One key | One column of the values |
+//! | `few_queries.rs` | One query | 16 keys | 16 columns |
+//!
+//! Panels, blocks and lines follow from the shapes alone, so every target adds in the same order.
 
-/// Which kernel serves a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AttentionKernel {}
+mod dot_products;
+mod few_queries;
+mod many_queries;
+mod panel;
+mod plan;
+mod staging;
+mod strip_product;
+mod strips;
+mod sums;
+mod visibility;
+mod weighted_values;
+mod weights;
 
-impl AttentionKernel {
-    /// The kernels that `target` can select.
-    pub fn on(_: crate::simd::Target) -> impl Iterator<Item = Self> {
-        std::iter::empty()
-    }
-}
+pub use panel::{Operands, Settings};
+pub use plan::{AttentionKernel, AttentionPlan, Sizes};
+
+use crate::base::order::attention::STRIP;
+
+/// A cache line of numbers.
+type Line = [f32; STRIP];

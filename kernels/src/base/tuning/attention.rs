@@ -1,1 +1,11 @@
-//! Not written yet.
+//! For attention. Measured on AMD Zen 4.
+
+/// How many keys ahead of its reads the kernel for few queries asks for keys and values.
+pub const KEYS_AHEAD: isize = 16;
+
+/// The cycles that a panel takes before its first key and after its last.
+pub const PANEL_CYCLES: f32 = 500.0;
+/// The cycles that turn a strip's scores for one key into weights.
+pub const WEIGHT_CYCLES: f32 = 14.0;
+/// The cycles that fetch 16 elements of a key or a value from the last-level cache.
+pub const FETCH_CYCLES: f32 = 2.0;

@@ -1,0 +1,172 @@
+//! Attention with the elements of a key across the lanes, for decoding.
+//!
+//! Memory is the limit here, so keys and values are read once for all queries, in their own type.
+
+use std::ops::Range;
+
+use pulp::{Simd, WithSimd};
+
+use super::Line;
+use super::dot_products::{dot_products, halve};
+use super::panel::{Buffers, Panel};
+use super::staging::{read_rows, stage, write_rows};
+use super::sums::Sums;
+use super::visibility::Visibility;
+use super::weighted_values::add_weighted_values;
+use super::weights::{Running, Weigh, reciprocal, soften};
+use crate::base::order::attention::{FEW_QUERIES, FEW_QUERIES_BLOCK, KEY_CHAIN, STRIP};
+use crate::base::{DType, Grid, Rows, RowsMut, parts};
+use crate::simd::{F32s, Kernel, Target, vectorised};
+
+/// The lines of scores that each query has room for.
+pub(super) const SCORE_PITCH: usize = FEW_QUERIES_BLOCK / STRIP;
+
+/// # Safety
+/// The panel's grids meet the conditions that its type states.
+pub(super) unsafe fn attend(panel: &Panel, buffers: Buffers<'_>) {
+    debug_assert!((1..=FEW_QUERIES).contains(&panel.rows()));
+    let Buffers { queries, scores, staged, staged_mask, rest } = buffers;
+    let (&Panel { target, sizes, operands, .. }, rows) = (panel, panel.rows());
+    let mut sums = Sums::new(rows, sizes.value_width.div_ceil(STRIP), sizes.keys, rest);
+    sums.lines.fill([0.0; STRIP]);
+
+    // SAFETY: the grid has these queries.
+    let unscaled = unsafe { read_rows(target, operands.queries, panel.size_with(sizes.width), staged) };
+    Scale { rows: unscaled, scale: panel.settings.scale, lines: queries }.dispatch(target);
+
+    for keys in parts(panel.keys_in_sight().end, FEW_QUERIES_BLOCK) {
+        sums.begin_block(target, keys.start);
+        // SAFETY: the keys in sight are among the panel's, and each chain is a part of them.
+        unsafe {
+            let visibility = Visibility::new(panel, keys.clone(), staged_mask);
+            let count = visibility.count_for(0..rows);
+            let of_block = |grid: Grid| grid.at([0, keys.start, 0]);
+            for chain in parts(count, KEY_CHAIN) {
+                let keys = readable(target, of_block(operands.keys), &chain, sizes.width, staged);
+                let size = [rows, chain.len(), sizes.width];
+                dot_products(target, size, queries, keys, &mut scores[chain.start / STRIP..]);
+            }
+            weigh(panel, &visibility, count, scores, sums.running);
+            for chain in parts(count, KEY_CHAIN) {
+                let values = readable(target, of_block(operands.values), &chain, sizes.value_width, staged);
+                let (size, weights) =
+                    ([rows, chain.len(), sizes.value_width], &scores[chain.start / STRIP..]);
+                let running = (chain.start == 0).then_some(&*sums.running);
+                add_weighted_values(target, size, weights, values, running, sums.lines);
+            }
+        }
+    }
+
+    sums.finish(target);
+    // SAFETY: the grid has these rows.
+    unsafe {
+        write_rows(target, operands.output, panel.size_with(sizes.value_width), staged, |rows| {
+            Divide { sums: &sums, rows }.dispatch(target);
+        });
+    }
+}
+
+/// Some rows of keys or values, with adjacent elements. The scalar target gets `f32`s, to save code.
+///
+/// # Safety
+/// The grid is readable for those rows of `width`.
+unsafe fn readable(
+    target: Target,
+    grid: Grid,
+    rows: &Range<usize>,
+    width: usize,
+    staged: &mut [f32],
+) -> Grid {
+    debug_assert!(rows.len() <= KEY_CHAIN);
+    let grid = grid.at([0, rows.start, 0]);
+    if grid.strides[2] == 1 && (grid.dtype == DType::F32 || !target.is_scalar()) {
+        return grid;
+    }
+    // SAFETY: the grid starts at the first of those rows.
+    unsafe { stage(target, grid, [1, rows.len(), width], staged) }
+}
+
+/// Turns the first `count` scores of each query into weights.
+fn weigh(
+    panel: &Panel,
+    visibility: &Visibility<'_>,
+    count: usize,
+    scores: &mut [Line],
+    running: &mut [Running],
+) {
+    let target = panel.target;
+    for (row, (running, scores)) in running.iter_mut().zip(scores.chunks_exact_mut(SCORE_PITCH)).enumerate() {
+        if let Some(cap) = panel.settings.softcap {
+            soften(target, scores, count, cap);
+        }
+        let numbers = &mut scores.as_flattened_mut()[..count];
+        if let Some(addends) = &visibility.addends {
+            vectorised(
+                target,
+                #[inline(always)]
+                || {
+                    numbers
+                        .iter_mut()
+                        .zip(addends.row::<f32>(row))
+                        .for_each(|(score, addend)| *score += addend)
+                },
+            );
+        }
+        if visibility.meets_diagonal {
+            // Unlike a store, a sum keeps a NaN.
+            let seen = visibility.causal_count(row % panel.sizes.queries);
+            numbers.iter_mut().skip(seen).for_each(|score| *score += f32::NEG_INFINITY);
+        }
+        Weigh { scores, len: count, running, is_one_query: true }.dispatch(target);
+    }
+}
+
+/// Multiplies each row by `scale`, and pads it with zeros to whole lines.
+struct Scale<'a> {
+    rows: Rows<'a>,
+    scale: f32,
+    lines: &'a mut [Line],
+}
+
+impl WithSimd for Scale<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { rows, scale, lines } = self;
+        let pitch = rows.row_len().next_multiple_of(STRIP);
+        for row in 0..rows.count() {
+            let (from, to) = (rows.row::<f32>(row), &mut lines.as_flattened_mut()[row * pitch..][..pitch]);
+            for (index, to) in to.chunks_exact_mut(S::F32_LANES).enumerate() {
+                (F32s::load_partial(simd, from.get(index * S::F32_LANES..).unwrap_or(&[])) * scale).store(to);
+            }
+        }
+    }
+}
+
+/// Writes the sums of each query, divided by its total.
+struct Divide<'a> {
+    sums: &'a Sums<'a>,
+    rows: RowsMut<'a>,
+}
+
+impl WithSimd for Divide<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { sums, mut rows } = self;
+        let pitch = rows.row_len().next_multiple_of(STRIP);
+        for (row, running) in sums.running.iter().enumerate() {
+            let total = halve(simd, &running.total).fold(
+                #[inline(always)]
+                |a, b| a + b,
+            );
+            let (factor, from) = (reciprocal(total), &sums.lines.as_flattened()[row * pitch..]);
+            for (to, from) in rows.row_mut::<f32>(row).chunks_mut(S::F32_LANES).zip(from.chunks(S::F32_LANES))
+            {
+                (F32s::load(simd, from) * factor).store_partial(to);
+            }
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Turning the scores of one group into weights.
+
+use pulp::{Simd, WithSimd};
+
+use super::Line;
+use crate::base::order::attention::{NEGLIGIBLE, STRIP};
+use crate::math::{exp_nonpositive, tanh};
+use crate::simd::{F32s, Kernel, Pair, Target, Vector};
+
+/// Scores are taken four lines at a time, and each place in such a chunk has a sum of its own.
+pub(super) const CHUNK: usize = 4 * STRIP;
+
+type Four<S> = Pair<Pair<F32s<S>>>;
+
+/// The weight of a score that lies `difference` from the largest.
+#[inline(always)]
+pub(super) fn weight<V: Vector>(difference: V) -> V {
+    let nothing = difference.constant(f32::NEG_INFINITY);
+    exp_nonpositive(V::select(difference.less(NEGLIGIBLE), nothing, difference))
+}
+
+/// What turns sums into results. The largest weight is 1, so a total below that is of no key at all, and
+/// its sums are zero.
+#[inline(always)]
+pub(super) fn reciprocal<S: Simd>(total: F32s<S>) -> F32s<S> {
+    F32s::splat(total.simd, 1.0) / total.at_least(1.0)
+}
+
+/// What a group knows of the blocks so far.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Running {
+    /// Never -inf, so that subtracting it from a hidden score gives no NaN.
+    pub largest: Line,
+    /// The sum of the weights.
+    pub total: Line,
+    /// What the last block has done to the weights before it.
+    pub factor: Line,
+}
+
+// SAFETY: the fields are arrays of `f32`, with no padding between them.
+unsafe impl bytemuck::Zeroable for Running {}
+// SAFETY: as above.
+unsafe impl bytemuck::Pod for Running {}
+
+impl Running {
+    pub const START: Self = Self { largest: [f32::MIN; STRIP], total: [0.0; STRIP], factor: [0.0; STRIP] };
+}
+
+/// The whole chunks that hold the first `len` scores, with hidden ones after those.
+#[inline(always)]
+fn padded(scores: &mut [Line], len: usize) -> &mut [[f32; CHUNK]] {
+    let scores = &mut scores.as_flattened_mut()[..len.next_multiple_of(CHUNK)];
+    scores[len..].fill(f32::NEG_INFINITY);
+    scores.as_chunks_mut().0
+}
+
+#[inline(always)]
+fn load<S: Simd>(simd: S, from: &[f32]) -> Four<S> {
+    // SAFETY: the slice has just been cut to the four registers.
+    unsafe { Four::read(simd, from[..Four::<S>::LANES].as_ptr()) }
+}
+
+#[inline(always)]
+fn store<S: Simd>(four: Four<S>, to: &mut [f32]) {
+    // SAFETY: the slice has just been cut to the four registers.
+    unsafe { four.write(to[..Four::<S>::LANES].as_mut_ptr()) }
+}
+
+/// The register at `at` in each line of a chunk.
+#[inline(always)]
+fn across_lines<S: Simd>(simd: S, chunk: &[f32; CHUNK], at: usize) -> [F32s<S>; 4] {
+    let [a, b, c, d] = [at, at + STRIP, at + 2 * STRIP, at + 3 * STRIP];
+    let load = F32s::<S>::load::<f32>;
+    [load(simd, &chunk[a..]), load(simd, &chunk[b..]), load(simd, &chunk[c..]), load(simd, &chunk[d..])]
+}
+
+/// Replaces the first `len` scores with `cap * tanh(score / cap)`.
+pub(super) fn soften(target: Target, scores: &mut [Line], len: usize, cap: f32) {
+    struct Soften<'a>(&'a mut [f32], f32);
+
+    impl WithSimd for Soften<'_> {
+        type Output = ();
+
+        #[inline(always)]
+        fn with_simd<S: Simd>(self, simd: S) {
+            let Self(scores, cap) = self;
+            for four in scores.chunks_exact_mut(Four::<S>::LANES) {
+                store(tanh(load(simd, four) * (1.0 / cap)) * cap, four);
+            }
+        }
+    }
+    Soften(padded(scores, len).as_flattened_mut(), cap).dispatch(target);
+}
+
+/// Replaces the first `len` scores with their weights, and brings `running` up to date.
+pub(super) struct Weigh<'a> {
+    pub scores: &'a mut [Line],
+    pub len: usize,
+    pub running: &'a mut Running,
+    /// Whether all lanes belong to one query, and so share their largest score.
+    pub is_one_query: bool,
+}
+
+impl WithSimd for Weigh<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { scores, len, running, is_one_query } = self;
+        let chunks = padded(scores, len);
+        let largest = largest_scores(simd, chunks, &running.largest, is_one_query);
+
+        let (repeated, mut totals) = ([largest; CHUNK / STRIP], [0.0; CHUNK]);
+        for part in 0..CHUNK / Four::<S>::LANES {
+            let at = part * Four::<S>::LANES;
+            let largest = load(simd, &repeated.as_flattened()[at..]);
+            let mut total = largest.constant(0.0);
+            for chunk in chunks.iter_mut() {
+                let weights = weight(load(simd, &chunk[at..]) - largest);
+                store(weights, &mut chunk[at..]);
+                total = total + weights;
+            }
+            store(total, &mut totals[at..]);
+        }
+
+        for register in 0..STRIP / S::F32_LANES {
+            let at = register * S::F32_LANES;
+            let factor = weight(F32s::load(simd, &running.largest[at..]) - F32s::load(simd, &largest[at..]));
+            let [a, b, c, d] = across_lines(simd, &totals, at);
+            let total = F32s::load(simd, &running.total[at..]).mul_add(factor, (a + b) + (c + d));
+            total.store(&mut running.total[at..]);
+            factor.store(&mut running.factor[at..]);
+        }
+        running.largest = largest;
+    }
+}
+
+/// A NaN need not win here: it spreads through the total.
+#[inline(always)]
+fn largest_scores<S: Simd>(simd: S, chunks: &[[f32; CHUNK]], before: &Line, is_one_query: bool) -> Line {
+    let (mut largest, mut overall) = ([0.0; STRIP], F32s::splat(simd, f32::MIN));
+    for register in 0..STRIP / S::F32_LANES {
+        let at = register * S::F32_LANES;
+        let mut maxima = [F32s::load(simd, &before[at..]); 4];
+        for chunk in chunks {
+            for (maximum, scores) in maxima.iter_mut().zip(across_lines(simd, chunk, at)) {
+                *maximum = maximum.at_least(scores);
+            }
+        }
+        let [a, b, c, d] = maxima;
+        let maximum = a.at_least(b).at_least(c.at_least(d));
+        maximum.store(&mut largest[at..]);
+        overall = overall.at_least(maximum);
+    }
+    if is_one_query {
+        let overall = overall.fold(
+            #[inline(always)]
+            |a, b| a.at_least(b),
+        );
+        for register in largest.chunks_exact_mut(S::F32_LANES) {
+            overall.store(register);
+        }
+    }
+    largest
+}
