@@ -1,6 +1,6 @@
-//! Softmax along an axis.
+//! Softmax and its logarithm, along an axis.
 
-use kernlet_kernels::reduce::SoftmaxPlan;
+use kernlet_kernels::reduce::{SoftmaxForm, SoftmaxPlan};
 
 use crate::error::{Named, ensure};
 use crate::selected::Selected;
@@ -32,7 +32,7 @@ pub fn softmax<'x, 'y, T: Float>(
     output: impl Into<TensorMut<'y, T>>,
     axis: usize,
 ) -> Result<()> {
-    run(cx, Some(input.into().any()), output.into().any(), axis).named("softmax")
+    run(cx, SoftmaxForm::Plain, Some(input.into().any()), output.into().any(), axis).named("softmax")
 }
 
 /// [`softmax`] that overwrites its input.
@@ -44,10 +44,53 @@ pub fn softmax_in_place<'y, T: Float>(
     tensor: impl Into<TensorMut<'y, T>>,
     axis: usize,
 ) -> Result<()> {
-    run(cx, None, tensor.into().any(), axis).named("softmax_in_place")
+    run(cx, SoftmaxForm::Plain, None, tensor.into().any(), axis).named("softmax_in_place")
 }
 
-fn run(cx: &mut Context, input: Option<AnyRef<'_>>, output: AnyMut<'_>, axis: usize) -> Result<()> {
+/// Writes `x - max - log(sum(exp(x - max)))`, the logarithm of [`softmax`].
+///
+/// Lines become NaN as they do there. Otherwise a result is finite wherever `x - max` is, and near 0
+/// its error is absolute.
+///
+/// ```
+/// use kernlet::{Context, ops};
+///
+/// let mut scores = [0.0f32; 2];
+/// ops::log_softmax(&mut Context::new(), &[5.0f32, -995.0], &mut scores, 0)?;
+/// assert_eq!(scores, [0.0, -1000.0]);
+/// # Ok::<(), kernlet::Error>(())
+/// ```
+///
+/// # Errors
+/// Those of [`softmax`].
+pub fn log_softmax<'x, 'y, T: Float>(
+    cx: &mut Context,
+    input: impl Into<TensorRef<'x, T>>,
+    output: impl Into<TensorMut<'y, T>>,
+    axis: usize,
+) -> Result<()> {
+    run(cx, SoftmaxForm::Log, Some(input.into().any()), output.into().any(), axis).named("log_softmax")
+}
+
+/// [`log_softmax`] that overwrites its input.
+///
+/// # Errors
+/// Those of [`softmax_in_place`].
+pub fn log_softmax_in_place<'y, T: Float>(
+    cx: &mut Context,
+    tensor: impl Into<TensorMut<'y, T>>,
+    axis: usize,
+) -> Result<()> {
+    run(cx, SoftmaxForm::Log, None, tensor.into().any(), axis).named("log_softmax_in_place")
+}
+
+fn run(
+    cx: &mut Context,
+    form: SoftmaxForm,
+    input: Option<AnyRef<'_>>,
+    output: AnyMut<'_>,
+    axis: usize,
+) -> Result<()> {
     let input = input.unwrap_or(output.view());
     let (from, to) = (input.shape(), output.shape());
     ensure!(from == to, Shape, "the output has shape {to:?}, but the input has {from:?}");
@@ -57,7 +100,7 @@ fn run(cx: &mut Context, input: Option<AnyRef<'_>>, output: AnyMut<'_>, axis: us
     }
     let walk = Walk::new(&output, &[input], Some(axis));
     let (size, [y, x, ..]) = walk.inner();
-    let (target, plan) = (cx.kernel_target(), SoftmaxPlan::new(size, x, y));
+    let (target, plan) = (cx.kernel_target(), SoftmaxPlan::new(form, size, x, y));
     cx.record(Selected::Softmax(plan.kernel()));
     walk.for_each(cx, CYCLES_PER_ELEMENT, plan.scratch_bytes(), |size, &[y, x, ..], scratch| {
         // SAFETY: each task has its own part of the output, which is borrowed exclusively.

@@ -20,6 +20,19 @@ impl Walk {
         scratch_bytes: usize,
         task: impl Fn([usize; 3], &Grids, Scratch<'_>) + Sync,
     ) -> Result<()> {
+        self.for_each_in_runs(cx, GRAIN, cycles, scratch_bytes, task)
+    }
+
+    /// [`Self::for_each`], where threads share a dense axis in runs of `run_len` elements.
+    #[inline]
+    pub fn for_each_in_runs(
+        &self,
+        cx: &mut Context,
+        run_len: usize,
+        cycles: f32,
+        scratch_bytes: usize,
+        task: impl Fn([usize; 3], &Grids, Scratch<'_>) + Sync,
+    ) -> Result<()> {
         let run = |part: &Self, mut scratch: Scratch<'_>| {
             part.visit(|size, grids| task(size, grids, scratch.reborrow()));
         };
@@ -30,7 +43,7 @@ impl Walk {
         }
 
         // The outermost axis that divides about evenly, or else the one with the most pieces.
-        let grain = |axis: usize| if self.is_dense(axis) { GRAIN } else { 1 };
+        let grain = |axis: usize| if self.is_dense(axis) { run_len } else { 1 };
         let pieces = |axis: usize| self.len_of(axis).div_ceil(grain(axis));
         let even = |&axis: &usize| pieces(axis) >= 8 * workers || pieces(axis).is_multiple_of(workers);
         let most = self.divisible_axes().max_by_key(|&axis| pieces(axis));

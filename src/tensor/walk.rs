@@ -37,8 +37,9 @@ pub(crate) struct Walk {
 unsafe impl Sync for Walk {}
 
 impl Walk {
-    /// Walks an `output` that is not empty, and `inputs` that broadcast to it. The axis `whole` of
-    /// the output, if any, becomes the innermost and is never merged or cut.
+    /// Walks an `output` that is not empty, and `inputs` that broadcast to it. Along an axis where the
+    /// output has length 1, an input of any length stays at its start. The axis `whole` of the output,
+    /// if any, becomes the innermost and is never merged or cut.
     #[inline(always)]
     pub fn new(output: &AnyMut<'_>, inputs: &[AnyRef<'_>], whole: Option<usize>) -> Self {
         let unused = Axis { len: 1, strides: [0; OPERANDS] };

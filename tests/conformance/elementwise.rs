@@ -15,7 +15,7 @@ enum Operator {
     Unary(UnaryOp),
     Binary(BinaryOp, Activation),
     MulAdd,
-    Softmax(usize),
+    Softmax { axis: usize, log: bool },
 }
 
 pub fn run<T: Float>(cx: &mut Context, case: &Case) -> Result<Vec<Attempt>> {
@@ -75,9 +75,10 @@ impl Operator {
             Self::Binary(op, case.attributes.activation()?)
         } else if case.op == "MulAdd" {
             Self::MulAdd
-        } else if case.op == "Softmax" {
+        } else if let "Softmax" | "LogSoftmax" = case.op.as_str() {
             let (axis, rank) = (case.attributes.integer("axis", -1)?, case.input(0)?.shape.len());
-            Self::Softmax(if axis < 0 { rank.wrapping_add_signed(axis as isize) } else { axis as usize })
+            let axis = if axis < 0 { rank.wrapping_add_signed(axis as isize) } else { axis as usize };
+            Self::Softmax { axis, log: case.op == "LogSoftmax" }
         } else {
             return Err(format!("unknown operator {}", case.op).into());
         })
@@ -85,17 +86,18 @@ impl Operator {
 
     /// The same operator on images in `layout`, unless channel blocks would split a softmax's axis.
     fn in_layout(self, layout: Layout, rank: usize) -> Option<Self> {
-        let Self::Softmax(axis) = self else { return Some(self) };
+        let Self::Softmax { axis, log } = self else { return Some(self) };
         let nchw_axis = if rank == 3 && axis == 2 { 3 } else { axis };
-        match layout {
-            Layout::Nhwc => [0, 2, 3, 1].iter().position(|&from| from == nchw_axis).map(Self::Softmax),
-            _ => (axis != 1).then_some(Self::Softmax(nchw_axis)),
-        }
+        let axis = match layout {
+            Layout::Nhwc => [0, 2, 3, 1].iter().position(|&from| from == nchw_axis),
+            _ => (axis != 1).then_some(nchw_axis),
+        }?;
+        Some(Self::Softmax { axis, log })
     }
 
     fn arity(self) -> usize {
         match self {
-            Self::Unary(_) | Self::Softmax(_) => 1,
+            Self::Unary(_) | Self::Softmax { .. } => 1,
             Self::Binary(..) => 2,
             Self::MulAdd => 3,
         }
@@ -107,7 +109,8 @@ impl Operator {
             Self::Unary(op) => ops::unary(cx, op, &x[0], &mut y),
             Self::Binary(op, activation) => ops::binary(cx, op, &x[0], &x[1], &mut y, activation),
             Self::MulAdd => ops::mul_add(cx, &x[0], &x[1], &x[2], &mut y),
-            Self::Softmax(axis) => ops::softmax(cx, &x[0], &mut y, axis),
+            Self::Softmax { axis, log: false } => ops::softmax(cx, &x[0], &mut y, axis),
+            Self::Softmax { axis, log: true } => ops::log_softmax(cx, &x[0], &mut y, axis),
         }?;
         Ok(y)
     }
@@ -119,7 +122,8 @@ impl Operator {
             Self::Unary(op) => ops::unary_in_place(cx, op, &mut y),
             Self::Binary(op, activation) => ops::binary_in_place(cx, op, &mut y, &x[1], activation),
             Self::MulAdd => ops::mul_add_in_place(cx, &mut y, &x[1], &x[2]),
-            Self::Softmax(axis) => ops::softmax_in_place(cx, &mut y, axis),
+            Self::Softmax { axis, log: false } => ops::softmax_in_place(cx, &mut y, axis),
+            Self::Softmax { axis, log: true } => ops::log_softmax_in_place(cx, &mut y, axis),
         }?;
         Ok(y)
     }
@@ -131,6 +135,7 @@ fn unary_op(case: &Case) -> Result<Option<UnaryOp>> {
         "Abs" => UnaryOp::Abs,
         "Ceil" => UnaryOp::Ceil,
         "Clip" => UnaryOp::Clamp { min: float("min", f32::NEG_INFINITY)?, max: float("max", f32::INFINITY)? },
+        "Cos" => UnaryOp::Cos,
         "Elu" => UnaryOp::Elu { alpha: float("alpha", 1.0)? },
         "Erf" => UnaryOp::Erf,
         "Exp" => UnaryOp::Exp,
@@ -145,11 +150,14 @@ fn unary_op(case: &Case) -> Result<Option<UnaryOp>> {
         "HardSwish" => UnaryOp::HardSwish,
         "LeakyRelu" => UnaryOp::LeakyRelu { alpha: float("alpha", 0.01)? },
         "Log" => UnaryOp::Log,
+        "Mish" => UnaryOp::Mish,
         "Neg" => UnaryOp::Neg,
         "Reciprocal" => UnaryOp::Reciprocal,
         "Relu" => UnaryOp::Relu,
         "Round" => UnaryOp::Round,
+        "Rsqrt" => UnaryOp::Rsqrt,
         "Sigmoid" => UnaryOp::Sigmoid,
+        "Sin" => UnaryOp::Sin,
         "Softplus" => UnaryOp::Softplus,
         "Sqrt" => UnaryOp::Sqrt,
         "Swish" if float("alpha", 1.0)? == 1.0 => UnaryOp::Swish,

@@ -18,6 +18,14 @@ impl Attempt {
     pub fn new<T: Float>(form: String, layout: Option<Layout>, output: kernlet::Result<Tensor<T>>) -> Self {
         Self { form, layout, output: output.map(|tensor| Array::from_tensor(&tensor)) }
     }
+
+    pub fn of_indices(form: String, output: kernlet::Result<Tensor<i64>>) -> Self {
+        let to_array = |tensor: Tensor<i64>| Array {
+            shape: tensor.shape().to_vec(),
+            values: tensor.as_slice().iter().map(|&index| index as f32).collect(),
+        };
+        Self { form, layout: None, output: output.map(to_array) }
+    }
 }
 
 pub fn judge(case: &Case, attempt: &Attempt) -> Result<()> {
@@ -62,7 +70,7 @@ fn is_close(case: &Case, got: f64, want: f64) -> bool {
 }
 
 fn leaves_zero_sign_open(case: &Case) -> bool {
-    matches!(case.op.as_str(), "Min" | "Max" | "Clip" | "Relu" | "Conv")
+    matches!(case.op.as_str(), "Min" | "Max" | "ReduceMin" | "ReduceMax" | "Clip" | "Relu" | "Conv")
         || case.op.ends_with("Pool")
         || matches!(case.attributes.text("activation"), Ok(Some("Relu" | "Relu6")))
 }

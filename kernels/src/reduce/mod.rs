@@ -1,5 +1,6 @@
-//! Operators that fold many values into one. All of them do so in the order of `ordered.rs`.
+//! Operators that fold many values into one. All of them sum in the order of `ordered.rs`.
 
+mod axes;
 mod global_pool;
 pub(crate) mod lines;
 pub(crate) mod ordered;
@@ -7,17 +8,7 @@ mod pixels;
 mod reduction;
 mod softmax;
 
+pub use axes::{Line, ReduceKernel, ReducePlan, Statistic};
 pub(crate) use global_pool::GlobalPool;
 pub(crate) use reduction::{Max, MaxOfNumbers, Reduction, Sum};
-pub use softmax::{SoftmaxKernel, SoftmaxPlan};
-
-/// Which kernel serves a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ReduceKernel {}
-
-impl ReduceKernel {
-    /// The kernels that `target` can select.
-    pub fn on(_: crate::simd::Target) -> impl Iterator<Item = Self> {
-        std::iter::empty()
-    }
-}
+pub use softmax::{SoftmaxForm, SoftmaxKernel, SoftmaxPlan};

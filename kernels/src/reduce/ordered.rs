@@ -66,9 +66,26 @@ pub(crate) fn fold<R: Reduction, T: Terms>(terms: T) -> T::Vector {
     )
 }
 
+/// Folds `terms` into one vector, one after another: for a reduction whose order does not matter.
+#[inline(always)]
+pub(super) fn fold_in_turn<R: Reduction, T: Terms>(terms: T) -> T::Vector {
+    let (mut total, mut at) = (terms.splat(R::IDENTITY), 0);
+    // SAFETY: every vector starts below the length, and those that are read whole end there or sooner.
+    unsafe {
+        while at + T::STRANDS <= terms.len() {
+            total = R::combine(total, terms.read::<true>(at, R::IDENTITY));
+            at = opaque((at + T::STRANDS) as isize) as usize;
+        }
+        if const { T::STRANDS > 1 } && at < terms.len() {
+            total = R::combine(total, terms.read::<false>(at, R::IDENTITY));
+        }
+    }
+    total
+}
+
 /// Folds the block at `start` into one vector, where a few registers hold all strands.
 #[inline(always)]
-fn fold_block_in_order<R: Reduction, T: Terms>(terms: T, start: usize) -> T::Vector {
+pub(super) fn fold_block_in_order<R: Reduction, T: Terms>(terms: T, start: usize) -> T::Vector {
     let (end, vectors) = (terms.len().min(start + BLOCK), STRANDS / T::STRANDS);
     let identity = [terms.splat(R::IDENTITY); STRANDS];
     let (mut totals, mut pair, mut at) = (identity, identity, start);
@@ -114,7 +131,7 @@ fn fold_block_in_order<R: Reduction, T: Terms>(terms: T, start: usize) -> T::Vec
 
 /// Folds the block at `start`, where a vector holds one strand of its lines.
 #[inline(always)]
-fn fold_block_by_strands<R: Reduction, T: Terms>(terms: T, start: usize) -> T::Vector {
+pub(super) fn fold_block_by_strands<R: Reduction, T: Terms>(terms: T, start: usize) -> T::Vector {
     /// Adding neighbours in this order is folding in halves.
     const BIT_REVERSED: [u8; STRANDS] = [0, 8, 4, 12, 2, 10, 6, 14, 1, 9, 5, 13, 3, 11, 7, 15];
     let len = (terms.len() - start).min(BLOCK);

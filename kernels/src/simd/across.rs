@@ -2,10 +2,10 @@
 
 use pulp::Simd;
 
-use super::F32s;
 #[allow(unused_imports)]
 use super::arch::*;
-use crate::base::Float;
+use super::{F32s, Vector};
+use crate::base::{Float, MAX_LANES};
 
 impl<S: Simd> F32s<S> {
     /// Reads one element into every lane.
@@ -18,7 +18,7 @@ impl<S: Simd> F32s<S> {
         unsafe {
             match const { T::IS_F32 } {
                 true => Self::splat(simd, from.cast::<f32>().read()),
-                false => Self::read(simd, [from.read(); crate::base::MAX_LANES].as_ptr()),
+                false => Self::read(simd, [from.read(); MAX_LANES].as_ptr()),
             }
         }
     }
@@ -34,7 +34,7 @@ impl<S: Simd> F32s<S> {
             match const { T::IS_F32 } {
                 true => Self::read_quads(simd, from.cast(), 0),
                 false => {
-                    let quads = [from.cast::<u64>().read_unaligned(); crate::base::MAX_LANES / 4];
+                    let quads = [from.cast::<u64>().read_unaligned(); MAX_LANES / 4];
                     Self::read(simd, quads.as_ptr().cast::<T>())
                 }
             }
@@ -80,6 +80,45 @@ impl<S: Simd> F32s<S> {
             self = combine(self, self.exchange::<1>());
         }
         self
+    }
+
+    /// [`Self::fold`] of four registers, into the first four lanes. Not for the scalar target.
+    #[inline(always)]
+    pub fn fold_four([a, b, c, d]: [Self; 4], combine: impl Fn(Self, Self) -> Self) -> Self {
+        if const { S::F32_LANES == 16 } {
+            let ([ab_low, ab_high], [cd_low, cd_high]) = (a.unzip_halves(b), c.unzip_halves(d));
+            let [low, high] = combine(ab_low, ab_high).unzip_quads(combine(cd_low, cd_high));
+            let quads = combine(low, high);
+            let pairs = combine(quads, quads.exchange::<2>());
+            combine(pairs, pairs.exchange::<1>()).pick(&[0, 4, 8, 12, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0])
+        } else if const { S::F32_LANES == 8 } {
+            let ([ac_low, ac_high], [bd_low, bd_high]) = (a.unzip_halves(c), b.unzip_halves(d));
+            let (ac, bd) = (combine(ac_low, ac_high), combine(bd_low, bd_high));
+            let [first, second, third, fourth] = Self::transpose_within_quads([ac, bd, ac, bd]);
+            let totals = combine(combine(first, third), combine(second, fourth));
+            totals.pick(&[0, 1, 4, 5, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0])
+        } else {
+            let [first, second, third, fourth] = Self::transpose_within_quads([a, b, c, d]);
+            combine(combine(first, third), combine(second, fourth))
+        }
+    }
+
+    #[inline(always)]
+    pub fn first_lane(self) -> f32 {
+        let mut lanes = [0.0; MAX_LANES];
+        self.store(&mut lanes);
+        lanes[0]
+    }
+
+    /// A vector of up to four registers, from a function of their index.
+    #[inline(always)]
+    pub fn assemble<V: Vector<Simd = S>>(simd: S, register: impl Fn(usize) -> Self) -> V {
+        let mut lanes = [0.0f32; 4 * MAX_LANES];
+        for index in 0..V::LANES / S::F32_LANES {
+            register(index).store(&mut lanes[index * S::F32_LANES..]);
+        }
+        // SAFETY: the loop has written that many lanes.
+        unsafe { V::read(simd, lanes.as_ptr()) }
     }
 }
 

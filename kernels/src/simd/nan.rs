@@ -1,4 +1,4 @@
-//! Looking for NaN in two vectors at once, which halves what x86 pays for a maximum that keeps it.
+//! Comparisons that look for NaN.
 
 #[allow(unused_imports)]
 use std::mem::transmute_copy;
@@ -14,7 +14,7 @@ impl<S: Simd> F32s<S> {
     /// Whether [`Self::at_least`] passes on a NaN in its bound too.
     pub const BOUNDS_KEEP_NAN: bool = S::CAPABILITIES.bounds_keep_nan;
 
-    /// The lanes in which neither vector is NaN.
+    /// The lanes in which neither vector is NaN. That halves what x86 pays for a maximum that keeps it.
     #[inline(always)]
     pub fn are_numbers(self, other: Self) -> M32s<S> {
         let (simd, a, b) = (self.simd, self, other);
@@ -27,5 +27,13 @@ impl<S: Simd> F32s<S> {
                 scalar => M32s { simd, ..a.equal(a).and(b.equal(b)) },
             })
         }
+    }
+
+    /// The lanes in which `self` is greater, where NaN is greater than every number.
+    #[inline(always)]
+    pub fn beats(self, other: Self) -> M32s<S> {
+        let simd = self.simd;
+        let is_above_or_nan = simd.not_m32s(simd.less_than_or_equal_f32s(self.raw, other.raw));
+        other.equal(other).and(M32s { simd, raw: is_above_or_nan })
     }
 }

@@ -1,4 +1,4 @@
-//! Softmax along any axis.
+//! Softmax and its logarithm, along any axis.
 
 use fastrand::Rng;
 use kernlet::{Context, Result, ops};
@@ -16,10 +16,11 @@ struct Softmax {
     shape: Vec<usize>,
     axis: usize,
     in_place: bool,
+    log: bool,
 }
 
 fn softmax(rng: &mut Rng, element: Type, shape: &[usize], axis: usize) -> Box<dyn Operator> {
-    boxed(Softmax { element, shape: shape.to_vec(), axis, in_place: rng.bool() })
+    boxed(Softmax { element, shape: shape.to_vec(), axis, in_place: rng.bool(), log: rng.bool() })
 }
 
 impl Operator for Softmax {
@@ -36,9 +37,11 @@ impl Operator for Softmax {
     }
 
     fn build(&self, _: &Context, _: &[Placed<'_>]) -> Result<Call> {
-        let Self { element, axis, .. } = *self;
+        let Self { element, axis, log, .. } = *self;
         Ok(Box::new(move |cx, x, y| {
             with_type!(element, T => match x {
+                [x] if log => ops::log_softmax::<T>(cx, x.view(), y.view_mut(), axis),
+                [] if log => ops::log_softmax_in_place::<T>(cx, y.view_mut(), axis),
                 [x] => ops::softmax::<T>(cx, x.view(), y.view_mut(), axis),
                 _ => ops::softmax_in_place::<T>(cx, y.view_mut(), axis),
             })
@@ -51,13 +54,28 @@ impl Operator for Softmax {
         let mut results = vec![Expected::exactly(0.0); x.len()];
         for first in (0..x.len()).filter(|index| index / step % len == 0) {
             let line: Vec<_> = x[first..].iter().step_by(step).take(len).copied().collect();
-            for (index, value) in (first..).step_by(step).zip(functions::softmax(&line)) {
-                // tests/elementwise holds inputs within ±2 to their own, tighter bound.
-                results[index] = Expected::within(value, 1e-5, value.max(1e-30));
+            let expected = if self.log { log_softmax_of(&line) } else { softmax_of(&line) };
+            for (index, expected) in (first..).step_by(step).zip(expected) {
+                results[index] = expected;
             }
         }
         results
     }
+}
+
+/// tests/elementwise holds inputs within ±2 to their own, tighter bound.
+fn softmax_of(line: &[f32]) -> Vec<Expected> {
+    functions::softmax(line)
+        .into_iter()
+        .map(|value| Expected::within(value, 1e-5, value.max(1e-30)))
+        .collect()
+}
+
+fn log_softmax_of(line: &[f32]) -> Vec<Expected> {
+    let max = f64::from(line.iter().copied().fold(f32::NEG_INFINITY, f32::max));
+    let offset = line.iter().map(|&x| (f64::from(x) - max).exp()).sum::<f64>().ln();
+    let values = line.iter().map(|&x| f64::from(x) - max - offset);
+    values.map(|value| Expected::within(value, 4e-7, 1.0 - value)).collect()
 }
 
 fn draw(rng: &mut Rng) -> Box<dyn Operator> {

@@ -1,1 +1,22 @@
-//! Not written yet.
+//! For reductions over axes. Each was measured on AMD's Zen 4.
+
+/// The lines whose totals are kept at a time.
+pub const GROUPED_LINES: usize = 2048;
+/// The elements that are copied into scratch at a time: half of the smallest first-level cache.
+pub const STAGED_ELEMENTS: usize = 4096;
+/// Lines are copied into columns in multiples of this.
+pub const STAGED_COLUMNS: usize = 64;
+/// The elements of a line that are copied into a column at a time, where any order will do.
+pub const UNORDERED_PIECE: usize = 32;
+
+/// The most lines side by side that run faster once they are copied apart.
+pub const FEW_COLUMNS: usize = 4;
+/// The longest row whose sum or extreme is found faster in a column, even if it must be copied there.
+pub const SHORT_FOLDED_LINE: usize = 4;
+/// The same for log-sum-exp, and for the place of an extreme.
+pub const SHORT_COSTLY_LINE: usize = 40;
+/// The same for a line that must be copied in any case.
+pub const SHORT_STRIDED_LINE: usize = 32;
+
+/// The elements of a row that are read again to find the place of its extreme.
+pub const SEARCHED_STRETCH: usize = 512;

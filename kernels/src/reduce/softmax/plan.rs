@@ -1,7 +1,7 @@
 //! Handing groups of lines to a kernel, through scratch if it cannot reach them.
 
 use super::select::SoftmaxKernel::{self, Columns, Rows, StagedColumns, StagedRows};
-use super::{columns, rows};
+use super::{SoftmaxForm, columns, rows};
 use crate::base::tuning::elementwise::{
     SOFTMAX_MANY_COLUMNS, SOFTMAX_STAGED_COLUMNS, SOFTMAX_TRANSPOSED_ROWS, WIDENED_BLOCK,
 };
@@ -12,6 +12,7 @@ use crate::simd::Target;
 /// One call of softmax. A size is planes, lines, and the length of a line.
 #[derive(Clone, Copy, Debug)]
 pub struct SoftmaxPlan {
+    form: SoftmaxForm,
     kernel: SoftmaxKernel,
     /// The planes, and the lines of each, that a kernel gets at a time.
     group: [usize; 2],
@@ -22,7 +23,12 @@ pub struct SoftmaxPlan {
 
 impl SoftmaxPlan {
     /// Panics if the types differ, or if `size` is empty.
-    pub fn new(size @ [planes, lines, len]: [usize; 3], input: Grid, output: Grid) -> Self {
+    pub fn new(
+        form: SoftmaxForm,
+        size @ [planes, lines, len]: [usize; 3],
+        input: Grid,
+        output: Grid,
+    ) -> Self {
         assert!(input.dtype == output.dtype && !size.contains(&0));
         let kernel = SoftmaxKernel::select(size, input, output);
         let fitting = WIDENED_BLOCK / len;
@@ -38,7 +44,13 @@ impl SoftmaxPlan {
             _ if planes_adjacent => (together / lines).next_multiple_of(MAX_LANES),
             _ => together / lines,
         };
-        Self { kernel, group: [together_planes.clamp(1, planes), together.min(lines)], planes_adjacent, len }
+        Self {
+            form,
+            kernel,
+            group: [together_planes.clamp(1, planes), together.min(lines)],
+            planes_adjacent,
+            len,
+        }
     }
 
     /// The kernel that runs.
@@ -86,12 +98,12 @@ impl SoftmaxPlan {
                 // buffer holds a group of them. A group has one plane unless it is staged.
                 unsafe {
                     match self.kernel {
-                        Rows => rows::normalize(target, count, len, input, output),
-                        Columns => columns::normalize(target, count, len, input, output),
+                        Rows => rows::normalize(target, self.form, count, len, input, output),
+                        Columns => columns::normalize(target, self.form, count, len, input, output),
                         StagedRows => {
                             let staged = Grid::dense(buffer, DType::F32, size);
                             copy_grid(target, size, input, staged);
-                            rows::normalize(target, count, len, staged, staged);
+                            rows::normalize(target, self.form, count, len, staged, staged);
                             copy_grid(target, size, staged, output);
                         }
                         StagedColumns => {
@@ -101,7 +113,7 @@ impl SoftmaxPlan {
                             let staged = Grid { first: buffer, dtype: DType::F32, strides };
                             copy_grid(target, size, input, staged);
                             let lines = Grid { strides: [0, 1, strides[2]], ..staged };
-                            columns::normalize(target, count, len, lines, lines);
+                            columns::normalize(target, self.form, count, len, lines, lines);
                             copy_grid(target, size, staged, output);
                         }
                     }

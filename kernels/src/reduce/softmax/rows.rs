@@ -2,8 +2,10 @@
 
 use pulp::{Simd, WithSimd};
 
+use super::SoftmaxForm;
+use super::exponentials::Exponentials;
 use crate::base::{DType, Grid};
-use crate::math::exp_nonpositive;
+use crate::math::{exp_nonpositive, log};
 use crate::reduce::lines::AdjacentLines;
 use crate::reduce::ordered::fold;
 use crate::reduce::reduction::Sum;
@@ -13,35 +15,42 @@ use crate::simd::{F32s, Kernel, Pair, Target, Vector};
 /// - Both grids hold `lines` rows of `len` adjacent `f32`s, and `len` is not zero.
 /// - The input is readable, and the output is writable and meets no element twice.
 /// - They share memory only by being the same grid.
-pub(super) unsafe fn normalize(target: Target, lines: usize, len: usize, input: Grid, output: Grid) {
+pub(super) unsafe fn normalize(
+    target: Target,
+    form: SoftmaxForm,
+    lines: usize,
+    len: usize,
+    input: Grid,
+    output: Grid,
+) {
     debug_assert!(
         len > 0 && [input, output].iter().all(|grid| grid.dtype == DType::F32 && grid.strides[2] == 1)
     );
 
     /// Declared here, so that nothing else can make one.
-    struct NormalizeRows(usize, usize, Grid, Grid);
+    struct NormalizeRows(SoftmaxForm, usize, usize, Grid, Grid);
 
     impl WithSimd for NormalizeRows {
         type Output = ();
 
         #[inline(always)]
         fn with_simd<S: Simd>(self, simd: S) {
-            let Self(lines, len, input, output) = self;
+            let Self(form, lines, len, input, output) = self;
             for line in 0..lines as isize {
                 let x = input.first.cast::<f32>().wrapping_offset(line * input.strides[1]);
                 let y = output.first.cast::<f32>().wrapping_offset(line * output.strides[1]);
                 // SAFETY: these are rows of the grids that `normalize` was given.
-                unsafe { normalize_row(simd, x, y, len) }
+                unsafe { normalize_row(simd, form, x, y, len) }
             }
         }
     }
-    NormalizeRows(lines, len, input, output).dispatch(target);
+    NormalizeRows(form, lines, len, input, output).dispatch(target);
 }
 
 /// # Safety
 /// `x` is readable and `y` writable for `len` elements, which is not zero. They are equal or apart.
 #[inline(always)]
-unsafe fn normalize_row<S: Simd>(simd: S, x: *const f32, y: *mut f32, len: usize) {
+unsafe fn normalize_row<S: Simd>(simd: S, form: SoftmaxForm, x: *const f32, y: *mut f32, len: usize) {
     debug_assert!(len > 0 && (x == y || x.addr().abs_diff(y.addr()) >= len * size_of::<f32>()));
     let lanes = S::F32_LANES;
     let in_fours = if S::IS_SCALAR { 0 } else { len / (4 * lanes) * (4 * lanes) };
@@ -62,6 +71,17 @@ unsafe fn normalize_row<S: Simd>(simd: S, x: *const f32, y: *mut f32, len: usize
             #[inline(always)]
             |a, b| a.at_least(b),
         );
+
+        if form == SoftmaxForm::Log {
+            let lines = AdjacentLines::<S, 1>::new(simd, std::slice::from_raw_parts(x, len));
+            let offset = log(fold::<Sum, _>(Exponentials { lines, peak: largest }));
+            for at in (0..len).step_by(lanes) {
+                let count = lanes.min(len - at);
+                (F32s::read_partial(simd, x.add(at), count) - largest - offset)
+                    .write_partial(y.add(at), count);
+            }
+            return;
+        }
 
         let mut at = 0;
         while const { !S::IS_SCALAR } && at < in_fours {
