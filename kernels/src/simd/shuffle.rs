@@ -52,6 +52,19 @@ impl<S: Simd> F32s<S> {
         }
     }
 
+    /// The lanes of `self` and `other` in turn: the inverse of [`Self::unzip`].
+    #[inline(always)]
+    pub fn interleave(self, other: Self) -> [Self; 2] {
+        const LOW: [u32; MAX_LANES] = [0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23];
+        const HIGH: [u32; MAX_LANES] = [8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31];
+        if const { S::F32_LANES == MAX_LANES } {
+            [self.pick_with(other, &LOW), self.pick_with(other, &HIGH)]
+        } else {
+            let [low, high] = self.zip_within_quads(other);
+            low.unzip_quads(high)
+        }
+    }
+
     /// Transposes the 4x4 matrix in each run of four lanes. Not for the scalar target.
     #[inline(always)]
     pub fn transpose_within_quads([a, b, c, d]: [Self; 4]) -> [Self; 4] {

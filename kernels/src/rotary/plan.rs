@@ -1,0 +1,191 @@
+//! Cutting a call into tiles of tokens, and bringing their angles and heads within the kernel's reach.
+
+use std::ops::Range;
+
+use super::rotate::{Pairing, Rotation, rotate};
+use crate::base::tuning::norm::{ROTARY_STAGED, ROTARY_TOKENS};
+use crate::base::{DType, Grid, Scratch};
+use crate::elementwise::copy_grid;
+use crate::simd::Target;
+
+/// A tensor of `[batch, heads, tokens, width]`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Heads {
+    /// The first item of the batch.
+    pub grid: Grid,
+    /// The distance in elements to the next.
+    pub batch_stride: isize,
+}
+
+impl Heads {
+    fn at(self, item: usize, token: usize) -> Grid {
+        let offset = item as isize * self.batch_stride * self.grid.dtype.size() as isize;
+        Grid { first: self.grid.first.wrapping_offset(offset), ..self.grid }.at([0, token, 0])
+    }
+}
+
+/// For each `[batch, tokens]`, a row of the tables.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Positions {
+    pub first: *const i64,
+    pub strides: [isize; 2],
+}
+
+/// One rotary embedding of a tensor that is not empty.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct RotaryPlan {
+    pub pairing: Pairing,
+    /// The batch, the heads, the tokens and the width.
+    pub size: [usize; 4],
+    /// The pairs that turn. The rest of a head is copied.
+    pub pairs: usize,
+    pub input: Heads,
+    pub output: Heads,
+    /// The cosines and the sines, as `[batch, rows, pairs]`.
+    pub tables: [Grid; 2],
+    /// Without them, a token's row is its index.
+    pub positions: Option<Positions>,
+}
+
+// SAFETY: a plan holds addresses, which only its unsafe method follows.
+unsafe impl Sync for RotaryPlan {}
+
+impl RotaryPlan {
+    /// The tokens in a tile.
+    fn tile(&self) -> usize {
+        (ROTARY_STAGED / (2 * self.pairs).max(1)).clamp(1, ROTARY_TOKENS).min(self.size[2])
+    }
+
+    /// The number of tiles, which are independent.
+    pub fn tiles(&self) -> usize {
+        self.size[0] * self.size[2].div_ceil(self.tile())
+    }
+
+    /// The heads that pass through scratch together, or 0 if none needs to.
+    fn staged_heads(&self) -> usize {
+        match self.input.grid.strides[2] == 1 && self.output.grid.strides[2] == 1 {
+            true => 0,
+            false => (ROTARY_STAGED / (2 * self.pairs * self.tile()).max(1)).clamp(1, self.size[1]),
+        }
+    }
+
+    /// The `f32`s for the cosines, the sines and the heads.
+    fn buffer_lens(&self) -> [usize; 3] {
+        let angles = self.tile() * self.pairs;
+        let [cos, sin] = self
+            .tables
+            .map(|table| if table.dtype == DType::F32 && table.strides[2] == 1 { 0 } else { angles });
+        [cos, sin, 2 * angles * self.staged_heads()]
+    }
+
+    /// The scratch that [`Self::run`] needs. Saturates.
+    pub fn scratch_bytes(&self) -> usize {
+        self.buffer_lens().into_iter().map(Scratch::bytes_for::<f32>).fold(0, usize::saturating_add)
+    }
+
+    /// Computes some of the [tiles](Self::tiles). Panics if there are not so many, or a head lacks the pairs.
+    ///
+    /// # Safety
+    /// - The output is writable and meets no element twice, and nothing else touches those tiles of it.
+    /// - The other operands are readable, and each position is a row of both tables.
+    /// - The output shares memory only with an input that is equal to it.
+    pub unsafe fn run(&self, target: Target, tiles: Range<usize>, mut scratch: Scratch<'_>) {
+        let ([_, heads, tokens, width], tile, turned) = (self.size, self.tile(), 2 * self.pairs);
+        assert!(tiles.end <= self.tiles() && turned <= width);
+        let [cosines, sines, staged] = self.buffer_lens().map(|len| scratch.take::<f32>(len));
+        let (per_item, mut angles) = (tokens.div_ceil(tile), [[std::ptr::null(); 2]; ROTARY_TOKENS]);
+        for index in tiles {
+            let (item, token) = (index / per_item, index % per_item * tile);
+            let angles = &mut angles[..tile.min(tokens - token)];
+            let (input, output) = (self.input.at(item, token), self.output.at(item, token));
+            // SAFETY: each step reaches these tokens of this item alone, and buffers that hold a tile.
+            unsafe {
+                if turned > 0 {
+                    self.find_angles(target, [item, token], 0, cosines, angles);
+                    self.find_angles(target, [item, token], 1, sines, angles);
+                    self.turn(target, angles, input, output, staged);
+                }
+                if turned < width && input.first != output.first {
+                    let rest = [heads, angles.len(), width - turned];
+                    copy_grid(target, rest, input.at([0, 0, turned]), output.at([0, 0, turned]));
+                }
+            }
+        }
+    }
+
+    /// Points `angles` at the rows of one table for the tokens from `first` on. If there is a buffer, it gets
+    /// copies of them.
+    ///
+    /// # Safety
+    /// The item has those tokens, whose positions and rows are readable.
+    unsafe fn find_angles(
+        &self,
+        target: Target,
+        [item, first]: [usize; 2],
+        table: usize,
+        buffer: &mut [f32],
+        angles: &mut [[*const f32; 2]],
+    ) {
+        let row_of = |token: usize| match self.positions {
+            // SAFETY: it is asked only for the caller's tokens.
+            Some(Positions { first: positions, strides }) => unsafe {
+                positions.offset(item as isize * strides[0] + (first + token) as isize * strides[1]).read()
+                    as usize
+            },
+            None => first + token,
+        };
+        let row = |token: usize| self.tables[table].at([item, row_of(token), 0]);
+        if buffer.is_empty() {
+            return angles
+                .iter_mut()
+                .enumerate()
+                .for_each(|(token, angles)| angles[table] = row(token).first.cast());
+        }
+        let (count, pairs) = (angles.len(), self.pairs);
+        let copies = Grid::dense(buffer[..count * pairs].as_mut_ptr().cast(), DType::F32, [1, count, pairs]);
+        let mut start = 0;
+        for (token, angles) in angles.iter_mut().enumerate() {
+            angles[table] = copies.at([0, token, 0]).first.cast();
+            // Consecutive rows are copied together.
+            if token + 1 == count || row_of(token + 1) != row_of(token) + 1 {
+                // SAFETY: these are the rows of the tokens from `start` to `token`, and their part of the buffer.
+                unsafe {
+                    copy_grid(target, [1, token + 1 - start, pairs], row(start), copies.at([0, start, 0]))
+                };
+                start = token + 1;
+            }
+        }
+    }
+
+    /// Rotates every head of a tile, through `buffer` if there is one.
+    ///
+    /// # Safety
+    /// The grids are a tile of the operands, with a token for each of `angles`, which are readable.
+    unsafe fn turn(
+        &self,
+        target: Target,
+        angles: &[[*const f32; 2]],
+        input: Grid,
+        output: Grid,
+        buffer: &mut [f32],
+    ) {
+        let Self { pairing, pairs, size: [_, heads, ..], .. } = *self;
+        if buffer.is_empty() {
+            // SAFETY: without a buffer, the elements of a head are adjacent.
+            return unsafe { rotate(target, Rotation { pairing, pairs, heads, angles, input, output }) };
+        }
+        let together = self.staged_heads();
+        for head in (0..heads).step_by(together) {
+            let size @ [heads, ..] = [together.min(heads - head), angles.len(), 2 * pairs];
+            let staged = Grid::dense(buffer[..size.iter().product()].as_mut_ptr().cast(), DType::F32, size);
+            // SAFETY: these are heads of the tile, and the buffer has been cut to their size.
+            unsafe {
+                copy_grid(target, size, input.at([head, 0, 0]), staged);
+                rotate(target, Rotation { pairing, pairs, heads, angles, input: staged, output: staged });
+                copy_grid(target, size, staged, output.at([head, 0, 0]));
+            }
+        }
+    }
+}
