@@ -1,7 +1,10 @@
 //! Every normalisation, with each way of passing its input.
 
+use std::cell::RefCell;
+use std::ops::Range;
+
 use fastrand::Rng;
-use kernlet::{Context, Layout, Result, ops};
+use kernlet::{Context, Layout, Result, Tensor, TensorMut, ops};
 
 use super::formulas::Fused;
 use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len};
@@ -59,7 +62,7 @@ impl Norm {
     }
 
     /// The axes that the scale and the bias follow.
-    fn varying(&self) -> std::ops::Range<usize> {
+    fn varying(&self) -> Range<usize> {
         let rank = self.shape.len();
         match self.kind {
             Kind::Layer(axes) | Kind::Rms(axes) => rank - axes..rank,
@@ -71,7 +74,7 @@ impl Norm {
 
     /// For each element, the set that it is measured with and its place in the parameters.
     fn sets_and_places(&self) -> Vec<(usize, usize)> {
-        let len_of = |axes: std::ops::Range<usize>| self.shape[axes].iter().product::<usize>();
+        let len_of = |axes: Range<usize>| self.shape[axes].iter().product::<usize>();
         let (rank, places) = (self.shape.len(), len_of(self.varying()));
         let (inner, image) = (len_of(self.varying().end..rank), len_of(1..rank));
         let locate = |index: usize| {
@@ -132,7 +135,7 @@ impl Operator for Norm {
     fn build(&self, _: &Context, _: &[Placed<'_>]) -> Result<Call> {
         let (Self { kind, element, form, parameters, then, .. }, tensors) = (self.clone(), self.tensors());
         let len = if form == Form::OntoResidual { self.shape.iter().product() } else { 0 };
-        let dropped = std::cell::RefCell::new(vec![0.0f32; len]);
+        let dropped = RefCell::new(Tensor::<f32>::zeros(&[len])?);
         Ok(Box::new(move |cx, x, y| {
             let mut norm = match kind {
                 Kind::Layer(axes) => ops::Norm::layer(axes),
@@ -155,8 +158,8 @@ impl Operator for Norm {
                 Form::WithResidual => norm.run_with_residual::<T>(cx, x[0].view(), x[1].view(), y.view_mut()),
                 Form::OntoResidual => {
                     let (input, mut dropped) = (x[0].view::<T>(), dropped.borrow_mut());
-                    let room = &mut bytemuck::cast_slice_mut(&mut dropped)[..input.shape().iter().product()];
-                    norm.run_onto_residual(cx, input, y.view_mut(), kernlet::TensorMut::new(room, input.shape())?)
+                    let room = &mut bytemuck::cast_slice_mut(dropped.as_mut_slice())[..input.shape().iter().product()];
+                    norm.run_onto_residual(cx, input, y.view_mut(), TensorMut::new(room, input.shape())?)
                 }
             })
         }))
