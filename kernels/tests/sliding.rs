@@ -66,7 +66,7 @@ fn run(kind: Kind, target: Target, call: &ChannelwiseCall<'_>, task: Channelwise
             let mut packed = vec![0.0; filter.packed_len()];
             filter.pack(&vec![1.0; filter.channels * filter.taps], &vec![0.0; filter.channels], &mut packed);
             let plan = DepthwisePlan::new(target, &filter, &packed, call);
-            with_scratch(plan.scratch_bytes(), Box::new(|scratch| plan.run(task, scratch)));
+            with_scratch(plan.scratch_bytes(), Box::new(|scratch| plan.run(task, None, scratch)));
         }
         Kind::MaxPool => {
             let plan = PoolPlan::new(target, Pooling::Max, call);
@@ -77,7 +77,8 @@ fn run(kind: Kind, target: Target, call: &ChannelwiseCall<'_>, task: Channelwise
             let rows: Vec<_> =
                 rows.map(|tap| tap.map_or(u32::MAX, |[y, x]| (y * input[1] + x) as u32)).collect();
             let entries = Entries { rows: &rows, taps: call.window.taps(), step: call.window.taps() };
-            let plan = IndirectPlan::new(target, entries, IndirectFormula::Max, call.images, call.activation);
+            let plan =
+                IndirectPlan::new(target, entries, IndirectFormula::Max, call.images, call.fusion.activation);
             with_scratch(plan.scratch_bytes(), Box::new(|scratch| plan.run(task, scratch)));
         }
     }
@@ -105,8 +106,13 @@ fn check_types<A: Float, B: Float>(layout: Arrangement, window: Window, input: [
         for target in Target::available() {
             let (mut results, mut model) = (vec![B::narrow(300.0); 2 * len], vec![B::narrow(0.0); len]);
             let images = [input, ImageMut::dense(&mut model, size, layout).into_shared()];
-            let call =
-                ChannelwiseCall { window, layout, images, has_addend: false, activation: Activation::NONE };
+            let call = ChannelwiseCall {
+                window,
+                layout,
+                images,
+                has_addend: false,
+                fusion: Activation::NONE.into(),
+            };
             for columns in [0..size[1] - 1, size[1] - 1..size[1]] {
                 let origin = [0, columns.start, 0];
                 let output = ImageMut::dense(&mut results, size, layout).crop(0..size[0], columns);
@@ -157,8 +163,13 @@ fn a_task_unlike_its_plan_is_refused() {
             let (input, output) =
                 (zeros::<f32>(size, layout).into_shared(), || zeros::<f32>(outputs, layout));
             let images = [input, output().into_shared()];
-            let call =
-                ChannelwiseCall { window, layout, images, has_addend: false, activation: Activation::NONE };
+            let call = ChannelwiseCall {
+                window,
+                layout,
+                images,
+                has_addend: false,
+                fusion: Activation::NONE.into(),
+            };
             let give = |input: Image<'_>, addend, output: ImageMut<'_>, origin| {
                 run(kind, target, &call, ChannelwiseTask { input, addend, output, origin });
             };
@@ -193,8 +204,8 @@ fn a_window_out_of_range_is_refused() {
         Axis { size: 3, dilation: Axis::LIMIT, ..Axis::POINT },
         Axis { start: isize::MIN, ..Axis::POINT },
     ] {
-        let (window, activation) = (Window { y: Axis::POINT, x }, Activation::NONE);
-        let call = ChannelwiseCall { window, layout: Planar, images, has_addend: false, activation };
+        let (window, fusion) = (Window { y: Axis::POINT, x }, Activation::NONE.into());
+        let call = ChannelwiseCall { window, layout: Planar, images, has_addend: false, fusion };
         let filter = DepthwiseFilter { channels: 4, multiplier: 1, taps: x.size };
         let packed = vec![0.0; filter.packed_len()];
         assert_refused("out of range", || _ = PoolPlan::new(Target::SCALAR, Pooling::Max, &call));

@@ -127,7 +127,7 @@ impl Pool2d {
         };
         let images = [input.get(0), output.get(0)];
         let (layout, activation) = (layout.arrangement(), self.activation);
-        let call = ChannelwiseCall { window, layout, images, has_addend: false, activation };
+        let call = ChannelwiseCall { window, layout, images, has_addend: false, fusion: activation.into() };
         let plan = PoolPlan::new(cx.kernel_target(), pooling, &call);
         cx.record(Selected::Pool(plan.kernel()));
         let split = Split::new(cx, &output, ChannelwiseCall::GRAIN, |size| plan.cycles(size));

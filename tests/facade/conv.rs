@@ -1,6 +1,7 @@
 //! The padding rules, batch normalisation, scratch and errors of `Conv2d`.
 
-use kernlet::ops::{BatchNorm, Conv2d, Padding, fold_batch_norm};
+use kernlet::half::f16;
+use kernlet::ops::{Activation, BatchNorm, Conv2d, Padding, fold_batch_norm};
 use kernlet::{Context, ErrorKind, Layout, Tensor, TensorRef};
 
 use crate::common::{LAYOUTS, contexts, poisoned, random};
@@ -129,6 +130,16 @@ fn mistakes_are_named() {
         (builder().padding(Padding::all(usize::MAX)), "padding"),
         (builder().zero_weights_below(f32::NAN), "zero_weights_below is NaN"),
         (builder().bias(&[0.0f32; 5]), "bias has shape [5]"),
+        (
+            builder().output_scale(&[0.0f32; 5]),
+            "output_scale has shape [5], but needs one value, or one for each of the 6",
+        ),
+        (builder().output_shift(&[0.0f32; 0]), "output_shift has shape [0]"),
+        (
+            builder().output_shift(TensorRef::new(&[0.0f32; 6], &[2, 3]).unwrap()),
+            "output_shift has shape [2, 3]",
+        ),
+        (builder().input_activation(Activation::clamp(f32::NAN, 1.0)), "input_activation: the clamp"),
         (Conv2d::builder(&[0.0f32; 9]), "weights have shape [9]"),
     ] {
         let message = builder.build(&cx).unwrap_err().to_string();
@@ -148,4 +159,96 @@ fn mistakes_are_named() {
     }
     assert!(y.as_slice().iter().all(|value| value.is_nan()));
     conv.run(&mut cx, &poisoned::<f32>(&[0, 2, 4, 4]), &mut poisoned(&[0, 6, 2, 2])).unwrap();
+}
+
+#[test]
+fn a_half_type_is_rounded_once_around_every_fused_step() -> kernlet::Result<()> {
+    // Rounding the activated input, 1 + 2^-12, or the sum would leave nothing after the shift.
+    let slope = -(1.0 + 1.0 / 4096.0);
+    for mut cx in contexts() {
+        for (layout, inputs, groups) in
+            LAYOUTS.into_iter().flat_map(|layout| [(layout, 1, 4), (layout, 4, 1)])
+        {
+            let weights = Tensor::from_fn(&[4, inputs, 1, 1], |_| 1.0 / inputs as f32)?;
+            let builder = Conv2d::builder(&weights).groups(groups).layout(layout);
+            let builder = builder.input_activation(Activation::leaky_relu(slope));
+            let conv = builder
+                .output_scale(TensorRef::scalar(&4096.0f32))
+                .output_shift(&[-4096.0f32; 4])
+                .build(&cx)?;
+            let x = Tensor::from_fn(&layout.shape([1, 4, 3, 20])?, |_| -f16::ONE)?;
+            let mut y = poisoned(x.shape());
+            conv.run(&mut cx, &x, &mut y)?;
+            assert_eq!(y.as_slice(), [f16::ONE; 240], "{conv:?} on {cx:?}");
+        }
+    }
+    Ok(())
+}
+
+/// What follows the first semicolon of the error, if anything does.
+fn hint(error: &kernlet::Error) -> String {
+    error.to_string().split_once("; ").map_or(String::new(), |(_, hint)| hint.into())
+}
+
+fn permute(shape: [usize; 4], order: &str, axes: [usize; 4]) -> String {
+    format!("if the weights of shape {shape:?} {order}, permute them by {axes:?}")
+}
+
+const SWAPPED: &str = "have their input and output channels swapped";
+
+#[test]
+fn building_suggests_the_order_of_the_weights() {
+    let reshape = "are [height, width, channels, multiplier], reshape them to [3, 3, 1, 32] and";
+    for (shape, groups, bias, expected) in [
+        ([3, 3, 8, 16], 1, 16, permute([3, 3, 8, 16], "are HWIO", [3, 2, 0, 1])),
+        ([1, 1, 8, 16], 1, 16, permute([1, 1, 8, 16], "are HWIO", [3, 2, 0, 1])),
+        ([3, 3, 8, 16], 2, 16, permute([3, 3, 8, 16], "are HWIO", [3, 2, 0, 1])),
+        ([8, 16, 3, 3], 1, 16, permute([8, 16, 3, 3], SWAPPED, [1, 0, 2, 3])),
+        ([1, 32, 3, 3], 32, 32, permute([1, 32, 3, 3], SWAPPED, [1, 0, 2, 3])),
+        ([1, 3, 3, 32], 32, 32, permute([1, 3, 3, 32], "are IHWO", [3, 0, 1, 2])),
+        (
+            [3, 3, 32, 1],
+            32,
+            32,
+            format!("if the weights of shape [3, 3, 32, 1] {reshape} permute them by [3, 2, 0, 1]"),
+        ),
+        ([16, 8, 3, 3], 1, 5, String::new()),
+        ([16, 8, 3, 3], 5, 16, String::new()),
+    ] {
+        let (weights, bias) = (Tensor::<f32>::zeros(&shape).unwrap(), vec![0.0f32; bias]);
+        let error = Conv2d::builder(&weights).groups(groups).bias(&bias).build(&Context::new()).unwrap_err();
+        assert_eq!(hint(&error), expected, "{error}");
+    }
+}
+
+#[test]
+fn running_suggests_the_groups_or_the_order_of_the_weights() {
+    let groups =
+        |shape: [usize; 4], groups| format!("weights of shape {shape:?} would fit with .groups({groups})");
+    let either = format!("{}; {}", groups([16, 8, 3, 3], 2), permute([16, 8, 3, 3], SWAPPED, [1, 0, 2, 3]));
+    let mut cx = Context::new();
+    for (shape, [inputs, outputs], side, expected) in [
+        ([30, 1, 3, 3], [30, 30], 5, groups([30, 1, 3, 3], 30)),
+        ([32, 4, 3, 3], [16, 32], 5, groups([32, 4, 3, 3], 4)),
+        ([16, 8, 3, 3], [16, 16], 5, either),
+        ([8, 20, 3, 3], [8, 20], 5, permute([8, 20, 3, 3], SWAPPED, [1, 0, 2, 3])),
+        ([3, 3, 8, 16], [8, 16], 5, permute([3, 3, 8, 16], "are HWIO", [3, 2, 0, 1])),
+        ([16, 3, 3, 16], [16, 16], 5, permute([16, 3, 3, 16], "are OHWI", [0, 3, 1, 2])),
+        // A first layer's channels fit by chance, and its window or its output does not.
+        ([3, 3, 3, 16], [3, 16], 5, permute([3, 3, 3, 16], "are HWIO", [3, 2, 0, 1])),
+        ([3, 3, 3, 16], [3, 16], 20, permute([3, 3, 3, 16], "are HWIO", [3, 2, 0, 1])),
+        // Nothing about the weights explains these.
+        ([16, 8, 3, 3], [20, 16], 5, String::new()),
+        ([16, 3, 3, 3], [3, 16], 2, String::new()),
+        ([16, 16, 3, 3], [16, 16], 5, String::new()),
+    ] {
+        for layout in LAYOUTS {
+            let conv =
+                Conv2d::builder(&Tensor::<f32>::zeros(&shape).unwrap()).layout(layout).build(&cx).unwrap();
+            let [x, mut y] = [inputs, outputs]
+                .map(|channels| poisoned::<f32>(&layout.shape([1, channels, side, side]).unwrap()));
+            let error = conv.run(&mut cx, &x, &mut y).unwrap_err();
+            assert_eq!((error.kind(), hint(&error)), (ErrorKind::Shape, expected.clone()), "{error}");
+        }
+    }
 }

@@ -1,4 +1,6 @@
-//! What fuses into the end of another kernel: an addend and an activation.
+//! What fuses into another kernel: activations, an addend, and a scale and a shift.
+
+use std::ops::Range;
 
 /// Bounds on a result. NaN passes through.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,6 +47,79 @@ impl Activation {
             Self::Clamp(clamp) => (clamp, None),
             other => (Clamp::NONE, Some(other)),
         }
+    }
+}
+
+/// `x * scale + shift`, with one value of each for all channels, or one for each channel.
+#[derive(Clone, Copy, Debug)]
+pub struct ScaleShift<'a> {
+    scale: &'a [f32],
+    shift: &'a [f32],
+}
+
+impl<'a> ScaleShift<'a> {
+    /// Panics if the lengths differ.
+    #[inline]
+    pub fn new(scale: &'a [f32], shift: &'a [f32]) -> Self {
+        assert!(scale.len() == shift.len());
+        Self { scale, shift }
+    }
+
+    pub(crate) fn scale(self) -> &'a [f32] {
+        self.scale
+    }
+
+    pub(crate) fn shift(self) -> &'a [f32] {
+        self.shift
+    }
+
+    /// Whether all channels share one value.
+    pub(crate) fn is_uniform(self) -> bool {
+        self.scale.len() == 1
+    }
+
+    pub(crate) fn suits(self, channels: usize) -> bool {
+        self.is_uniform() || self.scale.len() == channels
+    }
+
+    /// The values for a range of the channels. Panics if it reaches outside.
+    #[inline]
+    pub fn select(self, channels: Range<usize>) -> Self {
+        if self.is_uniform() { self } else { Self::new(&self.scale[channels.clone()], &self.shift[channels]) }
+    }
+}
+
+/// The steps around a windowed kernel: `activation(kernel(input_activation(x))) * scale + shift`.
+#[derive(Clone, Copy, Debug)]
+pub struct Fusion<'a> {
+    /// Applied in `f32` to a copy of the input, and not to its padding.
+    pub input_activation: Activation,
+    /// Applied to the sums and their addend.
+    pub activation: Activation,
+    /// For all the channels of the output.
+    pub scale_shift: Option<ScaleShift<'a>>,
+}
+
+impl Fusion<'_> {
+    /// Whether the input must pass through scratch.
+    #[inline]
+    pub(crate) fn activates_input(&self) -> bool {
+        self.input_activation != Activation::NONE
+    }
+
+    /// Whether a register tile can do it all.
+    #[inline]
+    pub(crate) fn is_only_a_clamp(&self) -> bool {
+        matches!(self.activation, Activation::Clamp(_))
+            && self.scale_shift.is_none()
+            && !self.activates_input()
+    }
+}
+
+impl From<Activation> for Fusion<'_> {
+    #[inline]
+    fn from(activation: Activation) -> Self {
+        Self { input_activation: Activation::NONE, activation, scale_shift: None }
     }
 }
 

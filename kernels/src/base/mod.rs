@@ -15,7 +15,7 @@ mod scratch;
 pub(crate) mod tuning;
 mod window;
 
-pub use activation::{Activation, Addend, Clamp};
+pub use activation::{Activation, Addend, Clamp, Fusion, ScaleShift};
 pub use element::{DType, Element, Float};
 pub(crate) use element::{not_a_float, with_float};
 pub use grid::Grid;

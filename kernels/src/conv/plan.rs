@@ -4,17 +4,17 @@ use super::algorithm::Algorithm;
 use super::bands::Demand;
 use super::choice::{choose, pays};
 use super::{ConvTask, DenseKernel, Filter, Preferences, Problem, one_pixel};
-use crate::base::Arrangement::Interleaved;
-use crate::base::{Activation, Axis, Clamp, Image, ImageMut, Scratch, Window};
-use crate::elementwise::activate;
+use crate::base::Arrangement::{Interleaved, Planar};
+use crate::base::{Activation, Axis, Fusion, Image, ImageMut, MAX_LANES, Scratch, Window};
 use crate::simd::Target;
-use crate::stage::{Epilogue, Piece, Staging, Writer, stage_input, stage_taps, staged_taps_size};
+use crate::stage::{Epilogue, Piece, Staging, Writer, finish, stage_input, stage_taps, staged_taps_size};
 
 /// How the tasks of one call run.
 #[derive(Clone, Copy, Debug)]
-pub struct DenseCall {
+pub struct DenseCall<'a> {
     /// The selected kernel.
     pub kernel: DenseKernel,
+    fusion: &'a Fusion<'a>,
     staging: Staging,
     /// The most of the input that a band reads, if it passes through scratch.
     staged_input: Option<[usize; 3]>,
@@ -86,25 +86,28 @@ impl ConvPlan {
 
     /// Prepares a call on images laid out like these, in tasks with outputs of at most `largest`.
     #[inline]
-    pub fn call(
+    pub fn call<'a>(
         &self,
         images @ [input, output]: &[Image<'_>; 2],
         largest: [usize; 3],
-        activation: Activation,
-    ) -> DenseCall {
+        fusion: &'a Fusion<'a>,
+    ) -> DenseCall<'a> {
         let (kernel, window) = (self.algorithm.select(images, [largest[0], largest[1]]), self.filter.window);
         let [reads_input, reaches_output] = self.algorithm.reaches(kernel, images);
+        let reads_input = reads_input && !fusion.activates_input();
         let writer = Writer { reaches_output, arrangement: Interleaved, adds: true };
-        let epilogue = Epilogue::new(self.target, writer, output.dtype(), true, activation);
+        let epilogue = Epilogue::new(self.target, writer, output.dtype(), true, *fusion);
         let mut piece = largest;
         if !(reads_input && epilogue.is_idle()) {
             let ([rows, columns, _], pixels) = (self.grain(), self.algorithm.block_pixels());
+            // This kernel's vectors lie along the rows.
+            let columns = if kernel == DenseKernel::Nchw1x1 { MAX_LANES } else { columns };
             let staged_channels = if reads_input { 0 } else { input.channels() };
             let demand = Demand { staged_channels, output: largest, window, pixels, grain: [rows, columns] };
             [piece[0], piece[1]] = demand.band(self.target);
         }
         let staged_input = (!reads_input).then(|| self.staged_size(input, [piece[0], piece[1]]));
-        DenseCall { kernel, staging: Staging { piece, epilogue }, staged_input }
+        DenseCall { kernel, fusion, staging: Staging { piece, epilogue }, staged_input }
     }
 
     /// The most that a copy of `input` holds for a band of at most `outputs`. Winograd's tiles share
@@ -120,7 +123,7 @@ impl ConvPlan {
 
     /// The scratch that [`Self::run`] needs. Saturates.
     #[inline]
-    pub fn scratch_bytes(&self, call: &DenseCall) -> usize {
+    pub fn scratch_bytes(&self, call: &DenseCall<'_>) -> usize {
         let [height, width, _] = call.staging.piece;
         let kernel = self.algorithm.scratch_bytes(call.kernel, [height, width]);
         let input = call.staged_input.map_or(0, |size| ImageMut::dense_len(size, Interleaved));
@@ -129,38 +132,46 @@ impl ConvPlan {
 
     /// Runs `task` as [`DenseKernel::OnePixel`], if that kernel can. It has all the output channels.
     #[inline]
-    pub fn run_one_pixel(&self, packed: &[f32], mut task: ConvTask<'_>, activation: Activation) -> bool {
-        let (Algorithm::Direct(direct), true) = (&self.algorithm, one_pixel::fits(&task)) else {
+    pub fn run_one_pixel(&self, packed: &[f32], mut task: ConvTask<'_>, fusion: &Fusion<'_>) -> bool {
+        let fits = one_pixel::fits(&task) && !fusion.activates_input();
+        let (Algorithm::Direct(direct), true) = (&self.algorithm, fits) else {
             return false;
         };
-        match activation {
-            Activation::Clamp(clamp) => one_pixel::run(direct, packed, &mut task, clamp),
-            _ => {
-                one_pixel::run(direct, packed, &mut task, Clamp::NONE);
-                activate(self.target, activation, task.output);
-            }
+        let (clamp, rest) = fusion.activation.split();
+        one_pixel::run(direct, packed, &mut task, clamp);
+        if rest.is_some() || fusion.scale_shift.is_some() {
+            finish(self.target, rest.unwrap_or(Activation::NONE), fusion.scale_shift, task.output);
         }
         true
     }
 
     /// Convolves. Panics if the arguments do not fit the plan.
-    pub fn run(&self, packed: &[f32], call: &DenseCall, task: ConvTask<'_>, scratch: Scratch<'_>) {
+    pub fn run(&self, packed: &[f32], call: &DenseCall<'_>, task: ConvTask<'_>, scratch: Scratch<'_>) {
         let ConvTask { input, window, addend, output, first_channel } = task;
         let Window { y, x } = self.filter.window;
         let moved = |axis: Axis, to: Axis| Axis { start: to.start, ..axis };
         assert!(window == Window { y: moved(y, window.y), x: moved(x, window.x) });
         assert!(input.channels() == self.filter.groups * self.filter.inputs);
         let kernel = (call.kernel, [call.staging.piece[0], call.staging.piece[1]]);
-        call.staging.run(output, addend, scratch, &mut |piece, mut scratch| {
+        let Fusion { input_activation, scale_shift, .. } = *call.fusion;
+        let scale_shift = scale_shift.map(|all| all.select(first_channel..first_channel + output.channels()));
+        let arrangement = if call.kernel == DenseKernel::Nchw1x1 { Planar } else { Interleaved };
+        call.staging.run_scaled(output, addend, scale_shift, scratch, &mut |piece, mut scratch| {
             let Piece { origin: [top, left, channel], output, addend, clamp } = piece;
             let [height, width, _] = output.size();
             let read = input.crop_for(&window, top..top + height, left..left + width);
             let (input, window) = match call.staged_input {
                 None => read,
                 Some(_) if self.is_winograd() => {
-                    (stage_input(self.target, read.0, Interleaved, &mut scratch), read.1)
+                    (stage_input(self.target, read.0, (arrangement, input_activation), &mut scratch), read.1)
                 }
-                Some(_) => stage_taps(self.target, read, [height, width], (Interleaved, 0.0), &mut scratch),
+                Some(_) => stage_taps(
+                    self.target,
+                    read,
+                    [height, width],
+                    (arrangement, input_activation, 0.0),
+                    &mut scratch,
+                ),
             };
             let task = ConvTask { input, window, addend, output, first_channel: first_channel + channel };
             self.algorithm.run(packed, kernel, task, clamp, scratch);

@@ -127,6 +127,8 @@ functions! {
     AddTanh(a, b) [11; f32 0b10] => math::tanh(a + b),
 
     MulAdd(a, b, c) [1; f32 0b100, 0b110; spread 0b110; f16 0] => a.mul_add(b, c),
+    // A convolution's activation, scale and shift.
+    HardSwishMulAdd(x, scale, shift) [3; f32 0b110] => math::hard_swish(x).mul_add(scale, shift),
 }
 
 impl Function {

@@ -26,7 +26,7 @@ mod packed_f16;
 mod select;
 mod widened;
 
-pub(crate) use activate::activate;
+pub(crate) use activate::{activate, copy_activated};
 pub(crate) use copy::copy_grid;
 pub use copy::{clear_image, copy_image};
 pub use functions::Function;

@@ -33,6 +33,13 @@ impl Operator {
         Self { function, then: Function::Identity, parameters, streams: false }
     }
 
+    /// An activation on its own.
+    #[inline(always)]
+    pub(crate) fn activating(activation: Activation) -> Self {
+        let (function, parameters) = activation.as_function();
+        Self::with_parameters(function, parameters)
+    }
+
     /// A function of two inputs, and then an activation.
     #[inline(always)]
     pub fn fused(function: Function, activation: Activation) -> Self {

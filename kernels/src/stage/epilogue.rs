@@ -1,10 +1,13 @@
-//! `output = activation(sums + addend)`, rounded once.
+//! `output = activation(sums + addend) * scale + shift`, rounded once.
 //!
 //! A kernel does in registers what it can: always the clamp, and in a dense layer the addend. The rest
 //! follows here, in `f32`, while the sums are still in cache.
 
-use crate::base::{Activation, Addend, Arrangement, Clamp, DType, Image, ImageMut, Scratch};
-use crate::elementwise::{activate, copy_image};
+use super::finish;
+use crate::base::{
+    Activation, Addend, Arrangement, Clamp, DType, Fusion, Image, ImageMut, ScaleShift, Scratch,
+};
+use crate::elementwise::copy_image;
 use crate::simd::{Target, vectorised};
 
 /// How a kernel stores its sums.
@@ -41,30 +44,38 @@ pub(crate) struct Epilogue {
     /// The kernel's part of the activation, and the rest.
     clamp: Clamp,
     activation: Activation,
+    /// Whether a scale and a shift follow.
+    scales: bool,
 }
 
 impl Epilogue {
     /// For an output of type `dtype`.
-    pub fn new(
+    pub fn new<'a>(
         target: Target,
         writer: Writer,
         dtype: DType,
         has_addend: bool,
-        activation: Activation,
+        fusion: impl Into<Fusion<'a>>,
     ) -> Self {
-        let adds = has_addend && !writer.adds;
+        let Fusion { activation, scale_shift, .. } = fusion.into();
+        let (adds, scales) = (has_addend && !writer.adds, scale_shift.is_some());
         let (clamp, activation) = match activation {
             Activation::Clamp(clamp) if !adds => (clamp, Activation::NONE),
             other => (Clamp::NONE, other),
         };
-        let would_round_twice = activation != Activation::NONE && dtype != DType::F32;
+        let would_round_twice = (activation != Activation::NONE || scales) && dtype != DType::F32;
         let staged = !writer.reaches_output || adds || would_round_twice;
-        Self { target, arrangement: writer.arrangement, staged, adds, clamp, activation }
+        Self { target, arrangement: writer.arrangement, staged, adds, clamp, activation, scales }
+    }
+
+    /// The same steps, on sums that pass through scratch in `arrangement`.
+    pub fn staged_as(self, arrangement: Arrangement) -> Self {
+        Self { arrangement, staged: true, ..self }
     }
 
     /// Whether the kernel does everything, so that nothing is gained by cutting its output.
     pub fn is_idle(&self) -> bool {
-        !self.staged && self.activation == Activation::NONE
+        !self.staged && self.activation == Activation::NONE && !self.scales
     }
 
     /// Whether the sums pass through scratch.
@@ -83,15 +94,16 @@ impl Epilogue {
         &self,
         origin: [usize; 3],
         mut output: ImageMut<'_>,
-        addend: Addend<Image<'_>>,
+        (addend, scale_shift): (Addend<Image<'_>>, Option<ScaleShift<'_>>),
         mut scratch: Scratch<'_>,
         kernel: &mut dyn FnMut(Piece<'_>, Scratch<'_>),
     ) {
         let (Self { target, arrangement, clamp, activation, .. }, size) = (*self, output.size());
+        debug_assert!(self.scales == scale_shift.is_some());
         if !self.staged {
             let addend = self.beside(output.reborrow(), addend);
             kernel(Piece { origin, output: output.reborrow(), addend, clamp }, scratch);
-            return activate(target, activation, output);
+            return finish(target, activation, scale_shift, output);
         }
         let memory = scratch.take::<f32>(ImageMut::dense_len(size, arrangement));
         let mut sums = ImageMut::dense(memory, size, arrangement);
@@ -104,7 +116,7 @@ impl Epilogue {
             add(target, memory, terms);
         }
         let mut sums = ImageMut::dense(memory, size, arrangement);
-        activate(target, activation, sums.reborrow());
+        finish(target, activation, scale_shift, sums.reborrow());
         copy_image(target, sums.view(), output);
     }
 

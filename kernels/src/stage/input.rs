@@ -10,20 +10,20 @@
 
 use std::ops::Range;
 
-use crate::base::{Arrangement, Axis, Image, ImageMut, Scratch, Window};
-use crate::elementwise::copy_image;
+use crate::base::{Activation, Arrangement, Axis, Image, ImageMut, Scratch, Window};
+use crate::elementwise::copy_activated;
 use crate::simd::Target;
 
-/// Copies `input` to dense `f32` in `arrangement`, which it takes from `scratch`.
+/// Copies `input` to dense `f32` in `arrangement`, which it takes from `scratch`, and activates it.
 pub(crate) fn stage_input<'a>(
     target: Target,
     input: Image<'_>,
-    arrangement: Arrangement,
+    (arrangement, activation): (Arrangement, Activation),
     scratch: &mut Scratch<'a>,
 ) -> Image<'a> {
     let memory = scratch.take::<f32>(ImageMut::dense_len(input.size(), arrangement));
     let mut staged = ImageMut::dense(memory, input.size(), arrangement);
-    copy_image(target, input, staged.reborrow());
+    copy_activated(target, activation, input, staged.reborrow());
     staged.into_shared()
 }
 
@@ -47,7 +47,7 @@ pub(crate) fn stage_taps<'a>(
     target: Target,
     (input, window): (Image<'_>, Window),
     outputs: [usize; 2],
-    (arrangement, padding): (Arrangement, f32),
+    (arrangement, activation, padding): (Arrangement, Activation, f32),
     scratch: &mut Scratch<'a>,
 ) -> (Image<'a>, Window) {
     let limits = sparse_from(&window, outputs);
@@ -64,7 +64,7 @@ pub(crate) fn stage_taps<'a>(
         by_tap: input.width() > limits[1],
     };
     if !y.by_tap && !x.by_tap {
-        return (stage_input(target, input, arrangement, scratch), window);
+        return (stage_input(target, input, (arrangement, activation), scratch), window);
     }
     let size = [y.len(), x.len(), input.channels()];
     let memory = scratch.take::<f32>(ImageMut::dense_len(size, arrangement));
@@ -75,7 +75,7 @@ pub(crate) fn stage_taps<'a>(
     for (top, rows) in y.runs() {
         for (left, columns) in x.runs() {
             let from = input.lattice([top, left], [y.step(), x.step()]).crop(0..rows.len(), 0..columns.len());
-            copy_image(target, from, staged.reborrow().crop(rows.clone(), columns));
+            copy_activated(target, activation, from, staged.reborrow().crop(rows.clone(), columns));
         }
     }
     (staged.into_shared(), Window { y: y.on_copy(), x: x.on_copy() })

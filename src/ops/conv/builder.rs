@@ -2,17 +2,16 @@
 
 use std::fmt;
 
-use kernlet_kernels::elementwise::copy_image;
-use kernlet_kernels::simd::Target;
-
 use super::call::Layer;
+use super::channel_values::{OutputScaling, contiguous_f32, is_vector_of};
 use super::dense::Dense;
 use super::depthwise::Depthwise;
+use super::hint::WeightsHint;
 use super::{Algorithm, Conv2d};
 use crate::error::{Named, ensure};
 use crate::ops::window::WindowSpec;
 use crate::ops::{Activation, Padding};
-use crate::tensor::{AnyRef, Images, ImagesMut};
+use crate::tensor::AnyRef;
 use crate::{Context, Float, Layout, Result, Tensor, TensorRef};
 
 /// The settings of a [`Conv2d`]. Pairs hold the vertical value, then the horizontal one.
@@ -25,7 +24,10 @@ pub struct Conv2dBuilder<'a> {
     spec: WindowSpec,
     layout: Layout,
     output_layout: Option<Layout>,
+    input_activation: Activation,
     activation: Activation,
+    output_scale: Option<AnyRef<'a>>,
+    output_shift: Option<AnyRef<'a>>,
     size_hint: Option<[usize; 2]>,
     direct_only: bool,
     smallest_weight: f32,
@@ -40,7 +42,10 @@ impl<'a> Conv2dBuilder<'a> {
             spec: WindowSpec::new([1, 1]),
             layout: Layout::default(),
             output_layout: None,
+            input_activation: Activation::none(),
             activation: Activation::none(),
+            output_scale: None,
+            output_shift: None,
             size_hint: None,
             direct_only: false,
             smallest_weight: 0.0,
@@ -88,6 +93,44 @@ impl<'a> Conv2dBuilder<'a> {
         Self { activation, ..self }
     }
 
+    /// The function applied to the input first. The default is none.
+    ///
+    /// It runs in `f32` on copies that stay in cache, so the input is not written, and a half type is not
+    /// rounded again. The padding stays zero, and a residual is not activated.
+    pub fn input_activation(self, activation: Activation) -> Self {
+        Self { input_activation: activation, ..self }
+    }
+
+    /// Multiplies each result after the activation: one value, or one for each output channel, of any
+    /// element type. The default is 1.
+    ///
+    /// ```
+    /// use kernlet::ops::{Activation, Conv2d};
+    /// use kernlet::{Context, Tensor, TensorRef};
+    ///
+    /// let mut cx = Context::new();
+    /// let conv = Conv2d::builder(TensorRef::new(&[1.0f32, -1.0], &[2, 1, 1, 1])?)
+    ///     .input_activation(Activation::leaky_relu(0.5))
+    ///     .activation(Activation::relu())
+    ///     .output_scale(&[10.0f32, 100.0])
+    ///     .output_shift(&[1.0f32])
+    ///     .build(&cx)?;
+    ///
+    /// let mut y = Tensor::zeros(&[1, 2, 1, 2])?;
+    /// conv.run(&mut cx, TensorRef::new(&[3.0f32, -4.0], &[1, 1, 1, 2])?, &mut y)?;
+    /// assert_eq!(y.as_slice(), [31.0, 1.0, 1.0, 201.0]);
+    /// # Ok::<(), kernlet::Error>(())
+    /// ```
+    pub fn output_scale<S: Float>(self, values: impl Into<TensorRef<'a, S>>) -> Self {
+        Self { output_scale: Some(values.into().any()), ..self }
+    }
+
+    /// Is added to each result after the [scale](Self::output_scale), as [`mul_add`](crate::ops::mul_add)
+    /// does it: one value, or one for each output channel, of any element type. The default is 0.
+    pub fn output_shift<S: Float>(self, values: impl Into<TensorRef<'a, S>>) -> Self {
+        Self { output_shift: Some(values.into().any()), ..self }
+    }
+
     /// The likely height and width of the input, to steer the choice of algorithm. Any size still runs,
     /// though a much smaller one may run slowly. Without a hint, a [Winograd](Conv2d#winograd) layer packs
     /// its weights in two forms, and each call takes the faster.
@@ -114,8 +157,9 @@ impl<'a> Conv2dBuilder<'a> {
     ///
     /// # Errors
     /// If the weights do not have four axes or are empty, if `groups` does not divide their first axis,
-    /// if the bias has another length, if a stride or dilation is zero, if a stride, a padding or the
-    /// dilated window is above 2^24, if the smallest weight is negative or NaN, or if the memory cannot be had.
+    /// if the bias, the scale or the shift has another length, if a stride or dilation is zero, if a stride,
+    /// a padding or the dilated window is above 2^24, if a clamp has a NaN bound, if the smallest weight is
+    /// negative or NaN, or if the memory cannot be had.
     pub fn build(self, cx: &Context) -> Result<Conv2d> {
         self.prepare(cx).named("Conv2d")
     }
@@ -134,15 +178,18 @@ impl<'a> Conv2dBuilder<'a> {
             Shape,
             "weights have shape {shape:?}, but need [out_channels, in_channels / groups, height, width], none of them 0"
         );
-        let out_channels = shape[0];
+        let (out_channels, hint) =
+            (shape[0], WeightsHint::new([shape[0], shape[1], shape[2], shape[3]], groups));
+        let hint = self.bias.map_or(hint, |bias| hint.with_outputs(Layout::Nchw, bias.shape().elements()));
         ensure!(
             groups > 0 && out_channels.is_multiple_of(groups),
             Argument,
-            "groups is {groups}, which does not divide the {out_channels} output channels"
+            "groups is {groups}, which does not divide the {out_channels} output channels{hint}"
         );
         let spec = WindowSpec { size: [shape[2], shape[3]], ..self.spec };
         spec.validate()?;
         let activation = self.activation.checked()?;
+        let input_activation = self.input_activation.checked().named("input_activation")?;
 
         let target = cx.kernel_target();
         let smallest = self.smallest_weight;
@@ -156,14 +203,15 @@ impl<'a> Conv2dBuilder<'a> {
             Some(bias) => {
                 let shape = bias.shape();
                 ensure!(
-                    shape.elements() == out_channels
-                        && shape.iter().all(|&len| len == 1 || len == out_channels),
+                    is_vector_of(shape, out_channels),
                     Shape,
-                    "bias has shape {shape:?}, but there are {out_channels} output channels"
+                    "bias has shape {shape:?}, but there are {out_channels} output channels{hint}"
                 );
                 contiguous_f32(target, bias.reshape(&[1, 1, 1, out_channels])?)?
             }
         };
+        let scaling =
+            OutputScaling::new(target, [self.output_scale, self.output_shift], out_channels, "channels")?;
         let mut weights = contiguous_f32(target, self.weights)?;
         if smallest > 0.0 {
             for weight in weights.as_mut_slice().iter_mut().chain(bias.as_mut_slice()) {
@@ -190,20 +238,19 @@ impl<'a> Conv2dBuilder<'a> {
         } else {
             Algorithm::Dense(Dense::new(&layer)?)
         };
-        Ok(Conv2d { algorithm, in_channels, out_channels, spec, input_layout, output_layout, activation })
+        Ok(Conv2d {
+            algorithm,
+            in_channels,
+            out_channels,
+            groups,
+            spec,
+            input_layout,
+            output_layout,
+            input_activation,
+            activation,
+            scaling,
+        })
     }
-}
-
-/// Copies a tensor of four axes.
-fn contiguous_f32(target: Target, tensor: AnyRef<'_>) -> Result<Tensor<f32>> {
-    let mut copy = Tensor::zeros(tensor.shape())?;
-    let tensor =
-        if tensor.is_contiguous() { tensor.reshape(&[1, 1, 1, tensor.shape().elements()])? } else { tensor };
-    let dims = Layout::Nchw.dims("tensor", tensor.shape())?;
-    let from = Images::new("tensor", tensor, Layout::Nchw, dims)?;
-    let mut to = ImagesMut::new("copy", copy.view_mut().any().reshape(&dims)?, Layout::Nchw, dims)?;
-    (0..from.count()).for_each(|index| copy_image(target, from.get(index), to.get_mut(index)));
-    Ok(copy)
 }
 
 impl fmt::Debug for Conv2dBuilder<'_> {

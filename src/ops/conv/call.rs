@@ -1,6 +1,6 @@
 //! What [`Conv2d`](super::Conv2d) hands to an algorithm, once it has checked everything.
 
-use kernlet_kernels::base::{Activation, Addend, Axis, Window};
+use kernlet_kernels::base::{Addend, Axis, Fusion, Window};
 use kernlet_kernels::simd::Target;
 
 use crate::Layout;
@@ -31,7 +31,7 @@ pub(super) struct Convolution<'a, 'y> {
     pub output: &'a mut ImagesMut<'y>,
     pub window: Window,
     pub addend: Addend<Images<'a>>,
-    pub activation: Activation,
+    pub fusion: Fusion<'a>,
 }
 
 impl Convolution<'_, '_> {

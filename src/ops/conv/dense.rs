@@ -76,18 +76,18 @@ impl Form {
 
     #[inline]
     fn run(&self, cx: &mut Context, call: Convolution<'_, '_>) -> Result<()> {
-        let (Self { plan, packed }, Convolution { input, output, window, addend, activation }) = (self, call);
+        let (Self { plan, packed }, Convolution { input, output, window, addend, fusion }) = (self, call);
         let split = Split::new(cx, output, plan.grain(), |size| plan.cycles(size));
         if split.is_whole() && output.count() == 1 && output.size()[..2] == [1, 1] {
             let addend = addend.map(|addend| addend.get(0));
             let task =
                 ConvTask { input: input.get(0), window, addend, output: output.get_mut(0), first_channel: 0 };
-            if plan.run_one_pixel(packed, task, activation) {
+            if plan.run_one_pixel(packed, task, &fusion) {
                 cx.record(Selected::Dense(DenseKernel::OnePixel));
                 return Ok(());
             }
         }
-        let call = plan.call(&[input.get(0), output.get(0)], split.largest(), activation);
+        let call = plan.call(&[input.get(0), output.get(0)], split.largest(), &fusion);
         cx.record(Selected::Dense(call.kernel));
         split.run(cx, output, plan.scratch_bytes(&call), |block, output, scratch| {
             let (input, window) =

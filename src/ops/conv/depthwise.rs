@@ -34,16 +34,20 @@ impl Depthwise {
     }
 
     pub fn run(&self, cx: &mut Context, convolution: Convolution<'_, '_>) -> Result<()> {
-        let Convolution { input, output, window, addend, activation } = convolution;
+        let Convolution { input, output, window, addend, fusion } = convolution;
         let (images, has_addend) = ([input.get(0), output.get(0)], !matches!(addend, Addend::None));
-        let call = ChannelwiseCall { window, layout: self.layout, images, has_addend, activation };
+        let call = ChannelwiseCall { window, layout: self.layout, images, has_addend, fusion };
         let plan = DepthwisePlan::new(cx.kernel_target(), &self.filter, &self.packed, &call);
         cx.record(Selected::Depthwise(plan.kernel()));
         let split = Split::new(cx, output, ChannelwiseCall::GRAIN, |size| plan.cycles(size));
         split.run(cx, output, plan.scratch_bytes(), |block, output, scratch| {
             let origin = [block.rows.start, block.columns.start, block.channels.start];
             let addend = addend.map(|addend| block.of(addend));
-            plan.run(ChannelwiseTask { input: input.get(block.image), addend, output, origin }, scratch);
+            plan.run(
+                ChannelwiseTask { input: input.get(block.image), addend, output, origin },
+                fusion.scale_shift,
+                scratch,
+            );
         })
     }
 }

@@ -3,25 +3,31 @@
 mod batch_norm;
 mod builder;
 mod call;
+mod channel_values;
 mod dense;
 mod depthwise;
+mod hint;
 
 use std::fmt;
 
 pub use batch_norm::{BatchNorm, fold_batch_norm};
 pub use builder::Conv2dBuilder;
-use kernlet_kernels as kernels;
-use kernlet_kernels::base::Addend;
+pub(crate) use channel_values::OutputScaling;
+use kernlet_kernels::base::{Activation, Addend, Fusion};
 
 use self::call::Convolution;
 use self::dense::Dense;
 use self::depthwise::Depthwise;
+use self::hint::WeightsHint;
 use super::window::{Placement, WindowSpec};
 use crate::error::{Named, ensure};
 use crate::tensor::{AnyMut, AnyRef, Images, ImagesMut};
-use crate::{Context, Float, Layout, Result, Shape, TensorMut, TensorRef};
+use crate::{Context, Error, Float, Layout, Result, Shape, TensorMut, TensorRef};
 
 /// A convolution with packed weights: `output = activation(conv(input) + bias + residual)`.
+///
+/// It can also [activate its input](Conv2dBuilder::input_activation) first, and
+/// [scale](Conv2dBuilder::output_scale) and [shift](Conv2dBuilder::output_shift) its output last.
 ///
 /// It is immutable, so any number of threads can run it, on inputs of any size and element type.
 /// Sums are accumulated in `f32` and rounded once. For a 1-D convolution use a height of 1.
@@ -67,10 +73,13 @@ pub struct Conv2d {
     algorithm: Algorithm,
     in_channels: usize,
     out_channels: usize,
+    groups: usize,
     spec: WindowSpec,
     input_layout: Layout,
     output_layout: Layout,
-    activation: kernels::base::Activation,
+    input_activation: Activation,
+    activation: Activation,
+    scaling: Option<OutputScaling>,
 }
 
 #[derive(Clone)]
@@ -153,9 +162,29 @@ impl Conv2d {
         ensure!(
             channels == layout.stored_channels(expected),
             Shape,
-            "input of shape {input:?} has {channels} channels as {layout}, but the weights take {expected}"
+            "input of shape {input:?} has {channels} channels as {layout}, but the weights take {expected}{}",
+            self.hint().with_inputs(layout, channels)
         );
-        Ok(([batch, expected, height, width], self.spec.place([height, width])?))
+        let placement = self.spec.place([height, width]);
+        let placement = placement.map_err(|error| self.hint().with_inputs(layout, channels).after(error))?;
+        Ok(([batch, expected, height, width], placement))
+    }
+
+    #[cold]
+    fn hint(&self) -> WeightsHint {
+        let [height, width] = self.spec.size;
+        WeightsHint::new([self.out_channels, self.in_channels / self.groups, height, width], self.groups)
+    }
+
+    /// Adds a hint to the `error` about an output of `shape`, if the weights could have its channels.
+    #[cold]
+    fn explain_output(&self, error: Error, shape: &[usize]) -> Error {
+        let Ok([_, channels, ..]) = self.output_layout.dims("output", shape) else { return error };
+        let inputs = self.input_layout.stored_channels(self.in_channels);
+        self.hint()
+            .with_inputs(self.input_layout, inputs)
+            .with_outputs(self.output_layout, channels)
+            .after(error)
     }
 
     pub(super) fn convolve(
@@ -168,7 +197,9 @@ impl Conv2d {
         let (input_dims, Placement { window, output: [height, width], .. }) = self.place(input.shape())?;
         let output_dims = [input_dims[0], self.out_channels, height, width];
         let input = Images::new("input", input, self.input_layout, input_dims)?;
-        let mut output = ImagesMut::new("output", output, self.output_layout, output_dims)?;
+        let shape = *output.shape();
+        let mut output = ImagesMut::new("output", output, self.output_layout, output_dims)
+            .map_err(|error| self.explain_output(error, &shape))?;
         let addend = match addend {
             Addend::None => Addend::None,
             Addend::Output => Addend::Output,
@@ -179,7 +210,13 @@ impl Conv2d {
         if output.is_empty() {
             return Ok(());
         }
-        let call = Convolution { input, output: &mut output, window, addend, activation: self.activation };
+        let Self { input_activation, activation, .. } = *self;
+        let fusion = Fusion {
+            input_activation,
+            activation,
+            scale_shift: self.scaling.as_ref().map(OutputScaling::values),
+        };
+        let call = Convolution { input, output: &mut output, window, addend, fusion };
         match &self.algorithm {
             Algorithm::Dense(dense) => dense.run(cx, call)?,
             Algorithm::Depthwise(depthwise) => depthwise.run(cx, call)?,
@@ -196,7 +233,9 @@ impl fmt::Debug for Conv2d {
             .field("out_channels", &self.out_channels)
             .field("window", &self.spec)
             .field("layouts", &[self.input_layout, self.output_layout])
+            .field("input_activation", &self.input_activation)
             .field("activation", &self.activation)
+            .field("scaled", &self.scaling.is_some())
             .field("winograd", &self.uses_winograd())
             .finish_non_exhaustive()
     }

@@ -4,10 +4,10 @@ use kernlet::ops::{Conv2d, Padding};
 use kernlet::{Context, Layout, Target, Tensor};
 
 use super::{Checked, check, check_arrangements, run, with_nan_at};
-use crate::common::contexts;
+use crate::common::{LAYOUTS, contexts};
 use crate::kernels::last_kernel;
 use crate::memory::{Arrangement, Placement};
-use crate::operators::conv::{Conv, Residual};
+use crate::operators::conv::{Conv, Residual, Values};
 use crate::operators::dense::line;
 use crate::operators::formulas::Fused;
 use crate::operators::geometry::Geometry;
@@ -232,4 +232,24 @@ fn direct_convolution_keeps_a_nan_within_its_windows() {
         ..Conv::POINTWISE.square(3, 1)
     };
     check(&with_nan_at(conv.trial(), Layout::Nhwc, [1, 32, 8, 8], [0, 4 * 8 + 4]));
+}
+
+#[test]
+fn fused_steps_around_each_algorithm() {
+    let convs = [
+        Conv { channels: [9, 22], input: [1, 1], ..Conv::POINTWISE },
+        Conv { channels: [9, 22], input: [5, 13], ..Conv::POINTWISE },
+        Conv { channels: [3, 8], input: [9, 8], ..Conv::POINTWISE.square(3, 2) },
+        Conv { channels: [20, 1], ..Conv::POINTWISE.square(3, 1) },
+        Conv { groups: 4, ..Conv::POINTWISE.square(3, 1) },
+        Conv { channels: [28, 30], ..Conv::WINOGRAD },
+        // The input is copied tap by tap, with its padding.
+        Conv { input: [90, 2], window: [2, 1], dilation: [92, 1], padding: [3, 0, 3, 0], ..Conv::POINTWISE },
+    ];
+    for (conv, layout) in convs.into_iter().flat_map(|conv| LAYOUTS.map(|layout| (conv, layout))) {
+        let conv = Conv { layouts: [layout; 2], ..conv };
+        conv.fully_fused(Values::PerChannel).check();
+        conv.of(Type::Bf16).fully_fused(Values::One).check();
+        Conv { scaling: [Values::PerChannel, Values::One], residual: Residual::InPlace, ..conv }.check();
+    }
 }

@@ -5,7 +5,7 @@ use kernlet::Layout;
 use super::{Checked, check, check_arrangements, with_nan_at};
 use crate::common::LAYOUTS;
 use crate::memory::Arrangement;
-use crate::operators::conv::Conv;
+use crate::operators::conv::{Conv, Values};
 use crate::operators::geometry::Geometry;
 use crate::values::{MOSTLY_F32, Type, pick};
 
@@ -182,5 +182,32 @@ fn a_few_planes_give_the_same_values_with_any_strides() {
             ..Conv::DEPTHWISE.square(size, stride)
         };
         check_arrangements(&conv.trial(), &[Arrangement::Spread]);
+    }
+}
+
+#[test]
+fn fused_steps_at_the_edges_of_pieces() {
+    let square = |input, size, stride| Conv { groups: 8, input, ..Conv::DEPTHWISE.square(size, stride) };
+    let row = |len, dilation: usize| Conv {
+        window: [1, 3],
+        dilation: [1, dilation],
+        padding: [0, dilation, 0, dilation],
+        ..square([1, len], 1, 1)
+    };
+    let convs = [
+        square([7, 7], 3, 1),
+        square([70, 61], 5, 2),
+        square([9, 20], 7, 1),
+        Conv { channels: [1, 3], ..square([40, 33], 3, 1) },
+        Conv { groups: 3, ..square([9, 40], 3, 2) },
+        // Whole pieces read nothing but padding.
+        Conv { groups: 4, padding: [40, 1, 40, 300], ..square([3, 20], 3, 1) },
+        row(1800, 2),
+        row(300, 100),
+    ];
+    for (conv, layout) in convs.into_iter().flat_map(|conv| LAYOUTS.map(|layout| (conv, layout))) {
+        let conv = Conv { layouts: [layout; 2], ..conv };
+        conv.fully_fused(Values::PerChannel).check();
+        conv.of(Type::F16).fully_fused(Values::One).check();
     }
 }

@@ -9,7 +9,7 @@ use super::geometry::Geometry;
 use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len, for_each_output, largest};
 use crate::common::{LAYOUTS, to_nchw};
 use crate::memory::Placed;
-use crate::values::{Expected, MOSTLY_F32, TYPES, Type, pick, with_type};
+use crate::values::{Expected, LAST_STEPS, MOSTLY_F32, TYPES, Type, pick, with_type};
 
 pub const DEPTHWISE: Family = Family { draw: draw_depthwise, tails: depthwise_tails, large: large_depthwise };
 
@@ -23,6 +23,14 @@ pub enum Residual {
     None,
     Given,
     InPlace,
+}
+
+/// How many values an output's scale or shift has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Values {
+    None,
+    One,
+    PerChannel,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +50,10 @@ pub struct Conv {
     pub dilation: [usize; 2],
     pub padding: [usize; 4],
     pub residual: Residual,
+    pub before: Fused,
     pub then: Fused,
+    /// The scale and the shift, which have the bias's type.
+    pub scaling: [Values; 2],
     /// Whether the layer must choose Winograd's algorithm. If not, it is told to be direct.
     pub winograd: bool,
     pub hint: Option<[usize; 2]>,
@@ -63,7 +74,9 @@ impl Conv {
         dilation: [1, 1],
         padding: [0; 4],
         residual: Residual::None,
+        before: Fused::NONE,
         then: Fused::NONE,
+        scaling: [Values::None; 2],
         winograd: false,
         hint: None,
     };
@@ -80,13 +93,35 @@ impl Conv {
         Self { element, weight_element: element, ..self }
     }
 
-    /// Draws the layouts, the residual and the activation.
+    /// Draws the layouts, the residual and the fused steps.
     pub fn varied(self, rng: &mut Rng) -> Self {
         let layout = pick(rng, &LAYOUTS);
         Self {
             layouts: [if rng.u8(..4) == 0 { pick(rng, &LAYOUTS) } else { layout }, layout],
             residual: pick(rng, &[Residual::None, Residual::Given, Residual::InPlace]),
             then: if rng.bool() { pick(rng, &Fused::of_each_kind()) } else { Fused::draw(rng) },
+            ..self.with_extras(rng)
+        }
+    }
+
+    /// Gives one layer in five an activation of its input, and one in five a scale or a shift.
+    fn with_extras(mut self, rng: &mut Rng) -> Self {
+        if rng.u8(..5) == 0 {
+            // The sigmoid would turn padding into a half.
+            self.before = Fused::named(pick(rng, &["sigmoid", "sigmoid", "leaky_relu", "relu"]));
+        }
+        if rng.u8(..5) == 0 {
+            self.scaling = [(); 2].map(|()| pick(rng, &[Values::None, Values::One, Values::PerChannel]));
+        }
+        self
+    }
+
+    /// With every fused step. Hard-swish shares a pass with the scale and the shift.
+    pub fn fully_fused(self, values: Values) -> Self {
+        Self {
+            before: Fused::named("sigmoid"),
+            then: Fused::named("hard_swish"),
+            scaling: [values; 2],
             ..self
         }
     }
@@ -119,7 +154,7 @@ impl Conv {
             residual: pick(rng, &[Residual::None, Residual::None, Residual::Given, Residual::InPlace]),
             then: Fused::draw(rng),
             hint: Some(input),
-            ..Self::POINTWISE
+            ..Self::POINTWISE.with_extras(rng)
         }
     }
 
@@ -153,6 +188,25 @@ impl Conv {
         Geometry { input, window, stride, dilation, padding, ceil_mode: false }
     }
 
+    fn is_scaled(&self) -> bool {
+        self.scaling != [Values::None; 2]
+    }
+
+    /// `result * scale + shift`, from the operand that has a row of each for all channels.
+    fn scaled(&self, result: Expected, operand: &[f32], channel: usize) -> Expected {
+        if !self.is_scaled() || result.slack.is_infinite() {
+            return result;
+        }
+        let [scale, shift] = [(0, 1.0), (1, 0.0)].map(|(row, neutral)| match self.scaling[row] {
+            Values::None => neutral,
+            Values::One => f64::from(operand[row * operand.len() / 2]),
+            Values::PerChannel => f64::from(operand[row * operand.len() / 2 + channel]),
+        });
+        // The result and, on the scalar target, the product are rounded on the way.
+        let scaled = Expected::within(result.value * scale + shift, LAST_STEPS / 2.0, result.value * scale);
+        Expected { slack: scaled.slack + result.slack * scale.abs(), ..scaled }
+    }
+
     /// The batch, channels, height and width of the input and of the output.
     fn dims(&self) -> [[usize; 4]; 2] {
         let sizes = [self.input, self.geometry().output()];
@@ -170,6 +224,8 @@ impl Operator for Conv {
         ];
         inputs.extend((self.residual == Residual::Given).then(|| self.output()));
         inputs
+            .extend(self.is_scaled().then(|| Operand::new(&[2, outputs], self.bias_element, Role::Weights)));
+        inputs
     }
 
     fn output(&self) -> Operand {
@@ -183,13 +239,23 @@ impl Operator for Conv {
     fn build(&self, cx: &Context, inputs: &[Placed<'_>]) -> Result<Call> {
         let Self { element, residual, .. } = *self;
         let builder = with_type!(self.weight_element, W => Conv2d::builder(inputs[1].view::<W>()));
-        let builder = with_type!(self.bias_element, B => builder.bias(inputs[2].view::<B>()))
+        let builder = with_type!(self.bias_element, B => {
+            let values = |row: usize| {
+                let all = inputs[inputs.len() - 1].view::<B>().narrow(0, row..row + 1)?;
+                if self.scaling[row] == Values::One { all.narrow(1, 0..1) } else { Ok(all) }
+            };
+            let builder = builder.bias(inputs[2].view::<B>());
+            let builder = if self.scaling[0] == Values::None { builder } else { builder.output_scale(values(0)?) };
+            if self.scaling[1] == Values::None { builder } else { builder.output_shift(values(1)?) }
+        });
+        let builder = builder
             .groups(self.groups)
             .stride(self.stride)
             .dilation(self.dilation)
             .padding(Padding::explicit(self.padding))
             .layout(self.layouts[0])
             .output_layout(self.layouts[1])
+            .input_activation(self.before.activation())
             .activation(self.then.activation())
             .direct_only(!self.winograd);
         let conv = self.hint.into_iter().fold(builder, Conv2dBuilder::input_size_hint).build(cx)?;
@@ -207,14 +273,17 @@ impl Operator for Conv {
     fn reference(&self, inputs: &[Vec<f32>], old: &[f32]) -> Vec<Expected> {
         let [input @ [_, channels, height, width], output @ [_, outputs, rows, columns]] = self.dims();
         let (x, weights, bias) = (to_nchw(&inputs[0], self.layouts[0], input), &inputs[1], &inputs[2]);
-        let residual = to_nchw(inputs.get(3).map_or(old, Vec::as_slice), self.layouts[1], output);
+        let residual =
+            to_nchw(if self.residual == Residual::Given { &inputs[3] } else { old }, self.layouts[1], output);
         let taps = self.window[0] * self.window[1];
         let depth = taps * self.channels[0];
-        let (geometry, largest) = (self.geometry(), largest(&x));
+        let x: Vec<_> = x.into_iter().map(|x| self.before.after(Expected::exactly(x.into()))).collect();
+        let (geometry, largest) =
+            (self.geometry(), largest(&x.iter().map(|x| x.value as f32).collect::<Vec<_>>()));
         for_each_output(self.layouts[1], output, |image, channel, pixel| {
             let (filter, first) =
                 (&weights[channel * depth..][..depth], channel / self.channels[1] * self.channels[0]);
-            let (mut sum, mut magnitude) = (0.0, 0.0);
+            let (mut sum, mut magnitude, mut inherited) = (0.0, 0.0, 0.0);
             let mut add = |term: f64| (sum, magnitude) = (sum + term, magnitude + term.abs());
             add(bias[channel].into());
             if self.residual != Residual::None {
@@ -224,17 +293,21 @@ impl Operator for Conv {
                 let Some(source) = source else { continue };
                 for c in 0..self.channels[0] {
                     let x = x[(image * channels + first + c) * height * width + source];
-                    add(f64::from(filter[c * taps + tap]) * f64::from(x));
+                    let weight = f64::from(filter[c * taps + tap]);
+                    add(weight * x.value);
+                    inherited += weight.abs() * x.slack;
                 }
             }
-            self.then.after(match self.winograd {
+            let sum = match self.winograd {
                 false => Expected::within(sum, DIRECT_BOUND, magnitude),
                 true if largest.is_infinite() => Expected::UNSPECIFIED,
                 true => {
                     let weights: f32 = filter.iter().map(|w| w.abs()).sum();
                     Expected::within(sum, WINOGRAD_BOUND, f64::from(weights) * largest)
                 }
-            })
+            };
+            let result = self.then.after(Expected { slack: sum.slack + inherited, ..sum });
+            self.scaled(result, &inputs[inputs.len() - 1], channel)
         })
     }
 }
@@ -336,6 +409,11 @@ fn large_depthwise(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         for conv in (Conv { input, groups, ..Conv::DEPTHWISE }).in_each_layout(rng) {
             calls.push(conv.square(3, rng.usize(1..3)));
         }
+    }
+    // Every fused step, on several pieces and threads.
+    for (layout, groups) in [(Layout::Nchw, 21), (Layout::Nhwc, 150), (Layout::Nchw4, 36)] {
+        let conv = Conv { groups, input: [31, 37], layouts: [layout; 2], ..Conv::DEPTHWISE };
+        calls.push(conv.fully_fused(Values::PerChannel));
     }
     // Images that overflow the cache are prefetched, or with stride 2 read in the order of memory.
     for (groups, input, stride, padding) in [

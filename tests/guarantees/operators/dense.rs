@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use kernlet::Layout;
 
-use super::conv::{Conv, draw_geometry, draw_storage, storages};
+use super::conv::{Conv, Values, draw_geometry, draw_storage, storages};
 use super::geometry::Geometry;
 use super::{Family, Operator, boxed, draw_batch, draw_len};
 use crate::values::{Type, pick};
@@ -141,6 +141,16 @@ fn large_dense(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         Conv { channels: [16, 16], input: [70, 50], ..Conv::WINOGRAD },
     ] {
         calls.extend(conv.in_each_layout(rng));
+    }
+    // Every fused step, on several bands, and on tasks that have some of the channels.
+    for (layout, channels, input) in [
+        (Layout::Nchw, [20, 24], [41, 43]),
+        (Layout::Nhwc, [20, 24], [41, 43]),
+        (Layout::Nhwc, [300, 400], [1, 3]),
+    ] {
+        calls.push(
+            Conv { channels, input, layouts: [layout; 2], ..Conv::POINTWISE }.fully_fused(Values::PerChannel),
+        );
     }
     // Deep and long planes.
     for (channels, input) in [([600, 70], [8, 8]), ([20, 9], [61, 67])] {

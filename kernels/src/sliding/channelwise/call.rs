@@ -2,7 +2,7 @@
 
 use super::sweep::BlockShape;
 use crate::base::order::sliding::SHORTEST_STAGED_ROW;
-use crate::base::{Activation, Arrangement, Image, MAX_LANES, Window};
+use crate::base::{Arrangement, Fusion, Image, MAX_LANES, Window};
 use crate::simd::Target;
 
 /// One call of a depthwise convolution or a pool.
@@ -16,8 +16,8 @@ pub struct ChannelwiseCall<'a> {
     pub images: [Image<'a>; 2],
     /// Whether tasks have an addend.
     pub has_addend: bool,
-    /// Applied last.
-    pub activation: Activation,
+    /// A pool takes only an activation.
+    pub fusion: Fusion<'a>,
 }
 
 impl ChannelwiseCall<'_> {

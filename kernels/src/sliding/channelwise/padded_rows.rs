@@ -19,8 +19,9 @@ use pulp::{Simd, WithSimd};
 use super::problem::SlidingProblem;
 use super::run_copy::RunCopy;
 use super::sweep::{Direction, Steps, Sweep, VectorLanes};
-use crate::base::{Arrangement, Axis, Clamp, DType, Float, Image, ImageMut, Window, with_float};
-use crate::simd::{F32s, Kernel};
+use crate::base::{Activation, Arrangement, Axis, Clamp, DType, Float, Image, ImageMut, Window, with_float};
+use crate::elementwise::activate;
+use crate::simd::{F32s, Kernel, Target};
 
 /// Where the rows of some planes lie in scratch. Interleaved channels count as one plane.
 #[derive(Clone, Copy, Debug)]
@@ -96,6 +97,30 @@ impl PaddedRows {
             FillRows::<T> { rows: self, problem, input, first, memory, element: PhantomData }
                 .dispatch(problem.target)
         });
+    }
+
+    /// Applies `activation` to what [`Self::fill`] has copied from an input of `size`, and not to the padding.
+    pub fn activate(&self, target: Target, activation: Activation, size: [usize; 2], memory: &mut [f32]) {
+        if activation == Activation::NONE {
+            return;
+        }
+        let mut all =
+            ImageMut::dense(memory, [self.planes, self.height, self.row_len()], Arrangement::Interleaved);
+        for run in 0..self.runs {
+            let (present, start) =
+                (self.runs_axis().outputs(run, self.run_pixels, size[1]), run * self.pitch);
+            let filled = start + present.start * self.unit..start + present.end * self.unit;
+            for tap in 0..if self.by_tap[0] { self.window.y.size } else { 1 } {
+                let rows = all.reborrow().crop(0..self.planes, self.rows_of(tap, size[0]).1);
+                activate(target, activation, rows.select(filled.clone()));
+            }
+        }
+    }
+
+    /// The window whose taps are the runs of a row.
+    #[inline(always)]
+    fn runs_axis(&self) -> Axis {
+        Axis { dilation: if self.by_tap[1] { self.window.x.dilation } else { 1 }, ..self.window.x }
     }
 
     /// The first row that `tap` reads of an input of `height`, and where it and the later ones go.
@@ -197,7 +222,7 @@ impl<T: Float> WithSimd for FillRows<'_, T> {
         padding.store(&mut memory[rows.len() - lanes..]);
         let repeats = if rows.arrangement == Arrangement::Interleaved { multiplier } else { 1 };
         let copy = RunCopy::new(lanes, input.select(0..unit / repeats), repeats, x.stride);
-        let runs = Axis { dilation: if by_tap[1] { x.dilation } else { 1 }, ..x };
+        let runs = rows.runs_axis();
         let (taps, step) = if by_tap[0] { (y.size, y.stride) } else { (1, 1) };
         let step = input.strides().row.wrapping_mul(step as isize);
 

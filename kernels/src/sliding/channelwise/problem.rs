@@ -72,11 +72,20 @@ pub(crate) trait WindowArithmetic {
     /// - It has the arrangement and the types of the route's access.
     unsafe fn sweep(&self, sweep: &Sweep<'_>, scratch: Scratch<'_>);
 
-    /// Computes the block `output`, which starts at `origin`, from the whole `input`.
+    /// Computes the block `output`, which starts at `origin`, from an `input` and the place in the
+    /// call's at which that starts.
     ///
     /// # Safety
     /// - The route's access is [`KernelAccess::Planes`], and both images are in the call's layout.
-    /// - The input has the size, the type and the strides of the call's.
+    /// - The input has the size, the type and the strides of the call's. If the call activates it, it is
+    ///   instead a copy in `f32` of all that the block reads, with a row or more, and as wide as the
+    ///   call's or as a vector.
     /// - The output is a block of the call's that is not empty, and has the input's type or is `f32`.
-    unsafe fn planes(&self, input: Image<'_>, output: ImageMut<'_>, origin: [usize; 3], clamp: Clamp);
+    unsafe fn planes(
+        &self,
+        input: (Image<'_>, [usize; 3]),
+        output: ImageMut<'_>,
+        origin: [usize; 3],
+        clamp: Clamp,
+    );
 }

@@ -1,5 +1,7 @@
 //! Bringing the images of a call to its kernel, through scratch where it cannot reach them.
 
+use std::ops::Range;
+
 use super::call::ChannelwiseCall;
 use super::padded_rows::{PaddedRows, has_rows};
 use super::problem::{KernelAccess, KernelTypes, SlidingProblem, WindowArithmetic, is_sparse};
@@ -9,7 +11,9 @@ use super::zip::zip_channels;
 use crate::base::Arrangement::{self, Interleaved, Planar, Quads};
 use crate::base::order::sliding::GREATEST_DENSE_GAP;
 use crate::base::tuning::sliding::{PIECE_COLUMNS, PIECE_ROWS, piece_elements};
-use crate::base::{Activation, Axis, DType, Image, ImageMut, MAX_LANES, Scratch, Window, even_part};
+use crate::base::{
+    Activation, Axis, DType, Image, ImageMut, MAX_LANES, ScaleShift, Scratch, Window, even_part,
+};
 use crate::sliding::expected::ExpectedTask;
 use crate::stage::{
     ChannelwiseTask, Epilogue, Piece, Staging, Writer, stage_input, stage_taps, staged_taps_size,
@@ -21,7 +25,7 @@ pub(crate) struct Route {
     pub problem: SlidingProblem,
     pub arrangement: Arrangement,
     access: KernelAccess,
-    activation: Activation,
+    input_activation: Activation,
     expected: ExpectedTask,
     staging: Staging,
     stages_input: bool,
@@ -35,26 +39,29 @@ pub(crate) struct Route {
 impl Route {
     /// For a call that has been [checked](ChannelwiseCall::check) and [folded](ChannelwiseCall::folded).
     pub fn new(problem: SlidingProblem, access: KernelAccess, call: &ChannelwiseCall<'_>) -> Self {
-        let ChannelwiseCall { layout, images: [input, output], has_addend, activation, .. } = *call;
+        let ChannelwiseCall { layout, images: [input, output], has_addend, fusion, .. } = *call;
         let arrangement = if let KernelAccess::Pixels(_) = access { Interleaved } else { layout };
         let epilogue = |reaches_output| {
             let writer = Writer { reaches_output, arrangement, adds: false };
-            Epilogue::new(problem.target, writer, output.dtype(), has_addend, activation)
+            Epilogue::new(problem.target, writer, output.dtype(), has_addend, fusion)
         };
         let (reads_f32, writes_f32) = (input.dtype() == DType::F32, output.dtype() == DType::F32);
-        let same_type = input.dtype() == output.dtype();
+        // An activated input is read from a copy in `f32`.
+        let is_plain = !fusion.activates_input();
+        let same_type = is_plain && input.dtype() == output.dtype();
         let doubles = problem.multiplier == 2 && matches!(access, KernelAccess::Pixels(_));
         let zips = doubles
+            && is_plain
             && !problem.target.is_scalar()
             && input.is_interleaved_f32()
             && input.channels() >= MAX_LANES;
         let (stages_input, reaches_output) = match access {
             _ if zips => (false, output.is_interleaved_f32()),
-            KernelAccess::Planes => (false, has_rows(&output, layout) && (same_type || writes_f32)),
+            KernelAccess::Planes => (!is_plain, has_rows(&output, layout) && (same_type || writes_f32)),
             KernelAccess::StagedRows => (true, has_rows(&output, layout)),
             KernelAccess::Pixels(types) => {
                 let (reads, writes) =
-                    (input.is(Interleaved) && problem.multiplier == 1, output.is(Interleaved));
+                    (is_plain && input.is(Interleaved) && problem.multiplier == 1, output.is(Interleaved));
                 match types {
                     // Scalar code converts slowly, so it does that once for each input.
                     KernelTypes::Any if !problem.target.is_scalar() => (!reads, writes),
@@ -70,7 +77,7 @@ impl Route {
             problem,
             arrangement,
             access,
-            activation,
+            input_activation: fusion.input_activation,
             expected,
             staging,
             stages_input,
@@ -144,6 +151,9 @@ impl Route {
             _ if self.zips => ImageMut::dense_len([rows, columns, depth / 2], Interleaved),
             _ if !self.stages_input => 0,
             KernelAccess::Pixels(_) => ImageMut::dense_len([rows_read, columns_read, depth], Interleaved),
+            KernelAccess::Planes => {
+                ImageMut::dense_len([rows_read, columns_read.max(MAX_LANES), depth], self.arrangement)
+            }
             // A last, partial quad is staged as single planes.
             _ if self.arrangement == Quads => {
                 self.largest_rows(Quads, depth).len().max(self.largest_rows(Planar, 3).len())
@@ -180,7 +190,7 @@ impl Route {
             .saturating_add(Scratch::bytes_for::<isize>(self.lines()))
     }
 
-    /// Panics if the task does not fit the route.
+    /// Runs `task`, with the scale and shift of the call. Panics if it does not fit the route.
     ///
     /// # Safety
     /// This is the route of `arithmetic`, as [`Self::new`] made it.
@@ -188,6 +198,7 @@ impl Route {
         &self,
         arithmetic: &dyn WindowArithmetic,
         task: ChannelwiseTask<'_>,
+        scale_shift: Option<ScaleShift<'_>>,
         mut scratch: Scratch<'_>,
     ) {
         let task = if self.problem.is_turned { turn(task) } else { task };
@@ -201,12 +212,11 @@ impl Route {
                 continue;
             }
             if arrangement != self.arrangement {
-                let writer = Writer { reaches_output: false, arrangement, adds: false };
-                let (target, has_addend) = (self.problem.target, self.expected.has_addend);
-                staging.epilogue = Epilogue::new(target, writer, part.dtype(), has_addend, self.activation);
+                staging.epilogue = staging.epilogue.staged_as(arrangement);
             }
             let addend = addend.map(|all| all.select(channels.clone()));
-            staging.run(part, addend, scratch.reborrow(), &mut |mut piece, scratch| {
+            let scale_shift = scale_shift.map(|all| all.select(first + channels.start..first + channels.end));
+            staging.run_scaled(part, addend, scale_shift, scratch.reborrow(), &mut |mut piece, scratch| {
                 let [y, x, channel] = piece.origin;
                 piece.origin = [top + y, left + x, first + channels.start + channel];
                 // SAFETY: the task has been checked, and `staging` hands out its blocks as `new` arranged.
@@ -232,17 +242,27 @@ impl Route {
         let (SlidingProblem { target, multiplier, .. }, [height, width, channels]) =
             (self.problem, output.size());
         debug_assert!(input.size() == self.input_size() && !output.is_empty());
+        let (activation, sources) =
+            (self.input_activation, first / multiplier..(first + channels).div_ceil(multiplier));
         if self.access == KernelAccess::Planes {
             // Images with equal strides can still start at different lanes of a quad.
             assert!(
                 arrangement == self.arrangement && input.is(arrangement) && output.is(arrangement),
                 "the task's images are unlike the plan's"
             );
+            let mut input = (input, [0; 3]);
+            if self.stages_input {
+                let [rows, columns] =
+                    plane_part(input.0, &self.problem.window, [y..y + height, x..x + width]);
+                let corner = [rows.start, columns.start, sources.start];
+                let part = input.0.crop(rows, columns).select(sources);
+                input = (stage_input(target, part, (arrangement, activation), &mut scratch), corner);
+            }
             // SAFETY: the layout has just been checked, and `new` stages an output of any other type.
             return unsafe { arithmetic.planes(input, output, origin, clamp) };
         }
         let (input, window) = input.crop_for(&self.problem.window, y..y + height, x..x + width);
-        let input = input.select(first / multiplier..(first + channels).div_ceil(multiplier));
+        let input = input.select(sources);
         let (lanes, lines) = (target.lanes(), scratch.take::<isize>(self.lines()));
         if self.zips {
             let size = [height, width, input.channels()];
@@ -259,15 +279,16 @@ impl Route {
             let rows = PaddedRows::new(arrangement, lanes, window, input.height(), output.size());
             let memory = scratch.take::<f32>(self.input_len);
             rows.fill(&self.problem, input, first, memory);
+            rows.activate(target, activation, [input.height(), input.width()], memory);
             rows.sweep(memory, &mut output, (origin, clamp), lines)
         } else {
             let (mut input, window) = match self.stages_input {
                 true if is_sparse(&window) => {
-                    let copy = (Interleaved, self.problem.padding);
+                    let copy = (Interleaved, activation, self.problem.padding);
                     stage_taps(target, (input, window), [height, width], copy, &mut scratch)
                 }
-                true if multiplier == 1 || !input.is_interleaved_f32() => {
-                    (stage_input(target, input, Interleaved, &mut scratch), window)
+                true if multiplier == 1 || !input.is_interleaved_f32() || activation != Activation::NONE => {
+                    (stage_input(target, input, (Interleaved, activation), &mut scratch), window)
                 }
                 _ => (input, window),
             };
@@ -282,6 +303,16 @@ impl Route {
         // SAFETY: the sweep describes the input or its copy, and `output`, which are still borrowed.
         unsafe { arithmetic.sweep(&sweep, scratch) }
     }
+}
+
+/// The rows and columns of `input` that `outputs` read, and enough more for a kernel of planes.
+fn plane_part(input: Image<'_>, window: &Window, [rows, columns]: [Range<usize>; 2]) -> [Range<usize>; 2] {
+    let part = |axis: Axis, outputs, len: usize, fewest: usize| {
+        let (read, fewest) = (axis.crop(outputs, len).0, fewest.min(len));
+        let start = read.start.min(len - fewest);
+        start..read.end.max(start + fewest)
+    };
+    [part(window.y, rows, input.height(), 1), part(window.x, columns, input.width(), MAX_LANES)]
 }
 
 /// The same task, on the transposes of its images.

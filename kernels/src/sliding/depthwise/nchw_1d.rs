@@ -11,7 +11,7 @@ use crate::base::{Axis, DType, Float, Window, with_float};
 use crate::simd::{F32s, Kernel, Span, Target, Vouched, unrolled};
 
 /// The tile's planes, and its vectors along a row.
-const PLANES: usize = 4;
+pub(super) const PLANES: usize = 4;
 const VECTORS: usize = 2;
 
 type PlaneVectors<S> = [[F32s<S>; VECTORS]; PLANES];

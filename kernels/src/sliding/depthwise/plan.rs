@@ -5,7 +5,7 @@ use super::planes::DepthwisePlanes;
 use super::select::DepthwiseKernel;
 use super::weights::{DepthwiseFilter, SweepWeights};
 use super::{any_window, nchw_1d, nchw_3x3_5x5, nhwc_1d, nhwc_3x3, nhwc_3x3_large_stride_2};
-use crate::base::{Arrangement, Clamp, Image, ImageMut, Scratch};
+use crate::base::{Arrangement, Clamp, Image, ImageMut, ScaleShift, Scratch};
 use crate::simd::Target;
 use crate::sliding::channelwise::{
     ChannelwiseCall, KernelAccess, Route, SlidingProblem, Sweep, VectorLanes, WindowArithmetic,
@@ -42,8 +42,9 @@ impl<'a> DepthwisePlan<'a> {
         let narrows =
             matches!(access, KernelAccess::Pixels(_)) && kernel != DepthwiseKernel::Nhwc3x3FewChannels;
         let target = if narrows { target.narrowed_to(channels) } else { target };
+        let planes = if kernel == DepthwiseKernel::Nchw1d { nchw_1d::PLANES } else { 1 };
         let problem =
-            SlidingProblem { target, window: call.window, multiplier, padding: 0.0, planes: 1, is_turned };
+            SlidingProblem { target, window: call.window, multiplier, padding: 0.0, planes, is_turned };
         Self { kernel, packed, pitch: filter.pitch(), route: Route::new(problem, access, call) }
     }
 
@@ -63,10 +64,10 @@ impl<'a> DepthwisePlan<'a> {
         self.route.scratch_bytes().saturating_add(segments)
     }
 
-    /// Convolves a block. Panics if the arguments do not fit the plan.
-    pub fn run(&self, task: ChannelwiseTask<'_>, scratch: Scratch<'_>) {
+    /// Convolves a block, with the scale and shift of the call. Panics if the arguments do not fit the plan.
+    pub fn run(&self, task: ChannelwiseTask<'_>, scale_shift: Option<ScaleShift<'_>>, scratch: Scratch<'_>) {
         // SAFETY: `new` made the route for this plan's kernel.
-        unsafe { self.route.run(self, task, scratch) }
+        unsafe { self.route.run(self, task, scale_shift, scratch) }
     }
 
     /// The weights from channel `first` on, for vectors of `channels`, to be read row by row.
@@ -116,12 +117,22 @@ impl WindowArithmetic for DepthwisePlan<'_> {
         }
     }
 
-    unsafe fn planes(&self, input: Image<'_>, output: ImageMut<'_>, origin: [usize; 3], clamp: Clamp) {
+    unsafe fn planes(
+        &self,
+        (input, corner): (Image<'_>, [usize; 3]),
+        output: ImageMut<'_>,
+        origin: [usize; 3],
+        clamp: Clamp,
+    ) {
         debug_assert!(
-            self.kernel.access() == KernelAccess::Planes && input.size() == self.route.input_size()
+            self.kernel.access() == KernelAccess::Planes
+                && (0..3).all(|axis| corner[axis] + input.size()[axis] <= self.route.input_size()[axis])
         );
         let (SlidingProblem { target, window, multiplier, .. }, [y, x, first]) = (self.route.problem, origin);
-        let (window, weights) = (window.from(y, x), self.weights(first, self.route.arrangement.unit()));
+        let (mut window, weights) = (window.from(y, x), self.weights(first, self.route.arrangement.unit()));
+        window.y.start -= corner[0] as isize;
+        window.x.start -= corner[1] as isize;
+        let first = first - corner[2] * multiplier;
         let planes = DepthwisePlanes { input, output, window, first, multiplier, weights, clamp };
         // SAFETY: `select` has checked the window and the rows of such an input for this kernel, and the
         // route has checked the layout and the types.

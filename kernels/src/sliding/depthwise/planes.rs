@@ -6,13 +6,13 @@ use super::weights::SweepWeights;
 use crate::base::{Arrangement, Clamp, DType, Float, Image, ImageMut, Window};
 use crate::simd::{F32s, Target, shortest_row};
 
-/// A block of the output, and the whole input.
+/// A block of the output, and an input that has all that it reads.
 pub(super) struct DepthwisePlanes<'a> {
     pub input: Image<'a>,
     pub output: ImageMut<'a>,
     /// As the block sees it.
     pub window: Window,
-    /// The block's first channel.
+    /// The block's first channel, counted from the first that reads `input`.
     pub first: usize,
     pub multiplier: usize,
     pub weights: SweepWeights,

@@ -7,9 +7,9 @@ use crate::base::tuning::sliding::{
     FEWEST_INTERLEAVED_DEPTHWISE_PLANES, SPARSE_PIXEL_BYTES, aliases_pages, cached_input_bytes,
     large_strided_input_bytes,
 };
-use crate::base::{Activation, Axis, DType, MAX_LANES};
+use crate::base::{Axis, DType, MAX_LANES};
 use crate::simd::{Target, shortest_row};
-use crate::sliding::channelwise::{ChannelwiseCall, KernelAccess, KernelTypes};
+use crate::sliding::channelwise::{ChannelwiseCall, KernelAccess, KernelTypes, is_sparse};
 
 /// The code that computes a depthwise convolution. An `Nhwc` kernel also takes planes that were
 /// interleaved in scratch.
@@ -101,6 +101,10 @@ impl DepthwiseKernel {
         if target.is_scalar() || !input.is(layout) || input.width() * unit < shortest_row(target, dtype) {
             return None;
         }
+        // An activated copy would hold all that lies between the taps.
+        if call.fusion.activates_input() && is_sparse(&window) {
+            return None;
+        }
         let row = output.width() * unit;
         if row <= lanes / 2 {
             return (nchw_3x3_5x5::pairs(&window, unit, dtype) && row > lanes / 4)
@@ -114,7 +118,7 @@ impl DepthwiseKernel {
     }
 
     fn for_pixels(target: Target, call: &ChannelwiseCall<'_>, multiplier: usize) -> Self {
-        let ChannelwiseCall { window, images: [input, output], has_addend, activation, .. } = *call;
+        let ChannelwiseCall { window, images: [input, output], has_addend, fusion, .. } = *call;
         let (narrowed, shape) = (target.narrowed_to(output.channels()), call.shape());
         // One masked vector costs a strip less than two narrower ones that overlap.
         if output.channels() < target.lanes()
@@ -141,15 +145,15 @@ impl DepthwiseKernel {
             && output.is_interleaved_f32()
             && multiplier == 1
             && !has_addend
-            && matches!(activation, Activation::Clamp(_));
+            && fusion.is_only_a_clamp();
         let (bytes, caches) = (shape.input_bytes(DType::F32), target.caches());
-        let is_sparse = output.channels() >= SPARSE_PIXEL_BYTES / size_of::<f32>();
+        let is_deep = output.channels() >= SPARSE_PIXEL_BYTES / size_of::<f32>();
         if !is_one_sweep {
             Self::Nhwc3x3
         } else if nhwc_3x3_large_stride_2::fits(target, &shape) && bytes >= large_strided_input_bytes(caches)
         {
             Self::Nhwc3x3LargeStride2
-        } else if window.x.stride == 1 && is_sparse && bytes > cached_input_bytes(caches) {
+        } else if window.x.stride == 1 && is_deep && bytes > cached_input_bytes(caches) {
             Self::Nhwc3x3Prefetching
         } else {
             Self::Nhwc3x3

@@ -1,7 +1,7 @@
 //! Turning the entries of a table into the addresses of adjacent channels.
 
 use crate::base::Arrangement::Interleaved;
-use crate::base::{Image, Scratch};
+use crate::base::{Activation, Image, Scratch};
 use crate::simd::{Target, vectorised};
 use crate::stage::stage_input;
 
@@ -42,7 +42,7 @@ pub(super) fn resolve_to_copies(
     scratch: &mut Scratch<'_>,
 ) {
     resolve_each(entries, input, padding, addresses, |pixel| {
-        stage_input(target, pixel, Interleaved, scratch).first_byte()
+        stage_input(target, pixel, (Interleaved, Activation::NONE), scratch).first_byte()
     });
 }
 

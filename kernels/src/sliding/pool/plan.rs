@@ -58,7 +58,7 @@ impl PoolPlan {
     pub fn new(target: Target, pooling: Pooling, call: &ChannelwiseCall<'_>) -> Self {
         call.check(1);
         let (call, is_turned) = (&call.folded(), call.is_column());
-        let ChannelwiseCall { window, layout, images: [input, _], has_addend, activation } = *call;
+        let ChannelwiseCall { window, layout, images: [input, _], has_addend, fusion } = *call;
         let (padding, counted @ [top, left, bottom, right]) = match pooling {
             Pooling::Max => (Max::IDENTITY, [0; 4]),
             Pooling::Average { counted_padding: [top, left, bottom, right] } if is_turned => {
@@ -67,6 +67,7 @@ impl PoolPlan {
             Pooling::Average { counted_padding } => (Sum::IDENTITY, counted_padding),
         };
         assert!(!has_addend, "a pool takes no addend");
+        assert!(!fusion.activates_input() && fusion.scale_shift.is_none(), "a pool fuses only an activation");
         assert!(counted.iter().all(|&side| side <= Axis::LIMIT), "the counted padding is out of range");
         let kernel = PoolKernel::select(target, call);
         let planes = if kernel == PoolKernel::StagedRows { 1 } else { GROUP };
@@ -74,7 +75,7 @@ impl PoolPlan {
         let method = match kernel.access() {
             None => {
                 let expected = ExpectedTask::new(call.images, false);
-                PoolMethod::Global(GlobalPool::new(target, layout, input, activation), expected)
+                PoolMethod::Global(GlobalPool::new(target, layout, input, fusion.activation), expected)
             }
             Some(access) => {
                 if let KernelAccess::Pixels(_) = access {
@@ -132,7 +133,7 @@ impl PoolPlan {
                 }
             }
             // SAFETY: `new` made the route for this kernel.
-            PoolMethod::Sliding(sliding) => unsafe { sliding.route.run(sliding, task, scratch) },
+            PoolMethod::Sliding(sliding) => unsafe { sliding.route.run(sliding, task, None, scratch) },
         }
     }
 }
@@ -217,7 +218,13 @@ impl WindowArithmetic for SlidingPool {
         }
     }
 
-    unsafe fn planes(&self, input: Image<'_>, output: ImageMut<'_>, origin: [usize; 3], clamp: Clamp) {
+    unsafe fn planes(
+        &self,
+        (input, _): (Image<'_>, [usize; 3]),
+        output: ImageMut<'_>,
+        origin: [usize; 3],
+        clamp: Clamp,
+    ) {
         debug_assert!(self.kernel == PoolKernel::NchwSmall && input.size() == self.route.input_size());
         let (Route { problem, arrangement, .. }, [y, x, first]) = (self.route, origin);
         let (input, window) = (input.select(first..first + output.channels()), problem.window.from(y, x));
