@@ -34,7 +34,7 @@ pub struct Conv2dBuilder<'a> {
 }
 
 impl<'a> Conv2dBuilder<'a> {
-    pub(in crate::ops) fn new(weights: AnyRef<'a>) -> Self {
+    pub(super) fn new(weights: AnyRef<'a>) -> Self {
         Self {
             weights,
             bias: None,
@@ -164,14 +164,7 @@ impl<'a> Conv2dBuilder<'a> {
         self.prepare(cx).named("Conv2d")
     }
 
-    pub(in crate::ops) fn with_weights(
-        self,
-        reshape: impl FnOnce(AnyRef<'a>) -> Result<AnyRef<'a>>,
-    ) -> Result<Self> {
-        Ok(Self { weights: reshape(self.weights)?, ..self })
-    }
-
-    pub(in crate::ops) fn prepare(self, cx: &Context) -> Result<Conv2d> {
+    fn prepare(self, cx: &Context) -> Result<Conv2d> {
         let (shape, groups) = (*self.weights.shape(), self.groups);
         ensure!(
             shape.len() == 4 && shape.elements() > 0,

@@ -187,7 +187,7 @@ impl Conv2d {
             .after(error)
     }
 
-    pub(super) fn convolve(
+    fn convolve(
         &self,
         cx: &mut Context,
         input: AnyRef<'_>,
