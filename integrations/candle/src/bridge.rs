@@ -2,7 +2,7 @@
 
 use candle_core::{DType, Device, Error, Layout, Result, Storage, Tensor, WithDType, bail};
 use kernlet::half::{bf16, f16};
-use kernlet::ops::{self, Activation, BinaryOp, Conv2d, Pool2d, UnaryOp};
+use kernlet::ops::{self, Activation, Attention, BinaryOp, Conv2d, Linear, Mask, Norm, Pool2d, UnaryOp};
 use kernlet::{Context, Float, TensorMut, TensorRef};
 
 use crate::context::with_context;
@@ -15,7 +15,21 @@ pub enum Operator<'a> {
     Pool(&'a Pool2d),
     Unary(UnaryOp),
     Binary(BinaryOp, Activation),
-    Softmax { axis: usize },
+    Softmax {
+        axis: usize,
+    },
+    LogSoftmax {
+        axis: usize,
+    },
+    Linear(&'a Linear),
+    MatMul,
+    /// Of an input, a scale and perhaps a bias.
+    Norm {
+        remove_mean: bool,
+        epsilon: f32,
+    },
+    /// Of queries, keys, values and perhaps a mask.
+    Attention(Attention),
 }
 
 impl Operator<'_> {
@@ -26,6 +40,18 @@ impl Operator<'_> {
             Self::Unary(op) => ops::unary(cx, op, x[0], y),
             Self::Binary(op, activation) => ops::binary(cx, op, x[0], x[1], y, activation),
             Self::Softmax { axis } => ops::softmax(cx, x[0], y, axis),
+            Self::LogSoftmax { axis } => ops::log_softmax(cx, x[0], y, axis),
+            Self::Linear(linear) => linear.run(cx, x[0], y),
+            Self::MatMul => ops::matmul(cx, x[0], x[1], y),
+            Self::Norm { remove_mean, epsilon } => {
+                let norm =
+                    if remove_mean { Norm::layer(1) } else { Norm::rms(1) }.epsilon(epsilon).scale(x[1]);
+                x.get(2).map_or(norm, |bias| norm.bias(bias)).run(cx, x[0], y)
+            }
+            Self::Attention(attention) => match x.get(3) {
+                Some(mask) => attention.run_with_mask(cx, x[0], x[1], x[2], Mask::additive(mask), y),
+                None => attention.run(cx, x[0], x[1], x[2], y),
+            },
         }
     }
 }
@@ -68,10 +94,16 @@ fn apply_as<T: Float + WithDType>(operator: Operator, inputs: &[&Tensor], shape:
     Tensor::from_vec(y, shape, &Device::Cpu)
 }
 
-fn view<'a, T: Float + WithDType>(storage: &'a Storage, layout: &Layout) -> Result<TensorRef<'a, T>> {
+pub fn view<'a, T: Float + WithDType>(storage: &'a Storage, layout: &Layout) -> Result<TensorRef<'a, T>> {
     let Storage::Cpu(storage) = storage else { bail!("kernlet runs on the CPU") };
     // An empty view may start past the end of its storage.
     let data = storage.as_slice::<T>()?.get(layout.start_offset()..).unwrap_or_default();
     let strides: Vec<_> = layout.stride().iter().map(|stride| stride.cast_signed()).collect();
     TensorRef::with_strides(data, layout.dims(), &strides).map_err(Error::wrap)
+}
+
+/// The elements of a parameter, in row-major order.
+pub fn widen(name: &str, tensor: &Tensor) -> Result<Vec<f32>> {
+    require_supported(name, tensor)?;
+    tensor.to_dtype(DType::F32)?.flatten_all()?.to_vec1()
 }

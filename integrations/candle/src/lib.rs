@@ -3,7 +3,9 @@
 mod bridge;
 mod context;
 mod conv;
+mod linear;
 mod locks;
+mod norm;
 pub mod ops;
 mod packed;
 
@@ -13,3 +15,5 @@ pub use conv::{Conv1d, Conv2d, conv1d, conv1d_no_bias, conv2d, conv2d_no_bias};
 pub use kernlet;
 #[doc(no_inline)]
 pub use kernlet::ops::Activation;
+pub use linear::{Linear, linear, linear_b, linear_no_bias};
+pub use norm::{LayerNorm, RmsNorm, layer_norm, layer_norm_no_bias, rms_norm};

@@ -1,4 +1,4 @@
-//! Pooling, activations and broadcast arithmetic.
+//! Pooling, activations, broadcast arithmetic, matrix products, norms and attention.
 //!
 //! Each fails if a tensor is not f32, f16 or bf16 on the CPU.
 //!
@@ -14,9 +14,9 @@
 //! ```
 
 use candle_core::shape::Dim;
-use candle_core::{Error, Result, Tensor, ToUsize2};
+use candle_core::{Error, Result, Tensor, ToUsize2, bail};
 use kernlet::Layout;
-use kernlet::ops::{Activation, BinaryOp, Padding, Pool2d, Pool2dBuilder, UnaryOp};
+use kernlet::ops::{Activation, Attention, BinaryOp, MatMul, Padding, Pool2d, Pool2dBuilder, UnaryOp};
 
 use crate::bridge::{Operator, apply};
 
@@ -64,6 +64,81 @@ pub fn binary(a: &Tensor, b: &Tensor, op: BinaryOp, activation: Activation) -> R
 /// If `x` has no such dimension.
 pub fn softmax(x: &Tensor, dim: impl Dim) -> Result<Tensor> {
     apply(Operator::Softmax { axis: dim.to_index(x.shape(), "softmax")? }, &[x], x.dims())
+}
+
+/// A stand-in for [`candle_nn::ops::log_softmax`], with the errors of [`softmax`].
+pub fn log_softmax(x: &Tensor, dim: impl Dim) -> Result<Tensor> {
+    apply(Operator::LogSoftmax { axis: dim.to_index(x.shape(), "log_softmax")? }, &[x], x.dims())
+}
+
+/// A stand-in for [`Tensor::matmul`]. Any strides serve, so no operand needs `contiguous`.
+///
+/// # Errors
+/// Those of [`broadcast_matmul`], and if the axes before the last two differ.
+pub fn matmul(a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    let (left, right) = (a.dims(), b.dims());
+    if left.len() != right.len() || !left.iter().rev().skip(2).eq(right.iter().rev().skip(2)) {
+        bail!("matmul: the batch axes of {left:?} and {right:?} differ, which broadcast_matmul allows");
+    }
+    broadcast_matmul(a, b)
+}
+
+/// A stand-in for [`Tensor::broadcast_matmul`], which copies no operand to broadcast it.
+///
+/// # Errors
+/// If the types differ, the inner lengths differ, or the axes before the last two do not broadcast.
+pub fn broadcast_matmul(a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    apply(Operator::MatMul, &[a, b], &MatMul::new().output_shape(a.dims(), b.dims()).map_err(Error::wrap)?)
+}
+
+/// A stand-in for [`candle_nn::ops::layer_norm`], with the errors of [`LayerNorm`](crate::LayerNorm).
+pub fn layer_norm(x: &Tensor, alpha: &Tensor, beta: &Tensor, eps: f32) -> Result<Tensor> {
+    apply(Operator::Norm { remove_mean: true, epsilon: eps }, &[x, alpha, beta], x.dims())
+}
+
+/// A stand-in for [`candle_nn::ops::rms_norm`], with the errors of [`LayerNorm`](crate::LayerNorm).
+pub fn rms_norm(x: &Tensor, alpha: &Tensor, eps: f32) -> Result<Tensor> {
+    apply(Operator::Norm { remove_mean: false, epsilon: eps }, &[x, alpha], x.dims())
+}
+
+/// Fused attention: a stand-in for [`candle_nn::ops::sdpa`], which does not run on the CPU.
+///
+/// Tensors are `[batch, heads, length, width]`, and `k` and `v` may have fewer heads than `q`. `mask` is added
+/// to the scores, and broadcasts to `[batch, heads, queries, keys]`. With `do_causal`, the last query sees every
+/// key, and each one before it one key fewer. A `softcapping` of 1 means none, as in candle.
+/// kernlet's [`Attention`] gives the edge cases.
+///
+/// ```
+/// use candle_core::{Device, Tensor};
+///
+/// let tokens = Tensor::new(&[2f32, 6.0], &Device::Cpu)?.reshape((1, 1, 2, 1))?;
+/// let y = kernlet_candle::ops::sdpa(&tokens.zeros_like()?, &tokens, &tokens, None, true, 1.0, 1.0)?;
+/// assert_eq!(y.flatten_all()?.to_vec1::<f32>()?, [2.0, 4.0]);
+/// # Ok::<(), candle_core::Error>(())
+/// ```
+///
+/// # Errors
+/// If the types differ, the mask's included, if the shapes do not fit together, if `scale` is not finite, or
+/// if `softcapping` is negative or not finite.
+pub fn sdpa(
+    q: &Tensor,
+    k: &Tensor,
+    v: &Tensor,
+    mask: Option<&Tensor>,
+    do_causal: bool,
+    scale: f32,
+    softcapping: f32,
+) -> Result<Tensor> {
+    let mut attention = Attention::new().scale(scale);
+    let shape = attention.output_shape(q.dims(), k.dims(), v.dims()).map_err(Error::wrap)?;
+    if do_causal {
+        attention = attention.causal(k.dim(2)?.wrapping_sub(q.dim(2)?).cast_signed());
+    }
+    if softcapping != 1.0 {
+        attention = attention.softcap(softcapping);
+    }
+    let inputs: Vec<_> = [q, k, v].into_iter().chain(mask).collect();
+    apply(Operator::Attention(attention), &inputs, &shape)
 }
 
 macro_rules! unary_shorthands {

@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use candle_core::{DType, Error, Result, Tensor};
+use candle_core::{Error, Result, Tensor};
 use kernlet::TensorRef;
 use kernlet::ops::{Activation, Conv2d, Padding};
 
-use crate::bridge::{Operator, apply, require_supported};
+use crate::bridge::{Operator, apply, widen};
 use crate::context::with_context;
 
 /// Pairs are `[y, x]`.
@@ -81,9 +81,4 @@ impl Packed {
         }
         with_context(|cx| builder.build(cx)).map_err(Error::wrap)
     }
-}
-
-fn widen(name: &str, tensor: &Tensor) -> Result<Vec<f32>> {
-    require_supported(name, tensor)?;
-    tensor.to_dtype(DType::F32)?.flatten_all()?.to_vec1()
 }
