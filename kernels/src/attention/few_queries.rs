@@ -9,11 +9,11 @@ use pulp::{Simd, WithSimd};
 use super::Line;
 use super::dot_products::{dot_products, halve};
 use super::panel::{Buffers, Panel};
+use super::softmax::{Running, Weigh, reciprocal, soften};
 use super::staging::{read_rows, stage, write_rows};
 use super::sums::Sums;
 use super::visibility::Visibility;
 use super::weighted_values::add_weighted_values;
-use super::weights::{Running, Weigh, reciprocal, soften};
 use crate::base::order::attention::{FEW_QUERIES, FEW_QUERIES_BLOCK, KEY_CHAIN, STRIP};
 use crate::base::{DType, Grid, Rows, RowsMut, parts};
 use crate::simd::{F32s, Kernel, Target, vectorised};
@@ -29,6 +29,7 @@ pub(super) unsafe fn attend(panel: &Panel, buffers: Buffers<'_>) {
     let (&Panel { target, sizes, operands, .. }, rows) = (panel, panel.rows());
     let mut sums = Sums::new(rows, sizes.value_width.div_ceil(STRIP), sizes.keys, rest);
     sums.lines.fill([0.0; STRIP]);
+    let (scores, strands) = scores.split_at_mut(FEW_QUERIES * SCORE_PITCH);
 
     // SAFETY: the grid has these queries.
     let unscaled = unsafe { read_rows(target, operands.queries, panel.size_with(sizes.width), staged) };
@@ -44,7 +45,7 @@ pub(super) unsafe fn attend(panel: &Panel, buffers: Buffers<'_>) {
             for chain in parts(count, KEY_CHAIN) {
                 let keys = readable(target, of_block(operands.keys), &chain, sizes.width, staged);
                 let size = [rows, chain.len(), sizes.width];
-                dot_products(target, size, queries, keys, &mut scores[chain.start / STRIP..]);
+                dot_products(target, size, queries, keys, strands, &mut scores[chain.start / STRIP..]);
             }
             weigh(panel, &visibility, count, scores, sums.running);
             for chain in parts(count, KEY_CHAIN) {
@@ -95,20 +96,21 @@ fn weigh(
     running: &mut [Running],
 ) {
     let target = panel.target;
-    for (row, (running, scores)) in running.iter_mut().zip(scores.chunks_exact_mut(SCORE_PITCH)).enumerate() {
+    for (row, running) in running.iter_mut().enumerate() {
+        let scores = &mut scores[row * SCORE_PITCH..][..SCORE_PITCH];
         if let Some(cap) = panel.settings.softcap {
             soften(target, scores, count, cap);
         }
         let numbers = &mut scores.as_flattened_mut()[..count];
         if let Some(addends) = &visibility.addends {
+            let addends = &addends.row::<f32>(row)[..count];
             vectorised(
                 target,
                 #[inline(always)]
                 || {
-                    numbers
-                        .iter_mut()
-                        .zip(addends.row::<f32>(row))
-                        .for_each(|(score, addend)| *score += addend)
+                    for key in 0..count {
+                        numbers[key] += addends[key];
+                    }
                 },
             );
         }
@@ -163,9 +165,8 @@ impl WithSimd for Divide<'_> {
                 |a, b| a + b,
             );
             let (factor, from) = (reciprocal(total), &sums.lines.as_flattened()[row * pitch..]);
-            for (to, from) in rows.row_mut::<f32>(row).chunks_mut(S::F32_LANES).zip(from.chunks(S::F32_LANES))
-            {
-                (F32s::load(simd, from) * factor).store_partial(to);
+            for (index, to) in rows.row_mut::<f32>(row).chunks_mut(S::F32_LANES).enumerate() {
+                (F32s::load(simd, &from[index * S::F32_LANES..]) * factor).store_partial(to);
             }
         }
     }

@@ -14,12 +14,12 @@ use std::ops::Range;
 
 use super::Line;
 use super::panel::{Buffers, Panel};
+use super::softmax::{Weigh, soften};
 use super::staging::{read_rows, stage, write_rows};
 use super::strip_product::{Before, multiply};
 use super::strips::{AddToEveryLane, Entry, HideLaterKeys, IntoStrip, OutOfStrip};
 use super::sums::Sums;
 use super::visibility::Visibility;
-use super::weights::{Weigh, soften};
 use crate::base::order::attention::{KEY_CHAIN, LONGEST_KEY_CHAIN, PANEL, SCORE_CHAIN, STRIP};
 use crate::base::{DType, Grid, parts};
 use crate::simd::Kernel;

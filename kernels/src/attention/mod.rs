@@ -23,13 +23,14 @@ mod few_queries;
 mod many_queries;
 mod panel;
 mod plan;
+mod softmax;
 mod staging;
 mod strip_product;
 mod strips;
 mod sums;
 mod visibility;
+mod weight;
 mod weighted_values;
-mod weights;
 
 pub use panel::{Operands, Settings};
 pub use plan::{AttentionKernel, AttentionPlan, Sizes};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::plan::Sizes;
 use super::sums::Sums;
-use super::{Line, weights};
+use super::{Line, softmax};
 use crate::base::order::attention::{FEW_QUERIES, FEW_QUERIES_BLOCK, LONGEST_KEY_CHAIN, PANEL, STRIP};
 use crate::base::{Grid, Scratch};
 use crate::simd::Target;
@@ -87,8 +87,8 @@ pub(super) struct Buffers<'a> {
 const BLOCK_OF_SCORES: usize = PANEL * LONGEST_KEY_CHAIN;
 const _: () = assert!(
     FEW_QUERIES * FEW_QUERIES_BLOCK <= BLOCK_OF_SCORES
-        && (LONGEST_KEY_CHAIN * STRIP).is_multiple_of(weights::CHUNK)
-        && FEW_QUERIES_BLOCK.is_multiple_of(weights::CHUNK)
+        && (LONGEST_KEY_CHAIN * STRIP).is_multiple_of(softmax::CHUNK)
+        && FEW_QUERIES_BLOCK.is_multiple_of(softmax::CHUNK)
 );
 
 impl<'a> Buffers<'a> {
@@ -106,7 +106,9 @@ impl<'a> Buffers<'a> {
     /// Saturates.
     pub fn bytes(sizes: &Sizes) -> usize {
         let sums = Sums::bytes(Self::lines_for(sizes.value_width), sizes.keys);
-        Self::lens(sizes).map(Scratch::bytes_for::<f32>).into_iter().fold(sums, usize::saturating_add)
+        Self::lens(sizes)
+            .iter()
+            .fold(sums, |bytes, &len| bytes.saturating_add(Scratch::bytes_for::<f32>(len)))
     }
 
     pub fn new(sizes: &Sizes, mut scratch: Scratch<'a>) -> Self {

@@ -6,7 +6,7 @@
 use pulp::{Simd, WithSimd};
 
 use super::Line;
-use super::weights::Running;
+use super::softmax::Running;
 use crate::base::order::attention::STRIP;
 use crate::base::{DType, Grid};
 use crate::simd::{F32s, Kernel, Target, opaque};
@@ -97,10 +97,11 @@ impl WithSimd for &Product {
         unsafe {
             if const { S::F32_LANES == STRIP } {
                 match self.strips {
-                    1 => (0..self.rows).step_by(8).for_each(
-                        #[inline(always)]
-                        |row| self.tile::<S, 8, 1>(simd, row, 0),
-                    ),
+                    1 => {
+                        for tile in 0..self.rows.div_ceil(8) {
+                            self.tile::<S, 8, 1>(simd, 8 * tile, 0);
+                        }
+                    }
                     2 => self.all_rows::<S, 2>(simd, 0),
                     3 => self.all_rows::<S, 3>(simd, 0),
                     _ => self.all_rows::<S, 4>(simd, 0),

@@ -4,7 +4,7 @@
 use pulp::{Simd, WithSimd};
 
 use super::Line;
-use super::weights::reciprocal;
+use super::softmax::reciprocal;
 use crate::base::order::attention::STRIP;
 use crate::base::{DType, MAX_LANES, Rows, RowsMut};
 use crate::simd::{F32s, Vector};
@@ -32,27 +32,34 @@ impl WithSimd for IntoStrip<'_> {
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { rows, first_row, lines, entry } = self;
         assert!(first_row < rows.count() && lines.len() <= rows.row_len());
-        for lane in (0..STRIP).step_by(S::F32_LANES) {
+        let (lanes, len) = (S::F32_LANES, lines.len());
+        for register in 0..STRIP / lanes {
             let mut starts = [std::ptr::null(); MAX_LANES];
-            for i in 0..S::F32_LANES {
-                starts[i] = rows.row::<f32>((first_row + lane + i).min(rows.count() - 1)).as_ptr();
+            for i in 0..lanes {
+                starts[i] =
+                    rows.row::<f32>((first_row + register * lanes + i).min(rows.count() - 1)).as_ptr();
             }
-            for (index, lines) in lines.chunks_mut(S::F32_LANES).enumerate() {
-                let mut square = [F32s::zero(simd); MAX_LANES];
-                for i in 0..S::F32_LANES {
-                    // SAFETY: a row has an element for each line.
-                    square[i] =
-                        unsafe { F32s::read_partial(simd, starts[i].add(index * S::F32_LANES), lines.len()) };
+            let mut column = 0;
+            while column < len {
+                let (count, mut square) = (lanes.min(len - column), [F32s::zero(simd); MAX_LANES]);
+                // SAFETY: a row has an element for each line, and `count` lines are left.
+                unsafe {
+                    let first = lines.as_mut_ptr().add(column).cast::<f32>().add(register * lanes);
+                    for i in 0..lanes {
+                        square[i] = F32s::read_partial(simd, starts[i].add(column), count);
+                    }
+                    F32s::transpose(&mut square);
+                    // Backwards, as the columns beyond the last, which are zero, go to its line too.
+                    for back in 0..lanes {
+                        let (i, place) =
+                            (lanes - 1 - back, first.add((lanes - 1 - back).min(count - 1) * STRIP));
+                        match entry {
+                            Entry::Scaled(scale) => (square[i] * scale).write(place),
+                            Entry::Added => (square[i] + F32s::read(simd, place)).write(place),
+                        }
+                    }
                 }
-                F32s::transpose(&mut square);
-                for i in 0..S::F32_LANES {
-                    let Some(line) = lines.get_mut(i) else { break };
-                    let entered = match entry {
-                        Entry::Scaled(scale) => square[i] * scale,
-                        Entry::Added => square[i] + F32s::load(simd, &line[lane..]),
-                    };
-                    entered.store(&mut line[lane..]);
-                }
+                column += lanes;
             }
         }
     }
@@ -69,9 +76,9 @@ impl WithSimd for AddToEveryLane<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        for (line, &addend) in self.lines.iter_mut().zip(self.addends) {
-            for register in line.chunks_exact_mut(S::F32_LANES) {
-                (F32s::load(simd, register) + addend).store(register);
+        for key in 0..self.lines.len() {
+            for register in self.lines[key].chunks_exact_mut(S::F32_LANES) {
+                (F32s::load(simd, register) + self.addends[key]).store(register);
             }
         }
     }
@@ -89,7 +96,8 @@ impl WithSimd for HideLaterKeys<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let (zero, hidden) = (F32s::zero(simd), F32s::splat(simd, f32::NEG_INFINITY));
-        for lane in (0..STRIP).step_by(S::F32_LANES) {
+        for register in 0..STRIP / S::F32_LANES {
+            let lane = register * S::F32_LANES;
             let (counts, mut key) = (F32s::load(simd, &self.counts[lane..]), zero);
             for line in self.lines.iter_mut() {
                 let addend = F32s::select(key.less(counts), zero, hidden);
@@ -115,24 +123,31 @@ impl WithSimd for OutOfStrip<'_, '_> {
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { lines, total, rows, first_row } = self;
         assert!(first_row < rows.count() && lines.len() == rows.row_len() && rows.dtype() == DType::F32);
+        let (lanes, len) = (S::F32_LANES, lines.len());
         let (count, grid) = (STRIP.min(rows.count() - first_row), rows.grid());
-        for lane in (0..count).step_by(S::F32_LANES) {
-            let factor = reciprocal(F32s::load(simd, &total[lane..]));
-            for (index, lines) in lines.chunks(S::F32_LANES).enumerate() {
-                let mut square = [F32s::zero(simd); MAX_LANES];
-                for i in 0..S::F32_LANES {
-                    let Some(line) = lines.get(i) else { break };
-                    square[i] = F32s::load(simd, &line[lane..]) * factor;
-                }
-                F32s::transpose(&mut square);
-                let mut to = grid.at([0, first_row + lane, index * S::F32_LANES]).first.cast::<f32>();
-                for i in 0..S::F32_LANES {
-                    if lane + i < count {
-                        // SAFETY: the row exists, is borrowed exclusively, and has an element for each line.
-                        unsafe { square[i].write_partial(to, lines.len()) };
-                        to = to.wrapping_offset(grid.strides[1]);
+        for register in 0..count.div_ceil(lanes) {
+            let mut starts = [grid.first.cast::<f32>(); MAX_LANES];
+            for i in 0..lanes {
+                let row = first_row + (register * lanes + i).min(count - 1);
+                starts[i] = starts[i].wrapping_offset(row as isize * grid.strides[1]);
+            }
+            let (factor, mut column) = (reciprocal(F32s::load(simd, &total[register * lanes..])), 0);
+            while column < len {
+                let (count, mut square) = (lanes.min(len - column), [F32s::zero(simd); MAX_LANES]);
+                // SAFETY: `count` lines are left, and each has an element in the rows, which are borrowed
+                // exclusively.
+                unsafe {
+                    let first = lines.as_ptr().add(column).cast::<f32>().add(register * lanes);
+                    for i in 0..lanes {
+                        square[i] = F32s::read(simd, first.add(i.min(count - 1) * STRIP)) * factor;
+                    }
+                    F32s::transpose(&mut square);
+                    // Backwards, as the lanes beyond the last row go to it too.
+                    for back in 0..lanes {
+                        square[lanes - 1 - back].write_partial(starts[lanes - 1 - back].add(column), count);
                     }
                 }
+                column += lanes;
             }
         }
     }

@@ -5,7 +5,8 @@
 use pulp::{Simd, WithSimd};
 
 use super::Line;
-use super::weights::{Running, weight};
+use super::softmax::Running;
+use super::weight::weight;
 use crate::base::Scratch;
 use crate::base::order::attention::{FEW_QUERIES, PANEL, SPAN, STRIP};
 use crate::simd::{F32s, Kernel, Target};
@@ -86,19 +87,20 @@ impl WithSimd for EndSpan<'_, '_> {
         for (group, running) in running.iter_mut().enumerate() {
             let before = std::mem::replace(&mut earlier_largest[group], running.largest);
             let mut factor = [0.0; STRIP];
-            for at in (0..STRIP).step_by(S::F32_LANES) {
+            for register in 0..STRIP / S::F32_LANES {
+                let at = register * S::F32_LANES;
                 let difference = F32s::load(simd, &before[at..]) - F32s::load(simd, &running.largest[at..]);
                 weight(difference).store(&mut factor[at..]);
             }
             for (index, earlier) in earlier[group * (count + 1)..][..=count].iter_mut().enumerate() {
                 let line =
                     if index == 0 { &mut running.total } else { &mut lines[group * count + index - 1] };
-                let (recent, mut whole) = (*line, *earlier);
+                let (mut whole, mut next) = (*earlier, [0.0; STRIP]);
                 for lane in 0..STRIP {
-                    whole[lane] = whole[lane] * f64::from(factor[lane]) + f64::from(recent[lane]);
+                    whole[lane] = whole[lane] * f64::from(factor[lane]) + f64::from(line[lane]);
+                    next[lane] = if self.is_last { whole[lane] as f32 } else { 0.0 };
                 }
-                *earlier = whole;
-                *line = if self.is_last { whole.map(|sum| sum as f32) } else { [0.0; STRIP] };
+                (*earlier, *line) = (whole, next);
             }
         }
     }

@@ -9,7 +9,7 @@ use pulp::{Simd, WithSimd};
 
 use super::Line;
 use super::few_queries::SCORE_PITCH;
-use super::weights::Running;
+use super::softmax::Running;
 use crate::base::order::attention::STRIP;
 use crate::base::tuning::attention::KEYS_AHEAD;
 use crate::base::{CACHE_LINE, Float, Grid, with_float};

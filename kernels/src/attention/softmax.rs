@@ -3,21 +3,15 @@
 use pulp::{Simd, WithSimd};
 
 use super::Line;
-use crate::base::order::attention::{NEGLIGIBLE, STRIP};
-use crate::math::{exp_nonpositive, tanh};
+use super::weight::weight;
+use crate::base::order::attention::STRIP;
+use crate::math::tanh;
 use crate::simd::{F32s, Kernel, Pair, Target, Vector};
 
 /// Scores are taken four lines at a time, and each place in such a chunk has a sum of its own.
 pub(super) const CHUNK: usize = 4 * STRIP;
 
 type Four<S> = Pair<Pair<F32s<S>>>;
-
-/// The weight of a score that lies `difference` from the largest.
-#[inline(always)]
-pub(super) fn weight<V: Vector>(difference: V) -> V {
-    let nothing = difference.constant(f32::NEG_INFINITY);
-    exp_nonpositive(V::select(difference.less(NEGLIGIBLE), nothing, difference))
-}
 
 /// What turns sums into results. The largest weight is 1, so a total below that is of no key at all, and
 /// its sums are zero.
@@ -49,10 +43,17 @@ impl Running {
 
 /// The whole chunks that hold the first `len` scores, with hidden ones after those.
 #[inline(always)]
-fn padded(scores: &mut [Line], len: usize) -> &mut [[f32; CHUNK]] {
-    let scores = &mut scores.as_flattened_mut()[..len.next_multiple_of(CHUNK)];
-    scores[len..].fill(f32::NEG_INFINITY);
-    scores.as_chunks_mut().0
+fn padded<S: Simd>(simd: S, scores: &mut [Line], len: usize) -> &mut [[f32; CHUNK]] {
+    let chunks = &mut scores.as_flattened_mut().as_chunks_mut().0[..len.div_ceil(CHUNK)];
+    if let Some(last) = chunks.get_mut(len / CHUNK) {
+        let hidden = F32s::splat(simd, f32::NEG_INFINITY);
+        for register in 0..CHUNK / S::F32_LANES {
+            let at = register * S::F32_LANES;
+            let kept = (len % CHUNK).saturating_sub(at).min(S::F32_LANES);
+            F32s::load(simd, &last[at..]).splice(kept, hidden).store(&mut last[at..]);
+        }
+    }
+    chunks
 }
 
 #[inline(always)]
@@ -70,27 +71,26 @@ fn store<S: Simd>(four: Four<S>, to: &mut [f32]) {
 /// The register at `at` in each line of a chunk.
 #[inline(always)]
 fn across_lines<S: Simd>(simd: S, chunk: &[f32; CHUNK], at: usize) -> [F32s<S>; 4] {
-    let [a, b, c, d] = [at, at + STRIP, at + 2 * STRIP, at + 3 * STRIP];
-    let load = F32s::<S>::load::<f32>;
-    [load(simd, &chunk[a..]), load(simd, &chunk[b..]), load(simd, &chunk[c..]), load(simd, &chunk[d..])]
+    let (a, b) = (F32s::load(simd, &chunk[at..]), F32s::load(simd, &chunk[STRIP + at..]));
+    [a, b, F32s::load(simd, &chunk[2 * STRIP + at..]), F32s::load(simd, &chunk[3 * STRIP + at..])]
 }
 
 /// Replaces the first `len` scores with `cap * tanh(score / cap)`.
 pub(super) fn soften(target: Target, scores: &mut [Line], len: usize, cap: f32) {
-    struct Soften<'a>(&'a mut [f32], f32);
+    struct Soften<'a>(&'a mut [Line], usize, f32);
 
     impl WithSimd for Soften<'_> {
         type Output = ();
 
         #[inline(always)]
         fn with_simd<S: Simd>(self, simd: S) {
-            let Self(scores, cap) = self;
-            for four in scores.chunks_exact_mut(Four::<S>::LANES) {
+            let Self(scores, len, cap) = self;
+            for four in padded(simd, scores, len).as_flattened_mut().chunks_exact_mut(Four::<S>::LANES) {
                 store(tanh(load(simd, four) * (1.0 / cap)) * cap, four);
             }
         }
     }
-    Soften(padded(scores, len).as_flattened_mut(), cap).dispatch(target);
+    Soften(scores, len, cap).dispatch(target);
 }
 
 /// Replaces the first `len` scores with their weights, and brings `running` up to date.
@@ -108,7 +108,7 @@ impl WithSimd for Weigh<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { scores, len, running, is_one_query } = self;
-        let chunks = padded(scores, len);
+        let chunks = padded(simd, scores, len);
         let largest = largest_scores(simd, chunks, &running.largest, is_one_query);
 
         let (repeated, mut totals) = ([largest; CHUNK / STRIP], [0.0; CHUNK]);
@@ -144,9 +144,9 @@ fn largest_scores<S: Simd>(simd: S, chunks: &[[f32; CHUNK]], before: &Line, is_o
         let at = register * S::F32_LANES;
         let mut maxima = [F32s::load(simd, &before[at..]); 4];
         for chunk in chunks {
-            for (maximum, scores) in maxima.iter_mut().zip(across_lines(simd, chunk, at)) {
-                *maximum = maximum.at_least(scores);
-            }
+            let [a, b, c, d] = across_lines(simd, chunk, at);
+            maxima =
+                [maxima[0].at_least(a), maxima[1].at_least(b), maxima[2].at_least(c), maxima[3].at_least(d)];
         }
         let [a, b, c, d] = maxima;
         let maximum = a.at_least(b).at_least(c.at_least(d));
