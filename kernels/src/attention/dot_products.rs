@@ -13,7 +13,7 @@ use super::few_queries::SCORE_PITCH;
 use crate::base::order::attention::STRIP;
 use crate::base::tuning::attention::KEYS_AHEAD;
 use crate::base::{CACHE_LINE, Float, Grid, with_float};
-use crate::simd::{Capable, F32s, Kernel, Target, in_register, opaque, prefetch};
+use crate::simd::{Capable, F32s, Kernel, Target, in_register, opaque, prefetch_far};
 
 /// The most queries in a register tile.
 const TALLEST: usize = 4;
@@ -140,7 +140,7 @@ impl<T: Float> DotProducts<'_, T> {
                     if register == 0 && (at * size_of::<T>()).is_multiple_of(CACHE_LINE) {
                         let later = in_register(first.wrapping_offset(ahead));
                         for j in 0..KEYS {
-                            prefetch(later.wrapping_offset(j as isize * step));
+                            prefetch_far(later.wrapping_offset(j as isize * step));
                         }
                     }
                     add_products(&mut sums, &elements, queries.add(at), pitch);

@@ -13,7 +13,7 @@ use super::softmax::Running;
 use crate::base::order::attention::STRIP;
 use crate::base::tuning::attention::KEYS_AHEAD;
 use crate::base::{CACHE_LINE, Float, Grid, with_float};
-use crate::simd::{Capable, F32s, Kernel, Target, opaque, prefetch};
+use crate::simd::{Capable, F32s, Kernel, Target, opaque, prefetch_far};
 
 /// Adds `count` weighted values to the sums of `rows` queries, which are padded to whole lines. With
 /// `running`, the sums are first multiplied by its factors. The weights of a query start [`SCORE_PITCH`]
@@ -131,7 +131,7 @@ impl<T: Float> WeightedValues<'_, T> {
                         _ => F32s::read(simd, value.add(j * lanes)),
                     };
                     if (j * lanes * size_of::<T>()).is_multiple_of(CACHE_LINE) {
-                        prefetch(value.add(j * lanes).wrapping_offset(ahead));
+                        prefetch_far(value.add(j * lanes).wrapping_offset(ahead));
                     }
                 }
                 for i in 0..HEIGHT {

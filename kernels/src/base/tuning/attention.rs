@@ -1,7 +1,7 @@
 //! For attention. Measured on AMD Zen 4.
 
 /// How many keys ahead of its reads the kernel for few queries asks for keys and values.
-pub const KEYS_AHEAD: isize = 16;
+pub const KEYS_AHEAD: isize = 64;
 
 /// The cycles that a panel takes before its first key and after its last.
 pub const PANEL_CYCLES: f32 = 500.0;
