@@ -252,7 +252,8 @@ fn output_shape(queries: &[usize], keys: &[usize], values: &[usize]) -> Result<S
 
 /// One item of a tensor that broadcasts to four axes, from `head` on.
 fn heads_from(tensor: &AnyRef<'_>, item: usize, head: usize) -> Grid {
-    let [items, heads, rows, elements] = [0, 1, 2, 3].map(|axis| tensor.broadcast_stride(axis, 4));
+    let stride = |axis: usize| tensor.broadcast_stride(axis, 4);
+    let (items, heads, rows, elements) = (stride(0), stride(1), stride(2), stride(3));
     let offset = (item as isize * items + head as isize * heads) * tensor.dtype().size() as isize;
     Grid {
         first: tensor.first().wrapping_offset(offset),

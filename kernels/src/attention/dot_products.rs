@@ -1,7 +1,10 @@
 //! The scores of a few queries.
 //!
-//! A dot product is summed in the 16 lanes of a line, whose upper half is then added to the lower again
-//! and again. The last steps take a register's worth of keys together, and leave one in each lane.
+//! A dot product is summed in the 16 lanes of a line, whose upper half is then twice added to the lower.
+//! That leaves a *quad*, which is `(a + b) + (c + d)`. Both steps take several keys in one register.
+//!
+//! A tile takes one key from each quarter of the block. Memory is then read in four *streams*, each in
+//! order, which the CPU can fetch ahead by itself.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
 use std::marker::PhantomData;
@@ -9,34 +12,47 @@ use std::marker::PhantomData;
 use pulp::{Simd, WithSimd};
 
 use super::Line;
-use super::few_queries::SCORE_PITCH;
-use crate::base::order::attention::STRIP;
+use super::few_queries::{SCORE_PITCH, prefetch_distance};
+use crate::base::order::attention::{FEW_QUERIES_BLOCK, STRIP};
 use crate::base::tuning::attention::KEYS_AHEAD;
 use crate::base::{CACHE_LINE, Float, Grid, with_float};
-use crate::simd::{Capable, F32s, Kernel, Target, in_register, opaque, prefetch_far};
+use crate::simd::{Capable, F32s, Kernel, Target, opaque, prefetch_far};
 
 /// The most queries in a register tile.
 const TALLEST: usize = 4;
 
-/// The lines of strands for each of them: a line of keys, and what a tile writes beyond it.
-const STRANDS_PITCH: usize = STRIP + 4;
+const STREAMS: usize = 4;
+
+/// The numbers in the quads of one query.
+const QUADS_PITCH: usize = 4 * FEW_QUERIES_BLOCK;
+
+/// The number of keys in each stream, and the first of each. The last ones may overlap.
+#[inline(always)]
+fn streams(keys: usize) -> (usize, [usize; STREAMS]) {
+    let len = keys.div_ceil(STREAMS);
+    (len, [0, len.min(keys - len), (2 * len).min(keys - len), keys - len])
+}
 
 /// Sets the scores of `rows` queries, each padded to whole lines, for `count` keys. Those of a query start
-/// [`SCORE_PITCH`] lines after the last one's, and fill whole lines. `strands` is working memory. Panics if a slice is too short.
+/// [`SCORE_PITCH`] lines after the last one's, and fill whole lines. `spare` is working memory. Panics if a
+/// slice is too short, or if the keys are none or more than a block.
 ///
 /// # Safety
 /// `keys` is readable for `count` rows of `width` adjacent floats, which on the scalar target are `f32`s.
+#[inline(always)]
 pub(super) unsafe fn dot_products(
     target: Target,
     size @ [rows, count, width]: [usize; 3],
     queries: &[Line],
     keys: Grid,
-    strands: &mut [Line],
+    spare: &mut [Line],
     scores: &mut [Line],
 ) {
-    debug_assert!(keys.strides[2] == 1 && count > 0);
-    assert!(rows * width.div_ceil(STRIP) <= queries.len() && TALLEST * STRANDS_PITCH <= strands.len());
-    with_float!(keys.dtype, T => DotProducts::<T> { size, queries, keys, strands, scores, element: PhantomData }.dispatch(target));
+    debug_assert!(keys.strides[2] == 1);
+    assert!(rows * width.div_ceil(STRIP) <= queries.len() && (1..=FEW_QUERIES_BLOCK).contains(&count));
+    let quads = &mut spare.as_flattened_mut()[..TALLEST * QUADS_PITCH];
+    let ahead = prefetch_distance(size, &keys, KEYS_AHEAD);
+    with_float!(keys.dtype, T => DotProducts::<T> { size, queries, keys, ahead, quads, scores, element: PhantomData }.dispatch(target));
 }
 
 /// The arguments of [`dot_products`], which alone makes one.
@@ -44,7 +60,9 @@ struct DotProducts<'a, T> {
     size: [usize; 3],
     queries: &'a [Line],
     keys: Grid,
-    strands: &'a mut [Line],
+    /// The distance from a read to what is prefetched with it, or 0.
+    ahead: isize,
+    quads: &'a mut [f32],
     scores: &'a mut [Line],
     element: PhantomData<T>,
 }
@@ -89,58 +107,58 @@ impl<T: Float> DotProducts<'_, T> {
     ) -> usize {
         debug_assert!(row + HEIGHT <= self.size[0]);
         let (count, stride) = (self.size[1], self.keys.strides[1]);
-        let mut key = self.keys.first.cast::<T>().cast_const();
-        for line in 0..count.div_ceil(STRIP) {
-            let (keys, mut place) = (STRIP.min(count - line * STRIP), 0);
-            while place < keys {
-                // The last few keys each fill a tile with themselves.
-                let (taken, step) = if keys - place >= KEYS { (KEYS, stride) } else { (1, 0) };
-                // SAFETY: the tile reads `taken` of the keys that are left.
-                unsafe { self.tile::<S, HEIGHT, KEYS>(simd, row, key, step, place) };
-                (key, place) = (in_register(key.wrapping_offset(taken as isize * stride)), place + taken);
+        let (len, starts) = streams(count);
+        for first in 0..STREAMS / KEYS {
+            let mut keys = [self.keys.first.cast::<T>().cast_const(); KEYS];
+            for j in 0..KEYS {
+                keys[j] = keys[j].wrapping_offset(starts[first * KEYS + j] as isize * stride);
             }
-            Join {
-                strands: self.strands,
-                scores: &mut self.scores[row * SCORE_PITCH + line..],
-                queries: HEIGHT,
+            for place in 0..len {
+                // SAFETY: each stream has a key at this place, and `dot_products` has made room for the quads.
+                unsafe {
+                    let lines = self.tile::<S, HEIGHT, KEYS>(simd, row, &keys, place as isize * stride);
+                    let quads = self.quads.as_mut_ptr().add(4 * (STREAMS * place + first * KEYS));
+                    for i in 0..HEIGHT {
+                        write_quads(simd, &lines[i], quads.add(i * QUADS_PITCH));
+                    }
+                }
             }
-            .call(simd);
         }
+        let scores = &mut self.scores[row * SCORE_PITCH..];
+        AddQuads { quads: self.quads, scores, queries: HEIGHT, keys: count }.call(simd);
         HEIGHT
     }
 
-    /// Writes the strands of `KEYS` keys that lie `step` apart, from `place` on.
+    /// The lines of the dot products with the keys that lie `offset` after `keys`.
     ///
     /// # Safety
-    /// Those keys exist, and so do `HEIGHT` queries from `row` on. `place` is within a line.
+    /// Those keys exist, and so do `HEIGHT` queries from `row` on.
     #[inline(always)]
     unsafe fn tile<S: Simd, const HEIGHT: usize, const KEYS: usize>(
-        &mut self,
+        &self,
         simd: S,
         row: usize,
-        key: *const T,
-        step: isize,
-        place: usize,
-    ) {
-        debug_assert!(place + KEYS <= STRANDS_PITCH && HEIGHT <= TALLEST);
-        let (width, ahead) = (self.size[2], self.keys.strides[1].wrapping_mul(KEYS_AHEAD));
-        let pitch = width.next_multiple_of(STRIP);
+        keys: &[*const T; KEYS],
+        offset: isize,
+    ) -> [[Line; KEYS]; HEIGHT] {
+        debug_assert!(row + HEIGHT <= self.size[0]);
+        let (width, ahead) = (self.size[2], self.ahead);
+        let (pitch, mut lines) = (width.next_multiple_of(STRIP), [[[0.0; STRIP]; KEYS]; HEIGHT]);
         for register in 0..STRIP / S::F32_LANES {
             let (mut sums, mut at) = ([[F32s::zero(simd); KEYS]; HEIGHT], register * S::F32_LANES);
             let mut elements = [F32s::zero(simd); KEYS];
-            // SAFETY: keys are read below `width`, queries below their padded width, and `dot_products` has
-            // checked the strands.
+            // SAFETY: keys are read below `width`, and queries below their padded width.
             unsafe {
                 let queries = self.queries.as_ptr().cast::<f32>().add(row * pitch);
                 while at + S::F32_LANES <= width {
-                    let first = in_register(key.add(at));
+                    let place = opaque(offset + at as isize);
                     for j in 0..KEYS {
-                        elements[j] = F32s::read(simd, first.offset(j as isize * step));
+                        elements[j] = F32s::read(simd, keys[j].offset(place));
                     }
-                    if register == 0 && (at * size_of::<T>()).is_multiple_of(CACHE_LINE) {
-                        let later = in_register(first.wrapping_offset(ahead));
+                    if ahead != 0 && register == 0 && (at * size_of::<T>()).is_multiple_of(CACHE_LINE) {
+                        let later = opaque(place.wrapping_add(ahead));
                         for j in 0..KEYS {
-                            prefetch_far(later.wrapping_offset(j as isize * step));
+                            prefetch_far(keys[j].wrapping_offset(later));
                         }
                     }
                     add_products(&mut sums, &elements, queries.add(at), pitch);
@@ -148,19 +166,18 @@ impl<T: Float> DotProducts<'_, T> {
                 }
                 if const { !S::IS_SCALAR } && at < width {
                     for j in 0..KEYS {
-                        elements[j] =
-                            F32s::read_partial(simd, key.add(at).offset(j as isize * step), width - at);
+                        elements[j] = F32s::read_partial(simd, keys[j].offset(offset).add(at), width - at);
                     }
                     add_products(&mut sums, &elements, queries.add(at), pitch);
                 }
-                let strands = self.strands.as_mut_ptr().add(place).cast::<f32>().add(register * S::F32_LANES);
-                for i in 0..HEIGHT {
-                    for j in 0..KEYS {
-                        sums[i][j].write(strands.add((i * STRANDS_PITCH + j) * STRIP));
-                    }
+            }
+            for i in 0..HEIGHT {
+                for j in 0..KEYS {
+                    sums[i][j].store(&mut lines[i][j][register * S::F32_LANES..]);
                 }
             }
         }
+        lines
     }
 }
 
@@ -199,53 +216,70 @@ pub(super) fn halve<S: Simd>(simd: S, line: &Line) -> F32s<S> {
     registers[0]
 }
 
-/// Turns the strands of some queries into a line of scores for each.
-struct Join<'a> {
-    strands: &'a [Line],
-    scores: &'a mut [Line],
-    queries: usize,
+/// # Safety
+/// `to` is writable for a quad for each line. Their number fills whole registers.
+#[inline(always)]
+unsafe fn write_quads<S: Simd, const KEYS: usize>(simd: S, lines: &[Line; KEYS], to: *mut f32) {
+    debug_assert!((4 * KEYS).is_multiple_of(S::F32_LANES));
+    for register in 0..4 * KEYS / S::F32_LANES {
+        let lines = &lines[register * S::F32_LANES / 4..];
+        let quads = match const { S::F32_LANES / 4 } {
+            0 => {
+                let line = &lines[0][register % 4..];
+                F32s::splat(simd, (line[0] + line[8]) + (line[4] + line[12]))
+            }
+            1 => halve(simd, &lines[0]),
+            2 => add(halve(simd, &lines[0]).unzip_quads(halve(simd, &lines[1]))),
+            _ => {
+                let first = add(halve(simd, &lines[0]).unzip_halves(halve(simd, &lines[1])));
+                let second = add(halve(simd, &lines[2]).unzip_halves(halve(simd, &lines[3])));
+                add(first.unzip_quads(second))
+            }
+        };
+        // SAFETY: the register is a part of those quads.
+        unsafe { quads.write(to.add(register * S::F32_LANES)) };
+    }
 }
 
-impl WithSimd for Join<'_> {
+#[inline(always)]
+fn add<S: Simd>([a, b]: [F32s<S>; 2]) -> F32s<S> {
+    a + b
+}
+
+/// Turns the quads of some queries into scores. Those after the last key get any numbers.
+struct AddQuads<'a> {
+    quads: &'a [f32],
+    scores: &'a mut [Line],
+    queries: usize,
+    keys: usize,
+}
+
+impl WithSimd for AddQuads<'_> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
+        let (lanes, (len, starts)) = (S::F32_LANES, streams(self.keys));
         for query in 0..self.queries {
-            join(
-                simd,
-                &self.strands[query * STRANDS_PITCH..][..STRIP],
-                &mut self.scores[query * SCORE_PITCH],
-            );
-        }
-    }
-}
-
-/// Sets each of `sums` to the sum of a line.
-#[inline(always)]
-fn join<S: Simd>(simd: S, lines: &[Line], sums: &mut Line) {
-    let quads = S::F32_LANES / 4;
-    for register in 0..STRIP / S::F32_LANES {
-        let (lines, sums) = (&lines[register * S::F32_LANES..], &mut sums[register * S::F32_LANES..]);
-        if const { S::IS_SCALAR } {
-            halve(simd, &lines[0]).store(sums);
-            continue;
-        }
-        // Quad `q` of register `i` becomes what is left of line `4q + i`.
-        let mut registers = [F32s::zero(simd); 4];
-        for i in 0..4 {
-            let mut halved = [F32s::zero(simd); 4];
-            for quad in 0..quads {
-                halved[quad] = halve(simd, &lines[4 * quad + i]);
+            let scores = &mut self.scores[query * SCORE_PITCH..][..SCORE_PITCH].as_flattened_mut();
+            // Backwards, as the last register of a stream may reach into the next stream.
+            for register in (0..len.div_ceil(lanes)).rev() {
+                let quads = &self.quads[query * QUADS_PITCH + 4 * STREAMS * register * lanes..]
+                    [..4 * STREAMS * lanes];
+                let mut woven = [F32s::zero(simd); STREAMS];
+                for i in 0..STREAMS {
+                    let quads = &quads[4 * i * lanes..];
+                    let first = add(F32s::load(simd, quads).unzip(F32s::load(simd, &quads[lanes..])));
+                    let second =
+                        add(F32s::load(simd, &quads[2 * lanes..])
+                            .unzip(F32s::load(simd, &quads[3 * lanes..])));
+                    woven[i] = add(first.unzip(second));
+                }
+                let streams = F32s::unweave(woven);
+                for i in 0..STREAMS {
+                    streams[i].store(&mut scores[starts[i] + register * lanes..]);
+                }
             }
-            let [a, b, c, d] = F32s::transpose_quads(halved);
-            registers[i] = match quads {
-                1 => a,
-                2 => a + b,
-                _ => (a + c) + (b + d),
-            };
         }
-        let [a, b, c, d] = F32s::transpose_within_quads(registers);
-        ((a + c) + (b + d)).store(sums);
     }
 }

@@ -2,15 +2,13 @@
 //!
 //! Memory is the limit here, so keys and values are read once for all queries, in their own type.
 
-use std::ops::Range;
-
 use pulp::{Simd, WithSimd};
 
 use super::Line;
 use super::dot_products::{dot_products, halve};
 use super::panel::{Buffers, Panel};
 use super::softmax::{Running, Weigh, reciprocal, soften};
-use super::staging::{read_rows, stage, write_rows};
+use super::staging::{from_row, read_rows, stage, write_rows};
 use super::sums::Sums;
 use super::visibility::Visibility;
 use super::weighted_values::add_weighted_values;
@@ -26,10 +24,10 @@ pub(super) const SCORE_PITCH: usize = FEW_QUERIES_BLOCK / STRIP;
 pub(super) unsafe fn attend(panel: &Panel, buffers: Buffers<'_>) {
     debug_assert!((1..=FEW_QUERIES).contains(&panel.rows()));
     let Buffers { queries, scores, staged, staged_mask, rest } = buffers;
-    let (&Panel { target, sizes, operands, .. }, rows) = (panel, panel.rows());
+    let (&Panel { target, ref sizes, ref operands, .. }, rows) = (panel, panel.rows());
     let mut sums = Sums::new(rows, sizes.value_width.div_ceil(STRIP), sizes.keys, rest);
     sums.lines.fill([0.0; STRIP]);
-    let (scores, strands) = scores.split_at_mut(FEW_QUERIES * SCORE_PITCH);
+    let (scores, spare) = scores.split_at_mut(FEW_QUERIES * SCORE_PITCH);
 
     // SAFETY: the grid has these queries.
     let unscaled = unsafe { read_rows(target, operands.queries, panel.size_with(sizes.width), staged) };
@@ -41,19 +39,19 @@ pub(super) unsafe fn attend(panel: &Panel, buffers: Buffers<'_>) {
         unsafe {
             let visibility = Visibility::new(panel, keys.clone(), staged_mask);
             let count = visibility.count_for(0..rows);
-            let of_block = |grid: Grid| grid.at([0, keys.start, 0]);
-            for chain in parts(count, KEY_CHAIN) {
-                let keys = readable(target, of_block(operands.keys), &chain, sizes.width, staged);
-                let size = [rows, chain.len(), sizes.width];
-                dot_products(target, size, queries, keys, strands, &mut scores[chain.start / STRIP..]);
+            if count == 0 {
+                continue;
             }
+            let block = readable(target, &operands.keys, keys.start, [count, sizes.width], staged);
+            dot_products(target, [rows, count, sizes.width], queries, block, spare, scores);
             weigh(panel, &visibility, count, scores, sums.running);
-            for chain in parts(count, KEY_CHAIN) {
-                let values = readable(target, of_block(operands.values), &chain, sizes.value_width, staged);
-                let (size, weights) =
-                    ([rows, chain.len(), sizes.value_width], &scores[chain.start / STRIP..]);
-                let running = (chain.start == 0).then_some(&*sums.running);
-                add_weighted_values(target, size, weights, values, running, sums.lines);
+            for chain in 0..count.div_ceil(KEY_CHAIN) {
+                let (first, len) = (chain * KEY_CHAIN, KEY_CHAIN.min(count - chain * KEY_CHAIN));
+                let values =
+                    readable(target, &operands.values, keys.start + first, [len, sizes.value_width], staged);
+                let (size, running) =
+                    ([rows, len, sizes.value_width], (chain == 0).then_some(&*sums.running));
+                add_weighted_values(target, size, &scores[first / STRIP..], values, running, sums.lines);
             }
         }
     }
@@ -70,21 +68,30 @@ pub(super) unsafe fn attend(panel: &Panel, buffers: Buffers<'_>) {
 /// Some rows of keys or values, with adjacent elements. The scalar target gets `f32`s, to save code.
 ///
 /// # Safety
-/// The grid is readable for those rows of `width`.
+/// The grid is readable for `rows` of `width` from `first` on.
+#[inline(always)]
 unsafe fn readable(
     target: Target,
-    grid: Grid,
-    rows: &Range<usize>,
-    width: usize,
+    grid: &Grid,
+    first: usize,
+    [rows, width]: [usize; 2],
     staged: &mut [f32],
 ) -> Grid {
-    debug_assert!(rows.len() <= KEY_CHAIN);
-    let grid = grid.at([0, rows.start, 0]);
+    debug_assert!(rows <= FEW_QUERIES_BLOCK);
+    let grid = from_row(grid, first);
     if grid.strides[2] == 1 && (grid.dtype == DType::F32 || !target.is_scalar()) {
         return grid;
     }
     // SAFETY: the grid starts at the first of those rows.
-    unsafe { stage(target, grid, [1, rows.len(), width], staged) }
+    unsafe { stage(target, grid, [1, rows, width], staged) }
+}
+
+/// The elements from a key or a value to the one that lies `ahead`, or 0 if prefetching would be slower: one
+/// query keeps memory busy with its own reads of `f32`s, if they have no gaps.
+#[inline(always)]
+pub(super) fn prefetch_distance([queries, _, width]: [usize; 3], grid: &Grid, ahead: isize) -> isize {
+    let is_busy = queries == 1 && grid.dtype == DType::F32 && grid.strides[1] == width as isize;
+    if is_busy { 0 } else { grid.strides[1].wrapping_mul(ahead) }
 }
 
 /// Turns the first `count` scores of each query into weights.

@@ -15,10 +15,11 @@ use std::ops::Range;
 use super::Line;
 use super::panel::{Buffers, Panel};
 use super::softmax::{Weigh, soften};
-use super::staging::{read_rows, stage, write_rows};
+use super::staging::{from_row, read_rows, stage, write_rows};
 use super::strip_product::{Before, multiply};
 use super::strips::{AddToEveryLane, Entry, HideLaterKeys, IntoStrip, OutOfStrip};
 use super::sums::Sums;
+use super::upcoming::Upcoming;
 use super::visibility::Visibility;
 use crate::base::order::attention::{KEY_CHAIN, LONGEST_KEY_CHAIN, PANEL, SCORE_CHAIN, STRIP};
 use crate::base::{DType, Grid, parts};
@@ -32,7 +33,7 @@ const SCORE_PITCH: usize = LONGEST_KEY_CHAIN;
 pub(super) unsafe fn attend(panel: &Panel, buffers: Buffers<'_>) {
     debug_assert!((1..=PANEL).contains(&panel.rows()));
     let Buffers { queries, scores, staged, staged_mask, rest } = buffers;
-    let (&Panel { target, sizes, operands, .. }, strips) = (panel, panel.rows().div_ceil(STRIP));
+    let (&Panel { target, ref sizes, ref operands, .. }, strips) = (panel, panel.rows().div_ceil(STRIP));
     let mut sums = Sums::new(strips, sizes.value_width, sizes.keys, rest);
     if sizes.keys == 0 {
         sums.lines.fill([0.0; STRIP]);
@@ -48,12 +49,13 @@ pub(super) unsafe fn attend(panel: &Panel, buffers: Buffers<'_>) {
 
     for keys in blocks(panel.keys_in_sight()) {
         sums.begin_block(target, keys.start);
+        let upcoming = &mut upcoming(panel, &keys);
         // SAFETY: the keys in sight are among the panel's.
         unsafe {
             let block = Block::new(panel, keys, staged_mask);
-            block.score(queries, scores, staged);
+            block.score(queries, scores, staged, upcoming);
             block.weigh(scores, &mut sums);
-            block.add_values(scores, &mut sums, staged);
+            block.add_values(scores, &mut sums, staged, upcoming);
         }
     }
 
@@ -76,6 +78,21 @@ fn blocks(mut keys: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         keys.start = if keys.len() <= LONGEST_KEY_CHAIN { keys.end } else { first + KEY_CHAIN };
         (first < keys.end).then_some(first..keys.start)
     })
+}
+
+/// What is read or written between the scores of a block and those of the next, which may be another panel's.
+fn upcoming(panel: &Panel, keys: &Range<usize>) -> Upcoming {
+    let (Panel { sizes, operands, .. }, mut upcoming) = (panel, Upcoming::new());
+    if keys.end < panel.keys_in_sight().end {
+        upcoming.push_front(from_row(&operands.keys, keys.end), KEY_CHAIN, sizes.width);
+    } else {
+        let (next_queries, next_keys) = panel.next;
+        upcoming.push_front(next_keys, keys.len(), sizes.width);
+        upcoming.push_front(next_queries, panel.rows(), sizes.width);
+        upcoming.push_front(operands.output, panel.rows(), sizes.value_width);
+    }
+    upcoming.push_front(from_row(&operands.values, keys.start), keys.len(), sizes.value_width);
+    upcoming
 }
 
 /// Some keys of a panel whose grids are readable.
@@ -117,7 +134,7 @@ impl<'a> Block<'a> {
     /// `grid` is one of those two, and `width` is its own.
     unsafe fn widened(&self, grid: Grid, width: usize, staged: &mut [f32]) -> Grid {
         debug_assert!([self.panel.operands.keys, self.panel.operands.values].contains(&grid));
-        let (grid, count) = (grid.at([0, self.first_key, 0]), self.counts.into_iter().fold(0, usize::max));
+        let (grid, count) = (from_row(&grid, self.first_key), self.counts.into_iter().fold(0, usize::max));
         if grid.dtype == DType::F32 {
             return grid;
         }
@@ -125,7 +142,7 @@ impl<'a> Block<'a> {
         unsafe { stage(self.panel.target, grid, [1, count, width], staged) }
     }
 
-    fn score(&self, queries: &[Line], scores: &mut [Line], staged: &mut [f32]) {
+    fn score(&self, queries: &[Line], scores: &mut [Line], staged: &mut [f32], upcoming: &mut Upcoming) {
         let (target, width) = (self.panel.target, self.panel.sizes.width);
         // SAFETY: the keys have that width.
         let keys = unsafe { self.widened(self.panel.operands.keys, width, staged) };
@@ -137,7 +154,7 @@ impl<'a> Block<'a> {
                 let output = (&mut scores[strips.start * SCORE_PITCH..], SCORE_PITCH);
                 let before = if start == 0 { Before::Dropped } else { Before::Kept };
                 // SAFETY: these are columns of the keys that the strips take.
-                unsafe { multiply(target, size, keys.at([0, 0, start]), input, output, before) };
+                unsafe { multiply(target, size, keys.at([0, 0, start]), input, output, before, upcoming) };
             }
         }
     }
@@ -166,7 +183,7 @@ impl<'a> Block<'a> {
         }
     }
 
-    fn add_values(&self, weights: &[Line], sums: &mut Sums<'_>, staged: &mut [f32]) {
+    fn add_values(&self, weights: &[Line], sums: &mut Sums<'_>, staged: &mut [f32], upcoming: &mut Upcoming) {
         let (target, width) = (self.panel.target, self.panel.sizes.value_width);
         // SAFETY: the values have that width.
         let values = unsafe { self.widened(self.panel.operands.values, width, staged) };
@@ -180,7 +197,9 @@ impl<'a> Block<'a> {
                 Before::Scaled(&sums.running[strips.clone()])
             };
             // SAFETY: these are the values of the keys that the strips take.
-            unsafe { multiply(target, [strips.len(), width, count], transposed, input, output, before) };
+            unsafe {
+                multiply(target, [strips.len(), width, count], transposed, input, output, before, upcoming)
+            };
         }
     }
 }

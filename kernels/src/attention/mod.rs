@@ -28,6 +28,7 @@ mod staging;
 mod strip_product;
 mod strips;
 mod sums;
+mod upcoming;
 mod visibility;
 mod weight;
 mod weighted_values;

@@ -46,6 +46,8 @@ pub(super) struct Panel {
     /// The place of the first query in its sequence.
     pub first_query: usize,
     pub operands: Operands,
+    /// A guess at the queries and the keys of the next panel of this size, which need not exist.
+    pub next: (Grid, Grid),
 }
 
 impl Panel {
@@ -87,6 +89,7 @@ pub(super) struct Buffers<'a> {
 const BLOCK_OF_SCORES: usize = PANEL * LONGEST_KEY_CHAIN;
 const _: () = assert!(
     FEW_QUERIES * FEW_QUERIES_BLOCK <= BLOCK_OF_SCORES
+        && LONGEST_KEY_CHAIN <= FEW_QUERIES_BLOCK
         && (LONGEST_KEY_CHAIN * STRIP).is_multiple_of(softmax::CHUNK)
         && FEW_QUERIES_BLOCK.is_multiple_of(softmax::CHUNK)
 );
@@ -94,7 +97,7 @@ const _: () = assert!(
 impl<'a> Buffers<'a> {
     /// The numbers in each buffer, in the order of the fields. Saturates.
     fn lens(sizes: &Sizes) -> [usize; 4] {
-        let staged = sizes.width.max(sizes.value_width).saturating_mul(LONGEST_KEY_CHAIN.max(PANEL));
+        let staged = sizes.width.max(sizes.value_width).saturating_mul(FEW_QUERIES_BLOCK);
         [Self::lines_for(sizes.width).saturating_mul(STRIP), BLOCK_OF_SCORES, staged, BLOCK_OF_SCORES]
     }
 

@@ -108,7 +108,15 @@ impl AttentionPlan {
         };
         let heads = self.heads_per_panel.min(self.sizes.heads - first_head);
         let own = |grid: Grid| grid.at([first_head, first_query, 0]);
+        let next = match () {
+            _ if end < self.body => (operands.queries.at([first_head, end, 0]), operands.keys),
+            _ => (
+                operands.queries.at([first_head + heads, 0, 0]),
+                operands.keys.at([(first_head + heads) / self.sizes.heads, 0, 0]),
+            ),
+        };
         let panel = Panel {
+            next,
             target,
             settings: self.settings,
             sizes: Sizes { heads, queries: end - first_query, ..self.sizes },

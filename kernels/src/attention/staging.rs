@@ -4,6 +4,13 @@ use crate::base::{DType, Grid, Rows, RowsMut};
 use crate::elementwise::copy_grid;
 use crate::simd::{Target, vectorised};
 
+/// The grid that starts at a row of its first plane.
+#[inline(always)]
+pub(super) fn from_row(grid: &Grid, row: usize) -> Grid {
+    let offset = row as isize * grid.strides[1] * grid.dtype.size() as isize;
+    Grid { first: grid.first.wrapping_offset(offset), ..*grid }
+}
+
 /// The distance between rows, if the grid holds rows of adjacent `f32`s that are evenly spaced.
 fn pitch(grid: Grid, [planes, rows, len]: [usize; 3]) -> Option<isize> {
     let [plane, row, element] = grid.strides;

@@ -7,9 +7,10 @@ use pulp::{Simd, WithSimd};
 
 use super::Line;
 use super::softmax::Running;
+use super::upcoming::Upcoming;
 use crate::base::order::attention::STRIP;
 use crate::base::{DType, Grid};
-use crate::simd::{F32s, Kernel, Target, opaque};
+use crate::simd::{F32s, Kernel, Target, opaque, prefetch_far};
 
 /// The lines of some strips, and the distance in lines from one strip to the next.
 pub(super) type Strips<Lines> = (Lines, usize);
@@ -28,6 +29,7 @@ pub(super) enum Before<'a> {
 ///
 /// # Safety
 /// The first plane of `matrix` is readable for `rows` by `depth` `f32`s.
+#[inline(always)]
 pub(super) unsafe fn multiply(
     target: Target,
     [strips, rows, depth]: [usize; 3],
@@ -35,6 +37,7 @@ pub(super) unsafe fn multiply(
     (input, input_pitch): Strips<&[Line]>,
     (output, output_pitch): Strips<&mut [Line]>,
     before: Before<'_>,
+    upcoming: &mut Upcoming,
 ) {
     debug_assert!(matrix.dtype == DType::F32);
     assert!((1..=4).contains(&strips));
@@ -52,7 +55,7 @@ pub(super) unsafe fn multiply(
     };
     let input = Columns { first: input.as_ptr().cast_mut().cast(), pitch: input_pitch * STRIP };
     let output = Columns { first: output.as_mut_ptr().cast(), pitch: output_pitch * STRIP };
-    (&Product { strips, rows, depth, matrix, input, output, factors }).dispatch(target);
+    Product { strips, rows, depth, matrix, input, output, factors, upcoming }.dispatch(target);
 }
 
 /// Strips, as columns that are counted across them all.
@@ -78,7 +81,7 @@ impl Columns {
 }
 
 /// The arguments of [`multiply`], which alone makes one.
-struct Product {
+struct Product<'a> {
     strips: usize,
     rows: usize,
     depth: usize,
@@ -86,13 +89,14 @@ struct Product {
     input: Columns,
     output: Columns,
     factors: Option<Columns>,
+    upcoming: &'a mut Upcoming,
 }
 
-impl WithSimd for &Product {
+impl WithSimd for Product<'_> {
     type Output = ();
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
+    fn with_simd<S: Simd>(mut self, simd: S) {
         // SAFETY: the vectors of each call are within the strips.
         unsafe {
             if const { S::F32_LANES == STRIP } {
@@ -119,13 +123,13 @@ impl WithSimd for &Product {
     }
 }
 
-impl Product {
+impl Product<'_> {
     /// Tiles of six rows and of four add up to any even number but 2.
     ///
     /// # Safety
     /// That of [`Self::tile`].
     #[inline(always)]
-    unsafe fn all_rows<S: Simd, const VECTORS: usize>(&self, simd: S, column: usize) {
+    unsafe fn all_rows<S: Simd, const VECTORS: usize>(&mut self, simd: S, column: usize) {
         let mut row = 0;
         while row < self.rows {
             // SAFETY: the row exists.
@@ -147,7 +151,7 @@ impl Product {
     /// `row` exists, and so do `VECTORS` from `column` on, which fill whole strips or lie within one.
     #[inline(always)]
     unsafe fn tile<S: Simd, const HEIGHT: usize, const VECTORS: usize>(
-        &self,
+        &mut self,
         simd: S,
         row: usize,
         column: usize,
@@ -162,7 +166,8 @@ impl Product {
         let mut sums = [[F32s::zero(simd); VECTORS]; HEIGHT];
         // SAFETY: `multiply` has checked the lines of the strips, and its caller vouches for the matrix.
         unsafe {
-            let mut offset = 0;
+            let (mut offset, (mut later, pace)) =
+                (0, self.upcoming.take(self.depth).unwrap_or((input.first.cast(), 0)));
             for k in 0..self.depth {
                 let mut line = [F32s::zero(simd); VECTORS];
                 for j in 0..VECTORS {
@@ -174,7 +179,8 @@ impl Product {
                         sums[i][j] = line[j].mul_add(element, sums[i][j]);
                     }
                 }
-                offset = opaque(offset + step);
+                prefetch_far(later);
+                (offset, later) = (opaque(offset + step), later.wrapping_offset(pace));
             }
             if let Some(factors) = self.factors {
                 for j in 0..VECTORS {

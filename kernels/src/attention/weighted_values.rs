@@ -8,10 +8,10 @@ use std::marker::PhantomData;
 use pulp::{Simd, WithSimd};
 
 use super::Line;
-use super::few_queries::SCORE_PITCH;
+use super::few_queries::{SCORE_PITCH, prefetch_distance};
 use super::softmax::Running;
 use crate::base::order::attention::STRIP;
-use crate::base::tuning::attention::KEYS_AHEAD;
+use crate::base::tuning::attention::VALUES_AHEAD;
 use crate::base::{CACHE_LINE, Float, Grid, with_float};
 use crate::simd::{Capable, F32s, Kernel, Target, opaque, prefetch_far};
 
@@ -21,6 +21,7 @@ use crate::simd::{Capable, F32s, Kernel, Target, opaque, prefetch_far};
 ///
 /// # Safety
 /// `values` is readable for `count` rows of `width` adjacent floats, which on the scalar target are `f32`s.
+#[inline(always)]
 pub(super) unsafe fn add_weighted_values(
     target: Target,
     size @ [rows, count, width]: [usize; 3],
@@ -117,7 +118,7 @@ impl<T: Float> WeightedValues<'_, T> {
             row + HEIGHT <= rows && column + if VECTORS == 1 { 1 } else { VECTORS * lanes } <= width
         );
         let (stride, pitch) = (self.values.strides[1], width.next_multiple_of(STRIP));
-        let ahead = stride.wrapping_mul(KEYS_AHEAD);
+        let ahead = prefetch_distance(self.size, &self.values, VALUES_AHEAD);
         let mut sums = [[F32s::zero(simd); VECTORS]; HEIGHT];
         // SAFETY: `add_weighted_values` has checked the weights and the sums, and its caller the values.
         unsafe {
@@ -130,7 +131,7 @@ impl<T: Float> WeightedValues<'_, T> {
                         1 => F32s::read_partial(simd, value, lanes.min(width - column)),
                         _ => F32s::read(simd, value.add(j * lanes)),
                     };
-                    if (j * lanes * size_of::<T>()).is_multiple_of(CACHE_LINE) {
+                    if ahead != 0 && (j * lanes * size_of::<T>()).is_multiple_of(CACHE_LINE) {
                         prefetch_far(value.add(j * lanes).wrapping_offset(ahead));
                     }
                 }

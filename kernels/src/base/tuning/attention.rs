@@ -1,7 +1,9 @@
 //! For attention. Measured on AMD Zen 4.
 
-/// How many keys ahead of its reads the kernel for few queries asks for keys and values.
-pub const KEYS_AHEAD: isize = 64;
+/// How far ahead the kernel for few queries prefetches keys: a block, since it reads each in several places.
+pub const KEYS_AHEAD: isize = crate::base::order::attention::FEW_QUERIES_BLOCK as isize;
+/// The same for values.
+pub const VALUES_AHEAD: isize = 64;
 
 /// The cycles that a panel takes before its first key and after its last.
 pub const PANEL_CYCLES: f32 = 500.0;
