@@ -1,0 +1,1 @@
+"""One module for each family of cases, and `case` to write them."""
