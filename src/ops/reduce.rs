@@ -1,8 +1,11 @@
 //! Reductions over axes, and the indices of extremes.
 
-use kernlet_kernels::reduce::{Line, ReducePlan, Statistic};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+use kernlet_kernels::reduce::{Line, ReducePlan, Sections, Statistic};
 
 use crate::error::{Named, ensure};
+use crate::schedule::workers_for;
 use crate::selected::Selected;
 use crate::tensor::{AnyMut, AnyRef, MAX_RANK, Walk};
 use crate::{Context, Float, Result, Shape, TensorMut, TensorRef};
@@ -179,6 +182,7 @@ pub fn reduced_shape(input: &[usize], axes: &[usize], keep_axes: bool) -> Result
 struct Reduced([bool; MAX_RANK]);
 
 impl Reduced {
+    #[inline]
     fn new(shape: &Shape, axes: &[usize]) -> Result<Self> {
         let mut reduced = [false; MAX_RANK];
         for &axis in axes {
@@ -189,11 +193,12 @@ impl Reduced {
         Ok(Self(reduced))
     }
 
+    #[inline]
     fn shape(&self, input: &[usize], keep_axes: bool) -> Shape {
         let (mut dims, mut rank) = ([1; MAX_RANK], 0);
-        for (&len, is_reduced) in input.iter().zip(self.0) {
-            dims[rank] = if is_reduced { 1 } else { len };
-            rank += usize::from(keep_axes || !is_reduced);
+        for (axis, &len) in input.iter().enumerate() {
+            dims[rank] = if self.0[axis] { 1 } else { len };
+            rank += usize::from(keep_axes || !self.0[axis]);
         }
         Shape::of_checked(&dims[..rank])
     }
@@ -228,6 +233,13 @@ fn run(
     let (size, [_, x, ..]) = walk.inner();
     let plan = ReducePlan::new(cx.kernel_target(), statistic, line, size, x);
     cx.record(Selected::Reduce(plan.kernel()));
+    let workers = workers_for(to.elements() as f32 * plan.cycles(), cx.threads());
+    if size[0] * size[1] * size[2] == to.elements()
+        && let Some(sections) = Sections::new(&plan, size, workers)
+    {
+        // SAFETY: the walk is one grid of the input's lines and of the output, which is borrowed exclusively.
+        return unsafe { run_in_sections(cx, workers, &sections, plan.scratch_bytes(), &walk) };
+    }
     walk.for_each_in_runs(
         cx,
         plan.grain(),
@@ -238,4 +250,27 @@ fn run(
             unsafe { plan.run(size, x, y, scratch) }
         },
     )
+}
+
+/// # Safety
+/// The walk's inner grids are those of the sections: its input is readable, and its output writable.
+#[inline(never)]
+unsafe fn run_in_sections(
+    cx: &mut Context,
+    workers: usize,
+    sections: &Sections<'_>,
+    scratch_bytes: usize,
+    walk: &Walk,
+) -> Result<()> {
+    let mut totals = [0.0; Sections::TOTALS];
+    let shared = AtomicPtr::new(totals.as_mut_ptr());
+    cx.for_each(workers, sections.count(), scratch_bytes, |index, scratch| {
+        let (_, [_, x, ..]) = walk.inner();
+        // SAFETY: each section is folded once, and nothing else uses the totals meanwhile.
+        unsafe { sections.fold(index, x, shared.load(Relaxed), scratch) }
+    })?;
+    let (_, [y, ..]) = walk.inner();
+    // SAFETY: the output is writable.
+    unsafe { sections.finish(&mut totals, y) };
+    Ok(())
 }

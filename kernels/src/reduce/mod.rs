@@ -5,10 +5,11 @@ mod global_pool;
 pub(crate) mod lines;
 pub(crate) mod ordered;
 mod pixels;
+mod raised_exp;
 mod reduction;
 mod softmax;
 
-pub use axes::{Line, ReduceKernel, ReducePlan, Statistic};
+pub use axes::{Line, ReduceKernel, ReducePlan, Sections, Statistic};
 pub(crate) use global_pool::GlobalPool;
 pub(crate) use reduction::{Max, MaxOfNumbers, Reduction, Sum};
 pub use softmax::{SoftmaxForm, SoftmaxKernel, SoftmaxPlan};

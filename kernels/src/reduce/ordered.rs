@@ -25,13 +25,16 @@ use crate::simd::{Vector, opaque};
 
 /// The elements that one chain of every strand covers.
 const CHAINS_SPAN: usize = CHAIN * STRANDS;
-const _: () = assert!(STRANDS == 16 && BLOCK == 4 * CHAINS_SPAN, "the loops below spell out these sizes");
+const _: () =
+    assert!(STRANDS == 16 && CHAIN == 4 && BLOCK == 4 * CHAINS_SPAN, "the loops below spell out these sizes");
 
 /// The values of some lines, as vectors.
 pub(crate) trait Terms: Copy {
     type Vector: Vector;
     /// The neighbouring elements of a line that a vector holds: a power of two, up to [`STRANDS`].
     const STRANDS: usize;
+    /// Whether whole chains go through [`Self::read_four`], which is faster and takes more code.
+    const UNROLLS: bool = false;
 
     /// The number of elements in a line, which is not zero.
     fn len(self) -> usize;
@@ -41,6 +44,20 @@ pub(crate) trait Terms: Copy {
     /// # Safety
     /// `at` is below the length, and if `WHOLE`, so are the other elements of the vector.
     unsafe fn read<const WHOLE: bool>(self, at: usize, filler: f32) -> Self::Vector;
+
+    /// Four vectors in a row.
+    ///
+    /// # Safety
+    /// All of their elements are below the length.
+    #[inline(always)]
+    unsafe fn read_four(self, at: usize) -> [Self::Vector; 4] {
+        let mut four = [self.splat(0.0); 4];
+        for i in 0..4 {
+            // SAFETY: this is one of those vectors.
+            four[i] = unsafe { self.read::<true>(at + i * Self::STRANDS, 0.0) };
+        }
+        four
+    }
 
     /// `value` in every lane.
     fn splat(self, value: f32) -> Self::Vector;
@@ -93,15 +110,21 @@ pub(super) fn fold_block_in_order<R: Reduction, T: Terms>(terms: T, start: usize
         let (mut chains, chains_end) = (identity, end.min(at + CHAINS_SPAN));
         // SAFETY: every vector starts below `end`, and those that are read whole end there or sooner.
         unsafe {
-            while at + STRANDS <= chains_end {
-                for i in 0..vectors {
-                    chains[i] = R::combine(chains[i], terms.read::<true>(at + i * T::STRANDS, R::IDENTITY));
+            if const { T::UNROLLS } && at + CHAINS_SPAN <= end {
+                (chains, at) = (whole_chains::<R, T>(terms, at), opaque(chains_end as isize) as usize);
+            } else {
+                while at + STRANDS <= chains_end {
+                    for i in 0..vectors {
+                        chains[i] =
+                            R::combine(chains[i], terms.read::<true>(at + i * T::STRANDS, R::IDENTITY));
+                    }
+                    at = opaque((at + STRANDS) as isize) as usize;
                 }
-                at = opaque((at + STRANDS) as isize) as usize;
-            }
-            for i in 0..vectors {
-                if at + i * T::STRANDS < chains_end {
-                    chains[i] = R::combine(chains[i], terms.read::<false>(at + i * T::STRANDS, R::IDENTITY));
+                for i in 0..vectors {
+                    if at + i * T::STRANDS < chains_end {
+                        chains[i] =
+                            R::combine(chains[i], terms.read::<false>(at + i * T::STRANDS, R::IDENTITY));
+                    }
                 }
             }
         }
@@ -127,6 +150,25 @@ pub(super) fn fold_block_in_order<R: Reduction, T: Terms>(terms: T, start: usize
         }
     }
     totals[0]
+}
+
+/// Folds one chain of every strand, from `start` on.
+///
+/// # Safety
+/// The line has all of their elements.
+#[inline(always)]
+unsafe fn whole_chains<R: Reduction, T: Terms>(terms: T, start: usize) -> [T::Vector; STRANDS] {
+    debug_assert!(start + CHAINS_SPAN <= terms.len());
+    let (mut chains, vectors) = ([terms.splat(R::IDENTITY); STRANDS], STRANDS / T::STRANDS);
+    for step in 0..vectors {
+        // SAFETY: the steps cover those elements.
+        let four = unsafe { terms.read_four(start + 4 * step * T::STRANDS) };
+        for i in 0..4 {
+            let (row, column) = ((4 * step + i) / vectors, (4 * step + i) % vectors);
+            chains[column] = if row == 0 { four[i] } else { R::combine(chains[column], four[i]) };
+        }
+    }
+    chains
 }
 
 /// Folds the block at `start`, where a vector holds one strand of its lines.

@@ -103,6 +103,32 @@ impl<S: Simd> F32s<S> {
         }
     }
 
+    /// The bits of the entry that the lowest three bits of each lane name. The table repeats after eight.
+    #[inline(always)]
+    pub fn look_up(self, table: &[u32; MAX_LANES]) -> Self {
+        let (simd, entries) = (self.simd, bytemuck::cast_slice::<_, f32>(table));
+        if const { S::F32_LANES >= 8 } {
+            // A permutation ignores the higher bits.
+            return Self::load(simd, entries).permute(self);
+        }
+        let mut indices = [0u32; MAX_LANES];
+        self.and_bits(f32::from_bits(7)).store::<f32>(bytemuck::cast_slice_mut(&mut indices));
+        match const { S::IS_SCALAR } {
+            true => Self::splat(simd, entries[indices[0] as usize]),
+            false => Self::load(simd, entries).pick_with(Self::load(simd, &entries[4..]), &indices),
+        }
+    }
+
+    /// Adds the lowest bits of `eighths` to the bits of `self`, so that eight of them double it.
+    #[inline(always)]
+    pub fn add_eighths(self, eighths: Self) -> Self {
+        let simd = self.simd;
+        self.add_bits(Self::from_native(
+            simd,
+            simd.wrapping_dyn_shl_u32s(eighths.native(), simd.splat_u32s(20)),
+        ))
+    }
+
     #[inline(always)]
     pub fn first_lane(self) -> f32 {
         let mut lanes = [0.0; MAX_LANES];

@@ -1,4 +1,4 @@
-//! For reductions over axes. Each was measured on AMD's Zen 4.
+//! For reductions over axes, and softmax. Each was measured on AMD's Zen 4.
 
 /// The lines whose totals are kept at a time.
 pub const GROUPED_LINES: usize = 2048;
@@ -11,12 +11,22 @@ pub const UNORDERED_PIECE: usize = 32;
 
 /// The most lines side by side that run faster once they are copied apart.
 pub const FEW_COLUMNS: usize = 4;
+/// The same for lines that are copied in any case, or that cost more than a sum.
+pub const FEW_COSTLY_COLUMNS: usize = 12;
 /// The longest row whose sum or extreme is found faster in a column, even if it must be copied there.
 pub const SHORT_FOLDED_LINE: usize = 4;
 /// The same for log-sum-exp, and for the place of an extreme.
-pub const SHORT_COSTLY_LINE: usize = 40;
+pub const SHORT_COSTLY_LINE: usize = 64;
 /// The same for a line that must be copied in any case.
 pub const SHORT_STRIDED_LINE: usize = 32;
 
+/// The most totals that sections of lines leave. They lie on the stack.
+pub const SECTION_TOTALS: usize = 4096;
+/// The tasks that keep a thread about as busy as the others.
+pub const SECTIONS_PER_WORKER: usize = 8;
+
 /// The elements of a row that are read again to find the place of its extreme.
 pub const SEARCHED_STRETCH: usize = 512;
+
+/// How many elements ahead the rows of a softmax are fetched.
+pub const SOFTMAX_FETCHED_AHEAD: usize = 1024;

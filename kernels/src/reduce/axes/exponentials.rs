@@ -1,10 +1,10 @@
-//! The terms of log-sum-exp: `exp(x - peak)`, with the peak of each line.
+//! The terms of log-sum-exp: `raised_exp(x - peak)`, with the peak of each line.
 
 use pulp::{Simd, WithSimd};
 
 use super::group::Group;
 use crate::base::{DType, Grid};
-use crate::math::exp_nonpositive;
+use crate::reduce::raised_exp::raised_exp;
 use crate::simd::{F32s, Kernel, Pair, Target, Vector};
 
 /// Panics unless the lines are `f32`, with a peak each.
@@ -27,31 +27,37 @@ pub(super) unsafe fn exponentiate(target: Target, group: &Group, peaks: &[f32], 
             let (group, peaks, to) = (*self.0, self.1, self.2);
             let ([planes, lines, len], in_rows) = (group.size(), group.in_rows());
             let (runs, width) = if in_rows { (lines, len) } else { (len, lines) };
-            for (plane, run) in (0..planes).flat_map(|plane| (0..runs).map(move |run| (plane, run))) {
-                let [line, index] = if in_rows { [run, 0] } else { [0, run] };
-                let x = group.start::<f32>(plane, line).wrapping_offset(index as isize * group.step());
-                let y = to.at([plane, line, index]).first.cast::<f32>();
-                let peaks = &peaks[plane * lines + line..];
-                let (peak, mut at) = (F32s::splat(simd, peaks[0]), 0);
-                // SAFETY: every access is below `width`, in a run of adjacent elements. Each element of
-                // a run across columns has its own peak.
-                unsafe {
-                    while const { !S::IS_SCALAR } && at + 4 * S::F32_LANES <= width {
-                        let peak: Pair<Pair<F32s<S>>> = if in_rows {
-                            Pair::repeat(peak)
-                        } else {
-                            Pair::read(simd, peaks.as_ptr().add(at))
-                        };
-                        exp_nonpositive(Pair::<Pair<F32s<S>>>::read(simd, x.add(at)) - peak).write(y.add(at));
-                        at += 4 * S::F32_LANES;
-                    }
-                    while at < width {
-                        let count = S::F32_LANES.min(width - at);
-                        let peak =
-                            if in_rows { peak } else { F32s::load_partial(simd, &peaks[at..at + count]) };
-                        exp_nonpositive(peak.read_over(x.add(at), count) - peak)
-                            .write_partial(y.add(at), count);
-                        at += count;
+            for plane in 0..planes {
+                for run in 0..runs {
+                    let [line, index] = if in_rows { [run, 0] } else { [0, run] };
+                    let x = group.start::<f32>(plane, line).wrapping_offset(index as isize * group.step());
+                    let y = to.first.cast::<f32>().wrapping_offset(
+                        plane as isize * to.strides[0]
+                            + line as isize * to.strides[1]
+                            + index as isize * to.strides[2],
+                    );
+                    let peaks = &peaks[plane * lines + line..];
+                    let (peak, mut at) = (F32s::splat(simd, peaks[0]), 0);
+                    // SAFETY: every access is below `width`, in a run of adjacent elements. Each element of
+                    // a run across columns has its own peak.
+                    unsafe {
+                        while const { !S::IS_SCALAR } && at + 4 * S::F32_LANES <= width {
+                            let peak: Pair<Pair<F32s<S>>> = if in_rows {
+                                Pair::repeat(peak)
+                            } else {
+                                Pair::read(simd, peaks.as_ptr().add(at))
+                            };
+                            raised_exp(Pair::<Pair<F32s<S>>>::read(simd, x.add(at)) - peak).write(y.add(at));
+                            at += 4 * S::F32_LANES;
+                        }
+                        while at < width {
+                            let count = S::F32_LANES.min(width - at);
+                            let peak =
+                                if in_rows { peak } else { F32s::load_partial(simd, &peaks[at..at + count]) };
+                            raised_exp(peak.read_over(x.add(at), count) - peak)
+                                .write_partial(y.add(at), count);
+                            at += count;
+                        }
                     }
                 }
             }

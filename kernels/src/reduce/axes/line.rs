@@ -92,14 +92,24 @@ impl Line {
             // Either part of one run, or whole runs along the second axis.
             let len = (run - at % run).min(piece.end - at);
             let runs = if len < run { 1 } else { ((piece.end - at) / run).min(outer - at / run % outer) };
-            let offset = self.offset(at) * from.dtype.size() as isize;
-            for plane in 0..planes {
-                let first = from.at([plane, 0, 0]).first.wrapping_offset(offset);
-                let from = Grid { first, strides: [outer_step, from.strides[1], step], ..from };
-                let strides = [run as isize * to.strides[2], to.strides[1], to.strides[2]];
-                let to = Grid { strides, ..to.at([plane, 0, at - piece.start]) };
-                // SAFETY: the grids are those runs of one plane's lines, and their places in the piece.
-                unsafe { copy_grid(target, [runs, lines, len], from, to) };
+            let first = from.first.wrapping_offset(self.offset(at) * from.dtype.size() as isize);
+            // A grid has room for the runs or for the planes, so a loop takes those that are fewer.
+            let mut axes =
+                [(planes, from.strides[0], to.strides[0]), (runs, outer_step, run as isize * to.strides[2])];
+            if runs < planes {
+                axes.swap(0, 1);
+            }
+            let [(steps, from_step, to_step), (count, from_stride, to_stride)] = axes;
+            let mut from = Grid { first, strides: [from_stride, from.strides[1], step], ..from };
+            let mut to = Grid {
+                strides: [to_stride, to.strides[1], to.strides[2]],
+                ..to.at([0, 0, at - piece.start])
+            };
+            for _ in 0..steps {
+                // SAFETY: the grids are some of those runs, and their places in the piece.
+                unsafe { copy_grid(target, [count, lines, len], from, to) };
+                from.first = from.first.wrapping_offset(from_step * from.dtype.size() as isize);
+                to.first = to.first.wrapping_offset(to_step * to.dtype.size() as isize);
             }
             at += runs * len;
         }

@@ -2,7 +2,8 @@
 //!
 //! The elements behind one result form a line, in row-major order (`line.rs`). Lines go to a kernel in
 //! groups, and long ones in pieces whose results are joined (`plan.rs`). A group lies as rows or as
-//! columns, or is copied into scratch so that it does (`select.rs`). None of that changes a value.
+//! columns, or is copied into scratch so that it does (`select.rs`). Threads share the lines, or if
+//! those are few, sections of them (`sections.rs`). None of that changes a value.
 //!
 //! | File | Computes |
 //! |---|---|
@@ -19,11 +20,13 @@ mod line;
 mod places;
 mod plan;
 mod rows;
+mod sections;
 mod select;
 mod totals;
 
 pub use line::Line;
 pub use plan::ReducePlan;
+pub use sections::Sections;
 pub use select::ReduceKernel;
 
 /// What is computed of each line.

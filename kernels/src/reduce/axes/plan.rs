@@ -16,9 +16,11 @@ use crate::simd::Target;
 /// One call of a reduction. Its grids have one element for each line: the line's first, or its result.
 #[derive(Clone, Copy, Debug)]
 pub struct ReducePlan {
-    target: Target,
-    statistic: Statistic,
-    line: Line,
+    pub(super) target: Target,
+    pub(super) statistic: Statistic,
+    pub(super) line: Line,
+    /// The start and the end of the part of each line whose bare total is wanted, if not all of it.
+    section: Option<[usize; 2]>,
     kernel: ReduceKernel,
     /// The axes of the grids: that of the outer loop, that of the planes, and that of the lines.
     axes: [usize; 3],
@@ -46,35 +48,47 @@ impl ReducePlan {
         let axes = [[1, 2, 0], [0, 2, 1], [0, 1, 2]][along];
         let grid = Grid { strides: [input.strides[axes[1]], input.strides[along], line.step()], ..input };
         let [planes, lines, piece] = kernel.group(statistic, &line, [size[axes[1]], size[along]], grid);
-        Self { target, statistic, line, kernel, axes, group: [planes, lines], piece }
+        Self { target, statistic, line, section: None, kernel, axes, group: [planes, lines], piece }
     }
 
     /// The kernel that runs.
+    #[inline]
     pub fn kernel(&self) -> ReduceKernel {
         self.kernel
     }
 
+    /// The plan for the totals of `range` of each line, which starts on a block.
+    pub(super) fn for_section(self, range: Range<usize>) -> Self {
+        assert!(range.start < range.end && range.end <= self.line.elements());
+        Self { section: Some([range.start, range.end]), ..self }
+    }
+
     /// The number of neighbouring lines that one thread should keep together.
+    #[inline]
     pub fn grain(&self) -> usize {
         if self.kernel.in_rows() { 1 } else { 2 * MAX_LANES }
     }
 
     /// About what one line costs.
+    #[inline]
     pub fn cycles(&self) -> f32 {
         let statistic = if self.statistic == Statistic::LogSumExp { 0.8 } else { 0.15 };
         1.0 + self.line.elements() as f32 * if self.kernel.is_staged() { statistic + 0.25 } else { statistic }
     }
 
     /// The scratch that [`Self::run`] needs.
+    #[inline]
     pub fn scratch_bytes(&self) -> usize {
         Scratch::bytes_for::<f32>(self.buffer_len()) + Scratch::bytes_for::<f32>(self.numbers_len())
     }
 
     /// The lines of a group, up to a whole cache line of totals.
+    #[inline]
     fn pitch(&self) -> usize {
         (self.group[0] * self.group[1]).next_multiple_of(MAX_LANES)
     }
 
+    #[inline]
     fn buffer_len(&self) -> usize {
         match self.kernel.in_rows() {
             _ if !self.kernel.is_staged() && self.statistic != Statistic::LogSumExp => 0,
@@ -85,6 +99,7 @@ impl ReducePlan {
 
     /// For each line, the totals that wait for a partner, the one being computed, and a peak. Or two
     /// scores and two places, of which one is an `i64`.
+    #[inline]
     fn numbers_len(&self) -> usize {
         let pieces = self.line.elements().div_ceil(self.piece).max(1);
         self.pitch() * (pieces.ilog2() as usize + 2).max(5)
@@ -100,11 +115,13 @@ impl ReducePlan {
         debug_assert_eq!(output.dtype == DType::I64, matches!(self.statistic, Statistic::Place { .. }));
         let buffer = scratch.take::<f32>(self.buffer_len()).as_mut_ptr().cast();
         let numbers = scratch.take::<f32>(self.numbers_len());
-        let reordered = |grid: Grid| Grid { strides: self.axes.map(|axis| grid.strides[axis]), ..grid };
+        let [a, b, c] = self.axes;
+        let reordered =
+            |grid: Grid| Grid { strides: [grid.strides[a], grid.strides[b], grid.strides[c]], ..grid };
         let (input, output) = (reordered(input), reordered(output));
-        for outer in 0..size[self.axes[0]] {
-            for planes in parts(size[self.axes[1]], self.group[0]) {
-                for lines in parts(size[self.axes[2]], self.group[1]) {
+        for outer in 0..size[a] {
+            for planes in parts(size[b], self.group[0]) {
+                for lines in parts(size[c], self.group[1]) {
                     let (place, size) = ([outer, planes.start, lines.start], [planes.len(), lines.len()]);
                     let strides = [input.strides[1], input.strides[2], self.line.step()];
                     let input = Grid { strides, ..input.at(place) };
@@ -128,11 +145,12 @@ impl ReducePlan {
 
     /// How a piece of planes of lines lies in scratch.
     fn buffer(&self, first: *mut u8, [planes, lines]: [usize; 2]) -> Grid {
+        let (width, piece) = (lines as isize, self.piece as isize);
         let strides = match self.kernel.in_rows() {
-            true => [lines * self.piece, self.piece, 1],
-            false => [lines, 1, (planes * lines).next_multiple_of(MAX_LANES)],
+            true => [width * piece, piece, 1],
+            false => [width, 1, (planes * lines).next_multiple_of(MAX_LANES) as isize],
         };
-        Grid { first, dtype: DType::F32, strides: strides.map(|stride| stride as isize) }
+        Grid { first, dtype: DType::F32, strides }
     }
 
     /// A piece of the lines, where a kernel can read it.
@@ -156,9 +174,10 @@ impl ReducePlan {
 
     /// Folds the terms that `fetch` gives for each piece, into the start of `stack`.
     fn fold_pieces(&self, statistic: Statistic, stack: &mut [f32], fetch: &dyn Fn(Range<usize>) -> Group) {
-        let (pitch, pieces) = (self.pitch(), self.line.elements().div_ceil(self.piece));
-        for (index, piece) in parts(self.line.elements(), self.piece).enumerate() {
-            let (group, places) = (fetch(piece), pending(index, pieces));
+        let [start, end] = self.section.unwrap_or([0, self.line.elements()]);
+        let (pitch, pieces) = (self.pitch(), (end - start).div_ceil(self.piece));
+        for (index, piece) in parts(end - start, self.piece).enumerate() {
+            let (group, places) = (fetch(start + piece.start..start + piece.end), pending(index, pieces));
             fold(self.target, statistic, &group, &mut stack[places.end * pitch..][..group.lines()]);
             for place in places.rev() {
                 let (earlier, later) = stack[place * pitch..].split_at_mut(pitch);
@@ -198,7 +217,9 @@ impl ReducePlan {
         } else {
             self.fold_pieces(statistic, stack, &fetch);
         }
-        if let Some(step) = Step::finishing(statistic, len, peaks).filter(|_| len > 0) {
+        if let Some(step) =
+            Step::finishing(statistic, len, peaks).filter(|_| len > 0 && self.section.is_none())
+        {
             step.apply(target, &mut stack[..count]);
         }
         if !is_direct {

@@ -1,6 +1,7 @@
 //! Folding lines whose elements are adjacent.
 //!
 //! Rows of up to a block go four at a time, and share the branches and the shuffles at their ends.
+//! Where any order will do, a longer row goes as its four quarters.
 
 use std::marker::PhantomData;
 
@@ -13,6 +14,8 @@ use crate::base::order::reduce::BLOCK;
 use crate::reduce::ordered::{Terms, fold, fold_block_in_order, fold_in_turn};
 use crate::reduce::reduction::Reduction;
 use crate::simd::{F32s, Kernel, Pair, Target, Vector};
+
+type Four<S> = Pair<Pair<F32s<S>>>;
 
 /// Panics unless the lines are rows of `T`, with a total each.
 pub(super) fn fold_rows<F: Fold, T: Float>(target: Target, group: &Group, totals: &mut [f32]) {
@@ -39,9 +42,24 @@ impl<F: Fold, T: Float> WithSimd for FoldRows<'_, F, T> {
                     // SAFETY: these are four rows of the group, and their totals.
                     unsafe {
                         let starts = [start(0), start(1), start(2), start(3)];
-                        let rows = Rows::<Pair<Pair<F32s<S>>>, F, T>::new(simd, starts, len);
+                        let rows = Rows::<Four<S>, F, T>::new(simd, starts, len);
                         fold_four(rows).write_narrow(totals.as_mut_ptr().add(line), 4);
                     }
+                }
+            } else if const { !F::ORDERED } {
+                // Quarters may overlap, as an extreme does not mind meeting a value twice.
+                let quarter = len.div_ceil(4).next_multiple_of(S::F32_LANES).min(len);
+                for (line, total) in totals.iter_mut().enumerate() {
+                    let start = |index: usize| {
+                        group.start::<T>(plane, line).wrapping_add((index * quarter).min(len - quarter))
+                    };
+                    // SAFETY: the quarters lie within a row of the group.
+                    let quarters = unsafe {
+                        Rows::<Four<S>, F, T>::new(simd, [start(0), start(1), start(2), start(3)], quarter)
+                    };
+                    let [a, b, c, d] = fold_in_turn::<F, _>(quarters).registers();
+                    let strands = F::combine(F::combine(a, b), F::combine(c, d));
+                    *total = Rows::<F32s<S>, F, T>::fold_strands::<F>(strands).first_lane();
                 }
             } else {
                 for (line, total) in totals.iter_mut().enumerate() {
@@ -56,7 +74,7 @@ impl<F: Fold, T: Float> WithSimd for FoldRows<'_, F, T> {
 
 /// The totals of four rows of up to a block, in the first four lanes.
 #[inline(always)]
-fn fold_four<S: Simd, F: Fold, T: Float>(rows: Rows<Pair<Pair<F32s<S>>>, F, T>) -> F32s<S> {
+fn fold_four<S: Simd, F: Fold, T: Float>(rows: Rows<Four<S>, F, T>) -> F32s<S> {
     let strands = match const { F::ORDERED } {
         true => fold_block_in_order::<F, _>(rows, 0),
         false => fold_in_turn::<F, _>(rows),
@@ -98,6 +116,7 @@ impl<V: Vector, F, T> Rows<V, F, T> {
 impl<V: Vector, F: Fold, T: Float> Terms for Rows<V, F, T> {
     type Vector = V;
     const STRANDS: usize = V::Simd::F32_LANES;
+    const UNROLLS: bool = V::LANES == Self::STRANDS;
 
     #[inline(always)]
     fn len(self) -> usize {

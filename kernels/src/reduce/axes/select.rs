@@ -4,8 +4,8 @@ use super::places::LONGEST_PIECE;
 use super::{Line, Statistic, folds};
 use crate::base::order::reduce::BLOCK;
 use crate::base::tuning::reduce::{
-    FEW_COLUMNS, GROUPED_LINES, SHORT_COSTLY_LINE, SHORT_FOLDED_LINE, SHORT_STRIDED_LINE, STAGED_COLUMNS,
-    STAGED_ELEMENTS, UNORDERED_PIECE,
+    FEW_COLUMNS, FEW_COSTLY_COLUMNS, GROUPED_LINES, SHORT_COSTLY_LINE, SHORT_FOLDED_LINE, SHORT_STRIDED_LINE,
+    STAGED_COLUMNS, STAGED_ELEMENTS, UNORDERED_PIECE,
 };
 use crate::base::{Grid, MAX_LANES};
 use crate::simd::Target;
@@ -29,16 +29,19 @@ impl ReduceKernel {
         [Self::Rows, Self::Columns, Self::StagedRows, Self::StagedColumns].into_iter()
     }
 
+    #[inline]
     pub(super) fn is_staged(self) -> bool {
         matches!(self, Self::StagedRows | Self::StagedColumns)
     }
 
+    #[inline]
     pub(super) fn in_rows(self) -> bool {
         matches!(self, Self::Rows | Self::StagedRows)
     }
 
     /// For the lines that start at the `size` places of `input`. Also gives the axis of that grid along
     /// which the kernel takes them.
+    #[inline]
     pub(super) fn select(statistic: Statistic, line: &Line, size: [usize; 3], input: Grid) -> (Self, usize) {
         let (len, is_direct) = (line.elements(), line.is_even() && folds::reads(statistic, input.dtype));
         let is_costly = matches!(statistic, Statistic::LogSumExp | Statistic::Place { .. });
@@ -47,12 +50,13 @@ impl ReduceKernel {
             1 if line.is_even() => SHORT_FOLDED_LINE,
             _ => SHORT_STRIDED_LINE,
         };
-        let longest = (0..3).max_by_key(|&axis| size[axis]).unwrap_or(2);
-        let along = if size[2] >= MAX_LANES { 2 } else { longest };
+        let is_longest = |axis: usize| size[axis] >= size[0].max(size[1]);
+        let along = if size[2] >= MAX_LANES || is_longest(2) { 2 } else { usize::from(is_longest(1)) };
         let adjacent = (0..3).rfind(|&axis| input.strides[axis] == 1 && size[axis] > 1);
         let columns = if is_direct { Self::Columns } else { Self::StagedColumns };
+        let few = if is_direct && !is_costly { FEW_COLUMNS } else { FEW_COSTLY_COLUMNS };
         match adjacent {
-            Some(axis) if size[axis] > FEW_COLUMNS => (columns, axis),
+            Some(axis) if size[axis] > few => (columns, axis),
             _ if len <= short && size[along] >= MAX_LANES => (Self::StagedColumns, along),
             _ if line.step() == 1 && is_direct => (Self::Rows, along),
             Some(axis) if len <= short => (columns, axis),
@@ -62,6 +66,7 @@ impl ReduceKernel {
 
     /// The most planes, lines and elements of a line that go to the kernel together. A line is cut only
     /// at a power of two of blocks, if its order matters.
+    #[inline]
     pub(super) fn group(
         self,
         statistic: Statistic,
@@ -86,7 +91,7 @@ impl ReduceKernel {
             (false, true) => (STAGED_ELEMENTS / piece).next_multiple_of(STAGED_COLUMNS),
         };
         // A few planes that lie between the lines are copied with them.
-        let is_woven = self == Self::StagedColumns && planes <= FEW_COLUMNS && input.strides[0] == 1;
+        let is_woven = self == Self::StagedColumns && planes <= FEW_COSTLY_COLUMNS && input.strides[0] == 1;
         if is_woven {
             [planes, lines.min((fitting / planes).next_multiple_of(MAX_LANES)), piece]
         } else {

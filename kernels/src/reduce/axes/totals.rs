@@ -3,7 +3,7 @@
 use pulp::{Simd, WithSimd};
 
 use super::Statistic;
-use crate::math::log;
+use crate::reduce::raised_exp::log_of_raised;
 use crate::simd::{F32s, Kernel, Target, Vector};
 
 /// What is done to each total, with the other number that some steps take.
@@ -14,7 +14,7 @@ pub(super) enum Step<'a> {
     Min(&'a [f32]),
     Divide(f32),
     Root,
-    /// The logarithm plus a peak, or the peak alone unless that is finite.
+    /// The logarithm of a sum of exponentials plus a peak, or the peak alone unless that is finite.
     LogAbove(&'a [f32]),
 }
 
@@ -61,7 +61,7 @@ impl WithSimd for Apply<'_> {
                 Step::Root => total.sqrt(),
                 Step::LogAbove(peaks) => {
                     let peak = F32s::load_partial(simd, &peaks[mine]);
-                    F32s::select(peak.abs().less(f32::INFINITY), log(total) + peak, peak)
+                    F32s::select(peak.abs().less(f32::INFINITY), log_of_raised(total) + peak, peak)
                 }
             };
             result.store_partial(totals);

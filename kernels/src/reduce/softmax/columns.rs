@@ -3,12 +3,10 @@
 use pulp::{Simd, WithSimd};
 
 use super::SoftmaxForm;
-use super::exponentials::Exponentials;
 use crate::base::{DType, Grid};
-use crate::math::{exp_nonpositive, log};
-use crate::reduce::lines::{AllLanes, Breadth, ColumnLines, FirstLanes};
-use crate::reduce::ordered::fold;
-use crate::reduce::reduction::Sum;
+use crate::reduce::lines::{AllLanes, Breadth, FirstLanes};
+use crate::reduce::ordered::{Terms, fold};
+use crate::reduce::reduction::{Reduction, Sum};
 use crate::simd::{F32s, Kernel, Pair, Target, Vector, opaque};
 
 /// # Safety
@@ -73,23 +71,57 @@ unsafe fn normalize_lines(
             largest = largest.at_least(breadth.read(x.offset(at * x_step)));
             at = opaque(at + 1);
         }
-        if form == SoftmaxForm::Log {
-            let lines = ColumnLines::new(breadth, x, x_step, len);
-            let offset = log(fold::<Sum, _>(Exponentials { lines, peak: largest }));
-            for at in 0..end {
-                breadth.write(breadth.read(x.offset(at * x_step)) - largest - offset, y.offset(at * y_step));
-            }
-            return;
-        }
-        for at in 0..end {
-            let exp = exp_nonpositive(breadth.read(x.offset(at * x_step)) - largest);
-            breadth.write(exp, y.offset(at * y_step));
-        }
-        let factor = breadth.splat(1.0) / fold::<Sum, _>(ColumnLines::new(breadth, y, y_step, len));
-        let mut at = 0;
+        let terms = Exponentials { form, breadth, x, y, steps: [x_step, y_step], len, peak: largest };
+        let ([factor, addend], mut at) = (form.finish(fold::<Sum, _>(terms)), 0);
         while at < end {
-            breadth.write(breadth.read(y.offset(at * y_step)) * factor, y.offset(at * y_step));
+            breadth.write(breadth.read(y.offset(at * y_step)).mul_add(factor, addend), y.offset(at * y_step));
             at = opaque(at + 1);
         }
+    }
+}
+
+/// The exponentials of columns `x`. Reading some also writes their unfinished results to the columns `y`.
+///
+/// Only [`normalize_lines`] makes one, and its fold reads each element once.
+#[derive(Clone, Copy)]
+struct Exponentials<B: Breadth> {
+    form: SoftmaxForm,
+    breadth: B,
+    x: *const f32,
+    y: *mut f32,
+    steps: [isize; 2],
+    len: usize,
+    peak: B::Vector,
+}
+
+impl<B: Breadth> Terms for Exponentials<B> {
+    type Vector = B::Vector;
+    const STRANDS: usize = 1;
+
+    #[inline(always)]
+    fn len(self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    unsafe fn read<const WHOLE: bool>(self, at: usize, _: f32) -> B::Vector {
+        debug_assert!(at < self.len);
+        // SAFETY: the columns of both have an element at `at`.
+        unsafe {
+            let values = self.breadth.read(self.x.offset(at as isize * self.steps[0]));
+            let (terms, unfinished) = self.form.start(values - self.peak);
+            self.breadth.write(unfinished, self.y.offset(at as isize * self.steps[1]));
+            terms
+        }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> B::Vector {
+        self.breadth.splat(value)
+    }
+
+    #[inline(always)]
+    fn fold_strands<R: Reduction>(strands: B::Vector) -> B::Vector {
+        strands
     }
 }

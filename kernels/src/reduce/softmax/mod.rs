@@ -4,19 +4,11 @@
 //! the order of `ordered.rs`, so the choice changes no value.
 
 mod columns;
-mod exponentials;
+mod form;
 mod plan;
 mod rows;
 mod select;
 
+pub use form::SoftmaxForm;
 pub use plan::SoftmaxPlan;
 pub use select::SoftmaxKernel;
-
-/// What becomes of a line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SoftmaxForm {
-    /// `exp(x - max) / sum`.
-    Plain,
-    /// `x - max - log(sum)`.
-    Log,
-}

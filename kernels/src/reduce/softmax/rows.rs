@@ -1,18 +1,23 @@
 //! The softmax of lines whose elements are adjacent.
+//!
+//! Each of the three passes ends in a long chain of dependent steps. So the passes work on different
+//! rows: while one is summed, the next has its peak found, and the last but one is finished. That also
+//! leaves its stores time to land before they are read.
 
 use pulp::{Simd, WithSimd};
 
 use super::SoftmaxForm;
-use super::exponentials::Exponentials;
-use crate::base::{DType, Grid};
-use crate::math::{exp_nonpositive, log};
+use crate::base::tuning::reduce::SOFTMAX_FETCHED_AHEAD;
+use crate::base::{DType, Grid, MAX_LANES};
 use crate::reduce::lines::AdjacentLines;
-use crate::reduce::ordered::fold;
-use crate::reduce::reduction::Sum;
-use crate::simd::{F32s, Kernel, Pair, Target, Vector};
+use crate::reduce::ordered::{Terms, fold};
+use crate::reduce::reduction::{Reduction, Sum};
+use crate::simd::{F32s, Kernel, Pair, Target, Vector, opaque, prefetch};
+
+type Four<S> = Pair<Pair<F32s<S>>>;
 
 /// # Safety
-/// - Both grids hold `lines` rows of `len` adjacent `f32`s, and `len` is not zero.
+/// - Both grids hold `lines` rows of `len` adjacent `f32`s, and neither number is zero.
 /// - The input is readable, and the output is writable and meets no element twice.
 /// - They share memory only by being the same grid.
 pub(super) unsafe fn normalize(
@@ -23,9 +28,8 @@ pub(super) unsafe fn normalize(
     input: Grid,
     output: Grid,
 ) {
-    debug_assert!(
-        len > 0 && [input, output].iter().all(|grid| grid.dtype == DType::F32 && grid.strides[2] == 1)
-    );
+    debug_assert!(lines > 0 && len > 0);
+    debug_assert!([input, output].iter().all(|grid| grid.dtype == DType::F32 && grid.strides[2] == 1));
 
     /// Declared here, so that nothing else can make one.
     struct NormalizeRows(SoftmaxForm, usize, usize, Grid, Grid);
@@ -36,73 +40,151 @@ pub(super) unsafe fn normalize(
         #[inline(always)]
         fn with_simd<S: Simd>(self, simd: S) {
             let Self(form, lines, len, input, output) = self;
-            for line in 0..lines as isize {
-                let x = input.first.cast::<f32>().wrapping_offset(line * input.strides[1]);
-                let y = output.first.cast::<f32>().wrapping_offset(line * output.strides[1]);
+            let row = |grid: Grid, line: usize| {
+                grid.first.cast::<f32>().wrapping_offset(line as isize * grid.strides[1])
+            };
+            let (mut peak, mut total) = (F32s::zero(simd), F32s::splat(simd, 1.0));
+            let mut finish = [total; 2];
+            for step in 0..lines + 3 {
+                let (mut next_peak, next_finish) = (peak, form.finish(total));
                 // SAFETY: these are rows of the grids that `normalize` was given.
-                unsafe { normalize_row(simd, form, x, y, len) }
+                unsafe {
+                    if step < lines {
+                        next_peak = find_peak(simd, row(input, step), len);
+                    }
+                    if step >= 3 {
+                        finish_row(row(output, step - 3), len, finish);
+                    }
+                    if (1..=lines).contains(&step) {
+                        let (x, y) = (row(input, step - 1), row(output, step - 1));
+                        total = fold::<Sum, _>(Exponentials { form, x, y, len, peak });
+                    }
+                }
+                (peak, finish) = (next_peak, next_finish);
             }
         }
     }
     NormalizeRows(form, lines, len, input, output).dispatch(target);
 }
 
+/// The largest element, in every lane. A NaN need not win here: it spreads through the sum.
+///
 /// # Safety
-/// `x` is readable and `y` writable for `len` elements, which is not zero. They are equal or apart.
+/// `x` is readable for `len` elements.
 #[inline(always)]
-unsafe fn normalize_row<S: Simd>(simd: S, form: SoftmaxForm, x: *const f32, y: *mut f32, len: usize) {
-    debug_assert!(len > 0 && (x == y || x.addr().abs_diff(y.addr()) >= len * size_of::<f32>()));
-    let lanes = S::F32_LANES;
-    let in_fours = if S::IS_SCALAR { 0 } else { len / (4 * lanes) * (4 * lanes) };
-    // SAFETY: every access is below `len`, and the slice lives while nothing is written.
+unsafe fn find_peak<S: Simd>(simd: S, x: *const f32, len: usize) -> F32s<S> {
+    let (lanes, mut peak, mut at) = (S::F32_LANES, F32s::splat(simd, f32::NEG_INFINITY), 0);
+    // SAFETY: every access is below `len`.
     unsafe {
-        // A NaN need not win here: it spreads through the sum.
-        let (mut largest, mut at) = (F32s::splat(simd, f32::NEG_INFINITY), 0);
-        while const { !S::IS_SCALAR } && at < in_fours {
-            let [a, b, c, d] = Pair::<Pair<F32s<S>>>::read(simd, x.add(at)).registers();
-            largest = largest.at_least(a.at_least(b).at_least(c.at_least(d)));
-            at += 4 * lanes;
+        while const { !S::IS_SCALAR } && at + 4 * lanes <= len {
+            let [a, b, c, d] = Four::read(simd, x.add(at)).registers();
+            peak = peak.at_least(a.at_least(b).at_least(c.at_least(d)));
+            at = opaque((at + 4 * lanes) as isize) as usize;
         }
-        while at < len {
-            largest = largest.at_least(largest.read_over(x.add(at), lanes.min(len - at)));
-            at += lanes;
-        }
-        let largest = largest.fold(
-            #[inline(always)]
-            |a, b| a.at_least(b),
-        );
-
-        if form == SoftmaxForm::Log {
-            let lines = AdjacentLines::<S, 1>::new(simd, std::slice::from_raw_parts(x, len));
-            let offset = log(fold::<Sum, _>(Exponentials { lines, peak: largest }));
-            for at in (0..len).step_by(lanes) {
-                let count = lanes.min(len - at);
-                (F32s::read_partial(simd, x.add(at), count) - largest - offset)
-                    .write_partial(y.add(at), count);
+        if len < lanes {
+            peak = peak.read_over(x, len);
+        } else {
+            while at < len {
+                peak = peak.at_least(F32s::read(simd, x.add(at.min(len - lanes))));
+                at = opaque((at + lanes) as isize) as usize;
             }
-            return;
         }
+    }
+    peak.fold(
+        #[inline(always)]
+        |a, b| a.at_least(b),
+    )
+}
 
-        let mut at = 0;
-        while const { !S::IS_SCALAR } && at < in_fours {
-            let four = Pair::<Pair<F32s<S>>>::read(simd, x.add(at));
-            exp_nonpositive(four - Pair::<Pair<F32s<S>>>::repeat(largest)).write(y.add(at));
-            at += 4 * lanes;
+/// # Safety
+/// `y` is readable and writable for `len` elements.
+#[inline(always)]
+unsafe fn finish_row<S: Simd>(y: *mut f32, len: usize, [factor, addend]: [F32s<S>; 2]) {
+    let (simd, lanes, mut at) = (factor.simd, S::F32_LANES, 0);
+    // SAFETY: every access is below `len`.
+    unsafe {
+        while at + 4 * lanes <= len {
+            Four::read(simd, y.add(at)).mul_add(Four::repeat(factor), Four::repeat(addend)).write(y.add(at));
+            at = opaque((at + 4 * lanes) as isize) as usize;
         }
-        while at < len {
-            let count = lanes.min(len - at);
-            exp_nonpositive(largest.read_over(x.add(at), count) - largest).write_partial(y.add(at), count);
-            at += lanes;
+        while at + lanes <= len {
+            F32s::read(simd, y.add(at)).mul_add(factor, addend).write(y.add(at));
+            at = opaque((at + lanes) as isize) as usize;
         }
+        if const { !S::IS_SCALAR } && at < len {
+            F32s::read_partial(simd, y.add(at), len - at)
+                .mul_add(factor, addend)
+                .write_partial(y.add(at), len - at);
+        }
+    }
+}
 
-        let total = fold::<Sum, _>(AdjacentLines::<S, 1>::new(simd, std::slice::from_raw_parts(y, len)));
-        let (factor, whole) = (F32s::splat(simd, 1.0) / total, len / lanes * lanes);
-        for vector in 0..len / lanes {
-            (F32s::read(simd, y.add(vector * lanes)) * factor).write(y.add(vector * lanes));
+/// The exponentials of a row `x`. Reading one also writes its unfinished result to the row `y`.
+///
+/// Only [`normalize`] makes one, and its fold reads each element once.
+#[derive(Clone, Copy)]
+struct Exponentials<S: Simd> {
+    form: SoftmaxForm,
+    x: *const f32,
+    y: *mut f32,
+    len: usize,
+    peak: F32s<S>,
+}
+
+impl<S: Simd> Terms for Exponentials<S> {
+    type Vector = F32s<S>;
+    const STRANDS: usize = S::F32_LANES;
+    const UNROLLS: bool = true;
+
+    #[inline(always)]
+    fn len(self) -> usize {
+        self.len
+    }
+
+    /// The filler is always zero.
+    #[inline(always)]
+    unsafe fn read<const WHOLE: bool>(self, at: usize, _: f32) -> F32s<S> {
+        debug_assert!(at + if WHOLE { Self::STRANDS } else { 1 } <= self.len);
+        // SAFETY: both rows hold the element at `at`, and a partial access stops at their end.
+        unsafe {
+            let (x, y) = (self.x.add(at), self.y.add(at));
+            if const { WHOLE || S::IS_SCALAR } {
+                let (term, unfinished) = self.form.start(F32s::read(self.peak.simd, x) - self.peak);
+                unfinished.write(y);
+                term
+            } else {
+                let count = S::F32_LANES.min(self.len - at);
+                let (term, unfinished) =
+                    self.form.start(self.splat(f32::NEG_INFINITY).read_over(x, count) - self.peak);
+                unfinished.write_partial(y, count);
+                term
+            }
         }
-        if whole < len {
-            let rest = F32s::read_partial(simd, y.add(whole), len - whole);
-            (rest * factor).write_partial(y.add(whole), len - whole);
+    }
+
+    #[inline(always)]
+    unsafe fn read_four(self, at: usize) -> [F32s<S>; 4] {
+        debug_assert!(at + 4 * Self::STRANDS <= self.len);
+        for line in 0..4 * S::F32_LANES / MAX_LANES {
+            prefetch(self.x.wrapping_add(at + line * MAX_LANES + SOFTMAX_FETCHED_AHEAD));
+            prefetch(self.y.wrapping_add(at + line * MAX_LANES + SOFTMAX_FETCHED_AHEAD));
         }
+        // SAFETY: both rows hold four vectors from `at` on.
+        unsafe {
+            let (terms, unfinished) =
+                self.form.start(Four::read(self.peak.simd, self.x.add(at)) - Four::repeat(self.peak));
+            unfinished.write(self.y.add(at));
+            terms.registers()
+        }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> F32s<S> {
+        F32s::splat(self.peak.simd, value)
+    }
+
+    #[inline(always)]
+    fn fold_strands<R: Reduction>(strands: F32s<S>) -> F32s<S> {
+        AdjacentLines::<S, 1>::fold_strands::<R>(strands)
     }
 }
