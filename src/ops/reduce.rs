@@ -63,8 +63,8 @@ pub enum Tie {
 /// The output has those axes with length 1, or lacks them: see [`reduced_shape`]. With no axes each
 /// element is reduced alone, so it is still squared or made positive. NaN propagates.
 ///
-/// Sums are pairwise, over the reduced elements in row-major order, so the values depend neither on
-/// strides nor on threads. The half types are computed in `f32` and rounded once.
+/// Sums are pairwise above runs of at most 16 terms. Their order follows from the shape and the axes, so
+/// the values depend neither on strides nor on threads. The half types are computed in `f32` and rounded once.
 ///
 /// ```
 /// use kernlet::ops::{self, ReduceOp};
@@ -220,8 +220,7 @@ fn run(
         "the output has shape {to:?}, but reducing axes {axes:?} of {from:?} gives {kept:?} or {:?}",
         reduced.shape(from, false)
     );
-    let reduced_axes = (0..from.len()).rev().filter(|&axis| reduced.0[axis]);
-    let line = Line::new(reduced_axes.map(|axis| (from[axis], input.strides()[axis])));
+    let line = Line::new(from, input.strides(), &reduced.0);
     let has_result = line.elements() > 0 || !matches!(statistic, Statistic::Place { .. });
     ensure!(has_result, Shape, "axis {} of shape {from:?} is empty", axes[0]);
     if to.elements() == 0 {

@@ -41,6 +41,9 @@ impl Walk {
             run(self, Scratch::new(&mut []));
             return Ok(());
         }
+        if workers == 1 {
+            return cx.for_each(1, 1, scratch_bytes, |_, scratch| run(self, scratch));
+        }
 
         // The outermost axis that divides about evenly, or else the one with the most pieces.
         let grain = |axis: usize| if self.is_dense(axis) { run_len } else { 1 };

@@ -1,4 +1,4 @@
-//! Operators that fold many values into one. All of them sum in the order of `ordered.rs`.
+//! Operators that fold many values into one. `ordered.rs` fixes the order of their sums.
 
 mod axes;
 mod global_pool;

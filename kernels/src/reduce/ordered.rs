@@ -1,4 +1,4 @@
-//! The one order in which a line of values is folded, on every target and along every axis.
+//! The order in which a line of values is folded, on every target and along every axis.
 //!
 //! ```text
 //! a block of 256     0   1   2  ..  15     Each column is a strand.
@@ -19,6 +19,8 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use pulp::Simd;
+
 use super::reduction::Reduction;
 use crate::base::order::reduce::{BLOCK, CHAIN, STRANDS};
 use crate::simd::{Vector, opaque};
@@ -35,6 +37,8 @@ pub(crate) trait Terms: Copy {
     const STRANDS: usize;
     /// Whether whole chains go through [`Self::read_four`], which is faster and takes more code.
     const UNROLLS: bool = false;
+    /// Whether whole blocks then run without a branch, which takes more code again.
+    const UNROLLS_BLOCKS: bool = false;
 
     /// The number of elements in a line, which is not zero.
     fn len(self) -> usize;
@@ -83,14 +87,21 @@ pub(crate) fn fold<R: Reduction, T: Terms>(terms: T) -> T::Vector {
     )
 }
 
-/// Folds `terms` into one vector, one after another: for a reduction whose order does not matter.
+/// Folds `terms` into one vector, one after another.
 #[inline(always)]
 pub(super) fn fold_in_turn<R: Reduction, T: Terms>(terms: T) -> T::Vector {
     let (mut total, mut at) = (terms.splat(R::IDENTITY), 0);
     // SAFETY: every vector starts below the length, and those that are read whole end there or sooner.
     unsafe {
         while at + T::STRANDS <= terms.len() {
-            total = R::combine(total, terms.read::<true>(at, R::IDENTITY));
+            let term = terms.read::<true>(at, R::IDENTITY);
+            // x86 tests the second operand of a maximum for NaN. Testing the total saves instructions,
+            // but takes several registers to hide the wait.
+            total = if const { is_wide::<T::Vector>() } {
+                R::combine(term, total)
+            } else {
+                R::combine(total, term)
+            };
             at = opaque((at + T::STRANDS) as isize) as usize;
         }
         if const { T::STRANDS > 1 } && at < terms.len() {
@@ -100,10 +111,18 @@ pub(super) fn fold_in_turn<R: Reduction, T: Terms>(terms: T) -> T::Vector {
     total
 }
 
+const fn is_wide<V: Vector>() -> bool {
+    V::LANES >= 4 * V::Simd::F32_LANES
+}
+
 /// Folds the block at `start` into one vector, where a few registers hold all strands.
 #[inline(always)]
 pub(super) fn fold_block_in_order<R: Reduction, T: Terms>(terms: T, start: usize) -> T::Vector {
     let (end, vectors) = (terms.len().min(start + BLOCK), STRANDS / T::STRANDS);
+    if const { T::UNROLLS_BLOCKS } && end - start == BLOCK {
+        // SAFETY: the line has the whole block.
+        return unsafe { fold_whole_block::<R, T>(terms, start) };
+    }
     let identity = [terms.splat(R::IDENTITY); STRANDS];
     let (mut totals, mut pair, mut at) = (identity, identity, start);
     loop {
@@ -144,6 +163,35 @@ pub(super) fn fold_block_in_order<R: Reduction, T: Terms>(terms: T, start: usize
             break;
         }
     }
+    fold_halves::<R, T>(totals)
+}
+
+/// [`fold_block_in_order`] without a branch.
+///
+/// # Safety
+/// The line has a whole block from `start` on.
+#[inline(always)]
+unsafe fn fold_whole_block<R: Reduction, T: Terms>(terms: T, start: usize) -> T::Vector {
+    let mut pairs = [[terms.splat(R::IDENTITY); STRANDS]; 2];
+    for half in 0..2 {
+        let at = start + half * BLOCK / 2;
+        // SAFETY: these are two quarters of the block.
+        let (first, second) =
+            unsafe { (whole_chains::<R, T>(terms, at), whole_chains::<R, T>(terms, at + CHAINS_SPAN)) };
+        for i in 0..STRANDS / T::STRANDS {
+            pairs[half][i] = R::combine(first[i], second[i]);
+        }
+    }
+    for i in 0..STRANDS / T::STRANDS {
+        pairs[0][i] = R::combine(pairs[0][i], pairs[1][i]);
+    }
+    fold_halves::<R, T>(pairs[0])
+}
+
+/// Folds the vectors that hold all strands into one.
+#[inline(always)]
+fn fold_halves<R: Reduction, T: Terms>(mut totals: [T::Vector; STRANDS]) -> T::Vector {
+    let vectors = STRANDS / T::STRANDS;
     for round in 1..=const { (STRANDS / T::STRANDS).ilog2() } {
         for i in 0..vectors >> round {
             totals[i] = R::combine(totals[i], totals[i + (vectors >> round)]);
@@ -225,7 +273,10 @@ pub(crate) fn pending(index: usize, count: usize) -> Range<usize> {
 
 /// Folds `count` terms pairwise. Panics unless `count` is from 1 to `2^DEPTH`.
 #[inline(always)]
-fn pairwise<R: Reduction, V: Vector, const DEPTH: usize>(count: usize, term: impl Fn(usize) -> V) -> V {
+pub(super) fn pairwise<R: Reduction, V: Vector, const DEPTH: usize>(
+    count: usize,
+    term: impl Fn(usize) -> V,
+) -> V {
     assert!(count.wrapping_sub(1) >> DEPTH == 0);
     // Clearing it would take longer than a short line does.
     let mut stack = [const { MaybeUninit::<V>::uninit() }; DEPTH];

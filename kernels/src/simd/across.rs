@@ -82,24 +82,24 @@ impl<S: Simd> F32s<S> {
         self
     }
 
-    /// [`Self::fold`] of four registers, into the first four lanes. Not for the scalar target.
+    /// Folds four registers in halves until four lanes are left of each, and stores those in order.
+    /// Not for the scalar target.
     #[inline(always)]
-    pub fn fold_four([a, b, c, d]: [Self; 4], combine: impl Fn(Self, Self) -> Self) -> Self {
-        if const { S::F32_LANES == 16 } {
-            let ([ab_low, ab_high], [cd_low, cd_high]) = (a.unzip_halves(b), c.unzip_halves(d));
-            let [low, high] = combine(ab_low, ab_high).unzip_quads(combine(cd_low, cd_high));
-            let quads = combine(low, high);
-            let pairs = combine(quads, quads.exchange::<2>());
-            combine(pairs, pairs.exchange::<1>()).pick(&[0, 4, 8, 12, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0])
-        } else if const { S::F32_LANES == 8 } {
-            let ([ac_low, ac_high], [bd_low, bd_high]) = (a.unzip_halves(c), b.unzip_halves(d));
-            let (ac, bd) = (combine(ac_low, ac_high), combine(bd_low, bd_high));
-            let [first, second, third, fourth] = Self::transpose_within_quads([ac, bd, ac, bd]);
-            let totals = combine(combine(first, third), combine(second, fourth));
-            totals.pick(&[0, 1, 4, 5, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0])
+    pub fn fold_to_quads([a, b, c, d]: [Self; 4], combine: impl Fn(Self, Self) -> Self, to: &mut [f32; 16]) {
+        if const { S::F32_LANES <= 4 } {
+            for (index, register) in [a, b, c, d].into_iter().enumerate() {
+                register.store(&mut to[4 * index..]);
+            }
+            return;
+        }
+        let ([ab_low, ab_high], [cd_low, cd_high]) = (a.unzip_halves(b), c.unzip_halves(d));
+        let (ab, cd) = (combine(ab_low, ab_high), combine(cd_low, cd_high));
+        if const { S::F32_LANES == 8 } {
+            ab.store(to);
+            cd.store(&mut to[8..]);
         } else {
-            let [first, second, third, fourth] = Self::transpose_within_quads([a, b, c, d]);
-            combine(combine(first, third), combine(second, fourth))
+            let [low, high] = ab.unzip_quads(cd);
+            combine(low, high).store(to);
         }
     }
 
@@ -136,10 +136,10 @@ impl<S: Simd> F32s<S> {
         lanes[0]
     }
 
-    /// A vector of up to four registers, from a function of their index.
+    /// A vector of up to eight registers, from a function of their index.
     #[inline(always)]
     pub fn assemble<V: Vector<Simd = S>>(simd: S, register: impl Fn(usize) -> Self) -> V {
-        let mut lanes = [0.0f32; 4 * MAX_LANES];
+        let mut lanes = [0.0f32; 8 * MAX_LANES];
         for index in 0..V::LANES / S::F32_LANES {
             register(index).store(&mut lanes[index * S::F32_LANES..]);
         }

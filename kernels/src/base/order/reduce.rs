@@ -6,3 +6,8 @@ pub const STRANDS: usize = 16;
 pub const CHAIN: usize = 4;
 /// The elements whose strands are joined before they meet any others.
 pub const BLOCK: usize = 4 * CHAIN * STRANDS;
+
+/// The neighbours that are added one after another, in a sum over axes that are not the last.
+pub const ADJACENT_CHAIN: usize = 16;
+/// The longest line that is added in that way whatever its axes.
+pub const SHORT_LINE: usize = 4;

@@ -9,13 +9,14 @@ pub const STAGED_COLUMNS: usize = 64;
 /// The elements of a line that are copied into a column at a time, where any order will do.
 pub const UNORDERED_PIECE: usize = 32;
 
+/// The short rows that are folded part of the way before they are finished together.
+pub const SHORT_ROWS: usize = 64;
+
 /// The most lines side by side that run faster once they are copied apart.
 pub const FEW_COLUMNS: usize = 4;
 /// The same for lines that are copied in any case, or that cost more than a sum.
 pub const FEW_COSTLY_COLUMNS: usize = 12;
-/// The longest row whose sum or extreme is found faster in a column, even if it must be copied there.
-pub const SHORT_FOLDED_LINE: usize = 4;
-/// The same for log-sum-exp, and for the place of an extreme.
+/// The longest row whose log-sum-exp or whose extreme's place is found faster once it is copied into a column.
 pub const SHORT_COSTLY_LINE: usize = 64;
 /// The same for a line that must be copied in any case.
 pub const SHORT_STRIDED_LINE: usize = 32;

@@ -1,47 +1,60 @@
 //! Folding lines that lie side by side, one to a lane, in strips of up to eight registers.
+//!
+//! The two halves of a strip may overlap, so that it covers any width down to that of one half.
 
 use std::marker::PhantomData;
 
 use pulp::{Simd, WithSimd};
 
-use super::folds::Fold;
+use super::folds::{Fold, Order};
 use super::group::Group;
-use crate::base::Float;
-use crate::base::order::reduce::BLOCK;
-use crate::reduce::ordered::{Terms, fold_block_by_strands, fold_in_turn};
+use crate::base::order::reduce::{ADJACENT_CHAIN, BLOCK};
+use crate::base::{Float, MAX_LANES};
+use crate::reduce::ordered::{Terms, fold_block_by_strands, fold_in_turn, pairwise};
 use crate::reduce::reduction::Reduction;
 use crate::simd::{F32s, Kernel, Pair, Target, Vector};
 
 /// Panics unless the lines are columns of `T`, no longer than a block, with a total each.
-pub(super) fn fold_columns<F: Fold, T: Float>(target: Target, group: &Group, totals: &mut [f32]) {
-    FoldColumns::<F, T>(group, totals, PhantomData).dispatch(target);
+pub(super) fn fold_columns<F: Fold, T: Float>(
+    target: Target,
+    order: Order,
+    group: &Group,
+    totals: &mut [f32],
+) {
+    if const { F::ORDERED } && order == Order::Strands {
+        FoldColumns::<F, T, true>(group, totals, PhantomData).dispatch(target);
+    } else {
+        FoldColumns::<F, T, false>(group, totals, PhantomData).dispatch(target);
+    }
 }
 
-struct FoldColumns<'a, F, T>(&'a Group, &'a mut [f32], PhantomData<(F, T)>);
+struct FoldColumns<'a, F, T, const IN_STRANDS: bool>(&'a Group, &'a mut [f32], PhantomData<(F, T)>);
 
-impl<F: Fold, T: Float> WithSimd for FoldColumns<'_, F, T> {
+impl<F: Fold, T: Float, const IN_STRANDS: bool> WithSimd for FoldColumns<'_, F, T, IN_STRANDS> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
+        type Two<S> = Pair<F32s<S>>;
         let (group, totals) = (*self.0, self.1);
-        let ([planes, lines, len], lanes) = (group.size(), S::F32_LANES);
+        let ([planes, lines, len], lanes, step) = (group.size(), S::F32_LANES, group.step());
         assert!(
             !group.in_rows() && group.dtype() == T::DTYPE && totals.len() == group.lines() && len <= BLOCK
         );
         for plane in 0..planes {
             let mut line = 0;
             while line < lines {
-                let (place, left) = ([plane, line], lines - line);
-                // SAFETY: each strip starts at a line of the group, and ends with its plane or sooner.
+                let (first, left) = (group.start::<T>(plane, line), lines - line);
+                // SAFETY: the plane has `left` more columns and totals, which fill half of each strip.
                 line += unsafe {
                     let to = totals.as_mut_ptr().add(plane * lines + line);
-                    if const { !S::IS_SCALAR } && left >= 8 * lanes {
-                        fold_strip::<Pair<Pair<Pair<F32s<S>>>>, F, T>(simd, &group, place, to)
+                    if const { !S::IS_SCALAR && !IN_STRANDS } && left > 4 * lanes {
+                        Strip::<Pair<Pair<Two<S>>>, F, T>::new(simd, first, step, len, left)
+                            .fold::<IN_STRANDS>(to)
                     } else if const { !S::IS_SCALAR } && left >= 2 * lanes {
-                        fold_strip::<Pair<F32s<S>>, F, T>(simd, &group, place, to)
+                        Strip::<Pair<Two<S>>, F, T>::new(simd, first, step, len, left).fold::<IN_STRANDS>(to)
                     } else {
-                        fold_strip::<F32s<S>, F, T>(simd, &group, place, to)
+                        Strip::<F32s<S>, F, T>::new(simd, first, step, len, left).fold::<IN_STRANDS>(to)
                     }
                 };
             }
@@ -49,39 +62,7 @@ impl<F: Fold, T: Float> WithSimd for FoldColumns<'_, F, T> {
     }
 }
 
-/// Folds the lines of one `V`, and returns their number. A single register may hold fewer.
-///
-/// # Safety
-/// - The group has columns of `T` from that place on: one, or a whole `V` if that is several registers.
-/// - `to` is writable for the totals of the rest of the plane.
-#[inline(always)]
-unsafe fn fold_strip<V: Vector, F: Fold, T: Float>(
-    simd: V::Simd,
-    group: &Group,
-    [plane, line]: [usize; 2],
-    to: *mut f32,
-) -> usize {
-    let [_, lines, len] = group.size();
-    let (first, width) = (group.start::<T>(plane, line), V::LANES.min(lines - line));
-    debug_assert!(width == V::LANES || Strip::<V, F, T>::IS_PARTIAL && width > 0);
-    let strip = Strip::<V, F, T> { simd, first, step: group.step(), len, width, fold: PhantomData };
-    let totals = match const { F::ORDERED } {
-        true => fold_block_by_strands::<F, _>(strip, 0),
-        false => fold_in_turn::<F, _>(strip),
-    };
-    // SAFETY: that many totals are left in the plane.
-    unsafe {
-        if const { Strip::<V, F, T>::IS_PARTIAL } {
-            totals.first_register().write_partial(to, width);
-            width
-        } else {
-            totals.write(to);
-            V::LANES
-        }
-    }
-}
-
-/// The terms of `width` columns. Only [`fold_strip`] makes one.
+/// The terms of `width` columns.
 struct Strip<V: Vector, F, T> {
     simd: V::Simd,
     first: *const T,
@@ -91,16 +72,73 @@ struct Strip<V: Vector, F, T> {
     fold: PhantomData<F>,
 }
 
-impl<V: Vector, F, T> Strip<V, F, T> {
-    const IS_PARTIAL: bool = V::LANES == V::Simd::F32_LANES;
-}
-
 impl<V: Vector, F, T> Copy for Strip<V, F, T> {}
 
 impl<V: Vector, F, T> Clone for Strip<V, F, T> {
     #[inline(always)]
     fn clone(&self) -> Self {
         *self
+    }
+}
+
+impl<V: Vector, F: Fold, T: Float> Strip<V, F, T> {
+    const REGISTERS: usize = V::LANES / V::Simd::F32_LANES;
+
+    /// As many of `lines` columns as fit.
+    ///
+    /// # Safety
+    /// - Those are readable from `first` on while the result is used, and `len` is from 1 to a block.
+    /// - There is one at least, and they fill half of a `V` of several registers.
+    #[inline(always)]
+    unsafe fn new(simd: V::Simd, first: *const T, step: isize, len: usize, lines: usize) -> Self {
+        debug_assert!(
+            (1..=BLOCK).contains(&len) && lines >= if Self::REGISTERS == 1 { 1 } else { V::LANES / 2 }
+        );
+        Self { simd, first, step, len, width: lines.min(V::LANES), fold: PhantomData }
+    }
+
+    /// The column in the first lane of one of several registers.
+    #[inline(always)]
+    fn column_of(self, register: usize) -> usize {
+        let column = register * V::Simd::F32_LANES;
+        if column < V::LANES / 2 { column } else { column + self.width - V::LANES }
+    }
+
+    /// Writes the totals, and returns their number.
+    ///
+    /// # Safety
+    /// `to` is writable for the strip's width.
+    #[inline(always)]
+    unsafe fn fold<const IN_STRANDS: bool>(self, to: *mut f32) -> usize {
+        let totals = if const { !F::ORDERED } {
+            fold_in_turn::<F, _>(self)
+        } else if const { IN_STRANDS } {
+            fold_block_by_strands::<F, _>(self, 0)
+        } else {
+            pairwise::<F, _, { (BLOCK / ADJACENT_CHAIN).ilog2() as usize }>(
+                self.len.div_ceil(ADJACENT_CHAIN),
+                #[inline(always)]
+                |chain| {
+                    let start = chain * ADJACENT_CHAIN;
+                    let first = self.first.wrapping_offset(start as isize * self.step);
+                    fold_in_turn::<F, _>(Self { first, len: ADJACENT_CHAIN.min(self.len - start), ..self })
+                },
+            )
+        };
+        let mut lanes = [0.0f32; 8 * MAX_LANES];
+        // SAFETY: `lanes` holds any strip, and each register lies within the width.
+        unsafe {
+            if const { Self::REGISTERS == 1 } {
+                totals.first_register().write_partial(to, self.width);
+            } else {
+                totals.write(lanes.as_mut_ptr());
+                for register in 0..Self::REGISTERS {
+                    let total = F32s::load(self.simd, &lanes[register * V::Simd::F32_LANES..]);
+                    total.write(to.add(self.column_of(register)));
+                }
+            }
+        }
+        self.width
     }
 }
 
@@ -116,15 +154,18 @@ impl<V: Vector, F: Fold, T: Float> Terms for Strip<V, F, T> {
     #[inline(always)]
     unsafe fn read<const WHOLE: bool>(self, at: usize, _: f32) -> V {
         debug_assert!(at < self.len);
-        // SAFETY: the columns have an element at `at`.
-        F::term(unsafe {
-            let from = self.first.offset(at as isize * self.step);
-            if const { Self::IS_PARTIAL } {
-                V::repeat(F32s::read_partial(self.simd, from, self.width))
-            } else {
-                V::read(self.simd, from)
-            }
-        })
+        let row = self.first.wrapping_offset(at as isize * self.step);
+        F::term(F32s::assemble(
+            self.simd,
+            #[inline(always)]
+            // SAFETY: the columns have an element at `at`, and each register lies within the width.
+            |register| unsafe {
+                match const { Self::REGISTERS } {
+                    1 => F32s::read_partial(self.simd, row, self.width),
+                    _ => F32s::read(self.simd, row.add(self.column_of(register))),
+                }
+            },
+        ))
     }
 
     #[inline(always)]

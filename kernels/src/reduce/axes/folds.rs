@@ -3,10 +3,34 @@
 use half::{bf16, f16};
 
 use super::group::Group;
-use super::{Statistic, columns, rows};
+use super::{Line, Statistic, columns, rows};
+use crate::base::order::reduce::SHORT_LINE;
 use crate::base::{DType, Float};
 use crate::reduce::reduction::{Max, Reduction};
 use crate::simd::{Target, Vector};
+
+/// The order of a sum. It follows from the shape and the axes alone, and is the one that reads a dense
+/// tensor from front to back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Order {
+    /// That of `ordered.rs`.
+    Strands,
+    /// Chains of neighbouring elements, which are joined pairwise. Only columns have a kernel for it.
+    Chains,
+}
+
+impl Order {
+    #[inline]
+    pub fn of(statistic: Statistic, line: &Line) -> Self {
+        use Statistic::{L1, L2, Mean, Sum, SumOfSquares};
+        let is_sum = matches!(statistic, Sum | Mean | SumOfSquares | L1 | L2);
+        if is_sum && (!line.is_innermost() || line.elements() <= SHORT_LINE) {
+            Self::Chains
+        } else {
+            Self::Strands
+        }
+    }
+}
 
 /// A reduction of some function of each element.
 pub(super) trait Fold: Reduction {
@@ -17,6 +41,12 @@ pub(super) trait Fold: Reduction {
     #[inline(always)]
     fn term<V: Vector>(x: V) -> V {
         x
+    }
+
+    /// [`Reduction::combine`] in one instruction, which may drop a NaN unless the order matters.
+    #[inline(always)]
+    fn combine_quickly<V: Vector>(total: V, value: V) -> V {
+        Self::combine(total, value)
     }
 }
 
@@ -49,6 +79,11 @@ impl<const TERM: u8> Fold for SumOf<TERM> {
 
 impl Fold for Max {
     const ORDERED: bool = false;
+
+    #[inline(always)]
+    fn combine_quickly<V: Vector>(total: V, value: V) -> V {
+        value.at_least(total)
+    }
 }
 
 /// The smallest value, or NaN if there is one.
@@ -65,6 +100,11 @@ impl Reduction for Min {
 
 impl Fold for Min {
     const ORDERED: bool = false;
+
+    #[inline(always)]
+    fn combine_quickly<V: Vector>(total: V, value: V) -> V {
+        value.at_most(total)
+    }
 }
 
 /// Whether [`fold`] reads `dtype`. Only the most common statistics have kernels for the half types.
@@ -74,7 +114,7 @@ pub(super) fn reads(statistic: Statistic, dtype: DType) -> bool {
 
 /// Writes the sum or the extreme that `statistic` starts from, for each line. Panics unless it
 /// [`reads`] their type, or if columns are longer than a block.
-pub(super) fn fold(target: Target, statistic: Statistic, group: &Group, totals: &mut [f32]) {
+pub(super) fn fold(target: Target, statistic: Statistic, order: Order, group: &Group, totals: &mut [f32]) {
     use Statistic::{L1, L2, Mean, Sum, SumOfSquares};
     let kernel = match (statistic, group.dtype()) {
         (Sum | Mean, DType::F16) => fold_as::<SumOf<ELEMENTS>, f16>,
@@ -88,12 +128,13 @@ pub(super) fn fold(target: Target, statistic: Statistic, group: &Group, totals: 
         (L2 | SumOfSquares, _) => fold_as::<SumOf<SQUARES>, f32>,
         _ => unreachable!("{statistic:?} takes more than one fold"),
     };
-    kernel(target, &group.flattened(), totals);
+    kernel(target, order, &group.flattened(), totals);
 }
 
-fn fold_as<F: Fold, T: Float>(target: Target, group: &Group, totals: &mut [f32]) {
+fn fold_as<F: Fold, T: Float>(target: Target, order: Order, group: &Group, totals: &mut [f32]) {
+    debug_assert!(order == Order::Strands || !group.in_rows());
     match group.in_rows() {
         true => rows::fold_rows::<F, T>(target, group, totals),
-        false => columns::fold_columns::<F, T>(target, group, totals),
+        false => columns::fold_columns::<F, T>(target, order, group, totals),
     }
 }

@@ -51,6 +51,12 @@ impl Group {
         self.grid.dtype
     }
 
+    /// The distance between the lines of a plane.
+    #[inline(always)]
+    pub fn pitch(&self) -> isize {
+        self.grid.strides[1]
+    }
+
     /// The distance between the elements of a line.
     #[inline(always)]
     pub fn step(&self) -> isize {

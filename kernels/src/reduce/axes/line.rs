@@ -15,14 +15,20 @@ pub struct Line {
     axes: [(usize, isize); MAX_AXES],
     rank: usize,
     len: usize,
+    is_innermost: bool,
 }
 
 impl Line {
-    /// From the length and the stride of each axis, innermost first. Panics if there are over six.
+    /// The axes of a tensor that are `reduced`. Panics if there are over six, or if a slice is too short.
     #[inline]
-    pub fn new(axes: impl Iterator<Item = (usize, isize)>) -> Self {
-        let mut line = Self { axes: [(1, 0); MAX_AXES], rank: 0, len: 1 };
-        for (len, stride) in axes.filter(|&(len, _)| len != 1) {
+    pub fn new(shape: &[usize], strides: &[isize], reduced: &[bool]) -> Self {
+        let mut line = Self { axes: [(1, 0); MAX_AXES], rank: 0, len: 1, is_innermost: true };
+        for axis in (0..shape.len()).rev() {
+            let (len, stride) = (shape[axis], strides[axis]);
+            if len == 1 || !reduced[axis] {
+                line.is_innermost &= len == 1 || line.rank > 0;
+                continue;
+            }
             line.len *= len;
             match line.axes[..line.rank].last_mut() {
                 Some((inner, step)) if step.wrapping_mul(*inner as isize) == stride => *inner *= len,
@@ -33,6 +39,11 @@ impl Line {
             }
         }
         line
+    }
+
+    /// Whether the tensor's last axis is reduced, not counting those of length 1.
+    pub(super) fn is_innermost(&self) -> bool {
+        self.is_innermost
     }
 
     /// The number of elements.

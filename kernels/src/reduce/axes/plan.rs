@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::exponentials::exponentiate;
-use super::folds::fold;
+use super::folds::{Order, fold};
 use super::group::Group;
 use super::places::Contest;
 use super::totals::Step;
@@ -174,11 +174,12 @@ impl ReducePlan {
 
     /// Folds the terms that `fetch` gives for each piece, into the start of `stack`.
     fn fold_pieces(&self, statistic: Statistic, stack: &mut [f32], fetch: &dyn Fn(Range<usize>) -> Group) {
+        let order = Order::of(self.statistic, &self.line);
         let [start, end] = self.section.unwrap_or([0, self.line.elements()]);
         let (pitch, pieces) = (self.pitch(), (end - start).div_ceil(self.piece));
         for (index, piece) in parts(end - start, self.piece).enumerate() {
             let (group, places) = (fetch(start + piece.start..start + piece.end), pending(index, pieces));
-            fold(self.target, statistic, &group, &mut stack[places.end * pitch..][..group.lines()]);
+            fold(self.target, statistic, order, &group, &mut stack[places.end * pitch..][..group.lines()]);
             for place in places.rev() {
                 let (earlier, later) = stack[place * pitch..].split_at_mut(pitch);
                 Step::joining(statistic, later).apply(self.target, &mut earlier[..group.lines()]);

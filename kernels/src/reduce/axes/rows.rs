@@ -1,6 +1,9 @@
 //! Folding lines whose elements are adjacent.
 //!
-//! Rows of up to a block go four at a time, and share the branches and the shuffles at their ends.
+//! Folding the lanes of a register is a long chain of dependent steps, which a short row cannot hide.
+//! So rows of up to a block go four at a time, and are only folded as far as four lanes each. A second
+//! loop finishes a register's worth of rows at once.
+//!
 //! Where any order will do, a longer row goes as its four quarters.
 
 use std::marker::PhantomData;
@@ -9,11 +12,12 @@ use pulp::{Simd, WithSimd};
 
 use super::folds::Fold;
 use super::group::Group;
-use crate::base::Float;
 use crate::base::order::reduce::BLOCK;
+use crate::base::tuning::reduce::SHORT_ROWS;
+use crate::base::{Float, MAX_LANES};
 use crate::reduce::ordered::{Terms, fold, fold_block_in_order, fold_in_turn};
 use crate::reduce::reduction::Reduction;
-use crate::simd::{F32s, Kernel, Pair, Target, Vector};
+use crate::simd::{F32s, Kernel, Mask, Pair, Target, Vector, opaque};
 
 type Four<S> = Pair<Pair<F32s<S>>>;
 
@@ -34,56 +38,113 @@ impl<F: Fold, T: Float> WithSimd for FoldRows<'_, F, T> {
         let [planes, lines, len] = group.size();
         for plane in 0..planes {
             let totals = &mut totals[plane * lines..][..lines];
-            if const { !S::IS_SCALAR } && len <= BLOCK && lines >= 4 {
-                for line in (0..lines).step_by(4) {
-                    // The last four overlap those before them.
-                    let line = line.min(lines - 4);
-                    let start = |row: usize| group.start::<T>(plane, line + row);
-                    // SAFETY: these are four rows of the group, and their totals.
-                    unsafe {
-                        let starts = [start(0), start(1), start(2), start(3)];
-                        let rows = Rows::<Four<S>, F, T>::new(simd, starts, len);
-                        fold_four(rows).write_narrow(totals.as_mut_ptr().add(line), 4);
+            let mut line = 0;
+            while line < lines {
+                let (first, totals) = (group.start::<T>(plane, line), &mut totals[line..]);
+                let count = totals.len().min(SHORT_ROWS);
+                let (mut row, totals) = (first, &mut totals[..count]);
+                // SAFETY: the plane has a row from `first` on for each total.
+                unsafe {
+                    let is_done = const { !S::IS_SCALAR }
+                        && len <= BLOCK
+                        && count >= 4
+                        && fold_short::<S, F, T>(simd, first, group.pitch(), len, totals);
+                    if !is_done {
+                        for total in totals {
+                            *total = fold_row::<S, F, T>(simd, row, len);
+                            row = row.wrapping_offset(group.pitch());
+                        }
                     }
                 }
-            } else if const { !F::ORDERED } {
-                // Quarters may overlap, as an extreme does not mind meeting a value twice.
-                let quarter = len.div_ceil(4).next_multiple_of(S::F32_LANES).min(len);
-                for (line, total) in totals.iter_mut().enumerate() {
-                    let start = |index: usize| {
-                        group.start::<T>(plane, line).wrapping_add((index * quarter).min(len - quarter))
-                    };
-                    // SAFETY: the quarters lie within a row of the group.
-                    let quarters = unsafe {
-                        Rows::<Four<S>, F, T>::new(simd, [start(0), start(1), start(2), start(3)], quarter)
-                    };
-                    let [a, b, c, d] = fold_in_turn::<F, _>(quarters).registers();
-                    let strands = F::combine(F::combine(a, b), F::combine(c, d));
-                    *total = Rows::<F32s<S>, F, T>::fold_strands::<F>(strands).first_lane();
-                }
-            } else {
-                for (line, total) in totals.iter_mut().enumerate() {
-                    // SAFETY: this is a row of the group.
-                    let row = unsafe { Rows::<F32s<S>, F, T>::new(simd, [group.start(plane, line); 4], len) };
-                    *total = fold::<F, _>(row).first_lane();
-                }
+                line += count;
             }
         }
     }
 }
 
-/// The totals of four rows of up to a block, in the first four lanes.
+/// # Safety
+/// `len` is not zero, and that many elements are readable from `first` on.
 #[inline(always)]
-fn fold_four<S: Simd, F: Fold, T: Float>(rows: Rows<Four<S>, F, T>) -> F32s<S> {
-    let strands = match const { F::ORDERED } {
-        true => fold_block_in_order::<F, _>(rows, 0),
-        false => fold_in_turn::<F, _>(rows),
-    };
-    F32s::fold_four(
-        strands.registers(),
-        #[inline(always)]
-        |a, b| F::combine(a, b),
-    )
+unsafe fn fold_row<S: Simd, F: Fold, T: Float>(simd: S, first: *const T, len: usize) -> f32 {
+    // SAFETY: the quarters lie within the row.
+    unsafe {
+        if const { F::ORDERED } {
+            return fold::<F, _>(Rows::<F32s<S>, F, T>::new(simd, [first; 4], len)).first_lane();
+        }
+        // Quarters may overlap, as an extreme does not mind meeting a value twice.
+        let quarter = len.div_ceil(4).next_multiple_of(S::F32_LANES).min(len);
+        let start = |index: usize| first.add((index * quarter).min(len - quarter));
+        let quarters = Rows::<Four<S>, F, T>::new(simd, [start(0), start(1), start(2), start(3)], quarter);
+        let [a, b, c, d] = fold_in_turn::<F, _>(quarters).registers();
+        Rows::<F32s<S>, F, T>::fold_strands::<F>(F::combine(F::combine(a, b), F::combine(c, d))).first_lane()
+    }
+}
+
+/// Folds rows that lie `pitch` apart, and returns true. An extreme gives up if it meets a NaN, which
+/// spares it the cost of keeping one. Panics unless there are from 4 to [`SHORT_ROWS`] totals.
+///
+/// # Safety
+/// `len` is from 1 to a block, and a row of that length is readable for each total.
+#[inline(always)]
+unsafe fn fold_short<S: Simd, F: Fold, T: Float>(
+    simd: S,
+    first: *const T,
+    pitch: isize,
+    len: usize,
+    totals: &mut [f32],
+) -> bool {
+    const { assert!(SHORT_ROWS.is_multiple_of(MAX_LANES)) };
+    assert!((4..=SHORT_ROWS).contains(&totals.len()));
+    debug_assert!((1..=BLOCK).contains(&len));
+    let (lanes, last_four) = (S::F32_LANES, totals.len() - 4);
+    let mut quads = [0.0f32; 4 * SHORT_ROWS];
+    let (mut line, mut numbers) = (0, F32s::zero(simd).equal(0.0));
+    loop {
+        let row = first.wrapping_offset(line as isize * pitch);
+        let start = |index: isize| row.wrapping_offset(index * pitch);
+        // SAFETY: these are four of the rows.
+        let rows = unsafe { Rows::<Four<S>, F, T>::new(simd, [row, start(1), start(2), start(3)], len) };
+        let strands = if const { F::ORDERED } {
+            fold_block_in_order::<F, _>(rows, 0)
+        } else {
+            let (mut extremes, mut at) = (rows.splat(F::IDENTITY), 0);
+            while at < len {
+                // SAFETY: the vector starts within the rows, and is read whole only if it ends there.
+                let values = unsafe {
+                    if at + lanes <= len {
+                        rows.read::<true>(at, F::IDENTITY)
+                    } else {
+                        rows.read::<false>(at, F::IDENTITY)
+                    }
+                };
+                let [a, b, c, d] = values.registers();
+                numbers = numbers.and(a.are_numbers(b).and(c.are_numbers(d)));
+                extremes = F::combine_quickly(extremes, values);
+                at = opaque((at + lanes) as isize) as usize;
+            }
+            extremes
+        };
+        let to = quads[4 * line..].first_chunk_mut().expect("four rows are left");
+        F32s::fold_to_quads(
+            strands.registers(),
+            #[inline(always)]
+            |a, b| F::combine_quickly(a, b),
+            to,
+        );
+        if line == last_four {
+            break;
+        }
+        // The last four overlap those before them.
+        line = last_four.min(line + 4);
+    }
+    for line in (0..totals.len()).step_by(lanes) {
+        // SAFETY: `quads` holds whole registers of rows.
+        let [a, b, c, d] =
+            F32s::unweave(unsafe { Four::read(simd, quads.as_ptr().add(4 * line)) }.registers());
+        F::combine_quickly(F::combine_quickly(a, c), F::combine_quickly(b, d))
+            .store_partial(&mut totals[line..]);
+    }
+    F32s::<S>::BOUNDS_KEEP_NAN || numbers.all()
 }
 
 /// The terms of up to four rows, one in each register of a `V`.
@@ -116,7 +177,8 @@ impl<V: Vector, F, T> Rows<V, F, T> {
 impl<V: Vector, F: Fold, T: Float> Terms for Rows<V, F, T> {
     type Vector = V;
     const STRANDS: usize = V::Simd::F32_LANES;
-    const UNROLLS: bool = V::LANES == Self::STRANDS;
+    const UNROLLS: bool = T::IS_F32 || V::LANES == Self::STRANDS;
+    const UNROLLS_BLOCKS: bool = T::IS_F32 && V::LANES == Self::STRANDS;
 
     #[inline(always)]
     fn len(self) -> usize {

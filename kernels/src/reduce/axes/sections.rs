@@ -1,7 +1,7 @@
 //! Cutting a few long lines into sections, which threads fold apart.
 //!
-//! A section is a power of two of blocks, and their totals are joined pairwise. That is the order of
-//! `ordered.rs`, so the cut changes no value.
+//! A section is a power of two of blocks, and their totals are joined pairwise. Either order of a sum
+//! joins its blocks in that way, so the cut changes no value.
 
 use super::totals::Step;
 use super::{ReducePlan, Statistic};

@@ -1,11 +1,12 @@
 //! The choice of how lines lie while they are reduced, and of how many go together.
 
+use super::folds::{self, Order};
 use super::places::LONGEST_PIECE;
-use super::{Line, Statistic, folds};
-use crate::base::order::reduce::BLOCK;
+use super::{Line, Statistic};
+use crate::base::order::reduce::{BLOCK, SHORT_LINE};
 use crate::base::tuning::reduce::{
-    FEW_COLUMNS, FEW_COSTLY_COLUMNS, GROUPED_LINES, SHORT_COSTLY_LINE, SHORT_FOLDED_LINE, SHORT_STRIDED_LINE,
-    STAGED_COLUMNS, STAGED_ELEMENTS, UNORDERED_PIECE,
+    FEW_COLUMNS, FEW_COSTLY_COLUMNS, GROUPED_LINES, SHORT_COSTLY_LINE, SHORT_STRIDED_LINE, STAGED_COLUMNS,
+    STAGED_ELEMENTS, UNORDERED_PIECE,
 };
 use crate::base::{Grid, MAX_LANES};
 use crate::simd::Target;
@@ -47,17 +48,20 @@ impl ReduceKernel {
         let is_costly = matches!(statistic, Statistic::LogSumExp | Statistic::Place { .. });
         let short = match line.step() {
             1 if is_costly => SHORT_COSTLY_LINE,
-            1 if line.is_even() => SHORT_FOLDED_LINE,
+            1 if line.is_even() => SHORT_LINE,
             _ => SHORT_STRIDED_LINE,
         };
         let is_longest = |axis: usize| size[axis] >= size[0].max(size[1]);
         let along = if size[2] >= MAX_LANES || is_longest(2) { 2 } else { usize::from(is_longest(1)) };
         let adjacent = (0..3).rfind(|&axis| input.strides[axis] == 1 && size[axis] > 1);
         let columns = if is_direct { Self::Columns } else { Self::StagedColumns };
+        let needs_columns = Order::of(statistic, line) == Order::Chains;
         let few = if is_direct && !is_costly { FEW_COLUMNS } else { FEW_COSTLY_COLUMNS };
         match adjacent {
             Some(axis) if size[axis] > few => (columns, axis),
             _ if len <= short && size[along] >= MAX_LANES => (Self::StagedColumns, along),
+            Some(axis) if needs_columns => (columns, axis),
+            _ if needs_columns => (Self::StagedColumns, along),
             _ if line.step() == 1 && is_direct => (Self::Rows, along),
             Some(axis) if len <= short => (columns, axis),
             _ => (Self::StagedRows, adjacent.unwrap_or(along)),

@@ -57,7 +57,7 @@ impl WithSimd for Apply<'_> {
                 Step::Add(later) => total + F32s::load_partial(simd, &later[mine]),
                 Step::Max(later) => total.maximum(F32s::load_partial(simd, &later[mine])),
                 Step::Min(later) => total.minimum(F32s::load_partial(simd, &later[mine])),
-                Step::Divide(divisor) => total / F32s::splat(simd, divisor),
+                Step::Divide(divisor) => divide(total, divisor),
                 Step::Root => total.sqrt(),
                 Step::LogAbove(peaks) => {
                     let peak = F32s::load_partial(simd, &peaks[mine]);
@@ -67,4 +67,13 @@ impl WithSimd for Apply<'_> {
             result.store_partial(totals);
         }
     }
+}
+
+/// A product with the reciprocal, corrected by its remainder. That is faster than a division, and unlike
+/// the product alone it gives an exact quotient exactly.
+#[inline(always)]
+fn divide<V: Vector>(total: V, divisor: f32) -> V {
+    let (reciprocal, estimate) = (1.0 / divisor, total * (1.0 / divisor));
+    let corrected = estimate.exact_mul_add(divisor, -total).mul_add(-reciprocal, estimate);
+    V::select(estimate.abs().less(f32::INFINITY), corrected, estimate)
 }
