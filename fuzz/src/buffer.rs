@@ -1,6 +1,6 @@
 //! Operands in allocations of exactly their length, so that AddressSanitizer sees any step outside.
 
-use kernlet::{Float, Result, TensorMut, TensorRef};
+use kernlet::{Float, Item, Result, TensorMut, TensorRef};
 
 use crate::choices::Choices;
 
@@ -18,9 +18,13 @@ pub struct Buffer<T> {
     strides: Vec<isize>,
 }
 
-impl<T: Float> Buffer<T> {
-    /// A tensor of finite values, which mostly has the `wanted` shape and valid strides.
-    pub fn finite(choices: &mut Choices<'_>, wanted: &[usize]) -> Self {
+impl<T: Item> Buffer<T> {
+    /// A tensor of drawn elements, which mostly has the `wanted` shape and valid strides.
+    pub fn drawn(
+        choices: &mut Choices<'_>,
+        wanted: &[usize],
+        element: impl Fn(&mut fastrand::Rng) -> T,
+    ) -> Self {
         let shape = if choices.rarely() { choices.shape() } else { wanted.to_vec() };
         let mut strides = draw_strides(choices, &shape);
         let reach =
@@ -36,9 +40,23 @@ impl<T: Float> Buffer<T> {
         }
         choices.has_large_tensor |= product(&shape) > LONGEST;
         let mut rng = fastrand::Rng::with_seed(len as u64);
-        let period: Vec<_> = (0..len.min(251)).map(|_| T::from_f32(rng.f32() * 8.0 - 4.0)).collect();
+        let period: Vec<_> = (0..len.min(251)).map(|_| element(&mut rng)).collect();
         let data = period.repeat(len.div_ceil(251))[..len].into();
         Self { data, shape, strides }
+    }
+
+    pub fn view(&self) -> Result<TensorRef<'_, T>> {
+        TensorRef::with_strides(&self.data, &self.shape, &self.strides)
+    }
+
+    pub fn view_mut(&mut self) -> Result<TensorMut<'_, T>> {
+        TensorMut::with_strides(&mut self.data, &self.shape, &self.strides)
+    }
+}
+
+impl<T: Float> Buffer<T> {
+    pub fn finite(choices: &mut Choices<'_>, wanted: &[usize]) -> Self {
+        Self::drawn(choices, wanted, |rng| T::from_f32(rng.f32() * 8.0 - 4.0))
     }
 
     /// Like [`Self::finite`], with a few arbitrary values.
@@ -48,14 +66,6 @@ impl<T: Float> Buffer<T> {
             buffer.data[choices.size() % buffer.data.len()] = T::from_f32(choices.number());
         }
         buffer
-    }
-
-    pub fn view(&self) -> Result<TensorRef<'_, T>> {
-        TensorRef::with_strides(&self.data, &self.shape, &self.strides)
-    }
-
-    pub fn view_mut(&mut self) -> Result<TensorMut<'_, T>> {
-        TensorMut::with_strides(&mut self.data, &self.shape, &self.strides)
     }
 
     /// A NaN's payload and a zero's sign do not count.

@@ -62,8 +62,26 @@ impl<'a> Choices<'a> {
         (0..self.byte() % 8).map(|_| self.size()).collect()
     }
 
+    /// Mostly one of the axes of `shape`.
+    pub fn axis(&mut self, shape: &[usize]) -> usize {
+        if self.rarely() { self.size() } else { usize::from(self.byte()) % shape.len().max(1) }
+    }
+
+    /// `shape`, perhaps with some axes of length one and without its first ones.
+    pub fn broadcast_shape(&mut self, shape: &[usize]) -> Vec<usize> {
+        let repeated = if self.flag() { self.byte() } else { 0 };
+        let lens =
+            shape.iter().enumerate().map(|(axis, &len)| if repeated >> axis & 1 == 1 { 1 } else { len });
+        lens.skip(repeated.trailing_ones() as usize).collect()
+    }
+
     pub fn number(&mut self) -> f32 {
         f32::from_le_bytes([0, 0, self.byte(), self.byte()])
+    }
+
+    /// Mostly a small positive number, as an epsilon, a scale or a cap should be.
+    pub fn setting(&mut self) -> f32 {
+        if self.flag() { self.number() } else { self.pick(&[1e-5, 0.125, 1.0, 30.0]) }
     }
 
     pub fn layout(&mut self) -> Layout {
@@ -95,6 +113,7 @@ impl<'a> Choices<'a> {
                 Activation::gelu_tanh(),
                 Activation::swish(),
                 Activation::softplus(),
+                Activation::mish(),
                 Activation::hard_swish(),
             ]),
         }
@@ -110,8 +129,10 @@ impl<'a> Choices<'a> {
                 Elu { alpha },
                 HardSigmoid { alpha, beta },
             ]),
-            1 => self.pick(&[Relu, Sigmoid, Tanh, FastTanh, Gelu, GeluTanh, Swish, Softplus, HardSwish]),
-            _ => self.pick(&[Exp, Log, Erf, Abs, Neg, Sqrt, Reciprocal, Floor, Ceil, Round]),
+            1 => {
+                self.pick(&[Relu, Sigmoid, Tanh, FastTanh, Gelu, GeluTanh, Swish, Softplus, Mish, HardSwish])
+            }
+            _ => self.pick(&[Exp, Log, Sin, Cos, Erf, Abs, Neg, Sqrt, Rsqrt, Reciprocal, Floor, Ceil, Round]),
         }
     }
 

@@ -1,0 +1,83 @@
+//! One call of each operator, with drawn arguments.
+
+mod elements;
+mod layers;
+mod norms;
+mod products;
+mod reductions;
+mod windows;
+
+use kernlet::{Context, Float, Layout, Result, Shape, TensorMut};
+
+use crate::buffer::{Buffer, LONGEST, product};
+use crate::choices::Choices;
+
+/// A call that rightly takes more steps than this is left out, so that a timeout means a fault.
+const MOST_WORK: usize = 1 << 22;
+
+type Run<T> = Box<dyn Fn(&mut Context, TensorMut<'_, T>) -> Result<()>>;
+
+pub struct Call<T> {
+    pub output: Buffer<T>,
+    pub run: Run<T>,
+}
+
+pub fn draw<T: Float>(choices: &mut Choices<'_>) -> Option<Call<T>> {
+    let families = [
+        layers::conv,
+        layers::conv,
+        layers::conv,
+        layers::linear,
+        layers::batch_norm,
+        windows::pool,
+        windows::pool,
+        windows::table,
+        elements::elementwise,
+        elements::convert_layout,
+        elements::views,
+        products::matmul,
+        products::matmul,
+        products::attention,
+        products::attention,
+        norms::norm,
+        norms::norm,
+        norms::rotary,
+        reductions::softmax,
+        reductions::reduce,
+        reductions::extreme_index,
+    ];
+    choices.pick(&families)(choices)
+}
+
+/// A call that takes `steps` for each element of an output of `shape`.
+fn call<T: Float>(
+    choices: &mut Choices<'_>,
+    shape: &[usize],
+    steps: usize,
+    run: impl Fn(&mut Context, TensorMut<'_, T>) -> Result<()> + 'static,
+) -> Option<Call<T>> {
+    let output = Buffer::new(choices, shape);
+    (product(&output.shape).saturating_mul(steps) <= MOST_WORK).then(|| Call { output, run: Box::new(run) })
+}
+
+/// The right shape if there is one, and otherwise any.
+fn or_any(choices: &mut Choices<'_>, shape: Result<Shape>) -> Vec<usize> {
+    shape.map_or_else(|_| choices.shape(), |shape| shape.to_vec())
+}
+
+fn images<T: Float>(choices: &mut Choices<'_>, layout: Layout, dims: [usize; 4]) -> Buffer<T> {
+    let shape = or_any(choices, layout.shape(dims));
+    Buffer::new(choices, &shape)
+}
+
+/// An operand that mostly broadcasts to `shape`.
+fn broadcast<T: Float>(choices: &mut Choices<'_>, shape: &[usize]) -> Buffer<T> {
+    let shape = choices.broadcast_shape(shape);
+    Buffer::new(choices, &shape)
+}
+
+/// Weights that are either quick to pack or impossible to.
+fn weights<T: Float>(choices: &mut Choices<'_>, shape: &[usize]) -> Option<Buffer<T>> {
+    Some(Buffer::finite(choices, shape))
+        .filter(|weights| !(4 * LONGEST..1 << 24).contains(&product(&weights.shape)))
+}
