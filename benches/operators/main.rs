@@ -1,13 +1,16 @@
 //! A criterion group for each operator family, on one thread and the best target.
 //!
-//! Convolution and `Linear` count multiply-adds as their elements. The others count the bytes they read and write.
+//! Convolution, `Linear`, matmul and attention count multiply-adds as their elements. The others count the
+//! bytes they read and write.
+
+mod transformers;
 
 use std::time::Duration;
 
 use criterion::measurement::WallTime;
 use criterion::{BenchmarkGroup, Criterion, Throughput, criterion_group, criterion_main};
 use kernlet::half::{bf16, f16};
-use kernlet::ops::{self, Activation, BinaryOp, Conv2d, Linear, Padding, Pool2d, UnaryOp};
+use kernlet::ops::{self, Activation, BinaryOp, Conv2d, Padding, Pool2d, UnaryOp};
 use kernlet::{Context, Float, Layout, Result, Tensor};
 
 const LAYOUTS: [Layout; 3] = [Layout::Nchw, Layout::Nhwc, Layout::Nchw4];
@@ -96,13 +99,21 @@ fn depthwise(family: &mut Family) -> Result<()> {
     family.conv("7x7", [14, 384], [384, 1, 7, 7], 1)
 }
 
-fn linear(family: &mut Family) -> Result<()> {
-    let (inputs, outputs) = (512, 1000);
-    let linear = Linear::builder(&random::<f32>(&[outputs, inputs])?).build(&family.cx)?;
-    for rows in [1, 64] {
-        let (x, mut y) = (random::<f32>(&[rows, inputs])?, Tensor::zeros(&[rows, outputs])?);
-        let amount = Throughput::Elements((rows * inputs * outputs) as u64);
-        family.time(&format!("rows-{rows}"), amount, |cx| linear.run(cx, &x, &mut y));
+/// A 1-D layer alone, and with each of the passes that it can absorb.
+fn fusion(family: &mut Family) -> Result<()> {
+    let (channels, length, taps) = (64, 2048, 3);
+    let (weights, per_channel) =
+        (random::<f32>(&[channels, channels, 1, taps])?, random::<f32>(&[channels])?);
+    let (x, mut y) = (random::<f32>(&[1, channels, 1, length])?, Tensor::zeros(&[1, channels, 1, length])?);
+    let layer = || Conv2d::builder(&weights).padding(Padding::same_upper()).activation(Activation::relu());
+    for (name, builder) in [
+        ("none", layer()),
+        ("input-activation", layer().input_activation(Activation::leaky_relu(0.1))),
+        ("scale-and-shift", layer().output_scale(&per_channel).output_shift(&per_channel)),
+    ] {
+        let conv = builder.build(&family.cx)?;
+        let amount = Throughput::Elements((channels * channels * taps * length) as u64);
+        family.time(name, amount, |cx| conv.run(cx, &x, &mut y));
     }
     Ok(())
 }
@@ -123,8 +134,9 @@ fn pooling(family: &mut Family) -> Result<()> {
 }
 
 fn unary(family: &mut Family) -> Result<()> {
+    use UnaryOp::*;
     let (x, mut y) = (random::<f32>(&FLAT)?, Tensor::zeros(&FLAT)?);
-    for op in [UnaryOp::Relu, UnaryOp::Exp, UnaryOp::Log, UnaryOp::Sigmoid, UnaryOp::Tanh, UnaryOp::Gelu] {
+    for op in [Relu, Exp, Log, Sigmoid, Tanh, Gelu, Mish, Sin, Cos, Rsqrt] {
         family.time(&format!("{op:?}").to_lowercase(), bytes(&[&x, &y]), |cx| ops::unary(cx, op, &x, &mut y));
     }
     Ok(())
@@ -137,14 +149,6 @@ fn binary(family: &mut Family) -> Result<()> {
     family.binary::<f32>("add-channel", BinaryOp::Add, &[1, 960, 7, 7], &[960, 1, 1])?;
     family.binary::<f32>("mul-scalar", BinaryOp::Mul, &FLAT, &[])?;
     family.binary::<f32>("pow", BinaryOp::Pow, &FLAT, &FLAT)
-}
-
-fn softmax(family: &mut Family) -> Result<()> {
-    let (x, mut y) = (random::<f32>(&[256, 256])?, Tensor::zeros(&[256, 256])?);
-    for (name, axis) in [("columns", 0), ("rows", 1)] {
-        family.time(name, bytes(&[&x, &y]), |cx| ops::softmax(cx, &x, &mut y, axis));
-    }
-    Ok(())
 }
 
 fn conversion(family: &mut Family) -> Result<()> {
@@ -167,11 +171,17 @@ fn families(criterion: &mut Criterion) {
     };
     group("dense", dense);
     group("depthwise", depthwise);
-    group("linear", linear);
+    group("fusion", fusion);
+    group("linear", transformers::linear);
+    group("matmul", transformers::matmul);
+    group("attention", transformers::attention);
     group("pooling", pooling);
     group("unary", unary);
     group("binary", binary);
-    group("softmax", softmax);
+    group("softmax", transformers::softmax);
+    group("norm", transformers::norm);
+    group("rotary", transformers::rotary);
+    group("reduce", transformers::reduce);
     group("conversion", conversion);
 }
 

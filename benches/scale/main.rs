@@ -2,12 +2,14 @@
 //!
 //! `cargo run --release -p scale`. It calls every operator, so scripts/footprint weighs it too.
 
+mod transformers;
+
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use kernlet::half::{bf16, f16};
 use kernlet::ops::indirect::{self, DepthwiseWeights, Table};
-use kernlet::ops::{self, Activation, BinaryOp, Conv2d, Linear, Padding, Pool2d, Pool2dBuilder, UnaryOp};
+use kernlet::ops::{self, Activation, BinaryOp, Conv2d, Padding, Pool2d, Pool2dBuilder, UnaryOp};
 use kernlet::{Context, Float, Layout, Result, Tensor};
 
 /// Batch, channels, height and width.
@@ -47,10 +49,14 @@ fn pool(dims: Dims, layout: Layout, builder: Pool2dBuilder) -> Result<Call> {
     call::<f32, f32>([&shape, &pool.output_shape(&shape)?], move |cx, x, y| pool.run(cx, x, y))
 }
 
-fn linear([batch, channels, height, width]: Dims) -> Result<Call> {
-    let linear = Linear::builder(&filled::<f32>(&[USUAL[1], channels])?).build(&Context::new())?;
-    let shape = [batch, height, width, channels];
-    call::<f32, f32>([&shape, &linear.output_shape(&shape)?], move |cx, x, y| linear.run(cx, x, y))
+/// A 1x1 layer with an activation on its input, and a scale and a shift on its output.
+fn fused(dims: Dims) -> Result<Call> {
+    let (weights, per_channel) = (filled::<f32>(&[USUAL[1], dims[1], 1, 1])?, filled::<f32>(&[USUAL[1]])?);
+    let builder = Conv2d::builder(&weights).input_activation(Activation::leaky_relu(0.1));
+    let builder =
+        builder.activation(Activation::mish()).output_scale(&per_channel).output_shift(&per_channel);
+    let conv = builder.build(&Context::new())?;
+    call::<f32, f32>([&dims, &conv.output_shape(&dims)?], move |cx, x, y| conv.run(cx, x, y))
 }
 
 fn over_a_table([batch, channels, height, width]: Dims) -> Result<Call> {
@@ -111,13 +117,8 @@ fn main() -> Result<()> {
     })?;
     report("bias and swish", with_bias)?;
     report("mul_add in f16", |dims| call::<f16, f16>([&dims; 2], |cx, x, y| ops::mul_add(cx, x, x, x, y)))?;
-    for axis in [1, 3] {
-        report(&format!("softmax on axis {axis}"), |dims| {
-            call::<f32, f32>([&dims; 2], move |cx, x, y| ops::softmax(cx, x, y, axis))
-        })?;
-    }
     report("NCHW to NHWC", to_nhwc)?;
-    report("linear", linear)?;
+    report("1x1 with fused passes", fused)?;
     report("three indirect operators", over_a_table)?;
     for layout in [Layout::Nchw, Layout::Nhwc, Layout::Nchw4] {
         let name = |operator: &str| format!("{operator}, {layout}");
@@ -130,5 +131,5 @@ fn main() -> Result<()> {
         report(&name("average pool 5x5"), |dims| pool(dims, layout, Pool2d::average([5, 5])))?;
         report(&name("global average"), |dims| pool(dims, layout, Pool2d::global_average()))?;
     }
-    Ok(())
+    transformers::report_all()
 }
