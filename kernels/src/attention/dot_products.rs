@@ -12,7 +12,8 @@ use std::marker::PhantomData;
 use pulp::{Simd, WithSimd};
 
 use super::Line;
-use super::few_queries::{SCORE_PITCH, prefetch_distance};
+use super::cache_rows::{prefetch_distance, reads_tails};
+use super::few_queries::SCORE_PITCH;
 use crate::base::order::attention::{FEW_QUERIES_BLOCK, STRIP};
 use crate::base::tuning::attention::KEYS_AHEAD;
 use crate::base::{CACHE_LINE, Float, Grid, with_float};
@@ -38,20 +39,20 @@ fn streams(keys: usize) -> (usize, [usize; STREAMS]) {
 /// slice is too short, or if the keys are none or more than a block.
 ///
 /// # Safety
-/// `keys` is readable for `count` rows of `width` adjacent floats, which on the scalar target are `f32`s.
+/// `keys` is readable for `count` rows of `width` floats, as [`readable`](super::cache_rows::readable) gives them.
 #[inline(always)]
 pub(super) unsafe fn dot_products(
     target: Target,
     size @ [rows, count, width]: [usize; 3],
     queries: &[Line],
-    keys: Grid,
+    keys: &Grid,
     spare: &mut [Line],
     scores: &mut [Line],
 ) {
     debug_assert!(keys.strides[2] == 1);
     assert!(rows * width.div_ceil(STRIP) <= queries.len() && (1..=FEW_QUERIES_BLOCK).contains(&count));
     let quads = &mut spare.as_flattened_mut()[..TALLEST * QUADS_PITCH];
-    let ahead = prefetch_distance(size, &keys, KEYS_AHEAD);
+    let ahead = prefetch_distance(size, keys, KEYS_AHEAD);
     with_float!(keys.dtype, T => DotProducts::<T> { size, queries, keys, ahead, quads, scores, element: PhantomData }.dispatch(target));
 }
 
@@ -59,7 +60,7 @@ pub(super) unsafe fn dot_products(
 struct DotProducts<'a, T> {
     size: [usize; 3],
     queries: &'a [Line],
-    keys: Grid,
+    keys: &'a Grid,
     /// The distance from a read to what is prefetched with it, or 0.
     ahead: isize,
     quads: &'a mut [f32],
@@ -155,7 +156,8 @@ impl<T: Float> DotProducts<'_, T> {
                     for j in 0..KEYS {
                         elements[j] = F32s::read(simd, keys[j].offset(place));
                     }
-                    if ahead != 0 && register == 0 && (at * size_of::<T>()).is_multiple_of(CACHE_LINE) {
+                    let fetches = const { HEIGHT > 1 || !T::IS_F32 } || ahead != 0;
+                    if fetches && register == 0 && (at * size_of::<T>()).is_multiple_of(CACHE_LINE) {
                         let later = opaque(place.wrapping_add(ahead));
                         for j in 0..KEYS {
                             prefetch_far(keys[j].wrapping_offset(later));
@@ -164,7 +166,7 @@ impl<T: Float> DotProducts<'_, T> {
                     add_products(&mut sums, &elements, queries.add(at), pitch);
                     at = opaque((at + STRIP) as isize) as usize;
                 }
-                if const { !S::IS_SCALAR } && at < width {
+                if const { !S::IS_SCALAR && reads_tails(S::CAPABILITIES, T::DTYPE) } && at < width {
                     for j in 0..KEYS {
                         elements[j] = F32s::read_partial(simd, keys[j].offset(offset).add(at), width - at);
                     }

@@ -5,16 +5,17 @@
 use pulp::{Simd, WithSimd};
 
 use super::Line;
+use super::cache_rows::readable;
 use super::dot_products::{dot_products, halve};
 use super::panel::{Buffers, Panel};
 use super::softmax::{Running, Weigh, reciprocal, soften};
-use super::staging::{from_row, read_rows, stage, write_rows};
+use super::staging::{read_rows, write_rows};
 use super::sums::Sums;
 use super::visibility::Visibility;
 use super::weighted_values::add_weighted_values;
-use crate::base::order::attention::{FEW_QUERIES, FEW_QUERIES_BLOCK, KEY_CHAIN, STRIP};
-use crate::base::{DType, Grid, Rows, RowsMut, parts};
-use crate::simd::{F32s, Kernel, Target, vectorised};
+use crate::base::order::attention::{FEW_QUERIES, FEW_QUERIES_BLOCK, STRIP};
+use crate::base::{Rows, RowsMut, parts};
+use crate::simd::{F32s, Kernel, vectorised};
 
 /// The lines of scores that each query has room for.
 pub(super) const SCORE_PITCH: usize = FEW_QUERIES_BLOCK / STRIP;
@@ -43,55 +44,27 @@ pub(super) unsafe fn attend(panel: &Panel, buffers: Buffers<'_>) {
                 continue;
             }
             let block = readable(target, &operands.keys, keys.start, [count, sizes.width], staged);
-            dot_products(target, [rows, count, sizes.width], queries, block, spare, scores);
+            dot_products(target, [rows, count, sizes.width], queries, &block, spare, scores);
             weigh(panel, &visibility, count, scores, sums.running);
-            for chain in 0..count.div_ceil(KEY_CHAIN) {
-                let (first, len) = (chain * KEY_CHAIN, KEY_CHAIN.min(count - chain * KEY_CHAIN));
-                let values =
-                    readable(target, &operands.values, keys.start + first, [len, sizes.value_width], staged);
-                let (size, running) =
-                    ([rows, len, sizes.value_width], (chain == 0).then_some(&*sums.running));
-                add_weighted_values(target, size, &scores[first / STRIP..], values, running, sums.lines);
-            }
+            let block = readable(target, &operands.values, keys.start, [count, sizes.value_width], staged);
+            add_weighted_values(
+                target,
+                [rows, count, sizes.value_width],
+                scores,
+                &block,
+                sums.running,
+                sums.lines,
+            );
         }
     }
 
     sums.finish(target);
     // SAFETY: the grid has these rows.
     unsafe {
-        write_rows(target, operands.output, panel.size_with(sizes.value_width), staged, |rows| {
+        write_rows(target, operands.output, panel.size_with(sizes.value_width), staged, &|rows| {
             Divide { sums: &sums, rows }.dispatch(target);
         });
     }
-}
-
-/// Some rows of keys or values, with adjacent elements. The scalar target gets `f32`s, to save code.
-///
-/// # Safety
-/// The grid is readable for `rows` of `width` from `first` on.
-#[inline(always)]
-unsafe fn readable(
-    target: Target,
-    grid: &Grid,
-    first: usize,
-    [rows, width]: [usize; 2],
-    staged: &mut [f32],
-) -> Grid {
-    debug_assert!(rows <= FEW_QUERIES_BLOCK);
-    let grid = from_row(grid, first);
-    if grid.strides[2] == 1 && (grid.dtype == DType::F32 || !target.is_scalar()) {
-        return grid;
-    }
-    // SAFETY: the grid starts at the first of those rows.
-    unsafe { stage(target, grid, [1, rows, width], staged) }
-}
-
-/// The elements from a key or a value to the one that lies `ahead`, or 0 if prefetching would be slower: one
-/// query keeps memory busy with its own reads of `f32`s, if they have no gaps.
-#[inline(always)]
-pub(super) fn prefetch_distance([queries, _, width]: [usize; 3], grid: &Grid, ahead: isize) -> isize {
-    let is_busy = queries == 1 && grid.dtype == DType::F32 && grid.strides[1] == width as isize;
-    if is_busy { 0 } else { grid.strides[1].wrapping_mul(ahead) }
 }
 
 /// Turns the first `count` scores of each query into weights.

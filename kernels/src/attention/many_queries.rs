@@ -62,7 +62,7 @@ pub(super) unsafe fn attend(panel: &Panel, buffers: Buffers<'_>) {
     sums.finish(target);
     // SAFETY: the grid has these rows.
     unsafe {
-        write_rows(target, operands.output, panel.size_with(sizes.value_width), staged, |mut rows| {
+        write_rows(target, operands.output, panel.size_with(sizes.value_width), staged, &|mut rows| {
             for (strip, running) in sums.running.iter().enumerate() {
                 let lines = &sums.lines[strip * sizes.value_width..][..sizes.value_width];
                 OutOfStrip { lines, total: &running.total, rows: &mut rows, first_row: strip * STRIP }

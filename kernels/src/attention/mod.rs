@@ -18,6 +18,7 @@
 //!
 //! Panels, blocks and lines follow from the shapes alone, so every target adds in the same order.
 
+mod cache_rows;
 mod dot_products;
 mod few_queries;
 mod many_queries;
@@ -36,7 +37,20 @@ mod weighted_values;
 pub use panel::{Operands, Settings};
 pub use plan::{AttentionKernel, AttentionPlan, Sizes};
 
+use pulp::Simd;
+
 use crate::base::order::attention::STRIP;
+use crate::simd::opaque;
 
 /// A cache line of numbers.
 type Line = [f32; STRIP];
+
+/// The first lane of each register in a line. The scalar target's 16 are not unrolled.
+#[inline(always)]
+fn registers<S: Simd>() -> impl Iterator<Item = usize> {
+    let count = if S::IS_SCALAR { opaque(STRIP as isize) as usize } else { STRIP / S::F32_LANES };
+    (0..count).map(
+        #[inline(always)]
+        |register| register * S::F32_LANES,
+    )
+}

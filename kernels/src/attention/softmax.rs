@@ -2,8 +2,8 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::Line;
 use super::weight::weight;
+use super::{Line, registers};
 use crate::base::order::attention::STRIP;
 use crate::math::tanh;
 use crate::simd::{F32s, Kernel, Pair, Target, Vector};
@@ -124,8 +124,7 @@ impl WithSimd for Weigh<'_> {
             store(total, &mut totals[at..]);
         }
 
-        for register in 0..STRIP / S::F32_LANES {
-            let at = register * S::F32_LANES;
+        for at in registers::<S>() {
             let factor = weight(F32s::load(simd, &running.largest[at..]) - F32s::load(simd, &largest[at..]));
             let [a, b, c, d] = across_lines(simd, &totals, at);
             let total = F32s::load(simd, &running.total[at..]).mul_add(factor, (a + b) + (c + d));
@@ -140,8 +139,7 @@ impl WithSimd for Weigh<'_> {
 #[inline(always)]
 fn largest_scores<S: Simd>(simd: S, chunks: &[[f32; CHUNK]], before: &Line, is_one_query: bool) -> Line {
     let (mut largest, mut overall) = ([0.0; STRIP], F32s::splat(simd, f32::MIN));
-    for register in 0..STRIP / S::F32_LANES {
-        let at = register * S::F32_LANES;
+    for at in registers::<S>() {
         let mut maxima = [F32s::load(simd, &before[at..]); 4];
         for chunk in chunks {
             let [a, b, c, d] = across_lines(simd, chunk, at);

@@ -26,6 +26,7 @@ fn pitch(grid: Grid, [planes, rows, len]: [usize; 3]) -> Option<isize> {
 ///
 /// # Safety
 /// The grid is readable.
+#[inline(never)]
 pub(super) unsafe fn stage(target: Target, grid: Grid, size: [usize; 3], buffer: &mut [f32]) -> Grid {
     let buffer = &mut buffer[..size.iter().product()];
     // SAFETY: the buffer has the grid's size, and is borrowed exclusively.
@@ -88,7 +89,7 @@ pub(super) unsafe fn write_rows(
     grid: Grid,
     size @ [planes, rows, len]: [usize; 3],
     buffer: &mut [f32],
-    write: impl FnOnce(RowsMut<'_>),
+    write: &dyn Fn(RowsMut<'_>),
 ) {
     debug_assert!(!size.contains(&0));
     let staged = Grid::dense(buffer[..planes * rows * len].as_mut_ptr().cast(), DType::F32, size);

@@ -29,7 +29,7 @@ pub(super) enum Before<'a> {
 ///
 /// # Safety
 /// The first plane of `matrix` is readable for `rows` by `depth` `f32`s.
-#[inline(always)]
+#[inline]
 pub(super) unsafe fn multiply(
     target: Target,
     [strips, rows, depth]: [usize; 3],

@@ -3,8 +3,8 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::Line;
 use super::softmax::reciprocal;
+use super::{Line, registers};
 use crate::base::order::attention::STRIP;
 use crate::base::{DType, MAX_LANES, Rows, RowsMut};
 use crate::simd::{F32s, Vector};
@@ -33,18 +33,17 @@ impl WithSimd for IntoStrip<'_> {
         let Self { rows, first_row, lines, entry } = self;
         assert!(first_row < rows.count() && lines.len() <= rows.row_len());
         let (lanes, len) = (S::F32_LANES, lines.len());
-        for register in 0..STRIP / lanes {
+        for lane in registers::<S>() {
             let mut starts = [std::ptr::null(); MAX_LANES];
             for i in 0..lanes {
-                starts[i] =
-                    rows.row::<f32>((first_row + register * lanes + i).min(rows.count() - 1)).as_ptr();
+                starts[i] = rows.row::<f32>((first_row + lane + i).min(rows.count() - 1)).as_ptr();
             }
             let mut column = 0;
             while column < len {
                 let (count, mut square) = (lanes.min(len - column), [F32s::zero(simd); MAX_LANES]);
                 // SAFETY: a row has an element for each line, and `count` lines are left.
                 unsafe {
-                    let first = lines.as_mut_ptr().add(column).cast::<f32>().add(register * lanes);
+                    let first = lines.as_mut_ptr().add(column).cast::<f32>().add(lane);
                     for i in 0..lanes {
                         square[i] = F32s::read_partial(simd, starts[i].add(column), count);
                     }
@@ -96,8 +95,7 @@ impl WithSimd for HideLaterKeys<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let (zero, hidden) = (F32s::zero(simd), F32s::splat(simd, f32::NEG_INFINITY));
-        for register in 0..STRIP / S::F32_LANES {
-            let lane = register * S::F32_LANES;
+        for lane in registers::<S>() {
             let (counts, mut key) = (F32s::load(simd, &self.counts[lane..]), zero);
             for line in self.lines.iter_mut() {
                 let addend = F32s::select(key.less(counts), zero, hidden);

@@ -4,9 +4,9 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::Line;
 use super::softmax::Running;
 use super::weight::weight;
+use super::{Line, registers};
 use crate::base::Scratch;
 use crate::base::order::attention::{FEW_QUERIES, PANEL, SPAN, STRIP};
 use crate::simd::{F32s, Kernel, Target};
@@ -87,12 +87,13 @@ impl WithSimd for EndSpan<'_, '_> {
         for (group, running) in running.iter_mut().enumerate() {
             let before = std::mem::replace(&mut earlier_largest[group], running.largest);
             let mut factor = [0.0; STRIP];
-            for register in 0..STRIP / S::F32_LANES {
-                let at = register * S::F32_LANES;
+            for at in registers::<S>() {
                 let difference = F32s::load(simd, &before[at..]) - F32s::load(simd, &running.largest[at..]);
                 weight(difference).store(&mut factor[at..]);
             }
-            for (index, earlier) in earlier[group * (count + 1)..][..=count].iter_mut().enumerate() {
+            for (index, earlier) in
+                earlier[group * (count + 1)..(group + 1) * (count + 1)].iter_mut().enumerate()
+            {
                 let line =
                     if index == 0 { &mut running.total } else { &mut lines[group * count + index - 1] };
                 let (mut whole, mut next) = (*earlier, [0.0; STRIP]);

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use pulp::{Simd, WithSimd};
+
 use super::panel::Panel;
 use super::staging::read_rows;
 use crate::base::Rows;
 use crate::base::order::attention::{PANEL, STRIP};
-use crate::simd::vectorised;
+use crate::simd::{F32s, Kernel, Mask, Vector};
 
 /// The masks of a panel, over one block of keys. Keys count from the block's first.
 pub(super) struct Visibility<'a> {
@@ -36,11 +38,10 @@ impl<'a> Visibility<'a> {
 
     /// For each row, the number of keys that the causal mask leaves. Rows beyond the panel's get none.
     pub fn causal_counts(&self) -> [f32; PANEL] {
-        let (mut counts, queries) = ([0.0; PANEL], self.panel.sizes.queries);
-        for head in counts[..self.panel.rows()].chunks_exact_mut(queries) {
-            head.iter_mut()
-                .enumerate()
-                .for_each(|(query, count)| *count = self.causal_count(query) as u16 as f32);
+        let (mut counts, mut query) = ([0.0; PANEL], 0);
+        for count in &mut counts[..self.panel.rows()] {
+            *count = self.causal_count(query) as u16 as f32;
+            query = if query + 1 < self.panel.sizes.queries { query + 1 } else { 0 };
         }
         counts
     }
@@ -60,31 +61,36 @@ impl<'a> Visibility<'a> {
         }
         if let Some(addends) = &self.addends {
             let rows = if self.is_shared { 0..1 } else { rows };
-            vectorised(
-                self.panel.target,
-                #[inline(always)]
-                || count = without_hidden_lines(addends, rows, count),
-            );
+            count = WithoutHiddenLines { addends, rows, count }.dispatch(self.panel.target);
         }
         count.max(usize::from(self.keys.start == 0))
     }
 }
 
 /// Lowers `count` a line at a time, while every addend on the way is -inf.
-#[inline(always)]
-fn without_hidden_lines(addends: &Rows<'_>, rows: Range<usize>, mut count: usize) -> usize {
-    while count > 0 {
-        let first = (count - 1) / STRIP * STRIP;
-        for row in rows.clone().rev() {
-            let mut is_hidden = true;
-            for &addend in &addends.row::<f32>(row)[first..count] {
-                is_hidden &= addend == f32::NEG_INFINITY;
+struct WithoutHiddenLines<'a> {
+    addends: &'a Rows<'a>,
+    rows: Range<usize>,
+    count: usize,
+}
+
+impl WithSimd for WithoutHiddenLines<'_> {
+    type Output = usize;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> usize {
+        let (Self { addends, rows, mut count }, hidden) = (self, F32s::splat(simd, f32::NEG_INFINITY));
+        while count > 0 {
+            let first = (count - 1) / STRIP * STRIP;
+            for row in rows.clone().rev() {
+                for part in addends.row::<f32>(row)[first..count].chunks(S::F32_LANES) {
+                    if !F32s::load_partial(simd, part).splice(part.len(), hidden).equal(hidden).all() {
+                        return count;
+                    }
+                }
             }
-            if !is_hidden {
-                return count;
-            }
+            count = first;
         }
-        count = first;
+        0
     }
-    0
 }
