@@ -31,7 +31,8 @@ use crate::{Context, Float, Result, Shape, TensorMut, TensorRef};
 /// - Hidden keys and values must be finite, as only some of them are skipped. Those that the causal mask
 ///   hides from every query are never read, but for the very first.
 /// - A weight below `exp(-64)` of its query's largest may count as zero.
-/// - A result's last bits may depend on the numbers of queries and of heads for each key head.
+/// - The weighted values are summed before they are divided, so values near `f32::MAX` may overflow.
+/// - A result's last bits may depend on the lengths, and on the number of heads for each key head.
 ///
 /// ```
 /// use kernlet::ops::Attention;

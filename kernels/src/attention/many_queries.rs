@@ -34,17 +34,18 @@ pub(super) unsafe fn attend(panel: &Panel, buffers: Buffers<'_>) {
     debug_assert!((1..=PANEL).contains(&panel.rows()));
     let Buffers { queries, scores, staged, staged_mask, rest } = buffers;
     let (&Panel { target, ref sizes, ref operands, .. }, strips) = (panel, panel.rows().div_ceil(STRIP));
-    let mut sums = Sums::new(strips, sizes.value_width, sizes.keys, rest);
-    if sizes.keys == 0 {
-        sums.lines.fill([0.0; STRIP]);
-    }
+    let (query_pitch, sum_pitch) = (pitch(sizes.width), pitch(sizes.value_width));
+    let mut sums = Sums::new(strips, sum_pitch, sizes.keys, rest);
+    // The first block sets the others.
+    let unset = if sizes.keys == 0 { 0 } else { sizes.value_width };
+    sums.lines.chunks_exact_mut(sum_pitch).for_each(|strip| strip[unset..].fill([0.0; STRIP]));
 
     // SAFETY: the grid has these queries.
     let rows = unsafe { read_rows(target, operands.queries, panel.size_with(sizes.width), staged) };
     for strip in 0..strips {
         let (lines, entry) =
-            (&mut queries[strip * sizes.width..][..sizes.width], Entry::Scaled(panel.settings.scale));
-        IntoStrip { rows, first_row: strip * STRIP, lines, entry }.dispatch(target);
+            (&mut queries[strip * query_pitch..][..query_pitch], Entry::Scaled(panel.settings.scale));
+        IntoStrip { rows: &rows, first_row: strip * STRIP, len: sizes.width, lines, entry }.dispatch(target);
     }
 
     for keys in blocks(panel.keys_in_sight()) {
@@ -64,12 +65,17 @@ pub(super) unsafe fn attend(panel: &Panel, buffers: Buffers<'_>) {
     unsafe {
         write_rows(target, operands.output, panel.size_with(sizes.value_width), staged, &|mut rows| {
             for (strip, running) in sums.running.iter().enumerate() {
-                let lines = &sums.lines[strip * sizes.value_width..][..sizes.value_width];
+                let lines = &sums.lines[strip * sum_pitch..][..sum_pitch];
                 OutOfStrip { lines, total: &running.total, rows: &mut rows, first_row: strip * STRIP }
                     .dispatch(target);
             }
         });
     }
+}
+
+/// The lines that a strip of queries or of sums has room for: whole squares, to transpose.
+fn pitch(width: usize) -> usize {
+    width.next_multiple_of(STRIP)
 }
 
 fn blocks(mut keys: Range<usize>) -> impl Iterator<Item = Range<usize>> {
@@ -150,7 +156,7 @@ impl<'a> Block<'a> {
             // A width of 0 still has scores, of zero.
             for Range { start, end } in parts(width.max(1), SCORE_CHAIN) {
                 let size = [strips.len(), count, end.min(width) - start];
-                let input = (&queries[strips.start * width + start..], width);
+                let input = (&queries[strips.start * pitch(width) + start..], pitch(width));
                 let output = (&mut scores[strips.start * SCORE_PITCH..], SCORE_PITCH);
                 let before = if start == 0 { Before::Dropped } else { Before::Kept };
                 // SAFETY: these are columns of the keys that the strips take.
@@ -160,23 +166,24 @@ impl<'a> Block<'a> {
     }
 
     fn weigh(&self, scores: &mut [Line], sums: &mut Sums<'_>) {
-        let (&Panel { target, settings, .. }, visibility) = (self.panel, &self.visibility);
+        let (&Panel { target, ref settings, .. }, visibility) = (self.panel, &self.visibility);
         let causal_counts = visibility.meets_diagonal.then(|| visibility.causal_counts());
         for (strip, &count) in self.counts.iter().enumerate().filter(|&(_, &count)| count > 0) {
             let (scores, first_row) = (&mut scores[strip * SCORE_PITCH..][..SCORE_PITCH], strip * STRIP);
             if let Some(cap) = settings.softcap {
                 soften(target, scores, count * STRIP, cap);
             }
-            let lines = &mut scores[..count];
-            match visibility.addends {
+            match &visibility.addends {
                 Some(rows) if visibility.is_shared => {
-                    AddToEveryLane { lines, addends: rows.row(0) }.dispatch(target)
+                    AddToEveryLane { lines: &mut scores[..count], addends: rows.row(0) }.dispatch(target)
                 }
-                Some(rows) => IntoStrip { rows, first_row, lines, entry: Entry::Added }.dispatch(target),
+                Some(rows) => IntoStrip { rows, first_row, len: count, lines: scores, entry: Entry::Added }
+                    .dispatch(target),
                 None => {}
             }
             if let Some(counts) = &causal_counts {
-                HideLaterKeys { lines, counts: &counts.as_chunks().0[strip] }.dispatch(target);
+                HideLaterKeys { lines: &mut scores[..count], counts: &counts.as_chunks().0[strip] }
+                    .dispatch(target);
             }
             let running = &mut sums.running[strip];
             Weigh { scores, len: count * STRIP, running, is_one_query: false }.dispatch(target);
@@ -190,7 +197,7 @@ impl<'a> Block<'a> {
         let transposed = Grid { strides: [0, values.strides[2], values.strides[1]], ..values };
         for (strips, count) in self.runs() {
             let input = (&weights[strips.start * SCORE_PITCH..], SCORE_PITCH);
-            let output = (&mut sums.lines[strips.start * width..], width);
+            let output = (&mut sums.lines[strips.start * pitch(width)..], pitch(width));
             let before = if self.first_key == 0 {
                 Before::Dropped
             } else {

@@ -16,7 +16,7 @@
 //! | `many_queries.rs` | A *strip* of 16 queries | One key | One column of the values |
 //! | `few_queries.rs` | One query | 16 keys | 16 columns |
 //!
-//! Panels, blocks and lines follow from the shapes alone, so every target adds in the same order.
+//! Panels, blocks and lines follow from the shapes and the masks alone, so every target adds in the same order.
 
 mod cache_rows;
 mod dot_products;

@@ -90,7 +90,7 @@ const BLOCK_OF_SCORES: usize = PANEL * LONGEST_KEY_CHAIN;
 const _: () = assert!(
     FEW_QUERIES * FEW_QUERIES_BLOCK <= BLOCK_OF_SCORES
         && LONGEST_KEY_CHAIN <= FEW_QUERIES_BLOCK
-        && (LONGEST_KEY_CHAIN * STRIP).is_multiple_of(softmax::CHUNK)
+        && LONGEST_KEY_CHAIN.is_multiple_of(STRIP)
         && FEW_QUERIES_BLOCK.is_multiple_of(softmax::CHUNK)
 );
 

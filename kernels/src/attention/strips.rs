@@ -7,7 +7,7 @@ use super::softmax::reciprocal;
 use super::{Line, registers};
 use crate::base::order::attention::STRIP;
 use crate::base::{DType, MAX_LANES, Rows, RowsMut};
-use crate::simd::{F32s, Vector};
+use crate::simd::{F32s, Vector, in_register, opaque};
 
 /// How the columns of some rows enter the lines of a strip.
 #[derive(Clone, Copy)]
@@ -17,10 +17,12 @@ pub(super) enum Entry {
     Added,
 }
 
-/// Puts a column of the rows from `first_row` on into each line. Lanes beyond the last row repeat it.
+/// Puts the first `len` columns of the rows from `first_row` on into lines, and zeros into those up to the next
+/// multiple of a register. Lanes beyond the last row repeat it.
 pub(super) struct IntoStrip<'a> {
-    pub rows: Rows<'a>,
+    pub rows: &'a Rows<'a>,
     pub first_row: usize,
+    pub len: usize,
     pub lines: &'a mut [Line],
     pub entry: Entry,
 }
@@ -30,35 +32,29 @@ impl WithSimd for IntoStrip<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { rows, first_row, lines, entry } = self;
-        assert!(first_row < rows.count() && lines.len() <= rows.row_len());
-        let (lanes, len) = (S::F32_LANES, lines.len());
+        let (Self { rows, first_row, len, lines, entry }, lanes) = (self, S::F32_LANES);
+        let rows = *rows;
+        assert!(first_row < rows.count() && len <= rows.row_len());
+        let (last_row, lines) = (rows.count() - 1, &mut lines[..len.next_multiple_of(lanes)]);
         for lane in registers::<S>() {
-            let mut starts = [std::ptr::null(); MAX_LANES];
-            for i in 0..lanes {
-                starts[i] = rows.row::<f32>((first_row + lane + i).min(rows.count() - 1)).as_ptr();
-            }
-            let mut column = 0;
-            while column < len {
-                let (count, mut square) = (lanes.min(len - column), [F32s::zero(simd); MAX_LANES]);
-                // SAFETY: a row has an element for each line, and `count` lines are left.
-                unsafe {
-                    let first = lines.as_mut_ptr().add(column).cast::<f32>().add(lane);
-                    for i in 0..lanes {
-                        square[i] = F32s::read_partial(simd, starts[i].add(column), count);
-                    }
-                    F32s::transpose(&mut square);
-                    // Backwards, as the columns beyond the last, which are zero, go to its line too.
-                    for back in 0..lanes {
-                        let (i, place) =
-                            (lanes - 1 - back, first.add((lanes - 1 - back).min(count - 1) * STRIP));
-                        match entry {
-                            Entry::Scaled(scale) => (square[i] * scale).write(place),
-                            Entry::Added => (square[i] + F32s::read(simd, place)).write(place),
-                        }
-                    }
+            for (index, lines) in lines.chunks_exact_mut(lanes).enumerate() {
+                let (column, mut square) = (index * lanes, [F32s::zero(simd); MAX_LANES]);
+                // Tied to the column, or the addresses of all rows are worked out ahead and spilled.
+                let first = opaque((first_row + lane + column) as isize) as usize - column;
+                for i in 0..lanes {
+                    let from = rows.row::<f32>((first + i).min(last_row)).as_ptr();
+                    // SAFETY: the row has `len` elements.
+                    square[i] =
+                        unsafe { F32s::read_partial(simd, from.add(column), lanes.min(len - column)) };
                 }
-                column += lanes;
+                F32s::transpose(&mut square);
+                for i in 0..lanes {
+                    let entered = match entry {
+                        Entry::Scaled(scale) => square[i] * scale,
+                        Entry::Added => square[i] + F32s::load(simd, &lines[i][lane..]),
+                    };
+                    entered.store(&mut lines[i][lane..]);
+                }
             }
         }
     }
@@ -106,7 +102,8 @@ impl WithSimd for HideLaterKeys<'_> {
     }
 }
 
-/// Divides each line by `total`, and makes it a column of the rows from `first_row` on.
+/// Divides lines by `total`, and makes them the columns of the rows from `first_row` on. It reads them up to
+/// the next multiple of a register.
 pub(super) struct OutOfStrip<'a, 'b> {
     pub lines: &'a [Line],
     pub total: &'a Line,
@@ -120,32 +117,30 @@ impl WithSimd for OutOfStrip<'_, '_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { lines, total, rows, first_row } = self;
-        assert!(first_row < rows.count() && lines.len() == rows.row_len() && rows.dtype() == DType::F32);
-        let (lanes, len) = (S::F32_LANES, lines.len());
+        assert!(first_row < rows.count() && rows.dtype() == DType::F32);
+        let (lanes, len) = (S::F32_LANES, rows.row_len());
         let (count, grid) = (STRIP.min(rows.count() - first_row), rows.grid());
         for register in 0..count.div_ceil(lanes) {
-            let mut starts = [grid.first.cast::<f32>(); MAX_LANES];
-            for i in 0..lanes {
-                let row = first_row + (register * lanes + i).min(count - 1);
-                starts[i] = starts[i].wrapping_offset(row as isize * grid.strides[1]);
-            }
-            let (factor, mut column) = (reciprocal(F32s::load(simd, &total[register * lanes..])), 0);
-            while column < len {
-                let (count, mut square) = (lanes.min(len - column), [F32s::zero(simd); MAX_LANES]);
-                // SAFETY: `count` lines are left, and each has an element in the rows, which are borrowed
-                // exclusively.
-                unsafe {
-                    let first = lines.as_ptr().add(column).cast::<f32>().add(register * lanes);
-                    for i in 0..lanes {
-                        square[i] = F32s::read(simd, first.add(i.min(count - 1) * STRIP)) * factor;
-                    }
-                    F32s::transpose(&mut square);
-                    // Backwards, as the lanes beyond the last row go to it too.
-                    for back in 0..lanes {
-                        square[lanes - 1 - back].write_partial(starts[lanes - 1 - back].add(column), count);
-                    }
+            let (lane, stride) = (register * lanes, grid.strides[1]);
+            let factor = reciprocal(F32s::load(simd, &total[lane..]));
+            for (index, lines) in lines[..len.next_multiple_of(lanes)].chunks_exact(lanes).enumerate() {
+                let (column, mut square) = (index * lanes, [F32s::zero(simd); MAX_LANES]);
+                for i in 0..lanes {
+                    square[i] = F32s::load(simd, &lines[i][lane..]) * factor;
                 }
-                column += lanes;
+                F32s::transpose(&mut square);
+                // Backwards, as the lanes beyond the last row go to it too.
+                let last = lanes.min(count - lane) - 1;
+                let mut to = grid
+                    .first
+                    .cast::<f32>()
+                    .wrapping_offset((first_row + lane + last) as isize * stride + column as isize);
+                for back in 0..lanes {
+                    let i = lanes - 1 - back;
+                    // SAFETY: `to` lies in a row, which has `len` elements and is borrowed exclusively.
+                    unsafe { square[i].write_partial(to, lanes.min(len - column)) };
+                    to = in_register(if i <= last { to.wrapping_offset(-stride) } else { to }).cast_mut();
+                }
             }
         }
     }

@@ -116,6 +116,19 @@ fn scores_that_keep_rising_or_falling() {
 }
 
 #[test]
+fn weights_are_accurate_down_to_the_negligible() {
+    let scores: Vec<_> = (0..4096).map(|step| step as f32 * -0.01561).collect();
+    let mut trial = Attention::new([scores.len(), 2], [1, 1]).trial();
+    let share = |&score: &f32| {
+        let (score, weight) = (f64::from(score), f64::from(score).exp());
+        Expected::within(weight / (1.0 + weight), 3e-7 - 2e-8 * score, weight)
+    };
+    let expected: Vec<_> = scores.iter().map(share).collect();
+    trial.values.splice(1.., [scores, vec![0.0, 1.0], vec![0.0, 1.0]]);
+    check_against(&trial, &expected);
+}
+
+#[test]
 fn the_mean_of_a_constant_is_within_a_millionth() {
     for queries in QUERIES {
         let mut trial = Attention { scale: Some(0.0), ..Attention::new([queries, 100_000], [1, 1]) }.trial();

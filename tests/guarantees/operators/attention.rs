@@ -52,9 +52,12 @@ impl Attention {
         [self.batch, self.key_heads * self.group, self.lengths[0], self.lengths[1]]
     }
 
+    fn is_later(&self, query: usize, key: usize) -> bool {
+        self.causal.is_some_and(|offset| key as i128 > query as i128 + offset as i128)
+    }
+
     /// What the masks add to the score at `place`.
     fn addend(&self, inputs: &[Vec<f32>], place @ [.., query, key]: [usize; 4]) -> f64 {
-        let is_later = self.causal.is_some_and(|offset| key as i128 > query as i128 + offset as i128);
         let given = self.mask.map_or(0.0, |(element, has)| {
             let axes = (0..4).filter(|&axis| has[axis]);
             let value = inputs[3][axes.fold(0, |index, axis| index * self.scores()[axis] + place[axis])];
@@ -64,7 +67,7 @@ impl Attention {
                 _ => value.into(),
             }
         });
-        given + if is_later { f64::NEG_INFINITY } else { 0.0 }
+        given + if self.is_later(query, key) { f64::NEG_INFINITY } else { 0.0 }
     }
 
     /// The results of one query.
@@ -90,11 +93,9 @@ impl Attention {
                 if cap > 0.0 { cap * (product / cap).tanh() } else { product },
                 self.addend(inputs, [item, head, query, key]),
             );
-            // A key that may be skipped must have a finite score, and an infinite term may meet one that underflows.
-            if magnitude.is_infinite() && q.iter().any(|x| x.is_subnormal())
-                || addend.is_nan() && self.causal.is_some()
-                || addend == f64::NEG_INFINITY && !product.is_finite()
-            {
+            // A hidden key may be skipped, and so must have a finite score.
+            let is_hidden = addend == f64::NEG_INFINITY || self.is_later(query, key);
+            if is_hidden && (!product.is_finite() || addend.is_nan()) {
                 return vec![Expected::UNSPECIFIED; value_width];
             }
             match capped + addend {
