@@ -8,6 +8,7 @@ use std::f32::consts::LOG2_E;
 use crate::base::order::attention::NEGLIGIBLE;
 use crate::simd::{Vector, zero_below};
 
+#[allow(clippy::approx_constant, reason = "the fit moves the first coefficient away from ln 2")]
 const P: [f32; 5] = [0.693147, 0.24022247, 0.055507112, 0.009671294, 0.0013269407];
 
 /// Adding `1.5 * 2^23` rounds to an integer, and leaves it in the lowest bits, here with an exponent's bias.
