@@ -1,5 +1,8 @@
 //! A [thin](super::thin) product whose many lines are adjacent along the depth: a vector holds
 //! neighbouring strands of one dot product.
+//!
+//! A register tile folds each of its dot products to a quad. A second pass joins the quads, whole vectors
+//! of them at a time.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
 use std::marker::PhantomData;
@@ -7,18 +10,41 @@ use std::marker::PhantomData;
 use pulp::{Simd, WithSimd};
 
 use super::matrix::Matrix;
-use super::thin::{FewLines, Sums};
+use super::thin::{FewLines, Sums, quarter};
 use crate::base::order::matmul::{FEW, STRANDS};
-use crate::base::{Float, MAX_LANES, parts, with_float};
+use crate::base::tuning::matmul::{DOTS_DISTANCE, THIN_COLUMNS};
+use crate::base::{Float, with_float};
 use crate::simd::{F32s, Kernel, Target, prefetch};
+
+/// The quads of one of the few lines.
+const QUADS_LEN: usize = 4 * THIN_COLUMNS;
+pub(super) const SPARE_LEN: usize = FEW * QUADS_LEN;
 
 /// Adds the dot products of `few` with the rows of `many` to `sums`, from column `first` on.
 /// Panics unless `many` lies in rows, which are no longer than the few lines.
 #[inline]
-pub(super) fn add(target: Target, few: FewLines<'_>, many: Matrix<'_>, sums: &mut Sums, first: usize) {
-    assert!(many.lies_in_rows() && many.size()[1].next_multiple_of(STRANDS) <= few.pitch);
-    assert!(few.count * few.pitch <= few.elements.len());
-    with_float!(many.dtype(), T => Dots::<T> { few, many, sums, first, element: PhantomData }.dispatch(target));
+pub(super) fn add(
+    target: Target,
+    few: FewLines<'_>,
+    many: Matrix<'_>,
+    (sums, first): (&mut Sums, usize),
+    quads: &mut [f32],
+) {
+    let [count, depth] = many.size();
+    assert!(
+        many.lies_in_rows()
+            && (1..=THIN_COLUMNS).contains(&count)
+            && depth.next_multiple_of(STRANDS) <= few.pitch
+    );
+    assert!(few.count <= FEW && few.count * few.pitch <= few.elements.len() && quads.len() >= SPARE_LEN);
+    let ahead = (DOTS_DISTANCE / many.dtype().size()) as isize;
+    // Short lines are not one stream each, so the CPU does not follow them.
+    let ahead = if 4 * depth as isize <= ahead {
+        many.pitch().wrapping_mul(ahead / depth.max(1) as isize)
+    } else {
+        0
+    };
+    with_float!(many.dtype(), T => Dots::<T> { few, many, sums, first, ahead, quads, element: PhantomData }.dispatch(target));
 }
 
 /// The arguments of [`add`], checked.
@@ -27,96 +53,110 @@ struct Dots<'a, T> {
     many: Matrix<'a>,
     sums: &'a mut Sums,
     first: usize,
+    /// The distance to what is fetched while an element of the many is read.
+    ahead: isize,
+    quads: &'a mut [f32],
     element: PhantomData<T>,
 }
-
-/// For each of the few lines and some of the many, what one register can keep of the strands.
-type Partial<S> = [[F32s<S>; BLOCK]; FEW];
-
-/// The many lines whose strands are joined together.
-const BLOCK: usize = MAX_LANES;
 
 impl<T: Float> WithSimd for Dots<'_, T> {
     type Output = ();
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        let mut partial: Partial<S> = [[F32s::zero(simd); BLOCK]; FEW];
-        for block in parts(self.many.size()[0], BLOCK) {
-            // A tile has 16 registers of sums, or 8 on AVX2.
-            if const { S::F32_LANES == STRANDS } {
-                self.tiles::<S, 1, 4, 4>(simd, &block, &mut partial);
-            } else {
-                self.tiles::<S, STRANDS, 2, 2>(simd, &block, &mut partial);
-            }
-            for (partial, sums) in partial.iter().zip(self.sums.iter_mut()).take(self.few.count) {
-                for at in (0..block.len()).step_by(S::F32_LANES) {
-                    let sums = &mut sums[self.first + block.start + at..];
-                    (F32s::load(simd, sums) + join(&partial[at..])).store(sums);
-                }
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        // A tile's sums take 16 registers, or 8 on AVX2.
+        if const { S::F32_LANES == STRANDS } {
+            self.fold_to_quads::<S, 1, 4, 4, 4>(simd);
+        } else if const { S::IS_SCALAR } {
+            self.fold_to_quads::<S, STRANDS, 1, 1, 1>(simd);
+        } else {
+            self.fold_to_quads::<S, 4, 2, 2, 4>(simd);
+        }
+        let lanes = S::F32_LANES;
+        for line in 0..self.few.count {
+            for vector in 0..self.many.size()[0].div_ceil(lanes) {
+                let quads = &self.quads[line * QUADS_LEN + 4 * lanes * vector..][..4 * lanes];
+                let [a, b] = F32s::load(simd, quads).unzip(F32s::load(simd, &quads[lanes..]));
+                let [c, d] =
+                    F32s::load(simd, &quads[2 * lanes..]).unzip(F32s::load(simd, &quads[3 * lanes..]));
+                let [low, high] = (a + b).unzip(c + d);
+                let sums = &mut self.sums[line][self.first + vector * lanes..];
+                (F32s::load(simd, sums) + (low + high)).store(sums);
             }
         }
     }
 }
 
 impl<T: Float> Dots<'_, T> {
-    /// Covers a block with tiles of `HEIGHT` by `WIDTH`, and the lines that are left with tiles of 1 by 4.
+    /// Takes `GROUP` of the many lines at a time: in tiles of `HEIGHT` by `WIDTH`, and then with one of the
+    /// few lines at a time. At most `PARTS` registers hold the strands of a dot product.
     #[inline(always)]
-    fn tiles<S: Simd, const PARTS: usize, const HEIGHT: usize, const WIDTH: usize>(
-        &self,
+    fn fold_to_quads<
+        S: Simd,
+        const PARTS: usize,
+        const HEIGHT: usize,
+        const WIDTH: usize,
+        const GROUP: usize,
+    >(
+        &mut self,
         simd: S,
-        block: &std::ops::Range<usize>,
-        partial: &mut Partial<S>,
     ) {
-        let whole = if S::IS_SCALAR { 0 } else { self.few.count / HEIGHT * HEIGHT };
-        for at in (0..block.len()).step_by(4) {
-            if const { !S::IS_SCALAR } {
-                for line in (0..whole).step_by(HEIGHT) {
-                    for at in (at..at + 4).step_by(WIDTH) {
-                        let tile = self.tile::<S, PARTS, HEIGHT, WIDTH>(simd, line, block.start + at);
-                        for i in 0..HEIGHT {
-                            partial[line + i][at..at + WIDTH].copy_from_slice(&tile[i]);
-                        }
+        let (count, tiles) = (self.many.size()[0], if HEIGHT > 1 { self.few.count / HEIGHT } else { 0 });
+        // The last group overlaps the one before it, or repeats its last line if there is none.
+        let (start, mut offsets) = (self.many.row::<T>(0), [0; GROUP]);
+        for j in 0..GROUP {
+            offsets[j] = j.min(count - 1) as isize * self.many.pitch();
+        }
+        for group in 0..count.div_ceil(GROUP) {
+            let first = (group * GROUP).min(count.saturating_sub(GROUP));
+            let mut many = [start.wrapping_offset(first as isize * self.many.pitch()); GROUP];
+            for j in 0..GROUP {
+                many[j] = many[j].wrapping_offset(offsets[j]);
+            }
+            // SAFETY: these are rows of the many, the lines are among the few, and the quads have room for
+            // a whole group.
+            unsafe {
+                for tile in 0..tiles {
+                    for part in 0..GROUP / WIDTH {
+                        let many = many.as_chunks().0[part];
+                        self.tile::<S, PARTS, HEIGHT, WIDTH>(simd, tile * HEIGHT, many, first + part * WIDTH);
                     }
                 }
-            }
-            for line in whole..self.few.count {
-                if const { S::IS_SCALAR } {
-                    for at in at..at + 4 {
-                        partial[line][at] = self.tile::<S, PARTS, 1, 1>(simd, line, block.start + at)[0][0];
-                    }
-                } else {
-                    let [tile] = self.tile::<S, PARTS, 1, 4>(simd, line, block.start + at);
-                    partial[line][at..at + 4].copy_from_slice(&tile);
+                for line in tiles * HEIGHT..self.few.count {
+                    self.tile::<S, PARTS, 1, GROUP>(simd, line, many, first);
                 }
             }
         }
     }
 
-    /// The strands of some dot products, each folded in halves into one register. At most `PARTS`
-    /// registers hold the strands of one. Lines beyond the last of the many repeat it.
+    /// Stores the quads of some dot products, from column `first` on.
+    ///
+    /// # Safety
+    /// There are `HEIGHT` few lines from `line` on, `many` are rows of the many lines, and `first + WIDTH`
+    /// is at most [`THIN_COLUMNS`].
     #[inline(always)]
-    fn tile<S: Simd, const PARTS: usize, const HEIGHT: usize, const WIDTH: usize>(
-        &self,
+    unsafe fn tile<S: Simd, const PARTS: usize, const HEIGHT: usize, const WIDTH: usize>(
+        &mut self,
         simd: S,
         line: usize,
+        many: [*const T; WIDTH],
         first: usize,
-    ) -> [[F32s<S>; WIDTH]; HEIGHT] {
-        let ([count, depth], lanes, zero) = (self.many.size(), S::F32_LANES, F32s::zero(simd));
-        assert!(line + HEIGHT <= self.few.count);
-        let few: [_; HEIGHT] =
-            std::array::from_fn(|i| self.few.elements[(line + i) * self.few.pitch..].as_ptr());
-        let many: [_; WIDTH] = std::array::from_fn(|j| self.many.row::<T>((first + j).min(count - 1)));
-        let ahead = self.many.pitch().wrapping_mul(if depth < 256 { 16 } else { 4 });
-        let (mut sums, whole) = ([[[zero; WIDTH]; HEIGHT]; PARTS], depth / STRANDS * STRANDS);
+    ) {
+        debug_assert!(line + HEIGHT <= self.few.count && first + WIDTH <= THIN_COLUMNS);
+        let (depth, lanes, zero) = (self.many.size()[1], S::F32_LANES, F32s::zero(simd));
+        let mut few = [self.few.elements.as_ptr(); HEIGHT];
+        for i in 0..HEIGHT {
+            few[i] = few[i].wrapping_add((line + i) * self.few.pitch);
+        }
+        let mut sums = [[[zero; WIDTH]; HEIGHT]; PARTS];
         // SAFETY: the many lines are read up to their depth, and the few up to the end of their zeros.
         unsafe {
-            for step in (0..whole).step_by(STRANDS) {
+            for step in 0..depth / STRANDS {
                 for j in 0..WIDTH {
-                    prefetch(many[j].wrapping_add(step).wrapping_offset(ahead));
+                    prefetch(many[j].wrapping_add(step * STRANDS).wrapping_offset(self.ahead));
                 }
                 for part in 0..STRANDS / lanes {
-                    let (at, mut vectors) = (step + part * lanes, [zero; WIDTH]);
+                    let (at, mut vectors) = (step * STRANDS + part * lanes, [zero; WIDTH]);
                     for j in 0..WIDTH {
                         vectors[j] = F32s::read(simd, many[j].add(at));
                     }
@@ -124,7 +164,7 @@ impl<T: Float> Dots<'_, T> {
                 }
             }
             for part in 0..STRANDS / lanes {
-                let (at, mut vectors) = (whole + part * lanes, [zero; WIDTH]);
+                let (at, mut vectors) = (depth / STRANDS * STRANDS + part * lanes, [zero; WIDTH]);
                 if at < depth {
                     for j in 0..WIDTH {
                         vectors[j] = F32s::read_partial(simd, many[j].add(at), lanes.min(depth - at));
@@ -133,19 +173,19 @@ impl<T: Float> Dots<'_, T> {
                 }
             }
         }
-        let mut folded = sums[0];
         for i in 0..HEIGHT {
-            for j in 0..WIDTH {
-                let part = |index: usize| sums[index % PARTS][i][j];
-                folded[i][j] = match STRANDS / lanes {
-                    1 => part(0),
-                    2 => part(0) + part(1),
-                    4 => (part(0) + part(2)) + (part(1) + part(3)),
-                    _ => join_strands(part),
-                };
-            }
+            // SAFETY: `add` has checked that each of the few lines has quads for all columns.
+            let quads = unsafe {
+                self.quads
+                    .get_unchecked_mut((line + i) * QUADS_LEN + 4 * first..)
+                    .get_unchecked_mut(..4 * WIDTH)
+            };
+            store_quads::<S, WIDTH>(
+                quads,
+                #[inline(always)]
+                |j, part| sums[part % PARTS][i][j % WIDTH],
+            );
         }
-        folded
     }
 }
 
@@ -167,34 +207,28 @@ unsafe fn add_step<S: Simd, const HEIGHT: usize, const WIDTH: usize>(
     }
 }
 
-/// Joins sixteen strands that each have a register of their own.
+/// Folds the strands of `WIDTH` dot products twice in halves. `strands(j, part)` is a register of product `j`.
 #[inline(always)]
-pub(super) fn join_strands<S: Simd>(strand: impl Fn(usize) -> F32s<S>) -> F32s<S> {
-    let mut quarters = [strand(0); 4];
-    for i in 0..4 {
-        quarters[i] = (strand(i) + strand(i + 8)) + (strand(i + 4) + strand(i + 12));
+fn store_quads<S: Simd, const WIDTH: usize>(quads: &mut [f32], strands: impl Fn(usize, usize) -> F32s<S>) {
+    #[inline(always)]
+    fn add<S: Simd>([low, high]: [F32s<S>; 2]) -> F32s<S> {
+        low + high
     }
-    (quarters[0] + quarters[1]) + (quarters[2] + quarters[3])
-}
-
-/// Joins the strands in each of a register's worth of registers. Lane `i` is the sum of register `i`.
-#[inline(always)]
-fn join<S: Simd>(registers: &[F32s<S>]) -> F32s<S> {
-    let mut joined = [registers[0]; MAX_LANES];
-    joined[..S::F32_LANES].copy_from_slice(&registers[..S::F32_LANES]);
-    // Each round halves both the registers and the lanes that a sum has in one.
-    for width in [16, 8, 4, 2] {
-        if width <= S::F32_LANES {
-            for i in 0..width / 2 {
-                let (a, b) = (joined[2 * i], joined[2 * i + 1]);
-                let [low, high] = match width {
-                    16 => a.unzip_halves(b),
-                    8 => a.unzip_quads(b),
-                    _ => a.unzip(b),
-                };
-                joined[i] = low + high;
+    for vector in 0..4 * WIDTH / S::F32_LANES {
+        let j = vector * S::F32_LANES / 4;
+        let folded = match const { STRANDS / S::F32_LANES } {
+            1 => {
+                let first = add(strands(j, 0).unzip_halves(strands(j + 1, 0)));
+                add(first.unzip_quads(add(strands(j + 2, 0).unzip_halves(strands(j + 3, 0)))))
             }
-        }
+            2 => add((strands(j, 0) + strands(j, 1)).unzip_quads(strands(j + 1, 0) + strands(j + 1, 1))),
+            4 => (strands(j, 0) + strands(j, 2)) + (strands(j, 1) + strands(j, 3)),
+            _ => quarter(
+                vector % 4,
+                #[inline(always)]
+                |strand| strands(j, strand),
+            ),
+        };
+        folded.store(&mut quads[vector * S::F32_LANES..]);
     }
-    joined[0]
 }

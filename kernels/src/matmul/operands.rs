@@ -86,13 +86,19 @@ impl<'a> Operands<'a> {
         if let Right::Matrices(_, scale) = self.right { scale } else { 1.0 }
     }
 
-    /// The bias of the columns from `first` on.
+    /// The biases of the columns from `first` on, and a panel's width of zeros. Empty if there are none.
+    #[inline(always)]
+    pub fn biases(&self, first: usize) -> &'a [f32] {
+        match self.right {
+            Right::Matrices(..) => &[],
+            Right::Weights(layout, packed) => &layout.biases(packed)[first..],
+        }
+    }
+
+    /// The biases of a panel that starts at column `first`.
     #[inline(always)]
     pub fn bias(&self, first: usize) -> &'a [f32; MAX_WIDTH] {
-        match self.right {
-            Right::Matrices(..) => &NO_BIAS,
-            Right::Weights(layout, packed) => layout.bias(packed, first),
-        }
+        self.biases(first).first_chunk().unwrap_or(&NO_BIAS)
     }
 
     /// The output from `row` and from the right operand's `column` on.

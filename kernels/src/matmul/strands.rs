@@ -1,31 +1,34 @@
 //! A [thin](super::thin) product whose many lines are adjacent across the depth: a vector holds one
 //! strand of neighbouring sums.
 //!
-//! The strands stay in scratch, so that the large operand is read a few whole rows at a time.
+//! A register tile takes one strand of several few lines, or neighbouring strands of one. The strands
+//! wait in scratch meanwhile, so that the large operand is read only some rows at a time.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
 use std::marker::PhantomData;
 
 use pulp::{Simd, WithSimd};
 
-use super::dots::join_strands;
 use super::matrix::Matrix;
-use super::thin::{FewLines, Sums};
-use crate::base::order::matmul::{FEW, STRANDS};
-use crate::base::tuning::matmul::THIN_COLUMNS;
+use super::thin::{FewLines, Sums, quarter};
+use crate::base::order::matmul::STRANDS;
+use crate::base::tuning::matmul::{THIN_COLUMNS, strand_chain};
 use crate::base::{Float, with_float};
-use crate::simd::{F32s, Kernel, Target, prefetch};
+use crate::gemm::best_vectors;
+use crate::simd::{Capable, F32s, Kernel, Target};
 
-pub(super) const SPARE_LEN: usize = FEW * STRANDS * THIN_COLUMNS;
+/// The lines, or the strands, of a tile.
+const HEIGHT: usize = 4;
 
-/// The steps of a strand that are added in registers.
-const CHAIN: usize = 4;
+pub(super) const SPARE_LEN: usize = HEIGHT * STRANDS * THIN_COLUMNS;
 
 /// Adds the products of `few` with `many`, which has a row for each step, to `sums`.
-/// Panics unless `many` lies in rows.
+/// Panics unless `many` lies in rows, and has no more of them than the few lines have elements.
 #[inline]
 pub(super) fn add(target: Target, few: FewLines<'_>, many: Matrix<'_>, sums: &mut Sums, spare: &mut [f32]) {
-    assert!(many.lies_in_rows());
+    let [depth, columns] = many.size();
+    assert!(many.lies_in_rows() && columns <= THIN_COLUMNS && spare.len() >= SPARE_LEN);
+    assert!(depth.next_multiple_of(STRANDS) <= few.pitch && few.count * few.pitch <= few.elements.len());
     with_float!(many.dtype(), T => Strands::<T> { few, many, sums, spare, element: PhantomData }.dispatch(target));
 }
 
@@ -34,6 +37,7 @@ struct Strands<'a, T> {
     few: FewLines<'a>,
     many: Matrix<'a>,
     sums: &'a mut Sums,
+    /// For each line of a tile and each strand, the columns in whole vectors.
     spare: &'a mut [f32],
     element: PhantomData<T>,
 }
@@ -42,76 +46,139 @@ impl<T: Float> WithSimd for Strands<'_, T> {
     type Output = ();
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        let Self { few, many, sums, spare, .. } = self;
-        let [depth, columns] = many.size();
-        let pitch = columns.next_multiple_of(S::F32_LANES);
-        let strands = &mut spare[..STRANDS * few.count * pitch];
-        strands.fill(0.0);
-        let whole = depth - depth % (CHAIN * STRANDS);
-        for start in (0..whole).step_by(CHAIN * STRANDS) {
-            for (step, strand) in (start..).zip(strands.chunks_exact_mut(few.count * pitch)) {
-                add_chain::<S, T, CHAIN>(simd, few, many, step, strand);
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        let (lanes, vectors) = (S::F32_LANES, self.many.size()[1].div_ceil(S::F32_LANES));
+        for first in (0..self.few.count).step_by(HEIGHT) {
+            let count = HEIGHT.min(self.few.count - first);
+            match count {
+                1 => self.sum_strands::<S, true>(simd, first),
+                _ => self.sum_strands::<S, false>(simd, first),
             }
-        }
-        for step in whole..depth {
-            let strand = &mut strands[step % STRANDS * few.count * pitch..][..few.count * pitch];
-            add_chain::<S, T, 1>(simd, few, many, step, strand);
-        }
-        for (line, sums) in sums[..few.count].iter_mut().enumerate() {
-            for at in (0..columns).step_by(S::F32_LANES) {
-                let sum = join_strands(
-                    #[inline(always)]
-                    |strand| F32s::load(simd, &strands[(strand * few.count + line) * pitch + at..]),
-                );
-                (F32s::load(simd, &sums[at..]) + sum).store(&mut sums[at..]);
+            for line in 0..count {
+                for vector in 0..vectors {
+                    let strands = &self.spare[(line * STRANDS * vectors + vector) * lanes..];
+                    let mut quarters = [F32s::zero(simd); 4];
+                    for i in 0..4 {
+                        quarters[i] = quarter(
+                            i,
+                            #[inline(always)]
+                            |strand| F32s::load(simd, &strands[strand * vectors * lanes..]),
+                        );
+                    }
+                    let ([a, b, c, d], sums) = (quarters, &mut self.sums[first + line][vector * lanes..]);
+                    (F32s::load(simd, sums) + ((a + b) + (c + d))).store(sums);
+                }
             }
         }
     }
 }
 
-/// Adds `STEPS` steps of a strand, from `first` on. `strand` has whole vectors for each of the few lines.
-#[inline(always)]
-fn add_chain<S: Simd, T: Float, const STEPS: usize>(
-    simd: S,
-    few: FewLines<'_>,
-    many: Matrix<'_>,
-    first: usize,
-    strand: &mut [f32],
-) {
-    let ([depth, columns], lanes) = (many.size(), S::F32_LANES);
-    let (whole, pitch) = (columns - columns % lanes, columns.next_multiple_of(lanes));
-    assert!(first + (STEPS - 1) * STRANDS < depth);
-    let rows: [_; STEPS] = std::array::from_fn(|i| many.row::<T>(first + i * STRANDS));
-    let ahead = many.pitch().wrapping_mul(if columns <= 128 { (CHAIN * STRANDS) as isize } else { 2 });
-    for line in 0..few.count {
-        let (strand, elements) =
-            (&mut strand[line * pitch..][..pitch], &few.elements[line * few.pitch + first..]);
-        let mut factors = [F32s::zero(simd); STEPS];
-        for i in 0..STEPS {
-            factors[i] = F32s::splat(simd, elements[i * STRANDS]);
-        }
-        let (body, tail) = strand.split_at_mut(whole);
-        for (index, place) in body.chunks_exact_mut(lanes).enumerate() {
-            let mut sum = F32s::load(simd, place);
-            for i in 0..STEPS {
-                let from = rows[i].wrapping_add(index * lanes);
-                if const { !S::IS_SCALAR } {
-                    prefetch(from.wrapping_offset(ahead));
+/// Where each row of a tile starts.
+struct Tile<T> {
+    many: [*const T; HEIGHT],
+    few: [*const f32; HEIGHT],
+    strands: [*mut f32; HEIGHT],
+    /// The steps that it takes, and the distance between their rows.
+    steps: usize,
+    stride: isize,
+    /// Whether the strands start here, and so are not read.
+    starts: bool,
+}
+
+impl<T: Float> Strands<'_, T> {
+    /// Sums all strands of the lines from `line` on, or of that line `ALONE`.
+    #[inline(always)]
+    fn sum_strands<S: Simd, const ALONE: bool>(&mut self, simd: S, line: usize) {
+        let (few, many, lanes) = (self.few, self.many, S::F32_LANES);
+        let ([depth, columns], spread) = (many.size(), if ALONE { HEIGHT } else { 1 });
+        let (pitch, whole) = (columns.next_multiple_of(lanes), depth / STRANDS);
+        let (chain, mut turn) = (strand_chain(many.pitch().unsigned_abs() * size_of::<T>(), spread), 0);
+        while turn * STRANDS < depth {
+            let steps = if turn < whole { chain.min(whole - turn) } else { 1 };
+            for group in 0..STRANDS / spread {
+                let mut tile = Tile {
+                    many: [many.row::<T>(0); HEIGHT],
+                    few: [few.elements.as_ptr(); HEIGHT],
+                    strands: [self.spare.as_mut_ptr(); HEIGHT],
+                    steps,
+                    stride: many.pitch().wrapping_mul(STRANDS as isize),
+                    starts: turn == 0,
+                };
+                for i in 0..HEIGHT {
+                    let (offset, strand) = if ALONE { (0, group * HEIGHT + i) } else { (i, group) };
+                    let (step, own) = (turn * STRANDS + strand, (line + offset).min(few.count - 1));
+                    // A step beyond the depth multiplies zeros, and a line beyond the last repeats it.
+                    tile.many[i] = if step < depth { many.row(step) } else { ZEROS.as_ptr().cast() };
+                    tile.few[i] = tile.few[i].wrapping_add(own * few.pitch + step);
+                    tile.strands[i] = tile.strands[i].wrapping_add((offset * STRANDS + strand) * pitch);
                 }
-                // SAFETY: the vector lies within a row of `many`.
-                sum = unsafe { F32s::read(simd, from) }.mul_add(factors[i], sum);
+                let mut at = 0;
+                // SAFETY: the tile's steps lie within the few lines and their zeros, and within the depth or
+                // `ZEROS`. Its columns lie within the rows, and its vectors within the strands.
+                unsafe {
+                    while at + const { best_vectors(S::CAPABILITIES) } * lanes <= columns {
+                        if const { best_vectors(S::CAPABILITIES) == 2 } {
+                            tile.add::<S, 2, ALONE>(simd, at, lanes);
+                        } else {
+                            tile.add::<S, 4, ALONE>(simd, at, lanes);
+                        }
+                        at += const { best_vectors(S::CAPABILITIES) } * lanes;
+                    }
+                    while at < columns {
+                        tile.add::<S, 1, ALONE>(simd, at, lanes.min(columns - at));
+                        at += lanes;
+                    }
+                }
             }
-            sum.store(place);
+            turn += steps;
         }
-        if whole < columns {
-            let mut sum = F32s::load(simd, tail);
-            for i in 0..STEPS {
-                // SAFETY: these are the last elements of a row of `many`.
-                sum = unsafe { F32s::read_partial(simd, rows[i].add(whole), columns - whole) }
-                    .mul_add(factors[i], sum);
+    }
+}
+
+/// A row of any type.
+static ZEROS: [f32; THIN_COLUMNS] = [0.0; _];
+
+impl<T: Float> Tile<T> {
+    /// Adds to `VECTORS` from column `at` on. A single one has `len` columns. The rows have the same row of
+    /// the many lines, unless they are strands of one line `ALONE`.
+    ///
+    /// # Safety
+    /// The pointers have those columns, at each of the steps.
+    #[inline(always)]
+    unsafe fn add<S: Simd, const VECTORS: usize, const ALONE: bool>(&self, simd: S, at: usize, len: usize) {
+        debug_assert!((1..=S::F32_LANES).contains(&len));
+        let (lanes, zero) = (S::F32_LANES, F32s::zero(simd));
+        let (mut sums, mut vectors) = ([[zero; VECTORS]; HEIGHT], [zero; VECTORS]);
+        // SAFETY: these are those columns and steps.
+        unsafe {
+            if !self.starts {
+                for i in 0..HEIGHT {
+                    for j in 0..VECTORS {
+                        sums[i][j] = F32s::read(simd, self.strands[i].add(at + j * lanes));
+                    }
+                }
             }
-            sum.store(tail);
+            for step in 0..self.steps {
+                for i in 0..HEIGHT {
+                    let factor = F32s::splat(simd, *self.few[i].add(step * STRANDS));
+                    for j in 0..VECTORS {
+                        if ALONE || i == 0 {
+                            let from = self.many[i].offset(step as isize * self.stride).add(at + j * lanes);
+                            vectors[j] = if VECTORS == 1 {
+                                F32s::read_partial(simd, from, len)
+                            } else {
+                                F32s::read(simd, from)
+                            };
+                        }
+                        sums[i][j] = vectors[j].mul_add(factor, sums[i][j]);
+                    }
+                }
+            }
+            for i in 0..HEIGHT {
+                for j in 0..VECTORS {
+                    sums[i][j].write(self.strands[i].add(at + j * lanes));
+                }
+            }
         }
     }
 }

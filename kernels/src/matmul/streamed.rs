@@ -1,6 +1,6 @@
 //! A few rows times packed weights, as when a language model decodes.
 //!
-//! The time goes into reading the weights, so they are read once, in their own type, and fetched ahead.
+//! The time goes into reading the weights, so they are read once, and in their own type.
 //! A low tile would wait for its own results, so it spans several panels. It sums in the order of
 //! [`tiles`](super::tiles), and so a row's values do not depend on the number of rows.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
@@ -12,9 +12,10 @@ use pulp::{Simd, WithSimd};
 use super::matrix::Matrix;
 use super::operands::{Operands, Right};
 use crate::base::order::matmul::{CHUNK, chunk};
-use crate::base::tuning::matmul::{MAX_STREAMED_ROWS, STREAM_DISTANCE};
-use crate::base::{CACHE_LINE, Float, Scratch, parts, with_float};
-use crate::simd::{Capable, F32s, Kernel, prefetch};
+use crate::base::tuning::matmul::MAX_STREAMED_ROWS;
+use crate::base::{CACHE_LINE, Float, Scratch, with_float};
+use crate::gemm::best_vectors;
+use crate::simd::{Capable, F32s, Kernel, prefetch_far};
 
 /// The most vectors in a row of a tile.
 const WIDEST: usize = 8;
@@ -34,11 +35,11 @@ pub(super) fn run(operands: &Operands<'_>, copies_left: bool, mut scratch: Scrat
     let Right::Weights(layout, packed) = operands.right() else { panic!("the weights are not packed") };
     let (target, [rows, depth]) = (layout.target(), operands.left().size());
     let left = operands.left().in_rows_of_f32(target, scratch.take(spare_len(depth, copies_left)));
-    let (lanes, roomy) = (target.lanes(), target.capabilities().registers >= 32);
-    let width = match (rows, roomy) {
-        (1, _) => WIDEST,
-        (2, _) | (3 | 4, true) => 4,
-        _ => 2,
+    let lanes = target.lanes();
+    let width = match rows {
+        1 => WIDEST,
+        2 => 4,
+        _ => best_vectors(target.capabilities()),
     };
     let multiply = |strip: &Strip| {
         with_float!(layout.dtype(), T => {
@@ -94,9 +95,8 @@ impl<T: Float> WithSimd for Tiles<'_, T> {
         match self.left.size()[0] {
             1 => self.multiply::<S, 1, WIDEST>(simd),
             2 => self.multiply::<S, 2, 4>(simd),
-            _ if const { S::CAPABILITIES.registers < 32 } => self.multiply::<S, 4, 2>(simd),
-            3 | 4 => self.multiply::<S, 4, 4>(simd),
-            _ => self.multiply::<S, 8, 2>(simd),
+            _ if const { best_vectors(S::CAPABILITIES) == 2 } => self.multiply::<S, 4, 2>(simd),
+            _ => self.multiply::<S, 4, 4>(simd),
         }
     }
 }
@@ -107,30 +107,43 @@ impl<T: Float> Tiles<'_, T> {
         let (Self { operands, left, strip, .. }, lanes) = (self, S::F32_LANES);
         let [rows, depth] = left.size();
         assert!(strip.len <= VECTORS);
-        for steps in parts(depth, chunk(depth, CHUNK)) {
-            for tile in parts(rows, HEIGHT) {
-                // Rows beyond the last repeat it.
-                let inputs = std::array::from_fn(|i| left.row((tile.start + i).min(rows - 1)));
-                let mut bias = [F32s::zero(simd); VECTORS];
+        let (tiles, row_bytes) = (rows.div_ceil(HEIGHT), strip.pitch * size_of::<T>());
+        let (chunk, end) = (chunk(depth, CHUNK), operands.columns().end);
+        for index in 0..depth.div_ceil(chunk) {
+            let steps = index * chunk..depth.min((index + 1) * chunk);
+            for tile in 0..tiles {
+                let (mut inputs, mut bias) = ([left.row::<f32>(0); HEIGHT], [F32s::zero(simd); VECTORS]);
+                for i in 0..HEIGHT {
+                    // Rows beyond the last repeat it.
+                    inputs[i] = left.row((tile * HEIGHT + i).min(rows - 1));
+                }
                 for j in 0..VECTORS {
-                    if steps.start == 0 && j < strip.len {
+                    if index == 0 && j < strip.len {
                         bias[j] = F32s::load(simd, operands.bias(strip.first_column + j * lanes));
                     }
                 }
+                // Tiles that share a chunk each fetch their share of the next.
+                let ahead = [(steps.end + tile * chunk / tiles) * row_bytes, row_bytes / tiles];
                 // SAFETY: the inputs are rows of `left`, and the steps lie within its depth.
-                let sums = unsafe { self.accumulate::<S, HEIGHT, VECTORS>(bias, inputs, steps.clone()) };
-                for (row, sums) in tile.zip(&sums) {
-                    let columns = (strip.first_column..operands.columns().end).step_by(lanes);
-                    for (column, &sum) in columns.zip(&sums[..strip.len]) {
-                        let sink = operands.sink(row, column).for_chunk(steps.start == 0, steps.end == depth);
+                let sums =
+                    unsafe { self.accumulate::<S, HEIGHT, VECTORS>(bias, inputs, steps.clone(), ahead) };
+                for i in 0..HEIGHT.min(rows - tile * HEIGHT) {
+                    let sink = operands
+                        .sink(tile * HEIGHT + i, strip.first_column)
+                        .for_chunk(index == 0, steps.end == depth);
+                    for j in 0..strip.len {
+                        let len = lanes.min(end - strip.first_column - j * lanes);
                         // SAFETY: the output has this row, and these columns.
-                        unsafe { sink.put(0, sum, lanes.min(operands.columns().end - column)) };
+                        unsafe { sink.put((j * lanes) as isize, sums[i][j], len) };
                     }
                 }
             }
         }
     }
 
+    /// A tall tile meanwhile fetches from `ahead` bytes past each vector's start, at `pace` bytes a step.
+    /// A low one leaves that to the CPU, which streams faster alone.
+    ///
     /// # Safety
     /// Each of `inputs`, and the strip, has the `steps`.
     #[inline(always)]
@@ -139,6 +152,7 @@ impl<T: Float> Tiles<'_, T> {
         bias: [F32s<S>; VECTORS],
         inputs: [*const f32; HEIGHT],
         steps: std::ops::Range<usize>,
+        [mut ahead, pace]: [usize; 2],
     ) -> [[F32s<S>; VECTORS]; HEIGHT] {
         debug_assert!(steps.end <= self.left.size()[1]);
         let (simd, &Strip { vectors, pitch, .. }) = (bias[0].simd, self.strip);
@@ -148,12 +162,13 @@ impl<T: Float> Tiles<'_, T> {
             let mut weights = bias;
             for j in 0..VECTORS {
                 let from = vectors[j].cast::<T>().wrapping_add(step * pitch);
-                if j % per_line == 0 {
-                    prefetch(from.wrapping_byte_add(STREAM_DISTANCE));
+                if HEIGHT > 2 && j % per_line == 0 {
+                    prefetch_far(vectors[j].wrapping_add(ahead));
                 }
                 // SAFETY: a strip has whole vectors at each of its steps.
                 weights[j] = unsafe { F32s::read(simd, from) };
             }
+            ahead += pace;
             for i in 0..HEIGHT {
                 // SAFETY: the row has this step.
                 let input = F32s::splat(simd, unsafe { *inputs[i].add(step) });

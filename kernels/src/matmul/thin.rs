@@ -7,6 +7,8 @@
 //! s[i] += s[i + 8]    s[i] += s[i + 4]    (s[0] + s[1]) + (s[2] + s[3])
 //! ```
 
+use std::ops::Range;
+
 use pulp::{Simd, WithSimd};
 
 use super::matrix::Matrix;
@@ -38,8 +40,8 @@ fn lens(kernel: MatmulKernel, depth: usize) -> [usize; 2] {
     let pitch = chunk(depth, THIN_CHUNK);
     let spare = match kernel {
         MatmulKernel::Strands => strands::SPARE_LEN,
-        MatmulKernel::CopiedDots => COPIED_LINES * pitch,
-        _ => 0,
+        MatmulKernel::CopiedDots => dots::SPARE_LEN + COPIED_LINES * pitch,
+        _ => dots::SPARE_LEN,
     };
     [FEW * pitch, spare]
 }
@@ -114,13 +116,20 @@ fn add_products(
     match kernel {
         MatmulKernel::Strands => strands::add(target, few, many.transposed(), sums, spare),
         MatmulKernel::CopiedDots => {
+            let (quads, spare) = spare.split_at_mut(dots::SPARE_LEN);
             for lines in parts(many.size()[0], COPIED_LINES) {
                 let copy = many.part(lines.clone(), 0..many.size()[1]).in_rows_of_f32(target, spare);
-                dots::add(target, few, copy, sums, lines.start);
+                dots::add(target, few, copy, (sums, lines.start), quads);
             }
         }
-        _ => dots::add(target, few, many, sums, 0),
+        _ => dots::add(target, few, many, (sums, 0), spare),
     }
+}
+
+/// Element `index` of the quad that is left when sixteen strands are folded twice in halves.
+#[inline(always)]
+pub(super) fn quarter<S: Simd>(index: usize, strand: impl Fn(usize) -> F32s<S>) -> F32s<S> {
+    (strand(index) + strand(index + 8)) + (strand(index + 4) + strand(index + 12))
 }
 
 /// Stores the sums of some rows and columns of the output. Panics if it has no such part.
@@ -129,7 +138,7 @@ struct Finish<'a> {
     /// With room to read a whole vector from any of them.
     sums: &'a [f32],
     pitch: usize,
-    part: [std::ops::Range<usize>; 2],
+    part: [Range<usize>; 2],
 }
 
 impl WithSimd for Finish<'_> {
@@ -139,14 +148,17 @@ impl WithSimd for Finish<'_> {
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { operands, sums, pitch, part: [rows, columns] } = self;
         assert!(rows.end <= operands.left().size()[0] && columns.end <= operands.columns().len());
-        for at in (0..columns.len()).step_by(S::F32_LANES) {
-            let (column, len) =
-                (operands.columns().start + columns.start + at, S::F32_LANES.min(columns.len() - at));
-            let (bias, sink) = (F32s::load(simd, operands.bias(column)), operands.sink(rows.start, column));
-            for row in 0..rows.len() {
-                let sum = F32s::load(simd, &sums[row * pitch + at..]).mul_add(operands.scale(), bias);
-                // SAFETY: the output has this row, and these `len` columns.
-                unsafe { sink.put(row as isize * operands.output_pitch(), sum, len) };
+        let (first, lanes, scale) =
+            (operands.columns().start + columns.start, S::F32_LANES, operands.scale());
+        let biases = operands.biases(first);
+        for row in 0..rows.len() {
+            let (sums, sink) = (&sums[row * pitch..], operands.sink(rows.start + row, first));
+            for vector in 0..columns.len().div_ceil(lanes) {
+                let at = vector * lanes;
+                let bias = if biases.is_empty() { F32s::zero(simd) } else { F32s::load(simd, &biases[at..]) };
+                let sum = F32s::load(simd, &sums[at..]).mul_add(scale, bias);
+                // SAFETY: the output has this row, and these columns.
+                unsafe { sink.put(at as isize, sum, lanes.min(columns.len() - at)) };
             }
         }
     }

@@ -103,11 +103,9 @@ impl WeightLayout {
         }
     }
 
-    /// The bias of the columns from `first` on. Panics if there is no such column.
     #[inline(always)]
-    pub(super) fn bias<'a>(&self, packed: &'a [u8], first: usize) -> &'a [f32; MAX_WIDTH] {
-        let biases: &[f32] = bytemuck::cast_slice(&packed[..self.bias_bytes()]);
-        biases[first..].first_chunk().expect("zeros follow the last bias")
+    pub(super) fn biases<'a>(&self, packed: &'a [u8]) -> &'a [f32] {
+        bytemuck::cast_slice(&packed[..self.bias_bytes()])
     }
 
     /// All weights. Panics unless the layer is thin.
