@@ -4,10 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use kernlet_kernels as kernels;
-use kernlet_kernels::base::Addend;
+use kernlet_kernels::base::{Addend, Fusion};
 use kernlet_kernels::matmul::WeightLayout;
 
 use super::Activation;
+use super::conv::OutputScaling;
 use super::matmul::batch::{Factor, Multiplication};
 use crate::aligned::Aligned;
 use crate::error::{Named, ensure};
@@ -37,6 +38,7 @@ pub struct Linear {
     layout: WeightLayout,
     packed: Arc<Aligned<u8>>,
     activation: kernels::base::Activation,
+    scaling: Option<OutputScaling>,
 }
 
 /// The settings of a [`Linear`].
@@ -46,6 +48,8 @@ pub struct LinearBuilder<'a> {
     weights: AnyRef<'a>,
     bias: Option<AnyRef<'a>>,
     activation: Activation,
+    output_scale: Option<AnyRef<'a>>,
+    output_shift: Option<AnyRef<'a>>,
     smallest_weight: f32,
 }
 
@@ -60,6 +64,17 @@ impl<'a> LinearBuilder<'a> {
         Self { activation, ..self }
     }
 
+    /// Multiplies each result after the activation: one value, or one for each output feature, of any
+    /// element type. The default is 1.
+    pub fn output_scale<S: Float>(self, values: impl Into<TensorRef<'a, S>>) -> Self {
+        Self { output_scale: Some(values.into().any()), ..self }
+    }
+
+    /// Is added to each result after the [scale](Self::output_scale), and given like it. The default is 0.
+    pub fn output_shift<S: Float>(self, values: impl Into<TensorRef<'a, S>>) -> Self {
+        Self { output_shift: Some(values.into().any()), ..self }
+    }
+
     /// As [`Conv2dBuilder::zero_weights_below`](super::Conv2dBuilder::zero_weights_below). The default
     /// is 0, which keeps all.
     pub fn zero_weights_below(self, magnitude: f32) -> Self {
@@ -70,8 +85,8 @@ impl<'a> LinearBuilder<'a> {
     /// does. It takes no memory beside the packed weights.
     ///
     /// # Errors
-    /// If the weights do not have two axes or are empty, if the bias has another length, if the
-    /// smallest weight is negative or NaN, or if the memory cannot be had.
+    /// If the weights do not have two axes or are empty, if the bias, the scale or the shift has another
+    /// length, if the smallest weight is negative or NaN, or if the memory cannot be had.
     pub fn build(self, cx: &Context) -> Result<Linear> {
         self.prepare(cx).named("Linear")
     }
@@ -101,10 +116,17 @@ impl<'a> LinearBuilder<'a> {
         });
         let (weights, bias) = (matrix(self.weights.permute(&[1, 0])?, [inputs, outputs])?, bias.transpose()?);
 
+        let scaling = OutputScaling::new(
+            cx.kernel_target(),
+            [self.output_scale, self.output_shift],
+            outputs,
+            "features",
+        )?;
+
         let layout = WeightLayout::new(cx.kernel_target(), self.weights.dtype(), [inputs, outputs]);
         let mut packed = Aligned::zeros_in_huge_pages(layout.bytes())?;
         layout.pack(weights.get(0), bias.as_ref().map(|bias| bias.get(0)), smallest, &mut packed);
-        Ok(Linear { layout, packed: Arc::new(packed), activation })
+        Ok(Linear { layout, packed: Arc::new(packed), activation, scaling })
     }
 }
 
@@ -127,7 +149,14 @@ impl Linear {
     /// and is packed as fast.
     pub fn builder<'a, W: Float>(weights: impl Into<TensorRef<'a, W>>) -> LinearBuilder<'a> {
         let weights = weights.into().any();
-        LinearBuilder { weights, bias: None, activation: Activation::none(), smallest_weight: 0.0 }
+        LinearBuilder {
+            weights,
+            bias: None,
+            activation: Activation::none(),
+            output_scale: None,
+            output_shift: None,
+            smallest_weight: 0.0,
+        }
     }
 
     /// The shape of the output for an input of the given shape.
@@ -219,7 +248,11 @@ impl Linear {
             }
         }
         let right = Factor::Weights(&self.layout, &self.packed);
-        Multiplication { left: input, right, addend, activation: self.activation }.run(cx, output)
+        let fusion = Fusion {
+            scale_shift: self.scaling.as_ref().map(OutputScaling::values),
+            ..self.activation.into()
+        };
+        Multiplication { left: input, right, addend, fusion }.run(cx, output)
     }
 }
 

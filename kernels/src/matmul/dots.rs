@@ -1,8 +1,8 @@
 //! A [thin](super::thin) product whose many lines are adjacent along the depth: a vector holds
 //! neighbouring strands of one dot product.
 //!
-//! A register tile folds each of its dot products to a quad. A second pass joins the quads, whole vectors
-//! of them at a time.
+//! A register tile folds each of its dot products to a quad. The quads are joined once they fill a vector of
+//! sums, while the next lines are already on their way.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
 use std::marker::PhantomData;
@@ -12,9 +12,9 @@ use pulp::{Simd, WithSimd};
 use super::matrix::Matrix;
 use super::thin::{FewLines, Sums, quarter};
 use crate::base::order::matmul::{FEW, STRANDS};
-use crate::base::tuning::matmul::{DOTS_DISTANCE, THIN_COLUMNS};
+use crate::base::tuning::matmul::THIN_COLUMNS;
 use crate::base::{Float, with_float};
-use crate::simd::{F32s, Kernel, Target, prefetch};
+use crate::simd::{F32s, Kernel, Target};
 
 /// The quads of one of the few lines.
 const QUADS_LEN: usize = 4 * THIN_COLUMNS;
@@ -37,14 +37,7 @@ pub(super) fn add(
             && depth.next_multiple_of(STRANDS) <= few.pitch
     );
     assert!(few.count <= FEW && few.count * few.pitch <= few.elements.len() && quads.len() >= SPARE_LEN);
-    let ahead = (DOTS_DISTANCE / many.dtype().size()) as isize;
-    // Short lines are not one stream each, so the CPU does not follow them.
-    let ahead = if 4 * depth as isize <= ahead {
-        many.pitch().wrapping_mul(ahead / depth.max(1) as isize)
-    } else {
-        0
-    };
-    with_float!(many.dtype(), T => Dots::<T> { few, many, sums, first, ahead, quads, element: PhantomData }.dispatch(target));
+    with_float!(many.dtype(), T => Dots::<T> { few, many, sums, first, quads, element: PhantomData }.dispatch(target));
 }
 
 /// The arguments of [`add`], checked.
@@ -53,8 +46,6 @@ struct Dots<'a, T> {
     many: Matrix<'a>,
     sums: &'a mut Sums,
     first: usize,
-    /// The distance to what is fetched while an element of the many is read.
-    ahead: isize,
     quads: &'a mut [f32],
     element: PhantomData<T>,
 }
@@ -66,23 +57,11 @@ impl<T: Float> WithSimd for Dots<'_, T> {
     fn with_simd<S: Simd>(mut self, simd: S) {
         // A tile's sums take 16 registers, or 8 on AVX2.
         if const { S::F32_LANES == STRANDS } {
-            self.fold_to_quads::<S, 1, 4, 4, 4>(simd);
+            self.multiply::<S, 1, 4, 4, 4>(simd);
         } else if const { S::IS_SCALAR } {
-            self.fold_to_quads::<S, STRANDS, 1, 1, 1>(simd);
+            self.multiply::<S, STRANDS, 1, 1, 1>(simd);
         } else {
-            self.fold_to_quads::<S, 4, 2, 2, 4>(simd);
-        }
-        let lanes = S::F32_LANES;
-        for line in 0..self.few.count {
-            for vector in 0..self.many.size()[0].div_ceil(lanes) {
-                let quads = &self.quads[line * QUADS_LEN + 4 * lanes * vector..][..4 * lanes];
-                let [a, b] = F32s::load(simd, quads).unzip(F32s::load(simd, &quads[lanes..]));
-                let [c, d] =
-                    F32s::load(simd, &quads[2 * lanes..]).unzip(F32s::load(simd, &quads[3 * lanes..]));
-                let [low, high] = (a + b).unzip(c + d);
-                let sums = &mut self.sums[line][self.first + vector * lanes..];
-                (F32s::load(simd, sums) + (low + high)).store(sums);
-            }
+            self.multiply::<S, 4, 2, 2, 4>(simd);
         }
     }
 }
@@ -91,13 +70,7 @@ impl<T: Float> Dots<'_, T> {
     /// Takes `GROUP` of the many lines at a time: in tiles of `HEIGHT` by `WIDTH`, and then with one of the
     /// few lines at a time. At most `PARTS` registers hold the strands of a dot product.
     #[inline(always)]
-    fn fold_to_quads<
-        S: Simd,
-        const PARTS: usize,
-        const HEIGHT: usize,
-        const WIDTH: usize,
-        const GROUP: usize,
-    >(
+    fn multiply<S: Simd, const PARTS: usize, const HEIGHT: usize, const WIDTH: usize, const GROUP: usize>(
         &mut self,
         simd: S,
     ) {
@@ -126,6 +99,24 @@ impl<T: Float> Dots<'_, T> {
                     self.tile::<S, PARTS, 1, GROUP>(simd, line, many, first);
                 }
             }
+            let done = (group + 1) * GROUP;
+            if done.is_multiple_of(S::F32_LANES) || done >= count {
+                self.join(simd, (done - 1) / S::F32_LANES * S::F32_LANES);
+            }
+        }
+    }
+
+    /// Adds the quads of a vector of columns, from `first` on, to the sums.
+    #[inline(always)]
+    fn join<S: Simd>(&mut self, simd: S, first: usize) {
+        let lanes = S::F32_LANES;
+        for line in 0..self.few.count {
+            let quads = &self.quads[line * QUADS_LEN + 4 * first..][..4 * lanes];
+            let [a, b] = F32s::load(simd, quads).unzip(F32s::load(simd, &quads[lanes..]));
+            let [c, d] = F32s::load(simd, &quads[2 * lanes..]).unzip(F32s::load(simd, &quads[3 * lanes..]));
+            let [low, high] = (a + b).unzip(c + d);
+            let sums = &mut self.sums[line][self.first + first..];
+            (F32s::load(simd, sums) + (low + high)).store(sums);
         }
     }
 
@@ -152,9 +143,6 @@ impl<T: Float> Dots<'_, T> {
         // SAFETY: the many lines are read up to their depth, and the few up to the end of their zeros.
         unsafe {
             for step in 0..depth / STRANDS {
-                for j in 0..WIDTH {
-                    prefetch(many[j].wrapping_add(step * STRANDS).wrapping_offset(self.ahead));
-                }
                 for part in 0..STRANDS / lanes {
                     let (at, mut vectors) = (step * STRANDS + part * lanes, [zero; WIDTH]);
                     for j in 0..WIDTH {

@@ -7,7 +7,7 @@ use super::tiles::Blocks;
 use super::{streamed, thin};
 use crate::base::Arrangement::Interleaved;
 use crate::base::tuning::matmul::finished_piece;
-use crate::base::{Activation, Addend, DType, Image, ImageMut, Scratch, even_part};
+use crate::base::{Addend, DType, Fusion, Image, ImageMut, ScaleShift, Scratch, even_part};
 use crate::gemm::{Panels, ROW_GRAIN};
 use crate::simd::Target;
 use crate::stage::{Epilogue, Piece, Staging, Writer};
@@ -23,10 +23,11 @@ pub struct MatmulPlan {
 
 /// How the tasks of one call run.
 #[derive(Clone, Copy, Debug)]
-pub struct MatmulCall {
+pub struct MatmulCall<'a> {
     /// The selected kernel.
     pub kernel: MatmulKernel,
     staging: Staging,
+    scale_shift: Option<ScaleShift<'a>>,
     blocks: Blocks,
     /// Whether tiles cannot read the left operand where it lies.
     copies_left: bool,
@@ -75,16 +76,17 @@ impl MatmulPlan {
 
     /// Prepares a call on operands like these, in tasks with outputs of at most `largest`.
     #[inline]
-    pub fn call(
+    pub fn call<'a>(
         &self,
         (left, right): (Image<'_>, Right<'_>),
         output: Image<'_>,
         largest: [usize; 3],
-        activation: Activation,
-    ) -> MatmulCall {
+        fusion: Fusion<'a>,
+    ) -> MatmulCall<'a> {
+        assert!(!fusion.activates_input());
         let writer =
             Writer { reaches_output: output.is_interleaved_f32(), arrangement: Interleaved, adds: true };
-        let epilogue = Epilogue::new(self.target, writer, output.dtype(), true, activation);
+        let epilogue = Epilogue::new(self.target, writer, output.dtype(), true, fusion);
         let [_, mut rows, mut columns] = largest;
         let blocks = Blocks::new(self.target, [rows, self.depth, columns], self.panels.grain());
         if !epilogue.is_idle() {
@@ -95,6 +97,7 @@ impl MatmulPlan {
         MatmulCall {
             kernel: select(self.few, rows, left, right),
             staging: Staging { piece: [1, rows, columns], epilogue },
+            scale_shift: fusion.scale_shift,
             blocks,
             copies_left: !(left.dtype() == DType::F32 && Matrix::of(left, 0).lies_in_rows()),
         }
@@ -102,7 +105,7 @@ impl MatmulPlan {
 
     /// The scratch that [`Self::run`] needs. Saturates.
     #[inline]
-    pub fn scratch_bytes(&self, call: &MatmulCall) -> usize {
+    pub fn scratch_bytes(&self, call: &MatmulCall<'_>) -> usize {
         let kernel = match call.kernel {
             MatmulKernel::Tiles => call.blocks.scratch_bytes(call.copies_left),
             MatmulKernel::Streamed => streamed::scratch_bytes(self.depth, call.copies_left),
@@ -112,10 +115,12 @@ impl MatmulPlan {
     }
 
     /// Multiplies. Panics if the arguments do not fit the plan.
-    pub fn run(&self, call: &MatmulCall, task: MatmulTask<'_>, scratch: Scratch<'_>) {
+    pub fn run(&self, call: &MatmulCall<'_>, task: MatmulTask<'_>, scratch: Scratch<'_>) {
         let MatmulTask { left, right, addend, output, first_column } = task;
         assert!(left.channels() == self.depth);
-        call.staging.run(output, addend, scratch, &mut |piece, scratch| {
+        let scale_shift =
+            call.scale_shift.map(|all| all.select(first_column..first_column + output.channels()));
+        call.staging.run_scaled(output, addend, scale_shift, scratch, &mut |piece, scratch| {
             let Piece { origin: [index, top, column], mut output, addend, clamp } = piece;
             let left = Matrix::of(left, index).part(top..top + output.width(), 0..self.depth);
             let operands =

@@ -13,7 +13,7 @@ use super::matrix::Matrix;
 use super::operands::{Operands, Right};
 use crate::base::order::matmul::{CHUNK, chunk};
 use crate::base::tuning::matmul::MAX_STREAMED_ROWS;
-use crate::base::{CACHE_LINE, Float, Scratch, with_float};
+use crate::base::{CACHE_LINE, DType, Float, Scratch, with_float};
 use crate::gemm::best_vectors;
 use crate::simd::{Capable, F32s, Kernel, prefetch_far};
 
@@ -149,7 +149,7 @@ impl<T: Float> Tiles<'_, T> {
     #[inline(always)]
     unsafe fn accumulate<S: Simd, const HEIGHT: usize, const VECTORS: usize>(
         &self,
-        bias: [F32s<S>; VECTORS],
+        mut bias: [F32s<S>; VECTORS],
         inputs: [*const f32; HEIGHT],
         steps: std::ops::Range<usize>,
         [mut ahead, pace]: [usize; 2],
@@ -157,6 +157,10 @@ impl<T: Float> Tiles<'_, T> {
         debug_assert!(steps.end <= self.left.size()[1]);
         let (simd, &Strip { vectors, pitch, .. }) = (bias[0].simd, self.strip);
         let per_line = const { CACHE_LINE / size_of::<T>() / S::F32_LANES };
+        let unzips = const { matches!(T::DTYPE, DType::Bf16) && !S::IS_SCALAR };
+        for pair in 0..if unzips { VECTORS / 2 } else { 0 } {
+            [bias[2 * pair], bias[2 * pair + 1]] = bias[2 * pair].unzip(bias[2 * pair + 1]);
+        }
         let mut sums = [bias; HEIGHT];
         for step in steps {
             let mut weights = bias;
@@ -165,8 +169,14 @@ impl<T: Float> Tiles<'_, T> {
                 if HEIGHT > 2 && j % per_line == 0 {
                     prefetch_far(vectors[j].wrapping_add(ahead));
                 }
-                // SAFETY: a strip has whole vectors at each of its steps.
-                weights[j] = unsafe { F32s::read(simd, from) };
+                // SAFETY: a strip has whole vectors at each of its steps, and one more can be read after any.
+                unsafe {
+                    if !unzips {
+                        weights[j] = F32s::read(simd, from);
+                    } else if j % 2 == 0 {
+                        [weights[j], weights[j + 1]] = F32s::read_unzipped(simd, from.cast());
+                    }
+                }
             }
             ahead += pace;
             for i in 0..HEIGHT {
@@ -178,6 +188,10 @@ impl<T: Float> Tiles<'_, T> {
             }
         }
         // A copy, so that indexing the result does not keep the sums in memory.
-        std::hint::black_box(sums)
+        let mut sums = std::hint::black_box(sums);
+        for pair in sums.as_flattened_mut().as_chunks_mut::<2>().0.iter_mut().filter(|_| unzips) {
+            *pair = pair[0].interleave(pair[1]);
+        }
+        sums
     }
 }

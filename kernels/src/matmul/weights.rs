@@ -4,14 +4,15 @@
 //! bias      f32, and a panel's width of zeros
 //! panel 0   a row of whole vectors for each input     a thin layer has instead
 //! panel 1   ...                                       a row for each output
+//! zeros     a cache line, so that a read may pass the last row
 //! ```
 
 use std::ops::Range;
 
 use super::matrix::Matrix;
 use crate::base::order::matmul::is_thin;
-use crate::base::{DType, Float, Image, Scratch, parts, with_float};
-use crate::gemm::{MAX_WIDTH, Panel, Panels};
+use crate::base::{CACHE_LINE, DType, Float, Image, Scratch, parts, with_float};
+use crate::gemm::{MAX_WIDTH, Panel, Panels, best_vectors};
 use crate::simd::Target;
 
 /// The rows that are packed for all panels together, where they lie in rows.
@@ -31,7 +32,14 @@ impl WeightLayout {
     /// For `depth` inputs and `columns` outputs. Panics if either is zero.
     pub fn new(target: Target, dtype: DType, [depth, columns]: [usize; 2]) -> Self {
         assert!(depth > 0 && columns > 0);
-        Self { target, dtype, depth, columns, panels: Panels::new([1, columns], target, false) }
+        let panels = match dtype {
+            // Its vectors are read in pairs.
+            DType::Bf16 => {
+                Panels::of_vectors([1, columns], target, false, best_vectors(target.capabilities()))
+            }
+            _ => Panels::new([1, columns], target, false),
+        };
+        Self { target, dtype, depth, columns, panels }
     }
 
     /// The inputs and the outputs.
@@ -69,7 +77,7 @@ impl WeightLayout {
     /// The size of the packed weights and bias. Saturates.
     pub fn bytes(&self) -> usize {
         let columns = if self.is_thin() { self.columns } else { self.panels.total_pitch() };
-        columns.saturating_mul(self.depth * self.dtype.size()).saturating_add(self.bias_bytes())
+        columns.saturating_mul(self.depth * self.dtype.size()).saturating_add(self.bias_bytes() + CACHE_LINE)
     }
 
     /// Packs a matrix of weights and a row of biases into zeros that start on a cache line. Those of a
@@ -112,17 +120,18 @@ impl WeightLayout {
     #[inline]
     pub(super) fn matrix<'a>(&self, packed: &'a [u8]) -> Matrix<'a> {
         assert!(self.is_thin());
-        Matrix::pitched(&packed[self.bias_bytes()..], self.dtype, self.depth, self.depth).transposed()
+        let rows = Matrix::pitched(&packed[self.bias_bytes()..], self.dtype, self.depth, self.depth);
+        rows.part(0..self.columns, 0..self.depth).transposed()
     }
 
-    /// Some `rows` of a panel, with their padding. Panics if the layer is thin.
+    /// Some `rows` of a panel, with their padding. A cache line after them is readable too.
+    /// Panics if the layer is thin.
     #[inline]
     pub(super) fn panel<'a>(&self, packed: &'a [u8], panel: &Panel, rows: Range<usize>) -> Matrix<'a> {
         assert!(!self.is_thin());
-        let at = |row: usize| {
-            self.bias_bytes() + (panel.start * self.depth + row * panel.pitch) * self.dtype.size()
-        };
-        Matrix::pitched(&packed[at(rows.start)..at(rows.end)], self.dtype, panel.pitch, panel.pitch)
+        let rest = &packed[self.bias_bytes() + panel.start * self.depth * self.dtype.size()..];
+        assert!(rows.end * panel.pitch * self.dtype.size() + CACHE_LINE <= rest.len());
+        Matrix::pitched(rest, self.dtype, panel.pitch, panel.pitch).part(rows, 0..panel.pitch)
     }
 }
 

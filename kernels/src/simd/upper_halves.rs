@@ -1,11 +1,25 @@
-//! Storing the upper half of each lane as it is, which undoes a load of `bf16`s bit for bit.
+//! The upper half of a lane is a `bf16`: storing it undoes a load bit for bit, and a lane can hold two.
 
+use half::bf16;
 use pulp::Simd;
 
-use super::F32s;
 use super::halves::Halves;
+use super::{F32s, Vector};
 
 impl<S: Simd> F32s<S> {
+    /// The even and the odd elements of two vectors, which take one load and no shuffle.
+    ///
+    /// # Safety
+    /// `from` is readable for two vectors.
+    #[inline(always)]
+    pub unsafe fn read_unzipped(simd: S, from: *const bf16) -> [Self; 2] {
+        // SAFETY: two vectors of `bf16` are as long as one of `f32`.
+        let pairs = unsafe { Self::read(simd, from.cast::<f32>()) };
+        let low = Self::from_native(simd, simd.wrapping_dyn_shl_u32s(pairs.native(), simd.splat_u32s(16)));
+        let high = pairs.and_bits(f32::from_bits(0xffff_0000));
+        if cfg!(target_endian = "little") { [low, high] } else { [high, low] }
+    }
+
     /// # Safety
     /// `to` is writable for every lane.
     #[inline(always)]

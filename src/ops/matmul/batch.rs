@@ -1,6 +1,6 @@
 //! Running a batch of matrix products, for [`MatMul`](super::MatMul) and [`Linear`](crate::ops::Linear).
 
-use kernlet_kernels::base::{Activation, Addend};
+use kernlet_kernels::base::{Addend, Fusion};
 use kernlet_kernels::matmul::{MatmulPlan, MatmulTask, Right, WeightLayout};
 
 use crate::schedule::Split;
@@ -16,14 +16,14 @@ pub(in crate::ops) enum Factor<'a, Tensor = AnyRef<'a>> {
     Weights(&'a WeightLayout, &'a [u8]),
 }
 
-/// `output = activation(left * right + addend)`. Its tensors end in the two axes of a matrix, and their
+/// `output = left * right + addend`, and what is fused after that. Its tensors end in the two axes of a matrix, and their
 /// batches broadcast to the output's.
 #[derive(Clone, Copy)]
 pub(in crate::ops) struct Multiplication<'a> {
     pub left: AnyRef<'a>,
     pub right: Factor<'a>,
     pub addend: Addend<AnyRef<'a>>,
-    pub activation: Activation,
+    pub fusion: Fusion<'a>,
 }
 
 impl<'a> Multiplication<'a> {
@@ -77,8 +77,7 @@ impl<'a> Multiplication<'a> {
         }
 
         let split = Split::new(cx, &output, plan.grain(), |size| plan.cycles(size));
-        let call =
-            plan.call((left.get(0), right.of(0, 0..1)), output.get(0), split.largest(), self.activation);
+        let call = plan.call((left.get(0), right.of(0, 0..1)), output.get(0), split.largest(), self.fusion);
         cx.record(Selected::Matmul(call.kernel));
         split.run(cx, &mut output, plan.scratch_bytes(&call), |block, output, scratch| {
             let task = MatmulTask {

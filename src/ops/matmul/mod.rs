@@ -2,7 +2,7 @@
 
 pub(super) mod batch;
 
-use kernlet_kernels::base::Addend;
+use kernlet_kernels::base::{Activation, Addend};
 
 use self::batch::{Factor, Multiplication};
 use crate::error::{Named, ensure};
@@ -127,7 +127,7 @@ impl MatMul {
             left: a,
             right: Factor::Matrices(b, self.scale),
             addend,
-            activation: kernlet_kernels::base::Activation::NONE,
+            fusion: Activation::NONE.into(),
         };
         multiplication.run(cx, output.reshape(&batch.followed_by(&[rows, columns])?)?)
     }

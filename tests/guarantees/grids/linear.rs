@@ -14,9 +14,16 @@ fn rows_of_any_rank() {
         [(vec![], [700, 130]), (vec![1], [5, 1]), (vec![9], [64, 24]), (vec![2, 3, 1, 2, 2], [7, 33])]
     {
         let (element, then) = (Type::F32, Fused::named("relu"));
-        let trial =
-            Linear { element, weight_element: element, rows, features, residual: Residual::None, then }
-                .trial();
+        let trial = Linear {
+            element,
+            weight_element: element,
+            rows,
+            features,
+            residual: Residual::None,
+            then,
+            scaled: false,
+        }
+        .trial();
         // The errors of a long sum mostly cancel, so it stays far within the bound for any sum.
         let expected = trial.reference().into_iter().map(|sum| sum.at_most(2e-5 - 6e-8 * sum.value));
         check_against(&trial, &expected.collect::<Vec<_>>());
@@ -27,8 +34,15 @@ fn rows_of_any_rank() {
 fn a_row_gives_the_same_values_among_any_number() {
     for weight_element in TYPES {
         let (residual, then, features) = (Residual::InPlace, Fused::NONE, [600, 150]);
-        let layer =
-            |rows| Linear { element: Type::F32, weight_element, rows: vec![rows], features, residual, then };
+        let layer = |rows| Linear {
+            element: Type::F32,
+            weight_element,
+            rows: vec![rows],
+            features,
+            residual,
+            then,
+            scaled: false,
+        };
         let all = layer(9).trial();
         for mut cx in contexts() {
             let expected = run(&all, &mut cx, Placement::PLAIN);

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use kernlet::{Context, Result, ops};
 
-use super::conv::{Conv, Residual};
+use super::conv::{Conv, Residual, Values};
 use super::formulas::Fused;
 use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len};
 use crate::memory::Placed;
@@ -21,6 +21,8 @@ pub struct Linear {
     pub features: [usize; 2],
     pub residual: Residual,
     pub then: Fused,
+    /// Whether a scale and a shift follow, for each feature.
+    pub scaled: bool,
 }
 
 impl Linear {
@@ -38,6 +40,7 @@ impl Operator for Linear {
         [self.rows_of(inputs), weights(&[outputs, inputs]), weights(&[outputs])]
             .into_iter()
             .chain(residual)
+            .chain(self.scaled.then(|| weights(&[2, outputs])))
             .collect()
     }
 
@@ -50,8 +53,12 @@ impl Operator for Linear {
     }
 
     fn build(&self, cx: &Context, inputs: &[Placed<'_>]) -> Result<Call> {
-        let Self { element, weight_element, residual, then, .. } = *self;
-        let builder = with_type!(weight_element, W => ops::Linear::builder(inputs[1].view::<W>()).bias(inputs[2].view::<W>()));
+        let Self { element, weight_element, residual, then, scaled, .. } = *self;
+        let builder = with_type!(weight_element, W => {
+            let builder = ops::Linear::builder(inputs[1].view::<W>()).bias(inputs[2].view::<W>());
+            let row = |row: usize| inputs[inputs.len() - 1].view::<W>().narrow(0, row..row + 1);
+            if scaled { builder.output_scale(row(0)?).output_shift(row(1)?) } else { builder }
+        });
         let linear = builder.activation(then.activation()).build(cx)?;
         assert_eq!(*linear.output_shape(&self.inputs()[0].shape)?, *self.output().shape, "{self:?}");
         Ok(Box::new(move |cx, x, y| {
@@ -65,9 +72,18 @@ impl Operator for Linear {
 
     /// That of a pointwise convolution with a pixel for each row.
     fn reference(&self, inputs: &[Vec<f32>], old: &[f32]) -> Vec<Expected> {
+        let scaling = [if self.scaled { Values::PerChannel } else { Values::None }; 2];
         let (batch, channels) = (self.rows.iter().product(), self.features);
-        Conv { batch, channels, input: [1, 1], residual: self.residual, then: self.then, ..Conv::POINTWISE }
-            .reference(inputs, old)
+        Conv {
+            batch,
+            channels,
+            input: [1, 1],
+            residual: self.residual,
+            then: self.then,
+            scaling,
+            ..Conv::POINTWISE
+        }
+        .reference(inputs, old)
     }
 }
 
@@ -79,7 +95,15 @@ fn linear(
 ) -> Box<dyn Operator> {
     let (weight_element, then) = (pick(rng, &TYPES), Fused::draw(rng));
     let residual = pick(rng, &[Residual::None, Residual::None, Residual::Given, Residual::InPlace]);
-    boxed(Linear { element, weight_element, rows: vec![batch, 1, rows], features, residual, then })
+    boxed(Linear {
+        element,
+        weight_element,
+        rows: vec![batch, 1, rows],
+        features,
+        residual,
+        then,
+        scaled: rng.u8(..4) == 0,
+    })
 }
 
 fn draw(rng: &mut Rng) -> Box<dyn Operator> {

@@ -23,9 +23,6 @@ pub fn finished_piece(caches: Caches) -> usize {
 /// The most rows for which packed weights are read where they lie, whatever their type.
 pub const MAX_STREAMED_ROWS: usize = 8;
 
-/// How far ahead the short lines of dot products are fetched, in bytes.
-pub const DOTS_DISTANCE: usize = 4096;
-
 /// The steps of a strand that a tile takes at a time, where it spans `spread` rows that lie `row_bytes`
 /// apart. Distant rows are each a stream, and the CPU follows only so many.
 pub fn strand_chain(row_bytes: usize, spread: usize) -> usize {
