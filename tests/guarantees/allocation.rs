@@ -5,7 +5,9 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier};
 
-use kernlet::{Context, ErrorKind, Executor, ThreadPool};
+use kernlet::half::bf16;
+use kernlet::ops::Linear;
+use kernlet::{Context, ErrorKind, Executor, Tensor, ThreadPool};
 
 use crate::common::contexts;
 use crate::memory::Placement;
@@ -19,6 +21,8 @@ static ALLOCATOR: Watched = Watched;
 
 thread_local! {
     static COUNTER: Cell<Option<&'static AtomicUsize>> = const { Cell::new(None) };
+    /// The sum of all requests.
+    static BYTES: Cell<usize> = const { Cell::new(0) };
     /// How many more large requests succeed.
     static GRANTS: Cell<usize> = const { Cell::new(usize::MAX) };
 }
@@ -29,6 +33,7 @@ const LARGE: usize = 1024;
 impl Watched {
     fn grants(layout: Layout) -> bool {
         COUNTER.get().map(|counter| counter.fetch_add(1, SeqCst));
+        BYTES.set(BYTES.get().wrapping_add(layout.size()));
         // A failing test needs memory for its backtrace.
         layout.size() < LARGE
             || std::thread::panicking()
@@ -132,4 +137,15 @@ fn each_refused_allocation_is_an_error_that_leaves_the_output() {
         }
     }
     assert!(refusals > 50, "only {refusals} allocations were refused");
+}
+
+#[test]
+fn a_linear_layer_is_built_in_the_memory_of_its_weights() {
+    let (cx, weights) = (Context::new(), Tensor::<bf16>::zeros(&[512, 512]).unwrap());
+    for axes in [[0, 1], [1, 0]] {
+        let before = BYTES.get();
+        Linear::builder(weights.view().permute(&axes).unwrap()).build(&cx).unwrap();
+        let share = (BYTES.get() - before) as f64 / size_of_val(weights.as_slice()) as f64;
+        assert!((1.0..1.01).contains(&share), "{share}");
+    }
 }

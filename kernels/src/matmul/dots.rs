@@ -1,8 +1,8 @@
 //! A [thin](super::thin) product whose many lines are adjacent along the depth: a vector holds
 //! neighbouring strands of one dot product.
 //!
-//! A register tile folds each of its dot products to a quad. The quads are joined once they fill a vector of
-//! sums, while the next lines are already on their way.
+//! A register tile folds each of its dot products to a quad. The quads of a block of lines are then joined,
+//! while the next lines are already on their way.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
 use std::marker::PhantomData;
@@ -11,33 +11,21 @@ use pulp::{Simd, WithSimd};
 
 use super::matrix::Matrix;
 use super::thin::{FewLines, Sums, quarter};
-use crate::base::order::matmul::{FEW, STRANDS};
-use crate::base::tuning::matmul::THIN_COLUMNS;
-use crate::base::{Float, with_float};
-use crate::simd::{F32s, Kernel, Target};
+use crate::base::order::matmul::STRANDS;
+use crate::base::{Float, MAX_LANES, with_float};
+use crate::simd::{F32s, Kernel, Target, opaque};
 
-/// The quads of one of the few lines.
-const QUADS_LEN: usize = 4 * THIN_COLUMNS;
-pub(super) const SPARE_LEN: usize = FEW * QUADS_LEN;
+/// The many lines whose quads are joined together.
+const BLOCK: usize = MAX_LANES;
 
 /// Adds the dot products of `few` with the rows of `many` to `sums`, from column `first` on.
 /// Panics unless `many` lies in rows, which are no longer than the few lines.
 #[inline]
-pub(super) fn add(
-    target: Target,
-    few: FewLines<'_>,
-    many: Matrix<'_>,
-    (sums, first): (&mut Sums, usize),
-    quads: &mut [f32],
-) {
+pub(super) fn add(target: Target, few: FewLines<'_>, many: Matrix<'_>, sums: &mut Sums, first: usize) {
     let [count, depth] = many.size();
-    assert!(
-        many.lies_in_rows()
-            && (1..=THIN_COLUMNS).contains(&count)
-            && depth.next_multiple_of(STRANDS) <= few.pitch
-    );
-    assert!(few.count <= FEW && few.count * few.pitch <= few.elements.len() && quads.len() >= SPARE_LEN);
-    with_float!(many.dtype(), T => Dots::<T> { few, many, sums, first, quads, element: PhantomData }.dispatch(target));
+    assert!(many.lies_in_rows() && count > 0 && depth.next_multiple_of(STRANDS) <= few.pitch);
+    assert!(few.count * few.pitch <= few.elements.len());
+    with_float!(many.dtype(), T => Dots::<T> { few, many, sums, first, element: PhantomData }.dispatch(target));
 }
 
 /// The arguments of [`add`], checked.
@@ -46,7 +34,6 @@ struct Dots<'a, T> {
     many: Matrix<'a>,
     sums: &'a mut Sums,
     first: usize,
-    quads: &'a mut [f32],
     element: PhantomData<T>,
 }
 
@@ -55,126 +42,117 @@ impl<T: Float> WithSimd for Dots<'_, T> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        // A tile's sums take 16 registers, or 8 on AVX2.
-        if const { S::F32_LANES == STRANDS } {
-            self.multiply::<S, 1, 4, 4, 4>(simd);
-        } else if const { S::IS_SCALAR } {
-            self.multiply::<S, STRANDS, 1, 1, 1>(simd);
-        } else {
-            self.multiply::<S, 4, 2, 2, 4>(simd);
+        let (lines, count) = (self.few.count, self.many.size()[0]);
+        // A single line is worth a loop of its own, as short dot products leave no time to spare.
+        let blocks_at_once = if lines == 1 { count.div_ceil(BLOCK) } else { 1 };
+        for part in 0..count.div_ceil(BLOCK * blocks_at_once) {
+            let (blocks, mut line) = (part * blocks_at_once..(part + 1) * blocks_at_once, 0);
+            while line < lines {
+                // A tile's sums take 16 registers, or 8 on AVX2.
+                line += if const { S::IS_SCALAR } {
+                    self.multiply::<S, STRANDS, 1, 1>(simd, line, blocks.clone())
+                } else if const { S::F32_LANES == STRANDS } {
+                    match lines - line {
+                        3.. => self.multiply::<S, 1, 4, 4>(simd, line, blocks.clone()),
+                        _ => self.multiply::<S, 1, 1, 4>(simd, line, blocks.clone()),
+                    }
+                } else {
+                    match lines - line {
+                        2.. => self.multiply::<S, 4, 2, 2>(simd, line, blocks.clone()),
+                        _ => self.multiply::<S, 4, 1, 4>(simd, line, blocks.clone()),
+                    }
+                };
+            }
         }
     }
 }
 
 impl<T: Float> Dots<'_, T> {
-    /// Takes `GROUP` of the many lines at a time: in tiles of `HEIGHT` by `WIDTH`, and then with one of the
-    /// few lines at a time. At most `PARTS` registers hold the strands of a dot product.
+    /// Multiplies some `blocks` of the many lines with `HEIGHT` of the few from `line` on, and returns that
+    /// height. Lines beyond the last repeat it. At most `PARTS` registers hold the strands of a dot product.
     #[inline(always)]
-    fn multiply<S: Simd, const PARTS: usize, const HEIGHT: usize, const WIDTH: usize, const GROUP: usize>(
-        &mut self,
-        simd: S,
-    ) {
-        let (count, tiles) = (self.many.size()[0], if HEIGHT > 1 { self.few.count / HEIGHT } else { 0 });
-        // The last group overlaps the one before it, or repeats its last line if there is none.
-        let (start, mut offsets) = (self.many.row::<T>(0), [0; GROUP]);
-        for j in 0..GROUP {
-            offsets[j] = j.min(count - 1) as isize * self.many.pitch();
-        }
-        for group in 0..count.div_ceil(GROUP) {
-            let first = (group * GROUP).min(count.saturating_sub(GROUP));
-            let mut many = [start.wrapping_offset(first as isize * self.many.pitch()); GROUP];
-            for j in 0..GROUP {
-                many[j] = many[j].wrapping_offset(offsets[j]);
-            }
-            // SAFETY: these are rows of the many, the lines are among the few, and the quads have room for
-            // a whole group.
-            unsafe {
-                for tile in 0..tiles {
-                    for part in 0..GROUP / WIDTH {
-                        let many = many.as_chunks().0[part];
-                        self.tile::<S, PARTS, HEIGHT, WIDTH>(simd, tile * HEIGHT, many, first + part * WIDTH);
-                    }
-                }
-                for line in tiles * HEIGHT..self.few.count {
-                    self.tile::<S, PARTS, 1, GROUP>(simd, line, many, first);
-                }
-            }
-            let done = (group + 1) * GROUP;
-            if done.is_multiple_of(S::F32_LANES) || done >= count {
-                self.join(simd, (done - 1) / S::F32_LANES * S::F32_LANES);
-            }
-        }
-    }
-
-    /// Adds the quads of a vector of columns, from `first` on, to the sums.
-    #[inline(always)]
-    fn join<S: Simd>(&mut self, simd: S, first: usize) {
-        let lanes = S::F32_LANES;
-        for line in 0..self.few.count {
-            let quads = &self.quads[line * QUADS_LEN + 4 * first..][..4 * lanes];
-            let [a, b] = F32s::load(simd, quads).unzip(F32s::load(simd, &quads[lanes..]));
-            let [c, d] = F32s::load(simd, &quads[2 * lanes..]).unzip(F32s::load(simd, &quads[3 * lanes..]));
-            let [low, high] = (a + b).unzip(c + d);
-            let sums = &mut self.sums[line][self.first + first..];
-            (F32s::load(simd, sums) + (low + high)).store(sums);
-        }
-    }
-
-    /// Stores the quads of some dot products, from column `first` on.
-    ///
-    /// # Safety
-    /// There are `HEIGHT` few lines from `line` on, `many` are rows of the many lines, and `first + WIDTH`
-    /// is at most [`THIN_COLUMNS`].
-    #[inline(always)]
-    unsafe fn tile<S: Simd, const PARTS: usize, const HEIGHT: usize, const WIDTH: usize>(
+    fn multiply<S: Simd, const PARTS: usize, const HEIGHT: usize, const WIDTH: usize>(
         &mut self,
         simd: S,
         line: usize,
-        many: [*const T; WIDTH],
-        first: usize,
-    ) {
-        debug_assert!(line + HEIGHT <= self.few.count && first + WIDTH <= THIN_COLUMNS);
-        let (depth, lanes, zero) = (self.many.size()[1], S::F32_LANES, F32s::zero(simd));
-        let mut few = [self.few.elements.as_ptr(); HEIGHT];
+        blocks: std::ops::Range<usize>,
+    ) -> usize {
+        let (FewLines { elements, count: lines, pitch }, lanes) = (self.few, S::F32_LANES);
+        let ([count, depth], stride) = (self.many.size(), self.many.pitch());
+        let mut few = [elements.as_ptr(); HEIGHT];
         for i in 0..HEIGHT {
-            few[i] = few[i].wrapping_add((line + i) * self.few.pitch);
+            few[i] = few[i].wrapping_add((line + i).min(lines - 1) * pitch);
         }
-        let mut sums = [[[zero; WIDTH]; HEIGHT]; PARTS];
-        // SAFETY: the many lines are read up to their depth, and the few up to the end of their zeros.
-        unsafe {
-            for step in 0..depth / STRANDS {
-                for part in 0..STRANDS / lanes {
-                    let (at, mut vectors) = (step * STRANDS + part * lanes, [zero; WIDTH]);
-                    for j in 0..WIDTH {
-                        vectors[j] = F32s::read(simd, many[j].add(at));
-                    }
-                    add_step(&mut sums[part], &few, at, vectors);
+        let (start, mut quads) = (self.many.row::<T>(0), [[0.0; 4 * BLOCK]; HEIGHT]);
+        for block in blocks {
+            for tile in 0..BLOCK.min(count - block * BLOCK).div_ceil(WIDTH) {
+                let (first, mut many) = (block * BLOCK + tile * WIDTH, [start; WIDTH]);
+                for j in 0..WIDTH {
+                    many[j] = start.wrapping_offset((first + j).min(count - 1) as isize * stride);
+                }
+                // SAFETY: these are rows of the many lines, and `add` has checked the length of the few.
+                let sums = unsafe { accumulate::<S, T, PARTS, HEIGHT, WIDTH>(simd, few, many, depth) };
+                for i in 0..HEIGHT {
+                    store_quads::<S, WIDTH>(
+                        &mut quads[i][4 * WIDTH * tile..][..4 * WIDTH],
+                        #[inline(always)]
+                        |j, part| sums[part % PARTS][i][j % WIDTH],
+                    );
                 }
             }
+            for i in 0..HEIGHT.min(lines - line) {
+                let sums = &mut self.sums[line + i][self.first + block * BLOCK..][..BLOCK];
+                for vector in 0..BLOCK / lanes {
+                    let (quads, sums) = (&quads[i][4 * lanes * vector..], &mut sums[lanes * vector..]);
+                    let [a, b] = F32s::load(simd, quads).unzip(F32s::load(simd, &quads[lanes..]));
+                    let [c, d] =
+                        F32s::load(simd, &quads[2 * lanes..]).unzip(F32s::load(simd, &quads[3 * lanes..]));
+                    let [low, high] = (a + b).unzip(c + d);
+                    (F32s::load(simd, sums) + (low + high)).store(sums);
+                }
+            }
+        }
+        HEIGHT
+    }
+}
+
+/// The strands of each of `few` with each of `many`.
+///
+/// # Safety
+/// Each of `many` has `depth` elements, and each of `few` as many in whole strands.
+#[inline(always)]
+unsafe fn accumulate<S: Simd, T: Float, const PARTS: usize, const HEIGHT: usize, const WIDTH: usize>(
+    simd: S,
+    few: [*const f32; HEIGHT],
+    many: [*const T; WIDTH],
+    depth: usize,
+) -> [[[F32s<S>; WIDTH]; HEIGHT]; PARTS] {
+    let (lanes, zero, whole) = (S::F32_LANES, F32s::zero(simd), depth / STRANDS * STRANDS);
+    let (mut sums, mut step) = ([[[zero; WIDTH]; HEIGHT]; PARTS], 0);
+    // SAFETY: the many lines are read up to their depth, and the few up to the end of their last strands.
+    unsafe {
+        while step < whole {
             for part in 0..STRANDS / lanes {
-                let (at, mut vectors) = (depth / STRANDS * STRANDS + part * lanes, [zero; WIDTH]);
-                if at < depth {
-                    for j in 0..WIDTH {
-                        vectors[j] = F32s::read_partial(simd, many[j].add(at), lanes.min(depth - at));
-                    }
-                    add_step(&mut sums[part], &few, at, vectors);
+                let (at, mut vectors) = (step + part * lanes, [zero; WIDTH]);
+                for j in 0..WIDTH {
+                    vectors[j] = F32s::read(simd, many[j].add(at));
                 }
+                add_step(&mut sums[part], &few, at, vectors);
             }
+            // Unrolling would cost a short line more than it saves.
+            step = opaque((step + STRANDS) as isize) as usize;
         }
-        for i in 0..HEIGHT {
-            // SAFETY: `add` has checked that each of the few lines has quads for all columns.
-            let quads = unsafe {
-                self.quads
-                    .get_unchecked_mut((line + i) * QUADS_LEN + 4 * first..)
-                    .get_unchecked_mut(..4 * WIDTH)
-            };
-            store_quads::<S, WIDTH>(
-                quads,
-                #[inline(always)]
-                |j, part| sums[part % PARTS][i][j % WIDTH],
-            );
+        for part in 0..STRANDS / lanes {
+            let (at, mut vectors) = (whole + part * lanes, [zero; WIDTH]);
+            if at < depth {
+                for j in 0..WIDTH {
+                    vectors[j] = F32s::read_partial(simd, many[j].add(at), lanes.min(depth - at));
+                }
+                add_step(&mut sums[part], &few, at, vectors);
+            }
         }
     }
+    sums
 }
 
 /// # Safety

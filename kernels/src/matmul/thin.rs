@@ -40,8 +40,8 @@ fn lens(kernel: MatmulKernel, depth: usize) -> [usize; 2] {
     let pitch = chunk(depth, THIN_CHUNK);
     let spare = match kernel {
         MatmulKernel::Strands => strands::SPARE_LEN,
-        MatmulKernel::CopiedDots => dots::SPARE_LEN + COPIED_LINES * pitch,
-        _ => dots::SPARE_LEN,
+        MatmulKernel::CopiedDots => COPIED_LINES * pitch,
+        _ => 0,
     };
     [FEW * pitch, spare]
 }
@@ -116,13 +116,12 @@ fn add_products(
     match kernel {
         MatmulKernel::Strands => strands::add(target, few, many.transposed(), sums, spare),
         MatmulKernel::CopiedDots => {
-            let (quads, spare) = spare.split_at_mut(dots::SPARE_LEN);
             for lines in parts(many.size()[0], COPIED_LINES) {
                 let copy = many.part(lines.clone(), 0..many.size()[1]).in_rows_of_f32(target, spare);
-                dots::add(target, few, copy, (sums, lines.start), quads);
+                dots::add(target, few, copy, sums, lines.start);
             }
         }
-        _ => dots::add(target, few, many, (sums, 0), spare),
+        _ => dots::add(target, few, many, sums, 0),
     }
 }
 

@@ -16,7 +16,7 @@ use crate::gemm::{MAX_WIDTH, Panel, Panels, best_vectors};
 use crate::simd::Target;
 
 /// The rows that are packed for all panels together, where they lie in rows.
-const BAND: usize = 64;
+const BAND: usize = 16;
 
 /// How the right operand of a product is packed for a target.
 #[derive(Clone, Copy, Debug)]
