@@ -17,10 +17,10 @@ use crate::base::{Float, with_float};
 use crate::gemm::best_vectors;
 use crate::simd::{Capable, F32s, Kernel, Target};
 
-/// The lines, or the strands, of a tile.
-const HEIGHT: usize = 4;
+/// The most lines in a tile.
+const LINES: usize = 4;
 
-pub(super) const SPARE_LEN: usize = HEIGHT * STRANDS * THIN_COLUMNS;
+pub(super) const SPARE_LEN: usize = LINES * STRANDS * THIN_COLUMNS;
 
 /// Adds the products of `few` with `many`, which has a row for each step, to `sums`.
 /// Panics unless `many` lies in rows, and has no more of them than the few lines have elements.
@@ -48,11 +48,18 @@ impl<T: Float> WithSimd for Strands<'_, T> {
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
         let (lanes, vectors) = (S::F32_LANES, self.many.size()[1].div_ceil(S::F32_LANES));
-        for first in (0..self.few.count).step_by(HEIGHT) {
-            let count = HEIGHT.min(self.few.count - first);
-            match count {
-                1 => self.sum_strands::<S, true>(simd, first),
-                _ => self.sum_strands::<S, false>(simd, first),
+        for first in (0..self.few.count).step_by(LINES) {
+            let count = LINES.min(self.few.count - first);
+            if const { best_vectors(S::CAPABILITIES) == 4 } {
+                match count {
+                    1 => self.sum_strands::<S, 4, 4, true>(simd, first),
+                    _ => self.sum_strands::<S, LINES, 4, false>(simd, first),
+                }
+            } else {
+                match count {
+                    1 => self.sum_strands::<S, 1, 8, true>(simd, first),
+                    _ => self.sum_strands::<S, LINES, 2, false>(simd, first),
+                }
             }
             for line in 0..count {
                 for vector in 0..vectors {
@@ -74,7 +81,7 @@ impl<T: Float> WithSimd for Strands<'_, T> {
 }
 
 /// Where each row of a tile starts.
-struct Tile<T> {
+struct Tile<T, const HEIGHT: usize> {
     many: [*const T; HEIGHT],
     few: [*const f32; HEIGHT],
     strands: [*mut f32; HEIGHT],
@@ -88,7 +95,11 @@ struct Tile<T> {
 impl<T: Float> Strands<'_, T> {
     /// Sums all strands of the lines from `line` on, or of that line `ALONE`.
     #[inline(always)]
-    fn sum_strands<S: Simd, const ALONE: bool>(&mut self, simd: S, line: usize) {
+    fn sum_strands<S: Simd, const HEIGHT: usize, const VECTORS: usize, const ALONE: bool>(
+        &mut self,
+        simd: S,
+        line: usize,
+    ) {
         let (few, many, lanes) = (self.few, self.many, S::F32_LANES);
         let ([depth, columns], spread) = (many.size(), if ALONE { HEIGHT } else { 1 });
         let (pitch, whole) = (columns.next_multiple_of(lanes), depth / STRANDS);
@@ -116,13 +127,9 @@ impl<T: Float> Strands<'_, T> {
                 // SAFETY: the tile's steps lie within the few lines and their zeros, and within the depth or
                 // `ZEROS`. Its columns lie within the rows, and its vectors within the strands.
                 unsafe {
-                    while at + const { best_vectors(S::CAPABILITIES) } * lanes <= columns {
-                        if const { best_vectors(S::CAPABILITIES) == 2 } {
-                            tile.add::<S, 2, ALONE>(simd, at, lanes);
-                        } else {
-                            tile.add::<S, 4, ALONE>(simd, at, lanes);
-                        }
-                        at += const { best_vectors(S::CAPABILITIES) } * lanes;
+                    while at + VECTORS * lanes <= columns {
+                        tile.add::<S, VECTORS, ALONE>(simd, at, lanes);
+                        at += VECTORS * lanes;
                     }
                     while at < columns {
                         tile.add::<S, 1, ALONE>(simd, at, lanes.min(columns - at));
@@ -138,7 +145,7 @@ impl<T: Float> Strands<'_, T> {
 /// A row of any type.
 static ZEROS: [f32; THIN_COLUMNS] = [0.0; _];
 
-impl<T: Float> Tile<T> {
+impl<T: Float, const HEIGHT: usize> Tile<T, HEIGHT> {
     /// Adds to `VECTORS` from column `at` on. A single one has `len` columns. The rows have the same row of
     /// the many lines, unless they are strands of one line `ALONE`.
     ///

@@ -26,7 +26,12 @@ pub const MAX_STREAMED_ROWS: usize = 8;
 /// The steps of a strand that a tile takes at a time, where it spans `spread` rows that lie `row_bytes`
 /// apart. Distant rows are each a stream, and the CPU follows only so many.
 pub fn strand_chain(row_bytes: usize, spread: usize) -> usize {
-    if row_bytes <= 1024 { usize::MAX } else { 16 / spread }
+    match row_bytes {
+        // Neighbouring strands make a long run, but one alone is read best from a block in cache.
+        ..=1024 if spread > 1 => usize::MAX,
+        _ if row_bytes.is_multiple_of(4096) => 8 / spread,
+        _ => 16 / spread,
+    }
 }
 
 /// The columns of a thin product whose sums are kept at a time.
