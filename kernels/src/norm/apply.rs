@@ -2,7 +2,7 @@
 //!
 //! The first three numbers belong to a line, and the last two to a place along it. One set is the same
 //! throughout a run of adjacent elements and stays in registers. The other is loaded as vectors, each
-//! of which serves several runs.
+//! of which serves several runs. Common calls have loops that leave out the numbers which change nothing.
 #![allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
 
 use pulp::{Simd, WithSimd};
@@ -10,7 +10,64 @@ use pulp::{Simd, WithSimd};
 use super::run::{for_each_vector, read, write};
 use super::select::Lie;
 use crate::base::{Float, Grid, MAX_LANES, with_float};
-use crate::simd::{Capable, F32s, Kernel, Target, Vouched, prefetch};
+use crate::simd::{Capable, F32s, Kernel, Target, Vouched};
+
+/// The places of the five numbers, and sets of them as bits.
+const SHIFT: usize = 0;
+const FACTOR: usize = 1;
+const OFFSET: usize = 2;
+const SCALE: usize = 3;
+const BIAS: usize = 4;
+const ALL: u8 = 0b11111;
+const FACTOR_AND_OFFSET: u8 = 1 << FACTOR | 1 << OFFSET;
+const FACTOR_AND_SCALE: u8 = 1 << FACTOR | 1 << SCALE;
+
+/// Lines to normalise.
+pub(super) struct Lines<'a> {
+    pub lie: Lie,
+    /// Their number and their length.
+    pub size: [usize; 2],
+    pub input: Grid,
+    pub output: Grid,
+    /// One for each line.
+    pub shifts: &'a [f32],
+    pub factors: &'a [f32],
+    pub offsets: &'a [f32],
+    /// Whether the shifts, and the offsets, may be other than zero.
+    pub has_shifts: bool,
+    pub has_offsets: bool,
+    /// One for each place.
+    pub scales: Option<&'a [f32]>,
+    pub biases: Option<&'a [f32]>,
+}
+
+/// Panics if a list is too short, if the types differ, or if the scalar target gets a half type.
+///
+/// # Safety
+/// - The input is readable, and the output is writable and meets no element twice. Both lie as `lie` says.
+/// - They share memory only by being the same grid.
+#[inline(always)]
+pub(super) unsafe fn apply(target: Target, lines: Lines<'_>) {
+    let Lines { lie, size, input, output, shifts, factors, offsets, has_shifts, has_offsets, scales, biases } =
+        lines;
+    assert!(input.dtype == output.dtype);
+    let ([runs, len], from, to) = (lie.order(size), lie.strides(input), lie.strides(output));
+    debug_assert!(len == 1 || from[1] == 1 && to[1] == 1);
+    let of_lines = [shifts[..size[0]].as_ptr(), factors[..size[0]].as_ptr(), offsets[..size[0]].as_ptr()];
+    let of_places =
+        [Numbers::new(scales, size[1], &[1.0; MAX_LANES]), Numbers::new(biases, size[1], &[-0.0; MAX_LANES])];
+    // SAFETY: these are the caller's grids, and each list has been cut to its length.
+    let (vouched, strides) = (unsafe { Vouched::new() }, [from[0], to[0]]);
+    let runs =
+        &Runs { runs, len, input: input.first, output: output.first, strides, of_lines, of_places, vouched };
+    with_float!(input.dtype, T => match (lie, has_shifts, has_offsets, scales, biases) {
+        (Lie::Rows, false, _, None, None) => Apply::<T, true, FACTOR_AND_OFFSET>(runs, []).dispatch(target),
+        (Lie::Columns, false, _, None, None) => Apply::<T, false, FACTOR_AND_OFFSET>(runs, []).dispatch(target),
+        (Lie::Rows, false, false, _, None) if T::IS_F32 => Apply::<f32, true, FACTOR_AND_SCALE>(runs, []).dispatch(target),
+        (Lie::Rows, ..) => Apply::<T, true, ALL>(runs, []).dispatch(target),
+        (Lie::Columns, ..) => Apply::<T, false, ALL>(runs, []).dispatch(target),
+    })
+}
 
 /// A list of numbers, or one number that repeats.
 #[derive(Clone, Copy)]
@@ -28,72 +85,37 @@ impl Numbers {
             None => Self { first: otherwise.as_ptr(), mask: 0 },
         }
     }
-
-    #[inline(always)]
-    fn at(self, index: usize) -> *const f32 {
-        self.first.wrapping_add(index & self.mask)
-    }
-}
-
-/// Lines to normalise.
-pub(super) struct Lines<'a> {
-    pub lie: Lie,
-    /// Their number and their length.
-    pub size: [usize; 2],
-    pub input: Grid,
-    pub output: Grid,
-    /// The shift, the factor and the offset of each line.
-    pub coefficients: [&'a [f32]; 3],
-    /// The scale and the bias of each place.
-    pub parameters: [Option<&'a [f32]>; 2],
-    /// The distance from an element of the input to one that is worth fetching.
-    pub ahead: isize,
-}
-
-/// Panics if a list is too short, if the types differ, or if the scalar target gets a half type.
-///
-/// # Safety
-/// - The input is readable, and the output is writable and meets no element twice. Both lie as `lie` says.
-/// - They share memory only by being the same grid.
-#[inline]
-pub(super) unsafe fn apply(target: Target, lines: Lines<'_>) {
-    let Lines { lie, size, input, output, coefficients, parameters: [scales, biases], ahead } = lines;
-    assert!(input.dtype == output.dtype);
-    let [runs, len] = lie.order(size);
-    let [from, to] = [input, output].map(|grid| lie.order([grid.strides[1], grid.strides[2]]));
-    debug_assert!(len == 1 || from[1] == 1 && to[1] == 1);
-    let coefficients = coefficients.map(|list| list[..size[0]].as_ptr());
-    let parameters =
-        [Numbers::new(scales, size[1], &[1.0; MAX_LANES]), Numbers::new(biases, size[1], &[-0.0; MAX_LANES])];
-    with_float!(input.dtype, T => {
-        let (input, output, strides) = (input.first.cast::<T>(), output.first.cast(), [from[0], to[0]]);
-        // SAFETY: these are the caller's grids, and each list has been cut to its length.
-        let vouched = unsafe { Vouched::new() };
-        let runs = Runs { runs, len, input, output, strides, coefficients, parameters, ahead, vouched };
-        match lie {
-            Lie::Rows => Apply::<T, true>(runs).dispatch(target),
-            Lie::Columns => Apply::<T, false>(runs).dispatch(target),
-        }
-    })
 }
 
 /// Runs of adjacent elements to read and to write, with the numbers for all of them.
-struct Runs<T> {
+struct Runs {
     runs: usize,
     len: usize,
-    input: *const T,
-    output: *mut T,
+    input: *const u8,
+    output: *mut u8,
     strides: [isize; 2],
-    coefficients: [*const f32; 3],
-    parameters: [Numbers; 2],
-    ahead: isize,
+    of_lines: [*const f32; 3],
+    of_places: [Numbers; 2],
     #[expect(dead_code, reason = "it is only a mark")]
     vouched: Vouched,
 }
 
-struct Apply<T, const ROWS: bool>(Runs<T>);
+impl Runs {
+    /// Where one of the five numbers lies, for a line or for a place.
+    #[inline(always)]
+    fn number(&self, number: usize, index: usize) -> *const f32 {
+        if number < SCALE {
+            return self.of_lines[number].wrapping_add(index);
+        }
+        let Numbers { first, mask } = self.of_places[number - SCALE];
+        first.wrapping_add(index & mask)
+    }
+}
 
-impl<T: Float, const ROWS: bool> WithSimd for Apply<T, ROWS> {
+/// For runs of `T`, with the set of numbers `USED`.
+struct Apply<'a, T, const ROWS: bool, const USED: u8>(&'a Runs, [T; 0]);
+
+impl<T: Float, const ROWS: bool, const USED: u8> WithSimd for Apply<'_, T, ROWS, USED> {
     type Output = ();
 
     #[inline(always)]
@@ -101,16 +123,17 @@ impl<T: Float, const ROWS: bool> WithSimd for Apply<T, ROWS> {
         if const { S::IS_SCALAR && !T::IS_F32 } {
             unreachable!("the scalar target widens half types in scratch")
         } else {
-            let (runs, mut run) = (self.0, 0);
-            let together = const { S::CAPABILITIES.registers / 8 };
+            // One run after another suits the memory best, so they are joined only to spare loads.
+            let joined = const { if ROWS { 2 } else { S::CAPABILITIES.registers / 8 } };
+            let (mut run, mut starts) = (0, (self.0.input.cast(), self.0.output.cast()));
             // SAFETY: each call names runs that exist.
             unsafe {
-                while const { !S::IS_SCALAR } && run + together <= runs.runs {
-                    runs.write::<S, ROWS>(simd, run, together);
-                    run += together;
+                while const { !S::IS_SCALAR && USED != FACTOR_AND_OFFSET } && run + joined <= self.0.runs {
+                    self.write(simd, run, joined, &mut starts);
+                    run += joined;
                 }
-                while run < runs.runs {
-                    runs.write::<S, ROWS>(simd, run, 1);
+                while run < self.0.runs {
+                    self.write(simd, run, 1, &mut starts);
                     run += 1;
                 }
             }
@@ -118,56 +141,49 @@ impl<T: Float, const ROWS: bool> WithSimd for Apply<T, ROWS> {
     }
 }
 
-impl<T: Float> Runs<T> {
-    /// Where the five numbers lie for a run, and for a place in it.
-    #[inline(always)]
-    fn numbers(&self, index: usize) -> [*const f32; 5] {
-        let ([shifts, factors, offsets], [scales, biases]) = (self.coefficients, self.parameters);
-        let of_line = [shifts.wrapping_add(index), factors.wrapping_add(index), offsets.wrapping_add(index)];
-        [of_line[0], of_line[1], of_line[2], scales.at(index), biases.at(index)]
-    }
-
+impl<T: Float, const ROWS: bool, const USED: u8> Apply<'_, T, ROWS, USED> {
+    /// Writes `count` runs, which must be a constant to be fast, and moves `starts` past them.
+    ///
     /// # Safety
-    /// There are `count` runs from `first` on. `count` is at most 4, and must be a constant to be fast.
+    /// There are that many runs from `first` on, and at most 4. `starts` point at run `first`.
     #[inline(always)]
-    unsafe fn write<S: Simd, const ROWS: bool>(&self, simd: S, first: usize, count: usize) {
-        debug_assert!(count <= 4 && first + count <= self.runs);
+    unsafe fn write<S: Simd>(&self, simd: S, first: usize, count: usize, starts: &mut (*const T, *mut T)) {
+        let Runs { runs, len, strides, .. } = *self.0;
+        debug_assert!(count <= 4 && first + count <= runs);
         let zero = F32s::zero(simd);
-        let is_held = |number: usize| (number < 3) == ROWS;
-        let (mut from, mut to, mut held) = ([self.input; 4], [self.output; 4], [[zero; 5]; 4]);
+        let (mut from, mut to, mut held) = ([starts.0; 4], [starts.1; 4], [[zero; 5]; 4]);
         for run in 0..count {
-            from[run] = self.input.wrapping_offset((first + run) as isize * self.strides[0]);
-            to[run] = self.output.wrapping_offset((first + run) as isize * self.strides[1]);
+            (from[run], to[run]) = *starts;
+            *starts = (starts.0.wrapping_offset(strides[0]), starts.1.wrapping_offset(strides[1]));
             for number in 0..5 {
-                if is_held(number) {
+                if USED >> number & 1 == 1 && (number < SCALE) == ROWS {
                     // SAFETY: the lists that are held have a number for each run.
                     held[run][number] =
-                        unsafe { F32s::read_repeated(simd, self.numbers(first + run)[number]) };
+                        unsafe { F32s::read_repeated(simd, self.0.number(number, first + run)) };
                 }
             }
         }
-        // SAFETY: all `len` elements from `at` on lie in the runs, and in the lists that are not held.
         for_each_vector::<S>(
-            self.len,
+            len,
             #[inline(always)]
+            // SAFETY: all `len` elements from `at` on lie in the runs, and in the lists that are not held.
             |at, len| unsafe {
                 let (mut numbers, mut values) = (held, [zero; 4]);
                 for number in 0..5 {
-                    if !is_held(number) {
-                        let vector = read(simd, self.numbers(at)[number], len);
+                    if USED >> number & 1 == 1 && (number < SCALE) != ROWS {
+                        let vector = read(simd, self.0.number(number, at), len);
                         for run in 0..count {
                             numbers[run][number] = vector;
                         }
                     }
                 }
                 for run in 0..count {
-                    let [shift, factor, offset, scale, bias] = numbers[run];
-                    values[run] = (read(simd, from[run].add(at), len) - shift)
-                        .mul_add(factor, offset)
-                        .mul_add(scale, bias);
-                    if const { !S::IS_SCALAR } {
-                        prefetch(from[run].wrapping_offset(self.ahead).wrapping_add(at));
-                    }
+                    let (x, by) = (read(simd, from[run].add(at), len), numbers[run]);
+                    values[run] = match USED {
+                        FACTOR_AND_OFFSET => x.mul_add(by[FACTOR], by[OFFSET]),
+                        FACTOR_AND_SCALE => x * by[FACTOR] * by[SCALE],
+                        _ => (x - by[SHIFT]).mul_add(by[FACTOR], by[OFFSET]).mul_add(by[SCALE], by[BIAS]),
+                    };
                 }
                 for run in 0..count {
                     write(values[run], to[run].add(at), len);

@@ -1,6 +1,5 @@
 //! Axes that all operands of a call share.
 
-use std::array;
 use std::ops::{Deref, Range};
 
 use super::call::OPERANDS;
@@ -24,8 +23,11 @@ impl Axis {
 
     /// Moves `offsets` by `steps` along the axis.
     #[inline]
-    pub(super) fn advance(&self, offsets: Offsets, steps: usize) -> Offsets {
-        array::from_fn(|operand| offsets[operand] + steps as isize * self.strides[operand])
+    pub(super) fn advance(&self, mut offsets: Offsets, steps: usize) -> Offsets {
+        for (operand, offset) in offsets.iter_mut().enumerate() {
+            *offset += steps as isize * self.strides[operand];
+        }
+        offsets
     }
 }
 
@@ -74,10 +76,15 @@ impl Axes {
     /// The distance from each element of `operand` to the next, if it is always the same.
     #[inline]
     pub(super) fn step_of(&self, operand: usize) -> Option<isize> {
-        let continues = |pair: &[Axis]| {
-            pair[0].strides[operand] == pair[1].strides[operand].wrapping_mul(pair[1].len as isize)
-        };
-        self.windows(2).all(continues).then(|| self.last().map_or(1, |axis| axis.strides[operand]))
+        let [outer @ .., innermost] = &**self else { return Some(1) };
+        let mut span = innermost.len;
+        for axis in outer.iter().rev() {
+            if axis.strides[operand] != innermost.strides[operand].wrapping_mul(span as isize) {
+                return None;
+            }
+            span *= axis.len;
+        }
+        Some(innermost.strides[operand])
     }
 
     /// Where the element lies that comes at `index` in row-major order.

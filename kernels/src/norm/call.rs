@@ -69,11 +69,13 @@ pub struct NormCall {
 
 impl NormCall {
     /// The operand that is measured.
+    #[inline(always)]
     pub(super) fn source(&self) -> usize {
         if self.residual == Residual::Updated { RESIDUAL } else { INPUT }
     }
 
     /// The lines that share their statistics.
+    #[inline(always)]
     pub(super) fn group(&self) -> usize {
         self.channels.map_or(1, |(_, group)| group)
     }

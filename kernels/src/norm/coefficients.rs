@@ -6,15 +6,48 @@ use super::call::Statistic;
 use crate::base::order::norm::OFF_CENTRE;
 use crate::simd::{F32s, Mask, Vector};
 
-/// Gives each line the total of its group.
-pub(super) fn pool(totals: &mut [f32], group: usize) {
-    for lines in totals.chunks_mut(group) {
-        lines.fill(lines.iter().map(|&total| f64::from(total)).sum::<f64>() as f32);
+/// For each line, the sum of its elements and that of their squares.
+pub(super) struct Totals<'a> {
+    pub sums: &'a mut [f32],
+    pub squares: &'a mut [f32],
+}
+
+impl Totals<'_> {
+    /// Those from `line` on.
+    #[inline(always)]
+    pub fn from(&mut self, line: usize) -> Totals<'_> {
+        Totals { sums: &mut self.sums[line..], squares: &mut self.squares[line..] }
+    }
+
+    /// Adds those of a block to `running`, and becomes the result.
+    #[inline]
+    pub fn accumulate(self, running: &mut [[f64; 2]]) {
+        let (sums, squares) = (&mut self.sums[..running.len()], &mut self.squares[..running.len()]);
+        for (line, [sum, square]) in running.iter_mut().enumerate() {
+            (*sum, *square) = (*sum + f64::from(sums[line]), *square + f64::from(squares[line]));
+            (sums[line], squares[line]) = (*sum as f32, *square as f32);
+        }
+    }
+
+    /// Gives each of `lines` the totals of its group.
+    #[inline]
+    pub fn pool(&mut self, lines: usize, group: usize) {
+        let mut first = 0;
+        while first < lines {
+            let (sums, squares) = (&mut self.sums[first..][..group], &mut self.squares[first..][..group]);
+            let (mut sum, mut square) = (0.0, 0.0);
+            for line in 0..group {
+                (sum, square) = (sum + f64::from(sums[line]), square + f64::from(squares[line]));
+            }
+            sums.fill(sum as f32);
+            squares.fill(square as f32);
+            first += group;
+        }
     }
 }
 
 /// Turns the sums into offsets and the sums of squares into factors, in place. Each list but the
-/// parameters has a vector to spare.
+/// scales and the biases has a vector to spare.
 ///
 /// Unless the sums were `shifted`, it sets the shifts, and tells whether one is not zero. The lines must
 /// then be measured again.
@@ -26,24 +59,24 @@ pub(super) struct Coefficients<'a> {
     pub lines: usize,
     pub shifted: bool,
     pub shifts: &'a mut [f32],
-    pub totals: [&'a mut [f32]; 2],
+    pub totals: Totals<'a>,
     /// A scale and a bias for each line, to fold in.
-    pub parameters: [Option<&'a [f32]>; 2],
+    pub scales: Option<&'a [f32]>,
+    pub biases: Option<&'a [f32]>,
 }
 
-impl WithSimd for Coefficients<'_> {
+impl WithSimd for &mut Coefficients<'_> {
     type Output = bool;
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> bool {
-        let Self { statistic, epsilon, share, lines, shifted, shifts, totals: [sums, squares], parameters } =
-            self;
+        let Coefficients { statistic, epsilon, share, lines, shifted, scales, biases, .. } = *self;
+        let (shifts, Totals { sums, squares }) = (&mut *self.shifts, self.totals.from(0));
         let (zero, one) = (F32s::zero(simd), F32s::splat(simd, 1.0));
         let (mut line, mut measures_again) = (0, false);
         while line < lines {
-            let count = S::F32_LANES.min(lines - line);
-            let sum = F32s::load(simd, &sums[line..]).splice(count, zero);
-            let sum_of_squares = F32s::load(simd, &squares[line..]).splice(count, zero);
+            let sum = F32s::load_partial(simd, &sums[line..lines]);
+            let sum_of_squares = F32s::load_partial(simd, &squares[line..lines]);
             let (mean, mean_square) = (sum * share, sum_of_squares * share);
             let (mut factor, mut offset) = match statistic {
                 Statistic::Deviation => {
@@ -64,11 +97,11 @@ impl WithSimd for Coefficients<'_> {
                     (F32s::select(norm.less(f32::MIN_POSITIVE), zero, one / norm), -zero)
                 }
             };
-            if let Some(scales) = parameters[0] {
+            if let Some(scales) = scales {
                 let scale = F32s::load_partial(simd, &scales[line..]);
                 (factor, offset) = (factor * scale, offset * scale);
             }
-            if let Some(biases) = parameters[1] {
+            if let Some(biases) = biases {
                 offset = offset + F32s::load_partial(simd, &biases[line..]);
             }
             offset.store(&mut sums[line..]);

@@ -12,9 +12,10 @@
 
 use pulp::{Simd, WithSimd};
 
+use super::coefficients::Totals;
 use super::select::Lie;
 use crate::base::order::norm::STRANDS;
-use crate::base::{Float, Grid, MAX_LANES, with_float};
+use crate::base::{Float, Grid, with_float};
 use crate::simd::{F32s, Kernel, Target, Vector, Vouched, opaque};
 
 const _: () = assert!(STRANDS == 16, "the loops below spell out four sums of four strands");
@@ -29,36 +30,35 @@ pub(super) struct Terms<'a> {
 }
 
 /// Sets `totals` to the sums and the sums of squares of `lines` lines. Panics unless they and the shifts
-/// have [`MAX_LANES`] places to spare, or if the scalar target gets a half type.
+/// reach to the end of the last vector, or if the scalar target gets a half type.
 ///
 /// # Safety
 /// `input` is readable for `lines` lines of `len` elements, which lie as `lie` says. Neither is zero.
-#[inline]
+#[inline(always)]
 pub(super) unsafe fn measure(
     target: Target,
     lie: Lie,
     size @ [lines, len]: [usize; 2],
     input: Grid,
     terms: Terms<'_>,
-    totals: [&mut [f32]; 2],
+    mut totals: Totals<'_>,
 ) {
-    let [stride, step] = lie.order([input.strides[1], input.strides[2]]);
+    let [stride, step] = lie.strides(input);
     debug_assert!(lines > 0 && len > 0 && (step == 1 || lie.order(size)[1] == 1));
-    assert!(terms.shifts.is_none_or(|shifts| shifts.len() >= lines + MAX_LANES));
     let kept_bits = f32::from_bits(u32::MAX >> u32::from(terms.magnitudes));
     with_float!(input.dtype, T => {
         let shifts = terms.shifts.unwrap_or_default();
-        // SAFETY: these are the caller's lines, and any shifts are long enough.
+        // SAFETY: these are the caller's lines.
         let vouched = unsafe { Vouched::new() };
         let block = Block::<T> { lie, lines, len, first: input.first.cast(), stride, shifts, kept_bits, vouched };
         match terms.shifts {
-            None => Measure::<T, false>(&block, totals).dispatch(target),
-            Some(_) => Measure::<T, true>(&block, totals).dispatch(target),
+            None => Measure::<T, false>(&block, &mut totals).dispatch(target),
+            Some(_) => Measure::<T, true>(&block, &mut totals).dispatch(target),
         }
     })
 }
 
-/// Readable lines, with a shift for each and a vector more if they are to be shifted.
+/// Readable lines, which lie as `lie` says.
 struct Block<'a, T> {
     lie: Lie,
     lines: usize,
@@ -72,30 +72,30 @@ struct Block<'a, T> {
     vouched: Vouched,
 }
 
-struct Measure<'a, T, const SHIFTED: bool>(&'a Block<'a, T>, [&'a mut [f32]; 2]);
+struct Measure<'a, 'b, T, const SHIFTED: bool>(&'a Block<'a, T>, &'a mut Totals<'b>);
 
-impl<T: Float, const SHIFTED: bool> WithSimd for Measure<'_, T, SHIFTED> {
+impl<T: Float, const SHIFTED: bool> WithSimd for Measure<'_, '_, T, SHIFTED> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let (Self(block, mut totals), lanes) = (self, S::F32_LANES);
+        let (Self(block, totals), lanes) = (self, S::F32_LANES);
         if const { S::IS_SCALAR && !T::IS_F32 } {
             unreachable!("the scalar target widens half types in scratch")
         } else if block.lie == Lie::Rows {
             let mut line = 0;
             while line < block.lines {
                 let [sums, squares] = block.rows::<S, SHIFTED>(simd, line);
-                sums.store(&mut totals[0][line..]);
-                squares.store(&mut totals[1][line..]);
+                sums.store(&mut totals.sums[line..]);
+                squares.store(&mut totals.squares[line..]);
                 line += lanes;
             }
         } else if const { !S::IS_SCALAR } && block.lines < lanes {
-            block.columns::<S, SHIFTED, 1>(simd, 0, &mut totals);
+            block.columns::<S, SHIFTED, 1>(simd, 0, totals);
         } else {
             let mut line = 0;
             while line < block.lines {
-                block.columns::<S, SHIFTED, 4>(simd, line, &mut totals);
+                block.columns::<S, SHIFTED, 4>(simd, line, totals);
                 line += 4 * lanes;
             }
         }
@@ -123,13 +123,20 @@ impl<T: Float> Block<'_, T> {
                 }
             }
         } else {
-            let (mut line, mut index) = (first, 0);
-            while index < 4 && line < self.lines {
-                let strands = self.strands::<S, SHIFTED>(simd, line);
-                for kind in 0..2 {
-                    quads[kind][index] = in_turn(F32s::deal::<4, true>(four_of(&strands, 0, 1, kind)));
+            let mut line = first;
+            while line < first + S::F32_LANES {
+                let mut next = [F32s::zero(simd); 2];
+                if line < self.lines {
+                    let strands = self.strands::<S, SHIFTED>(simd, line);
+                    for kind in 0..2 {
+                        next[kind] = in_turn(F32s::deal::<4, true>(four_of(&strands, 0, 1, kind)));
+                    }
                 }
-                (line, index) = (line + S::F32_LANES / 4, opaque(index as isize + 1) as usize);
+                // Moving them up keeps them in registers, which an index would not.
+                for kind in 0..2 {
+                    quads[kind] = [quads[kind][1], quads[kind][2], quads[kind][3], next[kind]];
+                }
+                line = opaque((line + S::F32_LANES / 4) as isize) as usize;
             }
         }
         [in_turn(F32s::deal::<4, false>(quads[0])), in_turn(F32s::deal::<4, false>(quads[1]))]
@@ -142,11 +149,14 @@ impl<T: Float> Block<'_, T> {
         let (lanes, zero) = (S::F32_LANES, F32s::zero(simd));
         let (rows, registers) = (lanes.div_ceil(4), STRANDS / lanes);
         let (mut starts, mut shifts, mut strands) = ([self.first; 4], [zero; 4], [[zero; 2]; STRANDS]);
+        let mut start = self.first.wrapping_offset(first as isize * self.stride);
         for row in 0..rows {
-            let line = (first + row).min(self.lines - 1);
-            starts[row] = self.first.wrapping_offset(line as isize * self.stride);
+            starts[row] = start;
+            if first + row + 1 < self.lines {
+                start = start.wrapping_offset(self.stride);
+            }
             if const { SHIFTED } {
-                shifts[row] = F32s::splat(simd, self.shifts[line]);
+                shifts[row] = F32s::splat(simd, self.shifts[first + row]);
             }
         }
         let mut at = 0;
@@ -180,7 +190,7 @@ impl<T: Float> Block<'_, T> {
         &self,
         simd: S,
         first: usize,
-        totals: &mut [&mut [f32]; 2],
+        totals: &mut Totals<'_>,
     ) {
         let (lanes, zeros) = (S::F32_LANES, [[F32s::zero(simd); 2]; WIDTH]);
         assert!(if WIDTH == 1 { self.lines <= lanes } else { self.lines >= lanes });
@@ -217,9 +227,8 @@ impl<T: Float> Block<'_, T> {
             quarter = opaque(quarter as isize + 1) as usize;
         }
         for i in 0..WIDTH {
-            for kind in 0..2 {
-                total[i][kind].store(&mut totals[kind][places[i]..]);
-            }
+            total[i][0].store(&mut totals.sums[places[i]..]);
+            total[i][1].store(&mut totals.squares[places[i]..]);
         }
     }
 }

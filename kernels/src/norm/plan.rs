@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::axes::Axis;
-use super::call::{BIAS, NormCall, OUTPUT, Residual, SCALE};
+use super::call::{BIAS, INPUT, NormCall, OUTPUT, RESIDUAL, Residual, SCALE};
 use super::select::{Lie, NormKernel, select};
 use super::tile::Worker;
 use crate::base::order::norm::BLOCK;
-use crate::base::tuning::norm::{MOST_LINES, MOST_STAGED, TILE, TILE_COLUMNS, TILE_ROWS};
+use crate::base::tuning::norm::{COLUMN_TILE, MOST_LINES, MOST_STAGED, TILE, TILE_COLUMNS, TILE_ROWS};
 use crate::base::{Activation, DType, MAX_LANES, Scratch};
 use crate::simd::Target;
 
@@ -22,6 +22,19 @@ pub(super) enum Reading {
     StagedPieces,
 }
 
+/// The lengths of what a thread takes from scratch.
+#[derive(Debug)]
+pub(super) struct BufferLens {
+    /// Each of three lists with a number for each line of a tile.
+    pub list: usize,
+    /// The pairs of `f64`s in which blocks are added.
+    pub running: usize,
+    pub staged: usize,
+    pub residual: usize,
+    /// The scale and the bias, where they are not runs of `f32`s already.
+    pub parameters: [usize; 2],
+}
+
 /// One call of a normalisation. A size is a number of lines and a length.
 #[derive(Debug)]
 pub struct NormPlan<'a> {
@@ -33,137 +46,120 @@ pub struct NormPlan<'a> {
     pub(super) len: usize,
     /// The lines in a tile, which are whole groups.
     pub(super) tile: usize,
-    /// The size of the pieces in which a tile is measured, and of those in which it is written.
-    pub(super) measured: [usize; 2],
+    tiles_per_plane: usize,
+    /// The lines that are measured at a time, block by block.
+    pub(super) measured: usize,
+    /// The size of the pieces in which a tile is written.
     pub(super) written: [usize; 2],
     pub(super) reading: Reading,
-    /// Whether results are written where they belong, and the type that the kernel then reads and writes.
+    pub(super) activates: bool,
+    /// Whether results are written where they belong, and the type that the kernel reads and writes.
     pub(super) writes_directly: bool,
     pub(super) dtype: DType,
-    /// The size of the staging buffer.
-    pub(super) staged: [usize; 2],
+    /// The distance between runs in the staging buffer.
+    pub(super) pitch: usize,
+    pub(super) buffers: BufferLens,
 }
 
 impl<'a> NormPlan<'a> {
     /// Plans at least a tile for each of `workers`, if the call allows. Panics unless the tensors have one type.
+    #[inline]
     pub fn new(target: Target, call: &'a mut NormCall, workers: usize) -> Self {
         let (lines, lie) = select(call);
         let (len, dtype) = (call.along.elements(), call.tensors[OUTPUT].dtype);
-        assert!(call.tensors.iter().all(|tensor| tensor.dtype == dtype));
+        assert!(call.tensors[INPUT].dtype == dtype && call.tensors[RESIDUAL].dtype == dtype);
         let reaches = |operand: usize| {
-            let lies_right = call.along.step_of(operand).is_some_and(|step| match lie {
-                Lie::Rows => step == 1,
-                Lie::Columns => lines.strides[operand] == 1,
-            });
+            let lies_right = call
+                .along
+                .step_of(operand)
+                .is_some_and(|step| lie.order([lines.strides[operand], step])[1] == 1);
             lies_right && (dtype == DType::F32 || !target.is_scalar())
         };
-        let tile = tile_lines(call, lie, [lines.len, len], workers);
-        let (measured, written) = match lie {
-            Lie::Rows => {
-                let rows = tile.min((TILE / len).max(1).next_multiple_of(TILE_ROWS));
-                ([rows, len.min(BLOCK)], [rows, len.min(BLOCK.max(4 * TILE / rows / BLOCK * BLOCK))])
-            }
-            Lie::Columns => {
-                let columns = tile.min(MOST_LINES);
-                (
-                    [columns, len.min(BLOCK)],
-                    [columns, len.min((2 * TILE / columns).next_multiple_of(TILE_ROWS))],
-                )
-            }
-        };
-        let reading = match reaches(call.source()) && call.residual != Residual::Added {
+        let reads_directly = reaches(call.source()) && call.residual != Residual::Added;
+        let tile = tile_lines(call, lie, reads_directly, [lines.len, len], workers);
+        let written = piece_size(lie, [tile, len]);
+        let reading = match reads_directly {
             true => Reading::Direct,
             false if tile * len <= MOST_STAGED => Reading::StagedTile,
             false => Reading::StagedPieces,
         };
         // A half type is rounded once, so it takes a kernel that does everything, or none.
-        let is_one_step = reading == Reading::Direct && call.activation == Activation::NONE;
-        let writes_directly = reaches(OUTPUT) && (dtype == DType::F32 || is_one_step);
-        let staged = match reading {
+        let activates = call.activation != Activation::NONE;
+        let writes_directly = reaches(OUTPUT) && (dtype == DType::F32 || reads_directly && !activates);
+        let [runs, run] = lie.order(match reading {
             Reading::Direct if writes_directly => [0, 0],
             Reading::Direct => written,
             Reading::StagedTile => [tile, len],
-            Reading::StagedPieces => [written[0], measured[1].max(written[1])],
+            Reading::StagedPieces => [written[0], written[1].max(len.min(BLOCK))],
+        });
+        // Unless they are short, runs start on a cache line.
+        let pitch = if run < TILE_COLUMNS { run } else { run.next_multiple_of(MAX_LANES) };
+        let parameter = |operand: usize| {
+            let (step, len) = match call.channels {
+                Some(_) => (Some(lines.strides[operand]), lines.len),
+                None => (call.along.step_of(operand), len),
+            };
+            match call.parameters[operand - SCALE] {
+                Some(parameter) if parameter.dtype != DType::F32 || step != Some(1) => len,
+                _ => 0,
+            }
         };
-        let dtype = if writes_directly { dtype } else { DType::F32 };
+        let buffers = BufferLens {
+            list: tile + MAX_LANES,
+            running: if len > BLOCK { written[0] } else { 0 },
+            staged: runs * pitch,
+            residual: if call.residual == Residual::Added && dtype != DType::F32 { runs * pitch } else { 0 },
+            parameters: [parameter(SCALE), parameter(BIAS)],
+        };
         Self {
-            target,
+            target: if lie == Lie::Rows && len <= MAX_LANES / 2 {
+                target.narrowed_to(MAX_LANES / 2)
+            } else {
+                target
+            },
             call,
             lines,
             lie,
             len,
             tile,
-            measured,
-            written,
+            tiles_per_plane: lines.len.div_ceil(tile),
+            measured: if len <= BLOCK && reading != Reading::StagedPieces { tile } else { written[0] },
+            written: if runs == 0 && !activates { [tile, len] } else { written },
             reading,
+            activates,
             writes_directly,
-            dtype,
-            staged,
+            dtype: if writes_directly { dtype } else { DType::F32 },
+            pitch,
+            buffers,
         }
     }
 
     /// The kernel that runs.
     #[inline]
     pub fn kernel(&self) -> NormKernel {
-        NormKernel::new(self.lie, self.staged[0] > 0)
+        NormKernel::new(self.lie, self.buffers.staged > 0)
     }
 
     /// The number of tiles, which are independent.
     #[inline]
     pub fn tiles(&self) -> usize {
-        self.call.across.elements() * self.lines.len.div_ceil(self.tile)
+        self.call.across.elements() * self.tiles_per_plane
     }
 
     /// The scratch that [`Self::run`] needs. Saturates.
     #[inline]
     pub fn scratch_bytes(&self) -> usize {
-        self.buffer_lens().into_iter().map(Scratch::bytes_for::<f32>).fold(0, usize::saturating_add)
-    }
-
-    /// The `f32`s for: three lists with a number for each line, the totals of a line's blocks, staged
-    /// lines, their staged residual, the scale and the bias.
-    #[inline]
-    pub(super) fn buffer_lens(&self) -> [usize; 8] {
-        let list = self.tile + MAX_LANES;
-        let blocks = if self.len > BLOCK { 4 * self.measured[0] } else { 0 };
-        let staged = self.lie.order(self.staged)[0] * self.pitch();
-        let widens_residual =
-            self.call.residual == Residual::Added && self.call.tensors[OUTPUT].dtype != DType::F32;
-        let parameter = |operand| if self.stages_parameter(operand) { self.parameter_len() } else { 0 };
-        [
-            list,
-            list,
-            list,
-            blocks,
-            staged,
-            staged * usize::from(widens_residual),
-            parameter(SCALE),
-            parameter(BIAS),
-        ]
-    }
-
-    /// The distance between runs in the staging buffer. Unless they are short, each starts on a cache line.
-    #[inline]
-    pub(super) fn pitch(&self) -> usize {
-        let run = self.lie.order(self.staged)[1];
-        if run < TILE_COLUMNS { run } else { run.next_multiple_of(MAX_LANES) }
+        let BufferLens { list, running, staged, residual, parameters: [scale, bias] } = self.buffers;
+        let mut bytes = Scratch::bytes_for::<[f64; 2]>(running);
+        for len in [list, list, list, staged, residual, scale, bias] {
+            bytes = bytes.saturating_add(Scratch::bytes_for::<f32>(len));
+        }
+        bytes
     }
 
     #[inline]
     pub(super) fn parameter_len(&self) -> usize {
         if self.call.channels.is_some() { self.lines.len } else { self.len }
-    }
-
-    /// Whether the scale or the bias is given, and is not a run of `f32`s.
-    #[inline]
-    pub(super) fn stages_parameter(&self, operand: usize) -> bool {
-        self.call.parameters[operand - SCALE].is_some_and(|parameter| {
-            let step = match self.call.channels {
-                Some(_) => Some(self.lines.strides[operand]),
-                None => self.call.along.step_of(operand),
-            };
-            parameter.dtype != DType::F32 || step != Some(1)
-        })
     }
 
     /// Computes some of the [tiles](Self::tiles). Panics if there are not so many.
@@ -178,7 +174,7 @@ impl<'a> NormPlan<'a> {
         // SAFETY: the caller vouches for the operands, and the loop names each of these tiles once.
         unsafe {
             let mut worker = Worker::new(self, scratch);
-            let per_plane = self.lines.len.div_ceil(self.tile);
+            let per_plane = self.tiles_per_plane;
             let (mut plane, mut line) = (tiles.start / per_plane, tiles.start % per_plane * self.tile);
             for _ in tiles {
                 let end = self.lines.len.min(line + self.tile);
@@ -191,16 +187,44 @@ impl<'a> NormPlan<'a> {
 
 /// The lines in a tile: whole groups, which fill the kernel's registers if a few of them can.
 #[inline]
-fn tile_lines(call: &NormCall, lie: Lie, [lines, len]: [usize; 2], workers: usize) -> usize {
-    let (least, grain) = if lie == Lie::Rows { (TILE_ROWS, TILE_ROWS) } else { (TILE_COLUMNS, MAX_LANES) };
-    let mut wanted = (TILE / len).clamp(least, MOST_LINES);
+fn tile_lines(
+    call: &NormCall,
+    lie: Lie,
+    reads_directly: bool,
+    [lines, len]: [usize; 2],
+    workers: usize,
+) -> usize {
+    let (mut wanted, grain) = match lie {
+        Lie::Rows if len <= TILE / MAX_LANES / 2 => (TILE / len, MAX_LANES),
+        Lie::Rows => ((TILE / len).max(1), TILE_ROWS),
+        // Reading whole pixels twice is faster than reading parts of them once.
+        Lie::Columns if reads_directly && call.channels.is_some() => (MOST_LINES, MAX_LANES),
+        Lie::Columns if reads_directly => ((COLUMN_TILE / len).max(2 * TILE_COLUMNS), TILE_COLUMNS),
+        Lie::Columns => ((TILE / len).max(TILE_COLUMNS), MAX_LANES),
+    };
     let mut step = call.group() * (grain >> call.group().trailing_zeros()).max(1);
     if workers > 1 {
         let each = lines.div_ceil(workers.div_ceil(call.across.elements()));
         wanted = wanted.min(each);
-        if step > each.max(grain) || lie == Lie::Rows && step > each {
+        // Threads must not share the cache lines of columns.
+        if step > if lie == Lie::Rows { each } else { each.max(grain) } {
             step = call.group();
         }
     }
-    wanted.next_multiple_of(step).min(lines)
+    wanted.min(MOST_LINES).next_multiple_of(step).min(lines)
+}
+
+/// The size of a piece of a tile that stays in the first-level cache.
+#[inline]
+fn piece_size(lie: Lie, [tile, len]: [usize; 2]) -> [usize; 2] {
+    match lie {
+        Lie::Rows => {
+            let rows = tile.min((TILE / len).max(1).next_multiple_of(TILE_ROWS));
+            [rows, len.min(BLOCK.max(TILE / rows))]
+        }
+        Lie::Columns => {
+            let columns = tile.min(MOST_LINES);
+            [columns, len.min((TILE / columns).next_multiple_of(TILE_ROWS))]
+        }
+    }
 }

@@ -2,8 +2,8 @@
 
 use super::axes::Axis;
 use super::call::{NormCall, OUTPUT};
-use crate::base::MAX_LANES;
 use crate::base::tuning::norm::{FEWEST_COLUMNS, SHORTEST_ROW};
+use crate::base::{Grid, MAX_LANES};
 use crate::simd::Target;
 
 /// How lines lie while they are computed.
@@ -25,6 +25,7 @@ impl NormKernel {
         [Self::Rows, Self::Columns, Self::StagedRows, Self::StagedColumns].into_iter()
     }
 
+    #[inline]
     pub(super) fn new(lie: Lie, staged: bool) -> Self {
         match (lie, staged) {
             (Lie::Rows, false) => Self::Rows,
@@ -47,6 +48,12 @@ impl Lie {
     #[inline(always)]
     pub fn order<T>(self, [lines, elements]: [T; 2]) -> [T; 2] {
         if self == Self::Rows { [lines, elements] } else { [elements, lines] }
+    }
+
+    /// The distances between runs and within them, for a grid of lines.
+    #[inline(always)]
+    pub fn strides(self, lines: Grid) -> [isize; 2] {
+        self.order([lines.strides[1], lines.strides[2]])
     }
 }
 

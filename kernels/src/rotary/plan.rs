@@ -1,6 +1,7 @@
 //! Cutting a call into tiles of tokens, and bringing their angles and heads within the kernel's reach.
 
 use std::ops::Range;
+use std::ptr::null;
 
 use super::rotate::{Pairing, Rotation, rotate};
 use crate::base::tuning::norm::{ROTARY_STAGED, ROTARY_TOKENS};
@@ -95,65 +96,81 @@ impl RotaryPlan {
         let ([_, heads, tokens, width], tile, turned) = (self.size, self.tile(), 2 * self.pairs);
         assert!(tiles.end <= self.tiles() && turned <= width);
         let [cosines, sines, staged] = self.buffer_lens().map(|len| scratch.take::<f32>(len));
-        let (per_item, mut angles) = (tokens.div_ceil(tile), [[std::ptr::null(); 2]; ROTARY_TOKENS]);
+        let (mut rows, mut cos, mut sin) =
+            ([0; ROTARY_TOKENS], [null(); ROTARY_TOKENS], [null(); ROTARY_TOKENS]);
+        let per_item = tokens.div_ceil(tile);
         for index in tiles {
             let (item, token) = (index / per_item, index % per_item * tile);
-            let angles = &mut angles[..tile.min(tokens - token)];
-            let (input, output) = (self.input.at(item, token), self.output.at(item, token));
+            let (input, output, count) =
+                (self.input.at(item, token), self.output.at(item, token), tile.min(tokens - token));
             // SAFETY: each step reaches these tokens of this item alone, and buffers that hold a tile.
             unsafe {
                 if turned > 0 {
-                    self.find_angles(target, [item, token], 0, cosines, angles);
-                    self.find_angles(target, [item, token], 1, sines, angles);
-                    self.turn(target, angles, input, output, staged);
+                    for (at, row) in rows[..count].iter_mut().enumerate() {
+                        *row = self.row_of(item, token + at);
+                    }
+                    self.find_angles(
+                        target,
+                        self.tables[0].at([item, 0, 0]),
+                        &rows[..count],
+                        cosines,
+                        &mut cos,
+                    );
+                    self.find_angles(
+                        target,
+                        self.tables[1].at([item, 0, 0]),
+                        &rows[..count],
+                        sines,
+                        &mut sin,
+                    );
+                    self.turn(target, [&cos[..count], &sin[..count]], input, output, staged);
                 }
                 if turned < width && input.first != output.first {
-                    let rest = [heads, angles.len(), width - turned];
+                    let rest = [heads, count, width - turned];
                     copy_grid(target, rest, input.at([0, 0, turned]), output.at([0, 0, turned]));
                 }
             }
         }
     }
 
-    /// Points `angles` at the rows of one table for the tokens from `first` on. If there is a buffer, it gets
-    /// copies of them.
+    /// The row of the tables for a token.
     ///
     /// # Safety
-    /// The item has those tokens, whose positions and rows are readable.
+    /// There is such a token, and its position is readable.
+    #[inline]
+    unsafe fn row_of(&self, item: usize, token: usize) -> usize {
+        let Some(Positions { first, strides }) = self.positions else { return token };
+        // SAFETY: this is the token's position.
+        unsafe { first.offset(item as isize * strides[0] + token as isize * strides[1]).read() as usize }
+    }
+
+    /// Sets `angles` to where some `rows` of a table lie. If there is a buffer, they are copied into it.
+    ///
+    /// # Safety
+    /// Those rows are readable.
     unsafe fn find_angles(
         &self,
         target: Target,
-        [item, first]: [usize; 2],
-        table: usize,
+        table: Grid,
+        rows: &[usize],
         buffer: &mut [f32],
-        angles: &mut [[*const f32; 2]],
+        angles: &mut [*const f32],
     ) {
-        let row_of = |token: usize| match self.positions {
-            // SAFETY: it is asked only for the caller's tokens.
-            Some(Positions { first: positions, strides }) => unsafe {
-                positions.offset(item as isize * strides[0] + (first + token) as isize * strides[1]).read()
-                    as usize
-            },
-            None => first + token,
-        };
-        let row = |token: usize| self.tables[table].at([item, row_of(token), 0]);
         if buffer.is_empty() {
-            return angles
-                .iter_mut()
-                .enumerate()
-                .for_each(|(token, angles)| angles[table] = row(token).first.cast());
+            for (token, &row) in rows.iter().enumerate() {
+                angles[token] = table.first.cast::<f32>().wrapping_offset(row as isize * table.strides[1]);
+            }
+            return;
         }
-        let (count, pairs) = (angles.len(), self.pairs);
-        let copies = Grid::dense(buffer[..count * pairs].as_mut_ptr().cast(), DType::F32, [1, count, pairs]);
-        let mut start = 0;
-        for (token, angles) in angles.iter_mut().enumerate() {
-            angles[table] = copies.at([0, token, 0]).first.cast();
+        let (copies, mut start) = (buffer[..rows.len() * self.pairs].as_mut_ptr(), 0);
+        for (token, &row) in rows.iter().enumerate() {
+            angles[token] = copies.wrapping_add(token * self.pairs);
             // Consecutive rows are copied together.
-            if token + 1 == count || row_of(token + 1) != row_of(token) + 1 {
+            if rows.get(token + 1) != Some(&(row + 1)) {
+                let size = [1, token + 1 - start, self.pairs];
+                let to = Grid::dense(angles[start].cast_mut().cast(), DType::F32, size);
                 // SAFETY: these are the rows of the tokens from `start` to `token`, and their part of the buffer.
-                unsafe {
-                    copy_grid(target, [1, token + 1 - start, pairs], row(start), copies.at([0, start, 0]))
-                };
+                unsafe { copy_grid(target, size, table.at([0, rows[start], 0]), to) };
                 start = token + 1;
             }
         }
@@ -166,7 +183,7 @@ impl RotaryPlan {
     unsafe fn turn(
         &self,
         target: Target,
-        angles: &[[*const f32; 2]],
+        angles: [&[*const f32]; 2],
         input: Grid,
         output: Grid,
         buffer: &mut [f32],
@@ -178,7 +195,7 @@ impl RotaryPlan {
         }
         let together = self.staged_heads();
         for head in (0..heads).step_by(together) {
-            let size @ [heads, ..] = [together.min(heads - head), angles.len(), 2 * pairs];
+            let size @ [heads, ..] = [together.min(heads - head), angles[0].len(), 2 * pairs];
             let staged = Grid::dense(buffer[..size.iter().product()].as_mut_ptr().cast(), DType::F32, size);
             // SAFETY: these are heads of the tile, and the buffer has been cut to their size.
             unsafe {

@@ -22,8 +22,8 @@ pub(super) struct Rotation<'a> {
     pub pairing: Pairing,
     pub pairs: usize,
     pub heads: usize,
-    /// For each token, its cosines and its sines.
-    pub angles: &'a [[*const f32; 2]],
+    /// The cosines of each token, and its sines.
+    pub angles: [&'a [*const f32]; 2],
     /// Their axes are heads, tokens and elements.
     pub input: Grid,
     pub output: Grid,
@@ -47,17 +47,17 @@ pub(super) unsafe fn rotate(target: Target, rotation: Rotation<'_>) {
 
         #[inline(always)]
         fn with_simd<S: Simd>(self, simd: S) {
-            let Rotation { pairing, pairs, heads, angles, input, output } = self.0;
+            let Rotation { pairing, pairs, heads, angles: [cos, sin], input, output } = self.0;
             // The inner loop follows the output's memory.
-            let by_token =
-                angles.len() == 1 || heads > 1 && output.strides[0].abs() < output.strides[1].abs();
+            let by_token = cos.len() == 1 || heads > 1 && output.strides[0].abs() < output.strides[1].abs();
             let (counts, [outer, inner]) =
-                if by_token { ([angles.len(), heads], [1, 0]) } else { ([heads, angles.len()], [0, 1]) };
+                if by_token { ([cos.len(), heads], [1, 0]) } else { ([heads, cos.len()], [0, 1]) };
             for i in 0..counts[0] {
                 let mut x = input.first.cast::<T>().wrapping_offset(i as isize * input.strides[outer]);
                 let mut y = output.first.cast::<T>().wrapping_offset(i as isize * output.strides[outer]);
                 for j in 0..counts[1] {
-                    let angles = angles[if by_token { i } else { j }];
+                    let token = if by_token { i } else { j };
+                    let angles = [cos[token], sin[token]];
                     // SAFETY: this is one head of the grids that `rotate` was given, with its token's angles.
                     unsafe {
                         match pairing {

@@ -1,13 +1,15 @@
 //! Normalisation and rotary embedding. All were measured on Zen 4.
 
 /// The elements that are measured and then written while they stay in the first-level cache.
-pub const TILE: usize = 2048;
+pub const TILE: usize = 4096;
+/// The same for columns, which need wide tiles to read long runs, and stay in the second-level cache.
+pub const COLUMN_TILE: usize = 16384;
 /// The rows that the widest target takes together.
 pub const TILE_ROWS: usize = 4;
 /// The columns that the widest target takes together.
 pub const TILE_COLUMNS: usize = 64;
 /// The most lines in a tile, unless one group has more.
-pub const MOST_LINES: usize = 512;
+pub const MOST_LINES: usize = 1024;
 /// The most elements that stay in scratch between being measured and being written.
 pub const MOST_STAGED: usize = 1 << 17;
 /// Shorter lines are transposed into columns.
