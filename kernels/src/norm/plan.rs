@@ -112,11 +112,7 @@ impl<'a> NormPlan<'a> {
             parameters: [parameter(SCALE), parameter(BIAS)],
         };
         Self {
-            target: if lie == Lie::Rows && len <= MAX_LANES / 2 {
-                target.narrowed_to(MAX_LANES / 2)
-            } else {
-                target
-            },
+            target,
             call,
             lines,
             lie,

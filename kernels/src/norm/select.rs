@@ -61,11 +61,9 @@ impl Lie {
 #[inline]
 pub(super) fn select(call: &mut NormCall) -> (Axis, Lie) {
     let (source, len) = (call.source(), call.along.elements());
-    let is_row = |operand: usize| {
-        call.along.last().is_some_and(|axis| axis.strides[operand] == 1 && axis.len >= SHORTEST_ROW)
-    };
+    let is_row = call.along.last().is_some_and(|axis| axis.strides[source] == 1 && axis.len >= SHORTEST_ROW);
     let has_columns = |axis: &Axis| {
-        let adjacent = axis.strides[source] == 1 || axis.strides[OUTPUT] == 1 && !is_row(source);
+        let adjacent = axis.strides[source] == 1 || axis.strides[OUTPUT] == 1 && !is_row;
         adjacent && axis.len >= FEWEST_COLUMNS
     };
     let lie_of = |lines: &Axis| match has_columns(lines) || len < SHORTEST_ROW && lines.len >= MAX_LANES {

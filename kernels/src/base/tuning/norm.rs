@@ -3,7 +3,7 @@
 /// The elements that are measured and then written while they stay in the first-level cache.
 pub const TILE: usize = 4096;
 /// The same for columns, which need wide tiles to read long runs, and stay in the second-level cache.
-pub const COLUMN_TILE: usize = 16384;
+pub const COLUMN_TILE: usize = 32768;
 /// The rows that the widest target takes together.
 pub const TILE_ROWS: usize = 4;
 /// The columns that the widest target takes together.
@@ -13,9 +13,9 @@ pub const MOST_LINES: usize = 1024;
 /// The most elements that stay in scratch between being measured and being written.
 pub const MOST_STAGED: usize = 1 << 17;
 /// Shorter lines are transposed into columns.
-pub const SHORTEST_ROW: usize = 6;
+pub const SHORTEST_ROW: usize = 12;
 /// Fewer lines are transposed into rows.
-pub const FEWEST_COLUMNS: usize = 6;
+pub const FEWEST_COLUMNS: usize = 5;
 
 /// The most tokens that are rotated together, whose angles stay in cache from head to head.
 pub const ROTARY_TOKENS: usize = 32;

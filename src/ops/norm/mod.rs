@@ -1,19 +1,15 @@
 //! Layer, RMS, group, instance and Lp normalisation.
 
-use std::cmp::Reverse;
-use std::ops::Range;
-use std::{array, fmt};
+mod call;
 
-use kernlet_kernels::norm::{Axes, Axis, NormCall, NormPlan, Operand, Residual, Statistic};
+use std::fmt;
+
+use call::Inputs;
+use kernlet_kernels::norm::Statistic;
 
 use super::Activation;
-use crate::error::{Named, ensure};
-use crate::schedule::workers_for;
-use crate::selected::Selected;
-use crate::tensor::{AnyMut, AnyRef, MAX_RANK, Shape};
+use crate::tensor::AnyRef;
 use crate::{Context, Float, Layout, Result, TensorMut, TensorRef};
-
-const CYCLES_PER_ELEMENT: f32 = 0.35;
 
 /// A normalisation: `activation((x - mean) / divisor * scale + bias)`.
 ///
@@ -202,150 +198,6 @@ impl<'a> Norm<'a> {
         output: impl Into<TensorMut<'y, T>>,
     ) -> Result<()> {
         self.call(cx, Inputs::Onto(input.into().any(), residual.into().any()), output.into().any())
-    }
-}
-
-/// What is normalised.
-enum Inputs<'a> {
-    Output,
-    One(AnyRef<'a>),
-    Sum(AnyRef<'a>, AnyRef<'a>),
-    Onto(AnyRef<'a>, AnyMut<'a>),
-}
-
-/// The parts that a tensor's axes play.
-struct Roles {
-    along: Range<usize>,
-    /// The axis of the channels, and the number in a group.
-    channels: Option<(usize, usize)>,
-}
-
-impl Norm<'_> {
-    fn call(&self, cx: &mut Context, inputs: Inputs<'_>, output: AnyMut<'_>) -> Result<()> {
-        let output = &output.view();
-        let (tensors, residual) = match &inputs {
-            Inputs::Output => ([output; 3], Residual::None),
-            Inputs::One(input) => ([output, input, input], Residual::None),
-            Inputs::Sum(input, residual) => ([output, input, residual], Residual::Added),
-            Inputs::Onto(input, residual) => ([output, input, &residual.view()], Residual::Updated),
-        };
-        // SAFETY: what is written came as exclusive views, which last until this returns.
-        unsafe { self.normalize(cx, tensors, residual) }.named("Norm")
-    }
-
-    /// # Safety
-    /// `tensors` are the output, the input and the residual. The first, and a residual that is updated,
-    /// are borrowed exclusively, but that the input may be the output if there is no residual.
-    #[inline]
-    unsafe fn normalize(
-        &self,
-        cx: &mut Context,
-        tensors: [&AnyRef<'_>; 3],
-        residual: Residual,
-    ) -> Result<()> {
-        let ([to, shape, added], epsilon) = (tensors.map(|tensor| tensor.shape()), self.epsilon);
-        ensure!(to.equals(shape), Shape, "the output has shape {to:?}, but the input has {shape:?}");
-        ensure!(added.equals(shape), Shape, "the residual has shape {added:?}, but the input has {shape:?}");
-        ensure!(
-            (0.0..f32::INFINITY).contains(&epsilon),
-            Argument,
-            "epsilon is {epsilon}, but must be finite and not negative"
-        );
-        let (activation, Roles { along, channels }) = (self.activation.checked()?, self.roles(shape)?);
-        let varying = channels.map_or(along.clone(), |(axis, _)| axis..axis + 1);
-        let (parameters, wanted) =
-            ([self.scale.as_ref(), self.bias.as_ref()], Shape::of_checked(&shape[varying.clone()]));
-        for (name, parameter) in ["scale", "bias"].into_iter().zip(parameters) {
-            let own = parameter.map_or(&wanted, |parameter| parameter.shape());
-            ensure!(
-                own.broadcasts_to(&wanted),
-                Shape,
-                "the {name} has shape {own:?}, but an input of {shape:?} needs one that broadcasts to {wanted:?}"
-            );
-        }
-        if shape.elements() == 0 {
-            return Ok(());
-        }
-
-        let axis = |index: usize| {
-            let [y, x, r] = tensors.map(|tensor| tensor.strides()[index]);
-            let [scale, bias] = parameters.map(|parameter| match parameter {
-                Some(view) if varying.contains(&index) => {
-                    view.broadcast_stride(index - varying.start, varying.len())
-                }
-                _ => 0,
-            });
-            Axis { len: shape[index], strides: [y, x, r, scale, bias] }
-        };
-        let operand = |view: &AnyRef<'_>| Operand { first: view.first(), dtype: view.dtype() };
-        let mut call = NormCall {
-            statistic: self.statistic,
-            epsilon,
-            activation,
-            residual,
-            tensors: tensors.map(operand),
-            parameters: parameters.map(|parameter| parameter.map(operand)),
-            across: Axes::NONE,
-            channels: channels.map(|(index, group)| (axis(index), group)),
-            along: Axes::NONE,
-        };
-        along.clone().for_each(|index| call.along.push(axis(index)));
-        let mut order: [usize; MAX_RANK] = array::from_fn(|index| index);
-        let order = &mut order[..shape.len()];
-        if !tensors[0].is_contiguous() {
-            order.sort_unstable_by_key(|&index| Reverse(tensors[0].strides()[index].abs()));
-        }
-        for index in order.iter().filter(|index| !along.contains(index) && !varying.contains(index)) {
-            call.across.push(axis(*index));
-        }
-
-        let workers = workers_for(shape.elements() as f32 * CYCLES_PER_ELEMENT, cx.threads());
-        let plan = NormPlan::new(cx.kernel_target(), &mut call, workers);
-        cx.record(Selected::Norm(plan.kernel()));
-        let (tiles, each) = (plan.tiles(), plan.tiles().div_ceil(workers));
-        cx.for_each(workers, tiles.div_ceil(each), plan.scratch_bytes(), |task, scratch| {
-            // SAFETY: the axes are those of the views, and each task has tiles of its own.
-            unsafe { plan.run(task * each..tiles.min((task + 1) * each), scratch) }
-        })
-    }
-
-    #[inline]
-    fn roles(&self, shape: &Shape) -> Result<Roles> {
-        let rank = shape.len();
-        let groups = match self.extent {
-            Extent::LastAxes(axes) => {
-                ensure!(axes > 0, Argument, "the number of axes to normalise is 0");
-                ensure!(
-                    axes <= rank,
-                    Shape,
-                    "the input has shape {shape:?}, which lacks {axes} axes to normalise"
-                );
-                return Ok(Roles { along: rank - axes..rank, channels: None });
-            }
-            Extent::Axis(axis) => {
-                ensure!(axis < rank, Shape, "the input has shape {shape:?}, which has no axis {axis}");
-                return Ok(Roles { along: axis..axis + 1, channels: None });
-            }
-            Extent::Groups(groups) => Some(groups),
-            Extent::Channel => None,
-        };
-        ensure!(self.layout != Layout::Nchw4, Argument, "the layout is NCHW4, but must be NCHW or NHWC");
-        ensure!(
-            rank >= 2,
-            Shape,
-            "the input has shape {shape:?}, but needs axes for a batch and for channels"
-        );
-        let (axis, along) = if self.layout == Layout::Nchw { (1, 2..rank) } else { (rank - 1, 1..rank - 1) };
-        let channels = shape[axis];
-        let Some(groups) = groups else { return Ok(Roles { along, channels: Some((axis, 1)) }) };
-        ensure!(groups > 0, Argument, "the number of groups is 0");
-        ensure!(
-            channels.is_multiple_of(groups),
-            Shape,
-            "{groups} groups do not divide the {channels} channels of an {} input of {shape:?}",
-            self.layout
-        );
-        Ok(Roles { along, channels: Some((axis, channels / groups)) })
     }
 }
 
