@@ -37,10 +37,12 @@
 //! | For | See |
 //! |---|---|
 //! | Convolution and fully connected layers | [`ops::Conv2d`], [`ops::Linear`], [`ops::fold_batch_norm`] |
+//! | Matrix products and attention | [`ops::matmul`], [`ops::MatMul`], [`ops::Attention`], [`ops::Rotary`] |
+//! | Layer, RMS, group, instance and Lp normalisation | [`ops::Norm`] |
 //! | Pooling | [`ops::Pool2d`] |
 //! | Activations and other functions of one input | [`ops::unary`], [`ops::UnaryOp`], [`ops::Activation`] |
 //! | Arithmetic with broadcasting | [`ops::binary`], [`ops::BinaryOp`], [`ops::mul_add`] |
-//! | Softmax | [`ops::softmax`] |
+//! | Softmax, and reductions | [`ops::softmax`], [`ops::log_softmax`], [`ops::reduce`], [`ops::argmax`] |
 //! | Copying, and changing type or layout | [`ops::convert`], [`ops::convert_layout`], [`Layout`] |
 //! | Ring buffers and irregular windows | [`ops::indirect`] |
 //! | Threads | [`Context::with_threads`], [`Executor`] |
