@@ -56,8 +56,17 @@ fn linear_of<T: Float, W: Float>(choices: &mut Choices<'_>) -> Option<Call<T>> {
     let features = input.last().copied().unwrap_or(1);
     let (w, x) = (weights::<W>(choices, &[outputs, features])?, Buffer::<T>::new(choices, &input));
     let (bias, depth) = (Buffer::<T>::finite(choices, &[outputs]), *w.shape.last()?);
-    let build =
-        move |cx: &Context| Linear::builder(w.view()?).bias(bias.view()?).activation(activation).build(cx);
+    let [scale, shift] = per_channel::<f32>(choices, outputs);
+    let build = move |cx: &Context| {
+        let mut builder = Linear::builder(w.view()?).bias(bias.view()?).activation(activation);
+        if let Some(scale) = &scale {
+            builder = builder.output_scale(scale.view()?);
+        }
+        if let Some(shift) = &shift {
+            builder = builder.output_shift(shift.view()?);
+        }
+        builder.build(cx)
+    };
     let shape = or_any(choices, build(&Context::new()).and_then(|linear| linear.output_shape(&x.shape)));
     let (residual, in_place) = (choices.flag().then(|| Buffer::<T>::new(choices, &shape)), choices.flag());
     call(choices, &shape, depth, move |cx, y| match &residual {
