@@ -17,10 +17,10 @@ const ROUNDER: f32 = 12_582_912.0 + 127.0;
 /// The weight of a score that lies `x` from the largest. `x` is at most 0, or is NaN.
 #[inline(always)]
 pub(super) fn weight<V: Vector>(x: V) -> V {
-    let rounded = x.mul_add(LOG2_E, ROUNDER);
-    let r = x.exact_mul_add(LOG2_E, x.constant(ROUNDER) - rounded);
+    // The bound keeps a negligible lane from becoming subnormal before it is cleared.
+    let bounded = x.at_least(NEGLIGIBLE);
+    let rounded = bounded.mul_add(LOG2_E, ROUNDER);
+    let r = bounded.exact_mul_add(LOG2_E, x.constant(ROUNDER) - rounded);
     let slope = r.mul_add(P[4], P[3]).mul_add(r, P[2]).mul_add(r, P[1]).mul_add(r, P[0]);
-    // A negligible lane holds anything. Clearing its power first keeps the product from being subnormal.
-    let power = zero_below(x, NEGLIGIBLE, rounded.bits_to_exponent());
-    zero_below(x, NEGLIGIBLE, slope.mul_add(r, 1.0) * power)
+    zero_below(x, NEGLIGIBLE, slope.mul_add(r, 1.0) * rounded.bits_to_exponent())
 }
