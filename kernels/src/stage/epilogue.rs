@@ -44,7 +44,6 @@ pub(crate) struct Epilogue {
     /// The kernel's part of the activation, and the rest.
     clamp: Clamp,
     activation: Activation,
-    /// Whether a scale and a shift follow.
     scales: bool,
 }
 
@@ -81,6 +80,11 @@ impl Epilogue {
     /// Whether the sums pass through scratch.
     pub fn is_staged(&self) -> bool {
         self.staged
+    }
+
+    /// Whether a scale and a shift follow the activation.
+    pub fn scales(&self) -> bool {
+        self.scales
     }
 
     /// The scratch that [`Self::run`] takes for an output of at most `size`. Saturates.

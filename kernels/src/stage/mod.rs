@@ -19,7 +19,7 @@ mod task;
 
 pub(crate) use epilogue::{Epilogue, Piece, Writer};
 pub(crate) use input::{stage_input, stage_taps, staged_taps_size};
-pub(crate) use scale_shift::{finish, scale_and_shift};
+pub(crate) use scale_shift::finish;
 pub(crate) use sink::Sink;
 pub(crate) use staging::Staging;
 pub use task::ChannelwiseTask;

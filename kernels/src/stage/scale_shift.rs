@@ -1,23 +1,9 @@
 //! `activation(x) * scale + shift`, in place, on sums of `f32` that are still in cache.
 
 use crate::base::Arrangement::{Interleaved, Planar, Quads};
-use crate::base::{Activation, DType, Grid, ImageMut, RowsMut, ScaleShift};
+use crate::base::{Activation, DType, Grid, ImageMut, ScaleShift};
 use crate::elementwise::{Function, Operator, activate};
 use crate::simd::Target;
-
-/// Activates, scales and shifts `rows` of `f32` channels. Panics unless there is one value, or one for
-/// each element of a row.
-pub(crate) fn scale_and_shift(
-    target: Target,
-    activation: Activation,
-    values: ScaleShift<'_>,
-    mut rows: RowsMut<'_>,
-) {
-    assert!(rows.dtype() == DType::F32 && values.suits(rows.row_len()));
-    let (size, steps) = ([1, rows.count(), rows.row_len()], [0, 0, isize::from(!values.is_uniform())]);
-    // SAFETY: the grid is `rows`, which are borrowed exclusively, and the values suit them.
-    unsafe { on_grid(target, activation, size, rows.grid(), (values, steps)) }
-}
 
 /// Activates `image`, and then scales and shifts its channels if there are `values`. With any, it panics
 /// unless they suit the image, and that is of `f32`.
@@ -49,8 +35,13 @@ fn on_image(target: Target, activation: Activation, values: ScaleShift<'_>, imag
         }
         return;
     }
-    if values.is_uniform() && (image.is(Planar) || channels > 1) {
-        return image.for_each_rows(|rows| scale_and_shift(target, activation, values, rows));
+    if values.is_uniform() && height == 1 && (image.is(Planar) || channels > 1) {
+        // Channels that share their values need no rows of their own.
+        return image.for_each_rows(|mut rows| {
+            let size = [1, rows.count(), rows.row_len()];
+            // SAFETY: the grid is `rows`, which are borrowed exclusively, and there is one value.
+            unsafe { on_grid(target, activation, size, rows.grid(), (values, [0; 3])) }
+        });
     }
     let step = isize::from(!values.is_uniform());
     let mut run = |size, strides, steps, row: usize| {
@@ -58,7 +49,9 @@ fn on_image(target: Target, activation: Activation, values: ScaleShift<'_>, imag
         // SAFETY: each call below names elements of `image`, and steps through the values with its channels.
         unsafe { on_grid(target, activation, size, grid, (values, steps)) }
     };
-    if !is_even {
+    if !is_even && values.is_uniform() {
+        run([height, channels / 4, 4 * width], [strides.row, strides.quad, 1], [0; 3], 0);
+    } else if !is_even {
         (0..height).for_each(|row| run([channels / 4, width, 4], [strides.quad, 4, 1], [4, 0, 1], row));
     } else if strides.column == 1 || channels == 1 {
         run([height, channels, width], [strides.row, strides.lane, strides.column], [0, step, 0], 0);

@@ -10,6 +10,12 @@ pub fn piece_elements(caches: Caches) -> usize {
     caches.l1 / 48 * 5
 }
 
+/// The same for a layer that only activates its input or scales its output. Such a pass is nearly as fast from
+/// the second-level cache, and pieces that fit the first cost the kernel more than that. Measured on Zen 4.
+pub fn light_piece_elements(caches: Caches) -> usize {
+    caches.l2.min(1 << 20) / 16
+}
+
 /// The most rows that a staged piece takes so that few are staged twice.
 pub const PIECE_ROWS: usize = 28;
 

@@ -1,5 +1,7 @@
 //! Bringing the images of a call to its kernel, through scratch where it cannot reach them.
 
+mod pieces;
+
 use std::ops::Range;
 
 use super::call::ChannelwiseCall;
@@ -8,16 +10,10 @@ use super::problem::{KernelAccess, KernelTypes, SlidingProblem, WindowArithmetic
 use super::repeat::repeat_channels;
 use super::sweep::Sweep;
 use super::zip::zip_channels;
-use crate::base::Arrangement::{self, Interleaved, Planar, Quads};
-use crate::base::order::sliding::GREATEST_DENSE_GAP;
-use crate::base::tuning::sliding::{PIECE_COLUMNS, PIECE_ROWS, piece_elements};
-use crate::base::{
-    Activation, Axis, DType, Image, ImageMut, MAX_LANES, ScaleShift, Scratch, Window, even_part,
-};
+use crate::base::Arrangement::{self, Interleaved, Planar};
+use crate::base::{Activation, Axis, DType, Image, ImageMut, MAX_LANES, ScaleShift, Scratch, Window};
 use crate::sliding::expected::ExpectedTask;
-use crate::stage::{
-    ChannelwiseTask, Epilogue, Piece, Staging, Writer, stage_input, stage_taps, staged_taps_size,
-};
+use crate::stage::{ChannelwiseTask, Epilogue, Piece, Staging, Writer, stage_input, stage_taps};
 
 /// How the tasks of one call reach their images.
 #[derive(Clone, Copy, Debug)]
@@ -93,85 +89,6 @@ impl Route {
     /// The size of the whole input.
     pub fn input_size(&self) -> [usize; 3] {
         self.expected.sizes[0]
-    }
-
-    /// The greatest height and width that are staged of the input for such `outputs`.
-    fn staged_size(&self, outputs: [usize; 2]) -> [usize; 2] {
-        let (window @ Window { y, x }, [height, width, _]) = (self.problem.window, self.input_size());
-        match is_sparse(&window) {
-            true => staged_taps_size(&window, [height, width], outputs),
-            false => [y.span(outputs[0]).min(height), x.span(outputs[1]).min(width)],
-        }
-    }
-
-    fn cut_into_pieces(&mut self, input_is_interleaved: bool) {
-        let SlidingProblem { target, window: Window { y, x }, planes, .. } = self.problem;
-        let ([height, width, channels], elements) = (self.expected.sizes[1], piece_elements(target.caches()));
-        let read = |outputs| self.staged_size(outputs).map(|len| len.max(1));
-        // Enough outputs that few inputs are staged twice, and enough channels for a kernel's registers.
-        let extent = |axis: Axis| match axis.dilation > PIECE_ROWS {
-            true => axis.size,
-            false => axis.extent().min(2 * GREATEST_DENSE_GAP * axis.size),
-        };
-        let step = |axis: Axis| axis.stride.min(GREATEST_DENSE_GAP * axis.size);
-        let fewest_rows = height.min((4 * (extent(y) - 1) / y.stride).clamp(1, PIECE_ROWS));
-        let interleaved = |vectors: usize| channels.next_multiple_of(MAX_LANES).min(vectors * MAX_LANES);
-        let (elements, grain, columns_grain) = match (self.access, self.arrangement) {
-            _ if self.zips => (8 * elements, interleaved(16), PIECE_COLUMNS),
-            (KernelAccess::Pixels(_), _) if self.stages_input => {
-                // An input that is only widened is read in whole cache lines.
-                let vectors = if self.problem.multiplier > 1 {
-                    2
-                } else if input_is_interleaved {
-                    4
-                } else {
-                    planes
-                };
-                (vectors * elements, interleaved(vectors), PIECE_COLUMNS)
-            }
-            (KernelAccess::Pixels(_), _) => (elements, interleaved(8), PIECE_COLUMNS),
-            (_, Interleaved) => (elements * (1 + channels / 8), channels, MAX_LANES * (8 / channels).max(1)),
-            (_, planar) => (elements, planes * planar.unit(), 8 * MAX_LANES),
-        };
-        let pixels = elements / grain;
-        let columns = pixels / read([fewest_rows, 1])[0] / step(x);
-        let columns = even_part(width, columns.max(4 * extent(x) / x.stride), columns_grain).min(width);
-        let rows = pixels / read([1, columns])[1] / step(y);
-        let rows = even_part(height, rows.max(fewest_rows), 1);
-        let [rows_read, columns_read] = read([rows, columns]);
-        self.staging.piece = [rows, columns, grain];
-        let channel_len = match self.access {
-            KernelAccess::StagedRows => self.largest_rows(self.arrangement, grain).len().div_ceil(grain),
-            _ => rows_read.saturating_mul(columns_read),
-        };
-        let depth = even_part(channels, elements / channel_len, grain).min(channels);
-
-        self.staging.piece[2] = depth;
-        self.input_len = match self.access {
-            _ if self.zips => ImageMut::dense_len([rows, columns, depth / 2], Interleaved),
-            _ if !self.stages_input => 0,
-            KernelAccess::Pixels(_) => ImageMut::dense_len([rows_read, columns_read, depth], Interleaved),
-            KernelAccess::Planes => {
-                ImageMut::dense_len([rows_read, columns_read.max(MAX_LANES), depth], self.arrangement)
-            }
-            // A last, partial quad is staged as single planes.
-            _ if self.arrangement == Quads => {
-                self.largest_rows(Quads, depth).len().max(self.largest_rows(Planar, 3).len())
-            }
-            _ => self.largest_rows(self.arrangement, depth).len(),
-        };
-    }
-
-    /// The staged rows of the largest piece of `channels`.
-    fn largest_rows(&self, arrangement: Arrangement, channels: usize) -> PaddedRows {
-        let (SlidingProblem { target, window, .. }, [rows, columns, _]) = (self.problem, self.staging.piece);
-        let height = window.y.span(rows).min(self.input_size()[0]);
-        PaddedRows::new(arrangement, target.lanes(), window, height, [rows, columns, channels])
-    }
-
-    /// The most elements in a staged row, with all its runs. Saturates.
-    pub fn staged_row_len(&self) -> usize {
-        self.largest_rows(self.arrangement, self.staging.piece[2]).row_len()
     }
 
     fn lines(&self) -> usize {
