@@ -295,7 +295,7 @@ impl Operator for Conv {
                     let x = x[(image * channels + first + c) * height * width + source];
                     let weight = f64::from(filter[c * taps + tap]);
                     add(weight * x.value);
-                    inherited += weight.abs() * x.slack;
+                    inherited += if x.value.is_finite() { weight.abs() * x.slack } else { 0.0 };
                 }
             }
             let sum = match self.winograd {
