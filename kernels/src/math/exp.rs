@@ -32,7 +32,7 @@ pub(crate) fn exp<V: Vector>(x: V) -> V {
 
 /// [`exp`] in fewer steps, for `x` that is at most 0 or is NaN.
 #[inline(always)]
-pub(crate) fn exp_nonpositive<V: Vector>(x: V) -> V {
+pub(super) fn exp_nonpositive<V: Vector>(x: V) -> V {
     // Moving 2^32 from one factor to the other keeps both normal.
     const RAISED: f32 = ROUNDER + EXPONENT_BIAS + 32.0;
     let bounded = zero_below(x, UNDERFLOW, x);

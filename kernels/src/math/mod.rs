@@ -21,7 +21,7 @@ mod tanh;
 
 pub(crate) use atan2::atan2;
 pub(crate) use erf::erf;
-pub(crate) use exp::{exp, exp_nonpositive};
+pub(crate) use exp::exp;
 pub(crate) use gelu::{gelu, gelu_tanh};
 pub(crate) use log::log;
 pub(crate) use mish::mish;
