@@ -66,6 +66,9 @@ def problems() -> Iterator[Problem]:
     r = nodes(-0.35, 0.35)
     yield Problem("exp", 4, r, (np.expm1(r) - r) / r**2, np.abs(r**2 / np.expm1(r)))
 
+    r = nodes(-0.5, 0.5)
+    yield Problem("weight", 4, r, (np.exp2(r) - 1) / r, np.abs(r / np.exp2(r)))
+
     r = nodes(math.sqrt(0.5) - 1, math.sqrt(2) - 1)
     yield Problem("log", 7, r, (np.log1p(r) - r) / r**2, np.abs(r**2 / np.log1p(r)))
 

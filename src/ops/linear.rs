@@ -8,7 +8,7 @@ use kernlet_kernels::base::{Addend, Fusion};
 use kernlet_kernels::matmul::WeightLayout;
 
 use super::Activation;
-use super::conv::OutputScaling;
+use super::conv::{OutputScaling, is_vector_of};
 use super::matmul::batch::{Factor, Multiplication};
 use crate::aligned::Aligned;
 use crate::error::{Named, ensure};
@@ -107,7 +107,7 @@ impl<'a> LinearBuilder<'a> {
         let bias = self.bias.map(|bias| {
             let shape = bias.shape();
             ensure!(
-                shape.elements() == outputs && shape.iter().all(|&len| len == 1 || len == outputs),
+                is_vector_of(shape, outputs),
                 Shape,
                 "bias has shape {shape:?}, but there are {outputs} output features{}",
                 transposition_advice(shape.elements() == inputs && inputs != outputs)

@@ -8,7 +8,7 @@ use kernlet::Context;
 
 use crate::memory::{Arena, Placed, Placement};
 use crate::operators::{Elementwise, FAMILIES, Operand, Operator};
-use crate::values::{Expected, first_difference};
+use crate::values::{Expected, Type, first_difference};
 
 /// Around inputs: a NaN in every type, which spoils any result that it reaches.
 const NAN_BYTE: u8 = 0xff;
@@ -41,7 +41,10 @@ impl Trial {
         // A NaN shows an output that is left out, or read. Special values could make NaN the right result.
         let poisons_output = specials == 0 && !operator.is_in_place();
         let values = |(index, operand): (usize, &Operand)| match index {
-            0 if poisons_output => vec![f32::NAN; operand.shape.iter().product()],
+            0 if poisons_output => {
+                let poison = if operand.element == Type::I64 { -1.0 } else { f32::NAN };
+                vec![poison; operand.shape.iter().product()]
+            }
             _ => operand.draw(rng, specials),
         };
         Self {

@@ -1,7 +1,7 @@
 //! The scores of a few queries.
 //!
-//! A dot product is summed in the 16 lanes of a line, whose upper half is then twice added to the lower.
-//! That leaves a *quad*, which is `(a + b) + (c + d)`. Both steps take several keys in one register.
+//! A dot product is summed in the 16 lanes of a line, which are [joined](crate::matmul::join) as in a thin
+//! matrix product: first to a *quad*, and then to the score.
 //!
 //! A tile takes one key from each quarter of the block. Memory is then read in four *streams*, each in
 //! order, which the CPU can fetch ahead by itself.
@@ -17,6 +17,7 @@ use super::few_queries::SCORE_PITCH;
 use crate::base::order::attention::{FEW_QUERIES_BLOCK, STRIP};
 use crate::base::tuning::attention::KEYS_AHEAD;
 use crate::base::{CACHE_LINE, Float, Grid, with_float};
+use crate::matmul::join::{join_quads, store_quads};
 use crate::simd::{Capable, F32s, Kernel, Target, opaque, prefetch_far};
 
 /// The most queries in a register tile.
@@ -120,7 +121,11 @@ impl<T: Float> DotProducts<'_, T> {
                     let lines = self.tile::<S, HEIGHT, KEYS>(simd, row, &keys, place as isize * stride);
                     let quads = self.quads.as_mut_ptr().add(4 * (STREAMS * place + first * KEYS));
                     for i in 0..HEIGHT {
-                        write_quads(simd, &lines[i], quads.add(i * QUADS_PITCH));
+                        store_quads::<S, KEYS>(
+                            std::slice::from_raw_parts_mut(quads.add(i * QUADS_PITCH), 4 * KEYS),
+                            #[inline(always)]
+                            |j, part| F32s::load(simd, &lines[i][j % KEYS][part * S::F32_LANES % STRIP..]),
+                        );
                     }
                 }
             }
@@ -218,36 +223,6 @@ pub(super) fn halve<S: Simd>(simd: S, line: &Line) -> F32s<S> {
     registers[0]
 }
 
-/// # Safety
-/// `to` is writable for a quad for each line. Their number fills whole registers.
-#[inline(always)]
-unsafe fn write_quads<S: Simd, const KEYS: usize>(simd: S, lines: &[Line; KEYS], to: *mut f32) {
-    debug_assert!((4 * KEYS).is_multiple_of(S::F32_LANES));
-    for register in 0..4 * KEYS / S::F32_LANES {
-        let lines = &lines[register * S::F32_LANES / 4..];
-        let quads = match const { S::F32_LANES / 4 } {
-            0 => {
-                let line = &lines[0][register % 4..];
-                F32s::splat(simd, (line[0] + line[8]) + (line[4] + line[12]))
-            }
-            1 => halve(simd, &lines[0]),
-            2 => add(halve(simd, &lines[0]).unzip_quads(halve(simd, &lines[1]))),
-            _ => {
-                let first = add(halve(simd, &lines[0]).unzip_halves(halve(simd, &lines[1])));
-                let second = add(halve(simd, &lines[2]).unzip_halves(halve(simd, &lines[3])));
-                add(first.unzip_quads(second))
-            }
-        };
-        // SAFETY: the register is a part of those quads.
-        unsafe { quads.write(to.add(register * S::F32_LANES)) };
-    }
-}
-
-#[inline(always)]
-fn add<S: Simd>([a, b]: [F32s<S>; 2]) -> F32s<S> {
-    a + b
-}
-
 /// Turns the quads of some queries into scores. Those after the last key get any numbers.
 struct AddQuads<'a> {
     quads: &'a [f32],
@@ -270,12 +245,7 @@ impl WithSimd for AddQuads<'_> {
                     [..4 * STREAMS * lanes];
                 let mut woven = [F32s::zero(simd); STREAMS];
                 for i in 0..STREAMS {
-                    let quads = &quads[4 * i * lanes..];
-                    let first = add(F32s::load(simd, quads).unzip(F32s::load(simd, &quads[lanes..])));
-                    let second =
-                        add(F32s::load(simd, &quads[2 * lanes..])
-                            .unzip(F32s::load(simd, &quads[3 * lanes..])));
-                    woven[i] = add(first.unzip(second));
+                    woven[i] = join_quads(simd, &quads[4 * i * lanes..]);
                 }
                 let streams = F32s::unweave(woven);
                 for i in 0..STREAMS {

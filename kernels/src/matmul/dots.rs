@@ -9,8 +9,9 @@ use std::marker::PhantomData;
 
 use pulp::{Simd, WithSimd};
 
+use super::join::{join_quads, store_quads};
 use super::matrix::Matrix;
-use super::thin::{FewLines, Sums, quarter};
+use super::thin::{FewLines, Sums};
 use crate::base::order::matmul::STRANDS;
 use crate::base::{Float, MAX_LANES, with_float};
 use crate::simd::{F32s, Kernel, Target, opaque};
@@ -104,11 +105,7 @@ impl<T: Float> Dots<'_, T> {
                 let sums = &mut self.sums[line + i][self.first + block * BLOCK..][..BLOCK];
                 for vector in 0..BLOCK / lanes {
                     let (quads, sums) = (&quads[i][4 * lanes * vector..], &mut sums[lanes * vector..]);
-                    let [a, b] = F32s::load(simd, quads).unzip(F32s::load(simd, &quads[lanes..]));
-                    let [c, d] =
-                        F32s::load(simd, &quads[2 * lanes..]).unzip(F32s::load(simd, &quads[3 * lanes..]));
-                    let [low, high] = (a + b).unzip(c + d);
-                    (F32s::load(simd, sums) + (low + high)).store(sums);
+                    (F32s::load(simd, sums) + join_quads(simd, quads)).store(sums);
                 }
             }
         }
@@ -170,31 +167,5 @@ unsafe fn add_step<S: Simd, const HEIGHT: usize, const WIDTH: usize>(
         for j in 0..WIDTH {
             sums[i][j] = many[j].mul_add(factor, sums[i][j]);
         }
-    }
-}
-
-/// Folds the strands of `WIDTH` dot products twice in halves. `strands(j, part)` is a register of product `j`.
-#[inline(always)]
-fn store_quads<S: Simd, const WIDTH: usize>(quads: &mut [f32], strands: impl Fn(usize, usize) -> F32s<S>) {
-    #[inline(always)]
-    fn add<S: Simd>([low, high]: [F32s<S>; 2]) -> F32s<S> {
-        low + high
-    }
-    for vector in 0..4 * WIDTH / S::F32_LANES {
-        let j = vector * S::F32_LANES / 4;
-        let folded = match const { STRANDS / S::F32_LANES } {
-            1 => {
-                let first = add(strands(j, 0).unzip_halves(strands(j + 1, 0)));
-                add(first.unzip_quads(add(strands(j + 2, 0).unzip_halves(strands(j + 3, 0)))))
-            }
-            2 => add((strands(j, 0) + strands(j, 1)).unzip_quads(strands(j + 1, 0) + strands(j + 1, 1))),
-            4 => (strands(j, 0) + strands(j, 2)) + (strands(j, 1) + strands(j, 3)),
-            _ => quarter(
-                vector % 4,
-                #[inline(always)]
-                |strand| strands(j, strand),
-            ),
-        };
-        folded.store(&mut quads[vector * S::F32_LANES..]);
     }
 }

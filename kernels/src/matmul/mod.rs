@@ -12,6 +12,7 @@
 //! | `weights.rs` | Packing a linear layer's weights |
 
 mod dots;
+pub(crate) mod join;
 mod matrix;
 mod operands;
 mod plan;

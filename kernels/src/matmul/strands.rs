@@ -9,8 +9,9 @@ use std::marker::PhantomData;
 
 use pulp::{Simd, WithSimd};
 
+use super::join::quarter;
 use super::matrix::Matrix;
-use super::thin::{FewLines, Sums, quarter};
+use super::thin::{FewLines, Sums};
 use crate::base::order::matmul::STRANDS;
 use crate::base::tuning::matmul::{THIN_COLUMNS, strand_chain};
 use crate::base::{Float, with_float};

@@ -1,11 +1,7 @@
 //! A product with a few rows or columns: each of a few lines times each of many.
 //!
 //! The few lines are copied, and the many are read once, where they lie. Step `k` of a chunk belongs to
-//! strand `k % 16`, and each strand is summed in order. The strands are then joined:
-//!
-//! ```text
-//! s[i] += s[i + 8]    s[i] += s[i + 4]    (s[0] + s[1]) + (s[2] + s[3])
-//! ```
+//! strand `k % 16`, and each strand is summed in order. The strands are then [joined](super::join).
 
 use std::ops::Range;
 
@@ -123,12 +119,6 @@ fn add_products(
         }
         _ => dots::add(target, few, many, sums, 0),
     }
-}
-
-/// Element `index` of the quad that is left when sixteen strands are folded twice in halves.
-#[inline(always)]
-pub(super) fn quarter<S: Simd>(index: usize, strand: impl Fn(usize) -> F32s<S>) -> F32s<S> {
-    (strand(index) + strand(index + 8)) + (strand(index + 4) + strand(index + 12))
 }
 
 /// Stores the sums of some rows and columns of the output. Panics if it has no such part.

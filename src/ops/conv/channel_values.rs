@@ -59,7 +59,7 @@ impl OutputScaling {
 }
 
 /// Whether `shape` has `len` elements along one axis, and no other that is longer than 1.
-pub(super) fn is_vector_of(shape: &Shape, len: usize) -> bool {
+pub(crate) fn is_vector_of(shape: &Shape, len: usize) -> bool {
     shape.elements() == len && shape.iter().all(|&axis| axis == 1 || axis == len)
 }
 
