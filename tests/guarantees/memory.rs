@@ -46,6 +46,8 @@ pub enum Arrangement {
     Pitched(usize),
     /// The last axis lies second in memory, as when planes are viewed as pixels.
     Planar,
+    /// The third axis lies last in memory, which transposes the matrices of a batch of two axes.
+    RowsInnermost,
     /// Every axis runs backwards.
     Backwards,
     /// A gap follows each run of the last axis, and the other axes run backwards.
@@ -58,6 +60,9 @@ impl Arrangement {
         let (mut axes, mut laid): (Vec<_>, _) = ((0..shape.len()).collect(), 0);
         if self == Self::Planar && axes.len() > 2 {
             axes[1..].rotate_right(1);
+        }
+        if self == Self::RowsInnermost {
+            axes[2..].rotate_left(1);
         }
         let span = lay_out(shape, &axes, strides, if self == Self::Spread { 2 } else { 1 }, || {
             laid += 1;

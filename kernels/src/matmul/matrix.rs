@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use crate::base::{DType, Element, Grid, Image};
+use crate::base::tuning::matmul::{DISTANT_BAND, DISTANT_BYTES};
+use crate::base::{DType, Element, Grid, Image, MAX_LANES, parts};
 use crate::elementwise::copy_grid;
 use crate::simd::Target;
 
@@ -108,11 +109,17 @@ impl<'a> Matrix<'a> {
     #[inline]
     pub fn copy_to<T: Element>(&self, target: Target, to: &mut [T], pitch: usize) {
         let [rows, columns] = self.size;
-        if rows > 0 && columns > 0 {
-            assert!(columns <= pitch && (rows - 1) * pitch + columns <= to.len());
-            let to = Grid { first: to.as_mut_ptr().cast(), dtype: T::DTYPE, strides: [0, pitch as isize, 1] };
+        if rows == 0 || columns == 0 {
+            return;
+        }
+        assert!(columns <= pitch && (rows - 1) * pitch + columns <= to.len());
+        let to = Grid { first: to.as_mut_ptr().cast(), dtype: T::DTYPE, strides: [0, pitch as isize, 1] };
+        // Distant columns are each a stream, so only a few are read at a time.
+        let is_distant = self.strides[1].unsigned_abs() * self.dtype.size() >= DISTANT_BYTES && rows > 16;
+        for band in parts(columns, if is_distant { DISTANT_BAND } else { columns }) {
+            let place = [0, 0, band.start];
             // SAFETY: the matrix is borrowed, and the rows of `to` lie apart in an exclusive slice.
-            unsafe { copy_grid(target, [1, rows, columns], self.grid(), to) }
+            unsafe { copy_grid(target, [1, rows, band.len()], self.grid().at(place), to.at(place)) }
         }
     }
 
@@ -133,9 +140,10 @@ impl<'a> Matrix<'a> {
         Matrix::pitched(bytemuck::cast_slice(&spare[..rows * pitch]), DType::F32, pitch, columns)
     }
 
-    /// The distance between the rows of such a copy: whole cache lines.
+    /// The distance between the rows of such a copy: an odd number of cache lines, so that they spread
+    /// over the cache's sets.
     #[inline]
     pub fn spare_pitch(columns: usize) -> usize {
-        columns.next_multiple_of(crate::base::MAX_LANES)
+        (columns.div_ceil(MAX_LANES) | 1) * MAX_LANES
     }
 }

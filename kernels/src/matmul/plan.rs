@@ -29,7 +29,7 @@ pub struct MatmulCall<'a> {
     staging: Staging,
     scale_shift: Option<ScaleShift<'a>>,
     blocks: Blocks,
-    /// Whether tiles cannot read the left operand where it lies.
+    /// Whether a kernel cannot read the left operand where it lies.
     copies_left: bool,
 }
 
@@ -88,7 +88,8 @@ impl MatmulPlan {
             Writer { reaches_output: output.is_interleaved_f32(), arrangement: Interleaved, adds: true };
         let epilogue = Epilogue::new(self.target, writer, output.dtype(), true, fusion);
         let [_, mut rows, mut columns] = largest;
-        let blocks = Blocks::new(self.target, [rows, self.depth, columns], self.panels.grain());
+        let copies_left = !(left.dtype() == DType::F32 && Matrix::of(left, 0).lies_in_rows());
+        let blocks = Blocks::new(self.target, [rows, self.depth, columns], self.panels.grain(), copies_left);
         if !epilogue.is_idle() {
             let room = finished_piece(self.target.caches());
             columns = columns.min(even_part(columns, (room / rows).max(256), self.panels.grain()));
@@ -99,7 +100,7 @@ impl MatmulPlan {
             staging: Staging { piece: [1, rows, columns], epilogue },
             scale_shift: fusion.scale_shift,
             blocks,
-            copies_left: !(left.dtype() == DType::F32 && Matrix::of(left, 0).lies_in_rows()),
+            copies_left,
         }
     }
 
@@ -107,7 +108,7 @@ impl MatmulPlan {
     #[inline]
     pub fn scratch_bytes(&self, call: &MatmulCall<'_>) -> usize {
         let kernel = match call.kernel {
-            MatmulKernel::Tiles => call.blocks.scratch_bytes(call.copies_left),
+            MatmulKernel::Tiles => call.blocks.scratch_bytes(),
             MatmulKernel::Streamed => streamed::scratch_bytes(self.depth, call.copies_left),
             kernel => thin::scratch_bytes(kernel, self.depth),
         };
@@ -128,7 +129,7 @@ impl MatmulPlan {
             match (self.few, call.kernel) {
                 (Some(few), kernel) => thin::run(self.target, (kernel, few), &operands, scratch),
                 (_, MatmulKernel::Streamed) => streamed::run(&operands, call.copies_left, scratch),
-                _ => call.blocks.run(self.target, self.panels, &operands, call.copies_left, scratch),
+                _ => call.blocks.run(self.target, self.panels, &operands, scratch),
             }
         });
     }

@@ -14,14 +14,14 @@ use super::matrix::Matrix;
 use super::thin::{FewLines, Sums};
 use crate::base::order::matmul::STRANDS;
 use crate::base::tuning::matmul::{THIN_COLUMNS, strand_chain};
-use crate::base::{Float, with_float};
+use crate::base::{Float, MAX_LANES, with_float};
 use crate::gemm::best_vectors;
 use crate::simd::{Capable, F32s, Kernel, Target};
 
 /// The most lines in a tile.
 const LINES: usize = 4;
 
-pub(super) const SPARE_LEN: usize = LINES * STRANDS * THIN_COLUMNS;
+pub(super) const SPARE_LEN: usize = LINES * STRANDS * (THIN_COLUMNS + MAX_LANES);
 
 /// Adds the products of `few` with `many`, which has a row for each step, to `sums`.
 /// Panics unless `many` lies in rows, and has no more of them than the few lines have elements.
@@ -49,6 +49,7 @@ impl<T: Float> WithSimd for Strands<'_, T> {
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
         let (lanes, vectors) = (S::F32_LANES, self.many.size()[1].div_ceil(S::F32_LANES));
+        let pitch = Matrix::spare_pitch(self.many.size()[1]);
         for first in (0..self.few.count).step_by(LINES) {
             let count = LINES.min(self.few.count - first);
             if const { best_vectors(S::CAPABILITIES) == 4 } {
@@ -64,13 +65,13 @@ impl<T: Float> WithSimd for Strands<'_, T> {
             }
             for line in 0..count {
                 for vector in 0..vectors {
-                    let strands = &self.spare[(line * STRANDS * vectors + vector) * lanes..];
+                    let strands = &self.spare[line * STRANDS * pitch + vector * lanes..];
                     let mut quarters = [F32s::zero(simd); 4];
                     for i in 0..4 {
                         quarters[i] = quarter(
                             i,
                             #[inline(always)]
-                            |strand| F32s::load(simd, &strands[strand * vectors * lanes..]),
+                            |strand| F32s::load(simd, &strands[strand * pitch..]),
                         );
                     }
                     let ([a, b, c, d], sums) = (quarters, &mut self.sums[first + line][vector * lanes..]);
@@ -103,7 +104,7 @@ impl<T: Float> Strands<'_, T> {
     ) {
         let (few, many, lanes) = (self.few, self.many, S::F32_LANES);
         let ([depth, columns], spread) = (many.size(), if ALONE { HEIGHT } else { 1 });
-        let (pitch, whole) = (columns.next_multiple_of(lanes), depth / STRANDS);
+        let (pitch, whole) = (Matrix::spare_pitch(columns), depth / STRANDS);
         let (chain, mut turn) = (strand_chain(many.pitch().unsigned_abs() * size_of::<T>(), spread), 0);
         while turn * STRANDS < depth {
             let steps = if turn < whole { chain.min(whole - turn) } else { 1 };

@@ -36,7 +36,7 @@ fn lens(kernel: MatmulKernel, depth: usize) -> [usize; 2] {
     let pitch = chunk(depth, THIN_CHUNK);
     let spare = match kernel {
         MatmulKernel::Strands => strands::SPARE_LEN,
-        MatmulKernel::CopiedDots => COPIED_LINES * pitch,
+        MatmulKernel::CopiedDots => COPIED_LINES * Matrix::spare_pitch(pitch),
         _ => 0,
     };
     [FEW * pitch, spare]

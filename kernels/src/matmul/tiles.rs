@@ -38,47 +38,44 @@ pub(super) struct Blocks {
     rows: usize,
     depth: usize,
     columns: usize,
+    /// Whether tiles cannot read the left operand where it lies.
+    copies_left: bool,
 }
 
 impl Blocks {
     /// For at most this many rows and columns, in panels of `width`.
     #[inline]
-    pub fn new(target: Target, [rows, depth, columns]: [usize; 3], width: usize) -> Self {
+    pub fn new(target: Target, [rows, depth, columns]: [usize; 3], width: usize, copies_left: bool) -> Self {
         let (caches, depth) = (target.caches(), chunk(depth, CHUNK));
         let most_rows = (tuning::left_block(caches) / depth).min(tuning::MAX_BLOCK_ROWS);
+        // A transposition is fastest on whole vectors.
+        let grain = if copies_left { 2 * ROW_GRAIN } else { ROW_GRAIN / 2 };
         Self {
-            rows: even_part(rows, most_rows, ROW_GRAIN / 2),
+            rows: even_part(rows, most_rows, grain),
+            copies_left,
             depth,
             columns: even_part(columns, tuning::right_block(caches) / depth, width),
         }
     }
 
     #[inline]
-    pub fn scratch_bytes(&self, copies_left: bool) -> usize {
+    pub fn scratch_bytes(&self) -> usize {
         Scratch::bytes_for::<f32>(self.depth * self.columns)
-            + Scratch::bytes_for::<f32>(self.spare_len(copies_left))
+            + Scratch::bytes_for::<f32>(self.spare_len())
             + Scratch::bytes_for::<Row>(self.rows)
             + TileState::SCRATCH_BYTES
     }
 
     #[inline]
-    fn spare_len(&self, copies_left: bool) -> usize {
-        if copies_left { self.rows * self.depth } else { 0 }
+    fn spare_len(&self) -> usize {
+        if self.copies_left { self.rows * Matrix::spare_pitch(self.depth) } else { 0 }
     }
 
     /// Panics unless `panels` cut the right operand's columns for `target`.
-    pub fn run(
-        &self,
-        target: Target,
-        panels: Panels,
-        operands: &Operands<'_>,
-        copies_left: bool,
-        mut scratch: Scratch<'_>,
-    ) {
+    pub fn run(&self, target: Target, panels: Panels, operands: &Operands<'_>, mut scratch: Scratch<'_>) {
         assert!(panels.lanes == target.lanes());
         let block = scratch.take::<f32>(self.depth * self.columns);
-        let (spare, table) =
-            (scratch.take::<f32>(self.spare_len(copies_left)), scratch.take::<Row>(self.rows));
+        let (spare, table) = (scratch.take::<f32>(self.spare_len()), scratch.take::<Row>(self.rows));
         let mut state = TileState::new(&mut scratch);
         let ([rows, depth], all) = (operands.left().size(), operands.columns());
         let tile_rows = tallest(target.capabilities(), panels.vectors());

@@ -6,7 +6,7 @@ use kernlet_kernels::base::{Activation, Addend};
 
 use self::batch::{Factor, Multiplication};
 use crate::error::{Named, ensure};
-use crate::tensor::{AnyMut, AnyRef};
+use crate::tensor::{AnyMut, AnyRef, AnyView, MAX_RANK};
 use crate::{Context, Float, Result, Shape, TensorMut, TensorRef};
 
 /// NumPy's `matmul`: the product of `a`, of shape `[.., m, k]`, and `b`, of shape `[.., k, n]`.
@@ -123,14 +123,25 @@ impl MatMul {
         }
         let a = if a.shape().len() == 1 { a.reshape(&[1, depth])? } else { a };
         let b = if b.shape().len() == 1 { b.reshape(&[depth, 1])? } else { b };
-        let multiplication = Multiplication {
-            left: a,
-            right: Factor::Matrices(b, self.scale),
-            addend,
-            fusion: Activation::NONE.into(),
+        let output = output.reshape(&batch.followed_by(&[rows, columns])?)?;
+        // A few columns do not repay transposing `a`. The transposed product reads it as it lies, and has
+        // the same values as long as neither operand is scaled.
+        let is_transposed = matches!(*a.strides(), [.., 1, across] if across != 1);
+        let turns = is_transposed && self.scale == 1.0 && columns <= rows.min(depth) / 8;
+        let (left, right, output) = match turns {
+            true => (transposed(b)?, transposed(a)?, transposed(output)?),
+            false => (a, b, output),
         };
-        multiplication.run(cx, output.reshape(&batch.followed_by(&[rows, columns])?)?)
+        let right = Factor::Matrices(right, self.scale);
+        Multiplication { left, right, addend, fusion: Activation::NONE.into() }.run(cx, output)
     }
+}
+
+/// Swaps the last two axes.
+fn transposed<Borrow>(tensor: AnyView<Borrow>) -> Result<AnyView<Borrow>> {
+    let (rank, mut axes) = (tensor.shape().len(), std::array::from_fn::<_, MAX_RANK, _>(|axis| axis));
+    axes.swap(rank - 2, rank - 1);
+    tensor.permute(&axes[..rank])
 }
 
 impl Default for MatMul {

@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 
-use super::Checked;
+use super::{Checked, check, check_arrangements};
+use crate::memory::Arrangement;
 use crate::operators::matmul::{Matmul, Stored, matmul};
 use crate::values::Type;
 
@@ -22,5 +23,16 @@ fn a_batch_of_single_rows_that_share_their_right_operand() {
     for stored in [Stored::Plain, Stored::Transposed] {
         let call = matmul(rng, Type::F32, [1, 21], [1, 70, 40]);
         Matmul { stored: [Stored::Plain, stored], shared: true, ..call }.check();
+    }
+}
+
+#[test]
+fn a_transposed_left_operand_gives_the_values_of_a_plain_one() {
+    let rng = &mut Rng::with_seed(3);
+    for columns in [3, 10] {
+        let call = matmul(rng, Type::F32, [1, 2], [90, 85, columns]);
+        let trial = Matmul { stored: [Stored::Plain; 2], scale: 1.0, in_place: true, ..call }.trial();
+        check(&trial);
+        check_arrangements(&trial, &[Arrangement::RowsInnermost]);
     }
 }

@@ -29,10 +29,13 @@ pub fn strand_chain(row_bytes: usize, spread: usize) -> usize {
     match row_bytes {
         // Neighbouring strands make a long run, but one alone is read best from a block in cache.
         ..=1024 if spread > 1 => usize::MAX,
-        _ if row_bytes.is_multiple_of(4096) => 8 / spread,
         _ => 16 / spread,
     }
 }
 
 /// The columns of a thin product whose sums are kept at a time.
 pub const THIN_COLUMNS: usize = 1024;
+
+/// The distance between the columns of a transposed operand from which it is copied in bands, and their width.
+pub const DISTANT_BYTES: usize = 2048;
+pub const DISTANT_BAND: usize = 16;
