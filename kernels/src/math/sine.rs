@@ -55,7 +55,8 @@ fn reduce<V: Vector>(x: V, n: V, parity: V) -> V {
 /// The sine of `x + phase`, given an `r` that has the same sine unless `x` is large.
 #[inline(always)]
 fn sine<V: Vector>(mut r: V, x: V, phase: i64) -> V {
-    let large = x.constant(LARGE).less(x.abs());
+    // On NEON, LLVM would join comparisons of floats into a maximum, which a signalling NaN spoils.
+    let large = x.constant(LARGE).bits_less(x.abs());
     if large.any() {
         seldom();
         r = V::select(large, x.with_lanes(|lanes| reduce_large(lanes, phase)), r);
