@@ -187,7 +187,7 @@ fn the_upper_bound_of_a_clamp_wins() {
 #[test]
 fn a_signalling_nan_leaves_its_neighbours_alone() {
     let signalling = f32::from_bits(0x7f80_0001);
-    for (function, period) in functions().flat_map(|function| [(function, 3), (function, 5)]) {
+    for (function, period) in functions().iter().flat_map(|function| [(function, 3), (function, 5)]) {
         let [clean, mixed] = [1e20, signalling]
             .map(|odd| (0..64).map(|at| if at % period == 0 { 1e20 } else { odd }).collect::<Vec<f32>>());
         for mut cx in contexts() {
