@@ -14,7 +14,7 @@ use super::matrix::Matrix;
 use super::thin::{FewLines, Sums};
 use crate::base::order::matmul::STRANDS;
 use crate::base::tuning::matmul::{THIN_COLUMNS, strand_chain};
-use crate::base::{Float, MAX_LANES, with_float};
+use crate::base::{Float, MAX_LANES, parts, with_float};
 use crate::gemm::best_vectors;
 use crate::simd::{Capable, F32s, Kernel, Target};
 
@@ -30,14 +30,19 @@ pub(super) fn add(target: Target, few: FewLines<'_>, many: Matrix<'_>, sums: &mu
     let [depth, columns] = many.size();
     assert!(many.lies_in_rows() && columns <= THIN_COLUMNS && spare.len() >= SPARE_LEN);
     assert!(depth.next_multiple_of(STRANDS) <= few.pitch && few.count * few.pitch <= few.elements.len());
-    with_float!(many.dtype(), T => Strands::<T> { few, many, sums, spare, element: PhantomData }.dispatch(target));
+    for lines in parts(few.count, LINES) {
+        let first = lines.start;
+        with_float!(many.dtype(), T => Strands::<T> { few, first, many, spare, element: PhantomData }.dispatch(target));
+        Join { strands: spare, sums: &mut sums[lines], columns }.dispatch(target);
+    }
 }
 
 /// The arguments of [`add`], checked.
 struct Strands<'a, T> {
     few: FewLines<'a>,
+    /// The first of the few lines that it takes.
+    first: usize,
     many: Matrix<'a>,
-    sums: &'a mut Sums,
     /// For each line of a tile and each strand, the columns in whole vectors.
     spare: &'a mut [f32],
     element: PhantomData<T>,
@@ -48,35 +53,41 @@ impl<T: Float> WithSimd for Strands<'_, T> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        let (lanes, vectors) = (S::F32_LANES, self.many.size()[1].div_ceil(S::F32_LANES));
-        let pitch = Matrix::spare_pitch(self.many.size()[1]);
-        for first in (0..self.few.count).step_by(LINES) {
-            let count = LINES.min(self.few.count - first);
-            if const { best_vectors(S::CAPABILITIES) == 4 } {
-                match count {
-                    1 => self.sum_strands::<S, 4, 4, true>(simd, first),
-                    _ => self.sum_strands::<S, LINES, 4, false>(simd, first),
+        match self.few.count - self.first {
+            1 if const { best_vectors(S::CAPABILITIES) == 2 } => self.sum_strands::<S, 1, 8, true>(simd),
+            1 => self.sum_strands::<S, 4, 4, true>(simd),
+            _ if const { best_vectors(S::CAPABILITIES) == 2 } => self.sum_strands::<S, LINES, 2, false>(simd),
+            _ => self.sum_strands::<S, LINES, 4, false>(simd),
+        }
+    }
+}
+
+/// Adds the joined `strands` of some lines to their `sums`.
+struct Join<'a> {
+    strands: &'a [f32],
+    sums: &'a mut [[f32; THIN_COLUMNS]],
+    columns: usize,
+}
+
+impl WithSimd for Join<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let (lanes, pitch) = (S::F32_LANES, Matrix::spare_pitch(self.columns));
+        for line in 0..self.sums.len() {
+            for vector in 0..self.columns.div_ceil(lanes) {
+                let strands = &self.strands[line * STRANDS * pitch + vector * lanes..];
+                let mut quarters = [F32s::zero(simd); 4];
+                for i in 0..4 {
+                    quarters[i] = quarter(
+                        i,
+                        #[inline(always)]
+                        |strand| F32s::load(simd, &strands[strand * pitch..]),
+                    );
                 }
-            } else {
-                match count {
-                    1 => self.sum_strands::<S, 1, 8, true>(simd, first),
-                    _ => self.sum_strands::<S, LINES, 2, false>(simd, first),
-                }
-            }
-            for line in 0..count {
-                for vector in 0..vectors {
-                    let strands = &self.spare[line * STRANDS * pitch + vector * lanes..];
-                    let mut quarters = [F32s::zero(simd); 4];
-                    for i in 0..4 {
-                        quarters[i] = quarter(
-                            i,
-                            #[inline(always)]
-                            |strand| F32s::load(simd, &strands[strand * pitch..]),
-                        );
-                    }
-                    let ([a, b, c, d], sums) = (quarters, &mut self.sums[first + line][vector * lanes..]);
-                    (F32s::load(simd, sums) + ((a + b) + (c + d))).store(sums);
-                }
+                let ([a, b, c, d], sums) = (quarters, &mut self.sums[line][vector * lanes..]);
+                (F32s::load(simd, sums) + ((a + b) + (c + d))).store(sums);
             }
         }
     }
@@ -95,14 +106,13 @@ struct Tile<T, const HEIGHT: usize> {
 }
 
 impl<T: Float> Strands<'_, T> {
-    /// Sums all strands of the lines from `line` on, or of that line `ALONE`.
+    /// Sums all strands of a tile's lines, or of one line `ALONE`.
     #[inline(always)]
     fn sum_strands<S: Simd, const HEIGHT: usize, const VECTORS: usize, const ALONE: bool>(
         &mut self,
         simd: S,
-        line: usize,
     ) {
-        let (few, many, lanes) = (self.few, self.many, S::F32_LANES);
+        let (few, line, many, lanes) = (self.few, self.first, self.many, S::F32_LANES);
         let ([depth, columns], spread) = (many.size(), if ALONE { HEIGHT } else { 1 });
         let (pitch, whole) = (Matrix::spare_pitch(columns), depth / STRANDS);
         let (chain, mut turn) = (strand_chain(many.pitch().unsigned_abs() * size_of::<T>(), spread), 0);

@@ -6,6 +6,7 @@
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
@@ -13,12 +14,16 @@ use super::matrix::Matrix;
 use super::operands::{Operands, Right};
 use crate::base::order::matmul::{CHUNK, chunk};
 use crate::base::tuning::matmul::MAX_STREAMED_ROWS;
-use crate::base::{CACHE_LINE, DType, Float, Scratch, with_float};
+use crate::base::{CACHE_LINE, DType, Float, MAX_LANES, Scratch, parts, with_float};
 use crate::gemm::best_vectors;
-use crate::simd::{Capable, F32s, Kernel, prefetch_far};
+use crate::simd::{Capable, F32s, Kernel, opaque, prefetch_far};
 
 /// The most vectors in a row of a tile.
 const WIDEST: usize = 8;
+const TALLEST: usize = 4;
+
+/// A tile's sums of one chunk.
+type Sums = [[f32; WIDEST * MAX_LANES]; TALLEST];
 
 #[inline]
 pub(super) fn scratch_bytes(depth: usize, copies_left: bool) -> usize {
@@ -41,11 +46,32 @@ pub(super) fn run(operands: &Operands<'_>, copies_left: bool, mut scratch: Scrat
         2 => 4,
         _ => best_vectors(target.capabilities()),
     };
-    let multiply = |strip: &Strip| {
-        with_float!(layout.dtype(), T => {
-            let tiles = Tiles::<T> { operands, left, strip, weights: PhantomData };
-            tiles.dispatch(target)
-        })
+    let chunk = chunk(depth, CHUNK);
+    let mut sums = [[0.0; WIDEST * MAX_LANES]; TALLEST];
+    let mut multiply = |strip: &Strip| {
+        let (tiles, row_bytes) = (rows.div_ceil(TALLEST), strip.pitch * layout.dtype().size());
+        for steps in parts(depth, chunk) {
+            for (index, rows) in parts(rows, TALLEST).enumerate() {
+                let tile = Tile {
+                    left: left.part(rows.clone(), 0..depth),
+                    strip,
+                    steps: steps.clone(),
+                    bias: if steps.start == 0 {
+                        &operands.biases(strip.first_column)[..strip.len * lanes]
+                    } else {
+                        &[]
+                    },
+                    // Tiles that share a chunk each fetch their share of the next.
+                    ahead: [(steps.end + index * chunk / tiles) * row_bytes, row_bytes / tiles],
+                    sums: &mut sums,
+                };
+                with_float!(layout.dtype(), T => Typed::<T>(tile, PhantomData).dispatch(target));
+                let columns =
+                    strip.first_column..operands.columns().end.min(strip.first_column + strip.len * lanes);
+                let ends = [steps.start == 0, steps.end == depth];
+                Store { operands, sums: &sums, rows, columns, ends }.dispatch(target);
+            }
+        }
     };
 
     let mut strip = Strip { vectors: [std::ptr::null(); WIDEST], len: 0, pitch: 0, first_column: 0 };
@@ -79,106 +105,77 @@ struct Strip {
     first_column: usize,
 }
 
-/// A strip of the weights of `operands`, which have the type `T`, and its left operand in rows of `f32`.
-struct Tiles<'a, T> {
-    operands: &'a Operands<'a>,
+/// Some `steps` of a strip, times rows of adjacent `f32`s that have those steps.
+struct Tile<'a> {
     left: Matrix<'a>,
     strip: &'a Strip,
-    weights: PhantomData<T>,
+    steps: Range<usize>,
+    /// Whole vectors, for as many columns as have any.
+    bias: &'a [f32],
+    /// A tall tile fetches from this many bytes past each vector's start, and moves on this many a step.
+    /// A low one leaves that to the CPU, which streams faster alone.
+    ahead: [usize; 2],
+    sums: &'a mut Sums,
 }
 
-impl<T: Float> WithSimd for Tiles<'_, T> {
+/// A tile whose weights have the type `T`.
+struct Typed<'a, T>(Tile<'a>, PhantomData<T>);
+
+impl<T: Float> WithSimd for Typed<'_, T> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        match self.left.size()[0] {
-            1 => self.multiply::<S, 1, WIDEST>(simd),
-            2 => self.multiply::<S, 2, 4>(simd),
-            _ if const { best_vectors(S::CAPABILITIES) == 2 } => self.multiply::<S, 4, 2>(simd),
-            _ => self.multiply::<S, 4, 4>(simd),
+        let Self(tile, _) = self;
+        match tile.left.size()[0] {
+            1 => tile.multiply::<S, T, 1, WIDEST>(simd),
+            2 => tile.multiply::<S, T, 2, 4>(simd),
+            _ if const { best_vectors(S::CAPABILITIES) == 2 } => tile.multiply::<S, T, TALLEST, 2>(simd),
+            _ => tile.multiply::<S, T, TALLEST, 4>(simd),
         }
     }
 }
 
-impl<T: Float> Tiles<'_, T> {
+impl Tile<'_> {
     #[inline(always)]
-    fn multiply<S: Simd, const HEIGHT: usize, const VECTORS: usize>(&self, simd: S) {
-        let (Self { operands, left, strip, .. }, lanes) = (self, S::F32_LANES);
-        let [rows, depth] = left.size();
-        assert!(strip.len <= VECTORS);
-        let (tiles, row_bytes) = (rows.div_ceil(HEIGHT), strip.pitch * size_of::<T>());
-        let (chunk, end) = (chunk(depth, CHUNK), operands.columns().end);
-        for index in 0..depth.div_ceil(chunk) {
-            let steps = index * chunk..depth.min((index + 1) * chunk);
-            for tile in 0..tiles {
-                let (mut inputs, mut bias) = ([left.row::<f32>(0); HEIGHT], [F32s::zero(simd); VECTORS]);
-                for i in 0..HEIGHT {
-                    // Rows beyond the last repeat it.
-                    inputs[i] = left.row((tile * HEIGHT + i).min(rows - 1));
-                }
-                for j in 0..VECTORS {
-                    if index == 0 && j < strip.len {
-                        bias[j] = F32s::load(simd, operands.bias(strip.first_column + j * lanes));
-                    }
-                }
-                // Tiles that share a chunk each fetch their share of the next.
-                let ahead = [(steps.end + tile * chunk / tiles) * row_bytes, row_bytes / tiles];
-                // SAFETY: the inputs are rows of `left`, and the steps lie within its depth.
-                let sums =
-                    unsafe { self.accumulate::<S, HEIGHT, VECTORS>(bias, inputs, steps.clone(), ahead) };
-                for i in 0..HEIGHT.min(rows - tile * HEIGHT) {
-                    let sink = operands
-                        .sink(tile * HEIGHT + i, strip.first_column)
-                        .for_chunk(index == 0, steps.end == depth);
-                    for j in 0..strip.len {
-                        let len = lanes.min(end - strip.first_column - j * lanes);
-                        // SAFETY: the output has this row, and these columns.
-                        unsafe { sink.put((j * lanes) as isize, sums[i][j], len) };
-                    }
-                }
+    fn multiply<S: Simd, T: Float, const HEIGHT: usize, const VECTORS: usize>(self, simd: S) {
+        let Self { left, strip: &Strip { vectors, pitch, len, .. }, steps, ahead: [mut ahead, pace], .. } =
+            self;
+        assert!(len <= VECTORS && steps.end <= left.size()[1]);
+        let (lanes, per_line) = (S::F32_LANES, const { CACHE_LINE / size_of::<T>() / S::F32_LANES });
+        // Two vectors of bf16 take one load, which parts their even columns from the odd ones.
+        let pairs = const { if matches!(T::DTYPE, DType::Bf16) && !S::IS_SCALAR { VECTORS / 2 } else { 0 } };
+
+        let (mut inputs, mut bias) = ([left.row::<f32>(0); HEIGHT], [F32s::zero(simd); VECTORS]);
+        for i in 0..HEIGHT {
+            // Rows beyond the last repeat it.
+            inputs[i] = left.row(i.min(left.size()[0] - 1));
+        }
+        for j in 0..VECTORS {
+            if (j + 1) * lanes <= self.bias.len() {
+                bias[j] = F32s::load(simd, &self.bias[j * lanes..]);
             }
         }
-    }
-
-    /// A tall tile meanwhile fetches from `ahead` bytes past each vector's start, at `pace` bytes a step.
-    /// A low one leaves that to the CPU, which streams faster alone.
-    ///
-    /// # Safety
-    /// Each of `inputs`, and the strip, has the `steps`.
-    #[inline(always)]
-    unsafe fn accumulate<S: Simd, const HEIGHT: usize, const VECTORS: usize>(
-        &self,
-        mut bias: [F32s<S>; VECTORS],
-        inputs: [*const f32; HEIGHT],
-        steps: std::ops::Range<usize>,
-        [mut ahead, pace]: [usize; 2],
-    ) -> [[F32s<S>; VECTORS]; HEIGHT] {
-        debug_assert!(steps.end <= self.left.size()[1]);
-        let (simd, &Strip { vectors, pitch, .. }) = (bias[0].simd, self.strip);
-        let per_line = const { CACHE_LINE / size_of::<T>() / S::F32_LANES };
-        let unzips = const { matches!(T::DTYPE, DType::Bf16) && !S::IS_SCALAR };
-        for pair in 0..if unzips { VECTORS / 2 } else { 0 } {
+        for pair in 0..pairs {
             [bias[2 * pair], bias[2 * pair + 1]] = bias[2 * pair].unzip(bias[2 * pair + 1]);
         }
-        let mut sums = [bias; HEIGHT];
-        for step in steps {
+        let (mut sums, mut step) = ([bias; HEIGHT], steps.start);
+        while step < steps.end {
             let mut weights = bias;
             for j in 0..VECTORS {
                 let from = vectors[j].cast::<T>().wrapping_add(step * pitch);
-                if HEIGHT > 2 && j % per_line == 0 {
+                if HEIGHT == TALLEST && j % per_line == 0 {
                     prefetch_far(vectors[j].wrapping_add(ahead));
                 }
                 // SAFETY: a strip has whole vectors at each of its steps, and one more can be read after any.
                 unsafe {
-                    if !unzips {
+                    if pairs == 0 {
                         weights[j] = F32s::read(simd, from);
                     } else if j % 2 == 0 {
                         [weights[j], weights[j + 1]] = F32s::read_unzipped(simd, from.cast());
                     }
                 }
             }
-            ahead += pace;
             for i in 0..HEIGHT {
                 // SAFETY: the row has this step.
                 let input = F32s::splat(simd, unsafe { *inputs[i].add(step) });
@@ -186,12 +183,49 @@ impl<T: Float> Tiles<'_, T> {
                     sums[i][j] = weights[j].mul_add(input, sums[i][j]);
                 }
             }
+            (step, ahead) = (opaque(step as isize + 1) as usize, ahead + pace);
         }
-        // A copy, so that indexing the result does not keep the sums in memory.
-        let mut sums = std::hint::black_box(sums);
-        for pair in sums.as_flattened_mut().as_chunks_mut::<2>().0.iter_mut().filter(|_| unzips) {
-            *pair = pair[0].interleave(pair[1]);
+        for i in 0..HEIGHT {
+            for pair in 0..pairs {
+                [sums[i][2 * pair], sums[i][2 * pair + 1]] =
+                    sums[i][2 * pair].interleave(sums[i][2 * pair + 1]);
+            }
+            for j in 0..VECTORS {
+                sums[i][j].store(&mut self.sums[i][j * lanes..]);
+            }
         }
-        sums
+    }
+}
+
+/// Adds a chunk's sums to some rows and columns that the output has.
+struct Store<'a> {
+    operands: &'a Operands<'a>,
+    sums: &'a Sums,
+    rows: Range<usize>,
+    columns: Range<usize>,
+    /// Whether the chunk is the first, and whether it is the last.
+    ends: [bool; 2],
+}
+
+impl WithSimd for Store<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { operands, sums, rows, columns, ends: [is_first, is_last] } = self;
+        for i in 0..rows.len() {
+            let sink = operands.sink(rows.start + i, columns.start).for_chunk(is_first, is_last);
+            for vector in 0..columns.len().div_ceil(S::F32_LANES) {
+                let at = vector * S::F32_LANES;
+                // SAFETY: the output has this row, and these columns.
+                unsafe {
+                    sink.put(
+                        at as isize,
+                        F32s::load(simd, &sums[i][at..]),
+                        S::F32_LANES.min(columns.len() - at),
+                    )
+                };
+            }
+        }
     }
 }
