@@ -8,7 +8,11 @@ use crate::engines::Way;
 use crate::limits;
 use crate::operands::Operands;
 use crate::problem::Problem;
-use crate::timing::{Run, race, time_in_turns};
+use crate::timing::{Run, time_in_turns};
+
+const RACE_ROUNDS: usize = 7;
+/// After two rounds of a race, a way this many times slower than the best drops out.
+const HOPELESS: f64 = 1.3;
 
 impl Bench {
     pub fn race(&self, problem: &Problem) -> Result<Times> {
@@ -72,4 +76,20 @@ impl Bench {
         }
         Ok(ways.into_iter().zip(times).min_by(|a, b| a.1.total_cmp(&b.1)).map(|(way, _)| way.run))
     }
+}
+
+/// Microseconds per call of each run at its best, to choose among them.
+fn race<'r, 'a: 'r>(runs: impl Iterator<Item = &'r mut Run<'a>>) -> Vec<f64> {
+    let mut timers: Vec<_> = runs.map(|run| (run.calls_per_sample(), run, f64::INFINITY)).collect();
+    for round in 0..RACE_ROUNDS {
+        let leader = timers.iter().map(|timer| timer.2).fold(f64::INFINITY, f64::min);
+        let stays = |best: f64| round < 2 || best <= HOPELESS * leader;
+        if round >= 2 && timers.iter().filter(|timer| stays(timer.2)).count() < 2 {
+            break;
+        }
+        for (times, run, best) in timers.iter_mut().filter(|timer| stays(timer.2)) {
+            *best = best.min(run.sample(*times));
+        }
+    }
+    timers.into_iter().map(|timer| timer.2 * 1e6).collect()
 }

@@ -7,9 +7,6 @@ use anyhow::Result;
 /// Short enough that most samples see no interrupt.
 const SAMPLE_SECONDS: f64 = 1e-3;
 const MIN_ROUNDS: usize = 5;
-const RACE_ROUNDS: usize = 7;
-/// After two rounds of a race, a way this many times slower than the best drops out.
-const HOPELESS: f64 = 1.3;
 
 /// A prepared piece of work. Its argument is how many times to do it.
 pub struct Run<'a>(Box<dyn FnMut(u32) + 'a>);
@@ -30,14 +27,14 @@ impl<'a> Run<'a> {
     }
 
     /// Seconds per call, with this engine's data brought into the caches first.
-    fn sample(&mut self, times: u32) -> f64 {
+    pub fn sample(&mut self, times: u32) -> f64 {
         self.once();
         let start = Instant::now();
         self.0(times);
         start.elapsed().as_secs_f64() / f64::from(times)
     }
 
-    fn calls_per_sample(&mut self) -> u32 {
+    pub fn calls_per_sample(&mut self) -> u32 {
         let mut times = 1;
         loop {
             let seconds = self.sample(times);
@@ -65,20 +62,4 @@ pub fn time_in_turns<const N: usize>(runs: [Option<Run>; N], budget: Duration) -
         samples.sort_by(f64::total_cmp);
         Some(samples[rounds / 4] * 1e6)
     })
-}
-
-/// Microseconds per call of each run at its best, to choose among them.
-pub fn race<'r, 'a: 'r>(runs: impl Iterator<Item = &'r mut Run<'a>>) -> Vec<f64> {
-    let mut timers: Vec<_> = runs.map(|run| (run.calls_per_sample(), run, f64::INFINITY)).collect();
-    for round in 0..RACE_ROUNDS {
-        let leader = timers.iter().map(|timer| timer.2).fold(f64::INFINITY, f64::min);
-        let stays = |best: f64| round < 2 || best <= HOPELESS * leader;
-        if round >= 2 && timers.iter().filter(|timer| stays(timer.2)).count() < 2 {
-            break;
-        }
-        for (times, run, best) in timers.iter_mut().filter(|timer| stays(timer.2)) {
-            *best = best.min(run.sample(*times));
-        }
-    }
-    timers.into_iter().map(|timer| timer.2 * 1e6).collect()
 }
