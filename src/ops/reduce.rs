@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
+use kernlet_kernels::base::Grid;
 use kernlet_kernels::reduce::{Line, ReducePlan, Sections, Statistic};
 
 use crate::error::{Named, ensure};
@@ -63,7 +64,7 @@ pub enum Tie {
 /// The output has those axes with length 1, or lacks them: see [`reduced_shape`]. With no axes each
 /// element is reduced alone, so it is still squared or made positive. NaN propagates.
 ///
-/// Sums are pairwise above runs of at most 16 terms. Their order follows from the shape and the axes, so
+/// Sums are pairwise above runs of at most 128 terms. Their order follows from the shape and the axes, so
 /// the values depend neither on strides nor on threads. The half types are computed in `f32` and rounded once.
 ///
 /// ```
@@ -193,7 +194,35 @@ impl Reduced {
         Ok(Self(reduced))
     }
 
+    /// Whether `output` is one of the two shapes that `input` is reduced to.
     #[inline]
+    fn gives(&self, input: &[usize], output: &[usize]) -> bool {
+        let (keep_axes, mut rank) = (output.len() == input.len(), 0);
+        for (axis, &len) in input.iter().enumerate() {
+            if keep_axes || !self.0[axis] {
+                if output.get(rank) != Some(if self.0[axis] { &1 } else { &len }) {
+                    return false;
+                }
+                rank += 1;
+            }
+        }
+        rank == output.len()
+    }
+
+    /// The elements of the axes before the reduced ones and of those after them, unless some lie between.
+    #[inline]
+    fn around(&self, input: &[usize]) -> Option<[usize; 2]> {
+        let (mut kept, mut side) = ([1; 2], 0);
+        for (axis, &len) in input.iter().enumerate() {
+            match self.0[axis] {
+                true if kept[1] > 1 => return None,
+                true => side = 1,
+                false => kept[side] *= len,
+            }
+        }
+        Some(kept)
+    }
+
     fn shape(&self, input: &[usize], keep_axes: bool) -> Shape {
         let (mut dims, mut rank) = ([1; MAX_RANK], 0);
         for (axis, &len) in input.iter().enumerate() {
@@ -211,13 +240,13 @@ fn run(
     output: AnyMut<'_>,
     axes: &[usize],
 ) -> Result<()> {
-    let (from, to) = (input.shape(), *output.shape());
+    let (from, to) = (input.shape(), output.shape());
     let reduced = Reduced::new(from, axes)?;
-    let kept = reduced.shape(from, true);
     ensure!(
-        to.equals(&kept) || to.equals(&reduced.shape(from, false)),
+        reduced.gives(from, to),
         Shape,
-        "the output has shape {to:?}, but reducing axes {axes:?} of {from:?} gives {kept:?} or {:?}",
+        "the output has shape {to:?}, but reducing axes {axes:?} of {from:?} gives {:?} or {:?}",
+        reduced.shape(from, true),
         reduced.shape(from, false)
     );
     let line = Line::new(from, input.strides(), &reduced.0);
@@ -227,13 +256,43 @@ fn run(
         return Ok(());
     }
 
-    let output = if to.equals(&kept) { output } else { output.reshape(&kept)? };
+    // Doing without a walk spares a small call most of its cost.
+    if input.is_contiguous()
+        && output.is_contiguous()
+        && let Some([outer, inner]) = reduced.around(from)
+    {
+        let (size, len) = ([1, outer, inner], line.elements());
+        let x =
+            || Grid { first: input.first(), dtype: input.dtype(), strides: [0, (len * inner) as isize, 1] };
+        let y = || Grid { first: output.first(), dtype: output.dtype(), strides: [0, inner as isize, 1] };
+        let plan = ReducePlan::new(cx.kernel_target(), statistic, line, size, x());
+        if workers_for(to.elements() as f32 * plan.cycles(), cx.threads()) == 1 {
+            cx.record(Selected::Reduce(plan.kernel()));
+            // SAFETY: the grids cover the tensors, and the output is borrowed exclusively.
+            return cx.for_each(1, 1, plan.scratch_bytes(), |_, scratch| unsafe {
+                plan.run(size, x(), y(), scratch)
+            });
+        }
+    }
+    run_walk(cx, statistic, line, input, output.reshape(&reduced.shape(from, true))?)
+}
+
+/// For an output that is not empty, and has the axes of `line` with length 1.
+#[inline(never)]
+fn run_walk(
+    cx: &mut Context,
+    statistic: Statistic,
+    line: Line,
+    input: AnyRef<'_>,
+    output: AnyMut<'_>,
+) -> Result<()> {
+    let lines = output.shape().elements();
     let walk = Walk::new(&output, &[input], None);
     let (size, [_, x, ..]) = walk.inner();
     let plan = ReducePlan::new(cx.kernel_target(), statistic, line, size, x);
     cx.record(Selected::Reduce(plan.kernel()));
-    let workers = workers_for(to.elements() as f32 * plan.cycles(), cx.threads());
-    if size[0] * size[1] * size[2] == to.elements()
+    let workers = workers_for(lines as f32 * plan.cycles(), cx.threads());
+    if size[0] * size[1] * size[2] == lines
         && let Some(sections) = Sections::new(&plan, size, workers)
     {
         // SAFETY: the walk is one grid of the input's lines and of the output, which is borrowed exclusively.

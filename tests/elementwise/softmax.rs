@@ -125,3 +125,18 @@ fn extreme_lines_spoil_no_other() {
         }
     }
 }
+
+/// The errors of the exponential, of the sum and of the division, where the difference is exact.
+#[test]
+fn every_distance_from_the_peak_keeps_the_bound() {
+    let distances = (0..40_000).map(|step| step as f32 * -0.002_7);
+    let x: Vec<f32> = distances.flat_map(|distance| [0.0, distance]).collect();
+    for mut cx in contexts() {
+        let mut y = x.clone();
+        ops::softmax_in_place(&mut cx, TensorMut::new(&mut y, &[x.len() / 2, 2]).unwrap(), 1).unwrap();
+        for (line, got) in x.chunks(2).zip(y.chunks(2)) {
+            let share = BOUND.share::<f32>(got[1].into(), softmax(line)[1]);
+            assert!(share <= 1.0, "{got:?} for {line:?} on {cx:?}");
+        }
+    }
+}

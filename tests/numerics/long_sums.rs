@@ -1,7 +1,7 @@
 //! The error of a sum does not grow with its length, and its order does not depend on the layout.
 
 use fastrand::Rng;
-use kernlet::ops::{self, Pool2d};
+use kernlet::ops::{self, Pool2d, ReduceOp};
 use kernlet::{Context, Layout, Tensor, TensorRef};
 
 use crate::common::{LAYOUTS, contexts, random, to_nchw};
@@ -61,6 +61,49 @@ fn layout_and_gaps_change_no_mean() {
                 want,
                 "{dims:?} on {cx:?}"
             );
+        }
+    }
+}
+
+#[test]
+fn the_mean_of_a_constant_along_either_axis_is_that_constant() {
+    for mut cx in contexts() {
+        let mut rng = Rng::with_seed(4);
+        for len in [1_000_000].into_iter().chain((0..400).map(|index| 1 + index * 7)) {
+            let value = (1.0 + rng.f32()) * 2f32.powi(rng.i32(-20..20));
+            for (shape, axis) in [([2, len], 1), ([len, 2], 0)] {
+                let mut mean_of = |value: f32| {
+                    let (values, mut means) = (vec![value; 2 * len], [0.0; 2]);
+                    ops::reduce_mean(&mut cx, TensorRef::new(&values, &shape).unwrap(), &mut means, &[axis])
+                        .unwrap();
+                    means[1]
+                };
+                let (mean, exact) = (mean_of(value), mean_of(3.0));
+                assert!((mean / value - 1.0).abs() <= 1e-6, "{mean} for {value} in {shape:?} on {cx:?}");
+                assert_eq!(exact, 3.0, "{shape:?} on {cx:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn threads_that_share_a_line_change_no_value() {
+    let values = random::<f32>(&mut Rng::with_seed(5), 7 * 9 * 5003);
+    let calls: [(&[usize], &[usize]); 4] = [
+        (&[7, 9, 5003], &[0, 1, 2]),
+        (&[7, 9, 5003], &[0, 2]),
+        (&[3, 3 * 5003, 7], &[1]),
+        (&[5003, 63], &[0]),
+    ];
+    let mut contexts = [1, 2, 3].map(|threads| Context::new().with_threads(threads).unwrap());
+    for (shape, axes) in calls {
+        for op in [ReduceOp::Mean, ReduceOp::L2, ReduceOp::Min] {
+            let [alone, shared @ ..] = contexts.each_mut().map(|cx| {
+                let mut output = Tensor::zeros(&ops::reduced_shape(shape, axes, false).unwrap()).unwrap();
+                ops::reduce(cx, op, TensorRef::new(&values, shape).unwrap(), &mut output, axes).unwrap();
+                output
+            });
+            assert!(shared.iter().all(|output| *output == alone), "{op:?} over {axes:?} of {shape:?}");
         }
     }
 }

@@ -4,7 +4,7 @@
 use std::arch::asm;
 
 use kernlet::ops::{self, Activation, BinaryOp, UnaryOp};
-use kernlet::{TensorMut, TensorRef};
+use kernlet::{Tensor, TensorRef};
 
 use crate::common::contexts;
 
@@ -106,12 +106,14 @@ fn softmax_under_a_causal_mask_does_not_underflow() {
     for mut cx in contexts() {
         for (mask, axis) in [-INF, f32::MIN, -1e4].into_iter().flat_map(|mask| [(mask, 0), (mask, 1)]) {
             let score = |at: usize| if at % LEN > at / LEN { mask } else { (at % 7) as f32 };
-            let mut scores: Vec<f32> = (0..LEN * LEN).map(score).collect();
-            let scores = TensorMut::new(&mut scores, &[LEN, LEN]).unwrap();
-            assert!(
-                !underflows(|| ops::softmax_in_place(&mut cx, scores, axis)),
-                "{mask} along {axis} on {cx:?}"
-            );
+            let scores = Tensor::from_fn(&[LEN, LEN], score).unwrap();
+            let (mut y, mut totals) = (scores.clone(), [0.0; LEN]);
+            let flags = [
+                underflows(|| ops::softmax(&mut cx, &scores, &mut y, axis)),
+                underflows(|| ops::log_softmax(&mut cx, &scores, &mut y, axis)),
+                underflows(|| ops::reduce_log_sum_exp(&mut cx, &scores, &mut totals, &[axis])),
+            ];
+            assert_eq!(flags, [false; 3], "{mask} along {axis} on {cx:?}");
         }
     }
 }

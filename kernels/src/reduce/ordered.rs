@@ -26,7 +26,7 @@ use crate::base::order::reduce::{BLOCK, CHAIN, STRANDS};
 use crate::simd::{Vector, opaque};
 
 /// The elements that one chain of every strand covers.
-const CHAINS_SPAN: usize = CHAIN * STRANDS;
+pub(super) const CHAINS_SPAN: usize = CHAIN * STRANDS;
 const _: () =
     assert!(STRANDS == 16 && CHAIN == 4 && BLOCK == 4 * CHAINS_SPAN, "the loops below spell out these sizes");
 
@@ -126,27 +126,16 @@ pub(super) fn fold_block_in_order<R: Reduction, T: Terms>(terms: T, start: usize
     let identity = [terms.splat(R::IDENTITY); STRANDS];
     let (mut totals, mut pair, mut at) = (identity, identity, start);
     loop {
-        let (mut chains, chains_end) = (identity, end.min(at + CHAINS_SPAN));
-        // SAFETY: every vector starts below `end`, and those that are read whole end there or sooner.
-        unsafe {
+        let chains_end = end.min(at + CHAINS_SPAN);
+        // SAFETY: the chains end with the line or sooner.
+        let chains = unsafe {
             if const { T::UNROLLS } && at + CHAINS_SPAN <= end {
-                (chains, at) = (whole_chains::<R, T>(terms, at), opaque(chains_end as isize) as usize);
+                whole_chains::<R, T>(terms, at)
             } else {
-                while at + STRANDS <= chains_end {
-                    for i in 0..vectors {
-                        chains[i] =
-                            R::combine(chains[i], terms.read::<true>(at + i * T::STRANDS, R::IDENTITY));
-                    }
-                    at = opaque((at + STRANDS) as isize) as usize;
-                }
-                for i in 0..vectors {
-                    if at + i * T::STRANDS < chains_end {
-                        chains[i] =
-                            R::combine(chains[i], terms.read::<false>(at + i * T::STRANDS, R::IDENTITY));
-                    }
-                }
+                some_chains::<R, T>(terms, at, chains_end)
             }
-        }
+        };
+        at = opaque(chains_end as isize) as usize;
         if end - start <= CHAINS_SPAN {
             totals = chains;
             break;
@@ -198,6 +187,39 @@ fn fold_halves<R: Reduction, T: Terms>(mut totals: [T::Vector; STRANDS]) -> T::V
         }
     }
     totals[0]
+}
+
+/// [`fold_block_in_order`] for a line in which no strand has more than one chain.
+#[inline(always)]
+pub(super) fn fold_one_chain<R: Reduction, T: Terms>(terms: T) -> T::Vector {
+    // SAFETY: the chains end with the line.
+    fold_halves::<R, T>(unsafe { some_chains::<R, T>(terms, 0, terms.len()) })
+}
+
+/// Folds the elements from `start` to `end` into their strands.
+///
+/// # Safety
+/// The line has those elements, and ends with them unless they fill every strand equally.
+#[inline(always)]
+unsafe fn some_chains<R: Reduction, T: Terms>(terms: T, start: usize, end: usize) -> [T::Vector; STRANDS] {
+    debug_assert!(start < end && end <= terms.len());
+    let (vectors, rest) = (STRANDS / T::STRANDS, end - (end - start) % STRANDS);
+    let (mut chains, mut at) = ([terms.splat(R::IDENTITY); STRANDS], start);
+    // SAFETY: every vector starts below `end`, and those that are read whole end there or sooner.
+    unsafe {
+        while at < rest {
+            for i in 0..vectors {
+                chains[i] = R::combine(chains[i], terms.read::<true>(at + i * T::STRANDS, R::IDENTITY));
+            }
+            at = opaque((at + STRANDS) as isize) as usize;
+        }
+        for i in 0..vectors {
+            if rest + i * T::STRANDS < end {
+                chains[i] = R::combine(chains[i], terms.read::<false>(rest + i * T::STRANDS, R::IDENTITY));
+            }
+        }
+    }
+    chains
 }
 
 /// Folds one chain of every strand, from `start` on.

@@ -4,7 +4,7 @@ use pulp::Simd;
 
 #[allow(unused_imports)]
 use super::arch::*;
-use super::{F32s, Vector};
+use super::{Capable, F32s, Vector};
 use crate::base::{Float, MAX_LANES};
 
 impl<S: Simd> F32s<S> {
@@ -103,6 +103,23 @@ impl<S: Simd> F32s<S> {
         }
     }
 
+    /// [`Self::read_over`] with the load of [`Self::read_narrow`].
+    ///
+    /// # Safety
+    /// That of [`Self::read_partial`].
+    #[inline(always)]
+    pub unsafe fn read_narrow_over<T: Float>(self, from: *const T, len: usize) -> Self {
+        // SAFETY: either side reads `len` elements.
+        unsafe {
+            if const { T::IS_F32 && S::CAPABILITIES.line_wide } && len <= 4 {
+                let is_read = Self::lane_numbers(self.simd).less(len as f32);
+                Self::select(is_read, Self::read_narrow(self.simd, from, len), self)
+            } else {
+                self.read_over(from, len)
+            }
+        }
+    }
+
     /// The bits of the entry that the lowest three bits of each lane name. The table repeats after eight.
     #[inline(always)]
     pub fn look_up(self, table: &[u32; MAX_LANES]) -> Self {
@@ -127,6 +144,13 @@ impl<S: Simd> F32s<S> {
             simd,
             simd.wrapping_dyn_shl_u32s(eighths.native(), simd.splat_u32s(20)),
         ))
+    }
+
+    /// 0, 1, 2 and so on.
+    #[inline(always)]
+    pub fn lane_numbers(simd: S) -> Self {
+        Self::load(simd, bytemuck::cast_slice::<u32, f32>(&const { counting::<MAX_LANES>(0, 1) }))
+            .bits_to_number()
     }
 
     #[inline(always)]

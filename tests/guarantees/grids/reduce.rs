@@ -37,7 +37,7 @@ fn lines_around_a_chain_a_block_and_a_piece() {
 #[test]
 fn every_kernel_for_a_half_type_and_every_strip_of_columns() {
     for (statistic, element) in [Value(Sum), Value(Max)].into_iter().flat_map(|op| TYPES.map(|t| (op, t))) {
-        for (lines, len) in [(245, 70), (6, 300), (2100, 3)] {
+        for (lines, len) in [(245, 70), (6, 300), (2100, 3), (131, 37)] {
             both_ways(statistic, element, lines, len).into_iter().for_each(Checked::check);
         }
     }
@@ -70,7 +70,7 @@ fn several_axes_are_one_line_however_they_lie() {
 fn non_finite_values_spoil_their_own_line_alone() {
     let rng = &mut Rng::with_seed(3);
     for statistic in statistics() {
-        for (lines, len) in [(70, 3), (21, 67), (6, 600)] {
+        for (lines, len) in [(70, 3), (21, 67), (140, 20), (6, 600)] {
             for call in both_ways(statistic, F32, lines, len) {
                 check(&with_non_finite(call.trial(), rng, lines / 5));
             }

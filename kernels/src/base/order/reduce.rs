@@ -9,5 +9,7 @@ pub const BLOCK: usize = 4 * CHAIN * STRANDS;
 
 /// The neighbours that are added one after another, in a sum over axes that are not the last.
 pub const ADJACENT_CHAIN: usize = 16;
+/// The neighbours whose chains are added one after another. Such runs are added pairwise.
+pub const ADJACENT_RUN: usize = 8 * ADJACENT_CHAIN;
 /// The longest line that is added in that way whatever its axes.
 pub const SHORT_LINE: usize = 4;

@@ -1,4 +1,4 @@
-//! For reductions over axes, and softmax. Each was measured on AMD's Zen 4.
+//! For reductions over axes. Each was measured on AMD's Zen 4.
 
 /// The lines whose totals are kept at a time.
 pub const GROUPED_LINES: usize = 2048;
@@ -9,6 +9,10 @@ pub const STAGED_COLUMNS: usize = 64;
 /// The elements of a line that are copied into a column at a time, where any order will do.
 pub const UNORDERED_PIECE: usize = 32;
 
+/// The elements of a line that go at a time, where columns are read in the order of memory. A power of two of blocks.
+pub const LONGEST_COLUMN: usize = 4096;
+/// The rows that an extreme takes of wide columns before it moves on to the next columns.
+pub const UNORDERED_BAND: usize = 16;
 /// The short rows that are folded part of the way before they are finished together.
 pub const SHORT_ROWS: usize = 64;
 
@@ -28,6 +32,3 @@ pub const SECTIONS_PER_WORKER: usize = 8;
 
 /// The elements of a row that are read again to find the place of its extreme.
 pub const SEARCHED_STRETCH: usize = 512;
-
-/// How many elements ahead the rows of a softmax are fetched.
-pub const SOFTMAX_FETCHED_AHEAD: usize = 1024;

@@ -15,7 +15,7 @@ use crate::simd::{Target, Vector};
 pub(super) enum Order {
     /// That of `ordered.rs`.
     Strands,
-    /// Chains of neighbouring elements, which are joined pairwise. Only columns have a kernel for it.
+    /// Chains of neighbouring elements, a few chains in turn, and those runs pairwise. Only columns have a kernel for it.
     Chains,
 }
 
@@ -113,7 +113,7 @@ pub(super) fn reads(statistic: Statistic, dtype: DType) -> bool {
 }
 
 /// Writes the sum or the extreme that `statistic` starts from, for each line. Panics unless it
-/// [`reads`] their type, or if columns are longer than a block.
+/// [`reads`] their type, or if columns are too long.
 pub(super) fn fold(target: Target, statistic: Statistic, order: Order, group: &Group, totals: &mut [f32]) {
     use Statistic::{L1, L2, Mean, Sum, SumOfSquares};
     let kernel = match (statistic, group.dtype()) {

@@ -7,7 +7,7 @@ use pulp::{Simd, WithSimd};
 
 use super::group::Group;
 use crate::base::tuning::reduce::SEARCHED_STRETCH;
-use crate::base::{DType, MAX_LANES, parts};
+use crate::base::{DType, parts};
 use crate::simd::{F32s, Kernel, Target, Vector, opaque};
 
 /// The kernels count in `f32`, which is exact this far.
@@ -132,13 +132,11 @@ impl<S: Simd> Search<S> {
     /// That of [`Self::best_score`].
     #[inline(always)]
     unsafe fn place_of(self, best: f32, first: *const f32, len: usize) -> u32 {
-        const COUNTING: [f32; MAX_LANES] =
-            [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
         let (simd, lanes, mut at) = (self.sign.simd, S::F32_LANES, 0);
         // The highest rank wins, so places count downwards if the first is to win.
         let direction = if self.contest.last { 1.0 } else { -1.0 };
         let (best, none) = (F32s::splat(simd, best), F32s::splat(simd, f32::NEG_INFINITY));
-        let (mut ranks, mut found) = (F32s::load(simd, &COUNTING) * direction, none);
+        let (mut ranks, mut found) = (F32s::lane_numbers(simd) * direction, none);
         // SAFETY: every read is below `len`.
         unsafe {
             while at + lanes <= len {
@@ -149,7 +147,8 @@ impl<S: Simd> Search<S> {
             }
             if at < len {
                 let scores = F32s::read_partial(simd, first.add(at), len - at).xor_bits(self.sign);
-                found = F32s::select(best.beats(scores), found, found.at_least(ranks.splice(len - at, none)));
+                let ranks = F32s::select(ranks.abs().less(len as f32), ranks, none);
+                found = F32s::select(best.beats(scores), found, found.at_least(ranks));
             }
         }
         let rank = found.fold(

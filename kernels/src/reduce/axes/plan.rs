@@ -47,7 +47,8 @@ impl ReducePlan {
         let (kernel, along) = ReduceKernel::select(statistic, &line, size, input);
         let axes = [[1, 2, 0], [0, 2, 1], [0, 1, 2]][along];
         let grid = Grid { strides: [input.strides[axes[1]], input.strides[along], line.step()], ..input };
-        let [planes, lines, piece] = kernel.group(statistic, &line, [size[axes[1]], size[along]], grid);
+        let [planes, lines, piece] =
+            kernel.group(target, statistic, &line, [size[axes[1]], size[along]], grid);
         Self { target, statistic, line, section: None, kernel, axes, group: [planes, lines], piece }
     }
 
@@ -101,13 +102,14 @@ impl ReducePlan {
     /// scores and two places, of which one is an `i64`.
     #[inline]
     fn numbers_len(&self) -> usize {
-        let pieces = self.line.elements().div_ceil(self.piece).max(1);
-        self.pitch() * (pieces.ilog2() as usize + 2).max(5)
+        let depth = self.line.elements().max(1).ilog2() - self.piece.ilog2() + 1;
+        self.pitch() * (depth as usize + 2).max(5)
     }
 
     /// Reduces some lines of the call.
     ///
     /// # Safety
+    /// - `size` is not empty.
     /// - The input has the type and the strides that the plan was made for, and its lines are readable.
     /// - The output is writable, meets no element twice, and shares none with the input. It holds `i64`
     ///   for a place, and otherwise a floating-point type.
@@ -119,27 +121,29 @@ impl ReducePlan {
         let reordered =
             |grid: Grid| Grid { strides: [grid.strides[a], grid.strides[b], grid.strides[c]], ..grid };
         let (input, output) = (reordered(input), reordered(output));
-        for outer in 0..size[a] {
-            for planes in parts(size[b], self.group[0]) {
-                for lines in parts(size[c], self.group[1]) {
-                    let (place, size) = ([outer, planes.start, lines.start], [planes.len(), lines.len()]);
-                    let strides = [input.strides[1], input.strides[2], self.line.step()];
-                    let input = Grid { strides, ..input.at(place) };
-                    let lines = Lines { size, input, buffer: self.buffer(buffer, size) };
-                    // SAFETY: these are lines of the input and their results, and the buffer holds a piece.
-                    unsafe {
-                        match self.statistic {
-                            Statistic::Place { smallest, last } => self.write_places(
-                                Contest { smallest, last },
-                                &lines,
-                                numbers,
-                                output.at(place),
-                            ),
-                            _ => self.write_values(&lines, numbers, output.at(place)),
-                        }
+        let mut place = [0; 3];
+        while place[0] < size[a] {
+            let group = [self.group[0].min(size[b] - place[1]), self.group[1].min(size[c] - place[2])];
+            let strides = [input.strides[1], input.strides[2], self.line.step()];
+            let lines = Lines {
+                size: group,
+                input: Grid { strides, ..input.at(place) },
+                buffer: self.buffer(buffer, group),
+            };
+            // SAFETY: these are lines of the input and their results, and the buffer holds a piece.
+            unsafe {
+                match self.statistic {
+                    Statistic::Place { smallest, last } => {
+                        self.write_places(Contest { smallest, last }, &lines, numbers, output.at(place))
                     }
+                    _ => self.write_values(&lines, numbers, output.at(place)),
                 }
             }
+            place = match place {
+                [outer, plane, line] if line + group[1] < size[c] => [outer, plane, line + group[1]],
+                [outer, plane, _] if plane + group[0] < size[b] => [outer, plane + group[0], 0],
+                [outer, ..] => [outer + 1, 0, 0],
+            };
         }
     }
 
@@ -176,6 +180,10 @@ impl ReducePlan {
     fn fold_pieces(&self, statistic: Statistic, stack: &mut [f32], fetch: &dyn Fn(Range<usize>) -> Group) {
         let order = Order::of(self.statistic, &self.line);
         let [start, end] = self.section.unwrap_or([0, self.line.elements()]);
+        if end - start <= self.piece {
+            let group = fetch(start..end);
+            return fold(self.target, statistic, order, &group, &mut stack[..group.lines()]);
+        }
         let (pitch, pieces) = (self.pitch(), (end - start).div_ceil(self.piece));
         for (index, piece) in parts(end - start, self.piece).enumerate() {
             let (group, places) = (fetch(start + piece.start..start + piece.end), pending(index, pieces));

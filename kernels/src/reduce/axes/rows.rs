@@ -15,7 +15,7 @@ use super::group::Group;
 use crate::base::order::reduce::BLOCK;
 use crate::base::tuning::reduce::SHORT_ROWS;
 use crate::base::{Float, MAX_LANES};
-use crate::reduce::ordered::{Terms, fold, fold_block_in_order, fold_in_turn};
+use crate::reduce::ordered::{CHAINS_SPAN, Terms, fold, fold_block_in_order, fold_in_turn, fold_one_chain};
 use crate::reduce::reduction::Reduction;
 use crate::simd::{F32s, Kernel, Mask, Pair, Target, Vector, opaque};
 
@@ -36,6 +36,7 @@ impl<F: Fold, T: Float> WithSimd for FoldRows<'_, F, T> {
         let (group, totals) = (*self.0, self.1);
         assert!(group.in_rows() && group.dtype() == T::DTYPE && totals.len() == group.lines());
         let [planes, lines, len] = group.size();
+        let quads = &mut [0.0; 4 * SHORT_ROWS];
         for plane in 0..planes {
             let totals = &mut totals[plane * lines..][..lines];
             let mut line = 0;
@@ -45,10 +46,13 @@ impl<F: Fold, T: Float> WithSimd for FoldRows<'_, F, T> {
                 let (mut row, totals) = (first, &mut totals[..count]);
                 // SAFETY: the plane has a row from `first` on for each total.
                 unsafe {
-                    let is_done = const { !S::IS_SCALAR }
-                        && len <= BLOCK
-                        && count >= 4
-                        && fold_short::<S, F, T>(simd, first, group.pitch(), len, totals);
+                    let is_done = if const { S::IS_SCALAR } || len > BLOCK || count < 4 {
+                        false
+                    } else if const { F::ORDERED && T::IS_F32 } && len < CHAINS_SPAN {
+                        fold_short::<S, F, T, true>(simd, first, group.pitch(), len, quads, totals)
+                    } else {
+                        fold_short::<S, F, T, false>(simd, first, group.pitch(), len, quads, totals)
+                    };
                     if !is_done {
                         for total in totals {
                             *total = fold_row::<S, F, T>(simd, row, len);
@@ -84,44 +88,34 @@ unsafe fn fold_row<S: Simd, F: Fold, T: Float>(simd: S, first: *const T, len: us
 /// spares it the cost of keeping one. Panics unless there are from 4 to [`SHORT_ROWS`] totals.
 ///
 /// # Safety
-/// `len` is from 1 to a block, and a row of that length is readable for each total.
+/// - `len` is from 1 to a block. With `ONE_CHAIN`, no strand has more than one.
+/// - A row of that length is readable for each total.
 #[inline(always)]
-unsafe fn fold_short<S: Simd, F: Fold, T: Float>(
+unsafe fn fold_short<S: Simd, F: Fold, T: Float, const ONE_CHAIN: bool>(
     simd: S,
     first: *const T,
     pitch: isize,
     len: usize,
+    quads: &mut [f32; 4 * SHORT_ROWS],
     totals: &mut [f32],
 ) -> bool {
     const { assert!(SHORT_ROWS.is_multiple_of(MAX_LANES)) };
     assert!((4..=SHORT_ROWS).contains(&totals.len()));
-    debug_assert!((1..=BLOCK).contains(&len));
+    debug_assert!((1..=if ONE_CHAIN { CHAINS_SPAN } else { BLOCK }).contains(&len));
     let (lanes, last_four) = (S::F32_LANES, totals.len() - 4);
-    let mut quads = [0.0f32; 4 * SHORT_ROWS];
     let (mut line, mut numbers) = (0, F32s::zero(simd).equal(0.0));
     loop {
         let row = first.wrapping_offset(line as isize * pitch);
         let start = |index: isize| row.wrapping_offset(index * pitch);
         // SAFETY: these are four of the rows.
         let rows = unsafe { Rows::<Four<S>, F, T>::new(simd, [row, start(1), start(2), start(3)], len) };
-        let strands = if const { F::ORDERED } {
+        let strands = if const { ONE_CHAIN } {
+            fold_one_chain::<F, _>(rows)
+        } else if const { F::ORDERED } {
             fold_block_in_order::<F, _>(rows, 0)
         } else {
-            let (mut extremes, mut at) = (rows.splat(F::IDENTITY), 0);
-            while at < len {
-                // SAFETY: the vector starts within the rows, and is read whole only if it ends there.
-                let values = unsafe {
-                    if at + lanes <= len {
-                        rows.read::<true>(at, F::IDENTITY)
-                    } else {
-                        rows.read::<false>(at, F::IDENTITY)
-                    }
-                };
-                let [a, b, c, d] = values.registers();
-                numbers = numbers.and(a.are_numbers(b).and(c.are_numbers(d)));
-                extremes = F::combine_quickly(extremes, values);
-                at = opaque((at + lanes) as isize) as usize;
-            }
+            let extremes;
+            (extremes, numbers) = rows.bounds(numbers);
             extremes
         };
         let to = quads[4 * line..].first_chunk_mut().expect("four rows are left");
@@ -174,6 +168,36 @@ impl<V: Vector, F, T> Rows<V, F, T> {
     }
 }
 
+impl<S: Simd, F: Fold, T: Float> Rows<Four<S>, F, T> {
+    /// The extremes of each lane, which hold only if `numbers` comes back true in all lanes.
+    #[inline(always)]
+    fn bounds(self, mut numbers: <F32s<S> as Vector>::Mask) -> (Four<S>, <F32s<S> as Vector>::Mask) {
+        let (lanes, mut extremes) = (S::F32_LANES, self.splat(F::IDENTITY));
+        let mut take = {
+            #[inline(always)]
+            |values: Four<S>| {
+                let [a, b, c, d] = values.registers();
+                numbers = numbers.and(a.are_numbers(b).and(c.are_numbers(d)));
+                extremes = F::combine_quickly(extremes, values);
+            }
+        };
+        // SAFETY: every vector starts within the rows, and those that are read whole end there.
+        unsafe {
+            if self.len < lanes {
+                take(self.read::<false>(0, F::IDENTITY));
+            } else {
+                let (mut at, last) = (0, self.len - lanes);
+                while at < last {
+                    take(self.read::<true>(at, F::IDENTITY));
+                    at = opaque((at + lanes) as isize) as usize;
+                }
+                take(self.read::<true>(last, F::IDENTITY));
+            }
+        }
+        (extremes, numbers)
+    }
+}
+
 impl<V: Vector, F: Fold, T: Float> Terms for Rows<V, F, T> {
     type Vector = V;
     const STRANDS: usize = V::Simd::F32_LANES;
@@ -197,7 +221,8 @@ impl<V: Vector, F: Fold, T: Float> Terms for Rows<V, F, T> {
                 if const { WHOLE || Self::STRANDS == 1 } {
                     F32s::read(self.simd, from)
                 } else {
-                    F32s::splat(self.simd, filler).read_over(from, Self::STRANDS.min(self.len - at))
+                    let count = Self::STRANDS.min(self.len - at);
+                    F32s::splat(self.simd, filler).read_narrow_over(from, count)
                 }
             },
         ))

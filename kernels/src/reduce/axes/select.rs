@@ -5,8 +5,8 @@ use super::places::LONGEST_PIECE;
 use super::{Line, Statistic};
 use crate::base::order::reduce::{BLOCK, SHORT_LINE};
 use crate::base::tuning::reduce::{
-    FEW_COLUMNS, FEW_COSTLY_COLUMNS, GROUPED_LINES, SHORT_COSTLY_LINE, SHORT_STRIDED_LINE, STAGED_COLUMNS,
-    STAGED_ELEMENTS, UNORDERED_PIECE,
+    FEW_COLUMNS, FEW_COSTLY_COLUMNS, GROUPED_LINES, LONGEST_COLUMN, SHORT_COSTLY_LINE, SHORT_STRIDED_LINE,
+    STAGED_COLUMNS, STAGED_ELEMENTS, UNORDERED_PIECE,
 };
 use crate::base::{Grid, MAX_LANES};
 use crate::simd::Target;
@@ -73,6 +73,7 @@ impl ReduceKernel {
     #[inline]
     pub(super) fn group(
         self,
+        target: Target,
         statistic: Statistic,
         line: &Line,
         [planes, lines]: [usize; 2],
@@ -87,6 +88,10 @@ impl ReduceKernel {
             (true, true) => BLOCK.max(1 << (STAGED_ELEMENTS / abreast).ilog2()),
             (true, false) => LONGEST_PIECE,
             (false, true) if !is_ordered => UNORDERED_PIECE,
+            (false, false) if matches!(statistic, Statistic::Max | Statistic::Min) => LONGEST_COLUMN,
+            (false, false) if lines <= 8 * target.lanes() && !(is_ordered && line.is_innermost()) => {
+                LONGEST_COLUMN
+            }
             (false, _) => BLOCK,
         });
         let fitting = match (self.in_rows(), is_buffered) {
@@ -98,6 +103,8 @@ impl ReduceKernel {
         let is_woven = self == Self::StagedColumns && planes <= FEW_COSTLY_COLUMNS && input.strides[0] == 1;
         if is_woven {
             [planes, lines.min((fitting / planes).next_multiple_of(MAX_LANES)), piece]
+        } else if planes * lines <= fitting {
+            [planes, lines, piece]
         } else {
             [(fitting / lines).clamp(1, planes), lines.min(fitting), piece]
         }

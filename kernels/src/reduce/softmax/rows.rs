@@ -7,12 +7,12 @@
 use pulp::{Simd, WithSimd};
 
 use super::SoftmaxForm;
-use crate::base::tuning::reduce::SOFTMAX_FETCHED_AHEAD;
-use crate::base::{DType, Grid, MAX_LANES};
+use crate::base::order::reduce::STRANDS;
+use crate::base::{DType, Grid};
 use crate::reduce::lines::AdjacentLines;
 use crate::reduce::ordered::{Terms, fold};
 use crate::reduce::reduction::{Reduction, Sum};
-use crate::simd::{F32s, Kernel, Pair, Target, Vector, opaque, prefetch};
+use crate::simd::{F32s, Kernel, Pair, Target, Vector, opaque};
 
 type Four<S> = Pair<Pair<F32s<S>>>;
 
@@ -32,21 +32,21 @@ pub(super) unsafe fn normalize(
     debug_assert!([input, output].iter().all(|grid| grid.dtype == DType::F32 && grid.strides[2] == 1));
 
     /// Declared here, so that nothing else can make one.
-    struct NormalizeRows(SoftmaxForm, usize, usize, Grid, Grid);
+    struct NormalizeRows<const LOG: bool>(usize, usize, Grid, Grid);
 
-    impl WithSimd for NormalizeRows {
+    impl<const LOG: bool> WithSimd for NormalizeRows<LOG> {
         type Output = ();
 
         #[inline(always)]
         fn with_simd<S: Simd>(self, simd: S) {
-            let Self(form, lines, len, input, output) = self;
+            let Self(lines, len, input, output) = self;
             let row = |grid: Grid, line: usize| {
                 grid.first.cast::<f32>().wrapping_offset(line as isize * grid.strides[1])
             };
             let (mut peak, mut total) = (F32s::zero(simd), F32s::splat(simd, 1.0));
             let mut finish = [total; 2];
             for step in 0..lines + 3 {
-                let (mut next_peak, next_finish) = (peak, form.finish(total));
+                let (mut next_peak, next_finish) = (peak, Exponentials::<S, LOG>::FORM.finish(total));
                 // SAFETY: these are rows of the grids that `normalize` was given.
                 unsafe {
                     if step < lines {
@@ -57,14 +57,17 @@ pub(super) unsafe fn normalize(
                     }
                     if (1..=lines).contains(&step) {
                         let (x, y) = (row(input, step - 1), row(output, step - 1));
-                        total = fold::<Sum, _>(Exponentials { form, x, y, len, peak });
+                        total = fold::<Sum, _>(Exponentials::<S, LOG> { x, y, len, peak });
                     }
                 }
                 (peak, finish) = (next_peak, next_finish);
             }
         }
     }
-    NormalizeRows(form, lines, len, input, output).dispatch(target);
+    match form {
+        SoftmaxForm::Plain => NormalizeRows::<false>(lines, len, input, output).dispatch(target),
+        SoftmaxForm::Log => NormalizeRows::<true>(lines, len, input, output).dispatch(target),
+    }
 }
 
 /// The largest element, in every lane. A NaN need not win here: it spreads through the sum.
@@ -123,18 +126,22 @@ unsafe fn finish_row<S: Simd>(y: *mut f32, len: usize, [factor, addend]: [F32s<S
 ///
 /// Only [`normalize`] makes one, and its fold reads each element once.
 #[derive(Clone, Copy)]
-struct Exponentials<S: Simd> {
-    form: SoftmaxForm,
+struct Exponentials<S: Simd, const LOG: bool> {
     x: *const f32,
     y: *mut f32,
     len: usize,
     peak: F32s<S>,
 }
 
-impl<S: Simd> Terms for Exponentials<S> {
+impl<S: Simd, const LOG: bool> Exponentials<S, LOG> {
+    const FORM: SoftmaxForm = if LOG { SoftmaxForm::Log } else { SoftmaxForm::Plain };
+}
+
+impl<S: Simd, const LOG: bool> Terms for Exponentials<S, LOG> {
     type Vector = F32s<S>;
     const STRANDS: usize = S::F32_LANES;
     const UNROLLS: bool = true;
+    const UNROLLS_BLOCKS: bool = !LOG && S::F32_LANES == STRANDS;
 
     #[inline(always)]
     fn len(self) -> usize {
@@ -149,13 +156,13 @@ impl<S: Simd> Terms for Exponentials<S> {
         unsafe {
             let (x, y) = (self.x.add(at), self.y.add(at));
             if const { WHOLE || S::IS_SCALAR } {
-                let (term, unfinished) = self.form.start(F32s::read(self.peak.simd, x) - self.peak);
+                let (term, unfinished) = Self::FORM.start(F32s::read(self.peak.simd, x) - self.peak);
                 unfinished.write(y);
                 term
             } else {
                 let count = S::F32_LANES.min(self.len - at);
                 let (term, unfinished) =
-                    self.form.start(self.splat(f32::NEG_INFINITY).read_over(x, count) - self.peak);
+                    Self::FORM.start(self.splat(f32::NEG_INFINITY).read_over(x, count) - self.peak);
                 unfinished.write_partial(y, count);
                 term
             }
@@ -165,14 +172,10 @@ impl<S: Simd> Terms for Exponentials<S> {
     #[inline(always)]
     unsafe fn read_four(self, at: usize) -> [F32s<S>; 4] {
         debug_assert!(at + 4 * Self::STRANDS <= self.len);
-        for line in 0..4 * S::F32_LANES / MAX_LANES {
-            prefetch(self.x.wrapping_add(at + line * MAX_LANES + SOFTMAX_FETCHED_AHEAD));
-            prefetch(self.y.wrapping_add(at + line * MAX_LANES + SOFTMAX_FETCHED_AHEAD));
-        }
         // SAFETY: both rows hold four vectors from `at` on.
         unsafe {
             let (terms, unfinished) =
-                self.form.start(Four::read(self.peak.simd, self.x.add(at)) - Four::repeat(self.peak));
+                Self::FORM.start(Four::read(self.peak.simd, self.x.add(at)) - Four::repeat(self.peak));
             unfinished.write(self.y.add(at));
             terms.registers()
         }
