@@ -39,6 +39,8 @@ pub(crate) trait Terms: Copy {
     const UNROLLS: bool = false;
     /// Whether whole blocks then run without a branch, which takes more code again.
     const UNROLLS_BLOCKS: bool = false;
+    /// Whether a term takes so much code that a chain should not read its first one apart.
+    const IS_BULKY: bool = false;
 
     /// The number of elements in a line, which is not zero.
     fn len(self) -> usize;
@@ -269,13 +271,16 @@ pub(super) fn fold_block_by_strands<R: Reduction, T: Terms>(terms: T, start: usi
 /// Folds what the line has of the chain that starts at `first`.
 #[inline(always)]
 fn chain<R: Reduction, T: Terms>(terms: T, first: usize) -> T::Vector {
-    let (mut at, end) = (first + STRANDS, terms.len().min(first + CHAINS_SPAN));
+    let (mut at, end) = (first, terms.len().min(first + CHAINS_SPAN));
+    let mut total = terms.splat(R::IDENTITY);
     if first >= end {
-        return terms.splat(R::IDENTITY);
+        return total;
     }
     // SAFETY: every place is below `end`, and so below the length.
     unsafe {
-        let mut total = terms.read::<false>(first, R::IDENTITY);
+        if const { !T::IS_BULKY } {
+            (total, at) = (terms.read::<false>(first, R::IDENTITY), first + STRANDS);
+        }
         while at < end {
             total = R::combine(total, terms.read::<false>(at, R::IDENTITY));
             at = opaque((at + STRANDS) as isize) as usize;

@@ -111,12 +111,11 @@ impl<S: Simd> F32s<S> {
     pub unsafe fn read_narrow_over<T: Float>(self, from: *const T, len: usize) -> Self {
         // SAFETY: either side reads `len` elements.
         unsafe {
-            if const { T::IS_F32 && S::CAPABILITIES.line_wide } && len <= 4 {
-                let is_read = Self::lane_numbers(self.simd).less(len as f32);
-                Self::select(is_read, Self::read_narrow(self.simd, from, len), self)
-            } else {
-                self.read_over(from, len)
+            if const { S::CAPABILITIES.cheap_masks } && (!T::IS_F32 || len > 4) {
+                return self.read_over(from, len);
             }
+            let is_read = Self::lane_numbers(self.simd).less(len as f32);
+            Self::select(is_read, Self::read_narrow(self.simd, from, len), self)
         }
     }
 

@@ -95,3 +95,15 @@ fn lines_of_ties() {
         }
     }
 }
+
+#[test]
+fn a_transposed_view_is_summed_in_the_same_order() {
+    let rng = &mut Rng::with_seed(5);
+    for statistic in VALUES {
+        for (element, lines, len) in [(F32, 21, 290), (pick(rng, &TYPES[1..]), 17, 70), (F32, 3, 131)] {
+            for (shape, axis) in [([1, lines, len], 2), ([1, len, lines], 1)] {
+                check_arrangements(&Reduce::new(statistic, element, &shape, &[axis]).trial(), &[Planar]);
+            }
+        }
+    }
+}

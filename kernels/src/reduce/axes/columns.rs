@@ -15,17 +15,18 @@ use crate::reduce::ordered::{Terms, fold_block_by_strands, fold_in_turn, pairwis
 use crate::reduce::reduction::Reduction;
 use crate::simd::{F32s, Kernel, Pair, Target, Vector, opaque};
 
-/// Panics unless the lines are columns of `T`, with a total each. A sum in strands takes a block at most,
-/// and any other fold [`LONGEST_COLUMN`].
+/// Panics unless the lines are columns of `T`, with a total each. Only the plain sum of `f32` can go in
+/// strands, and then takes a block at most. Any other fold takes [`LONGEST_COLUMN`].
 pub(super) fn fold_columns<F: Fold, T: Float>(
     target: Target,
     order: Order,
     group: &Group,
     totals: &mut [f32],
 ) {
-    if const { F::ORDERED } && order == Order::Strands {
+    if const { F::IS_PLAIN_SUM && T::IS_F32 } && order == Order::Strands {
         FoldColumns::<F, T, true>(group, totals, PhantomData).dispatch(target);
     } else {
+        assert!(!F::ORDERED || order == Order::Chains);
         FoldColumns::<F, T, false>(group, totals, PhantomData).dispatch(target);
     }
 }

@@ -4,7 +4,7 @@ use half::{bf16, f16};
 
 use super::group::Group;
 use super::{Line, Statistic, columns, rows};
-use crate::base::order::reduce::SHORT_LINE;
+use crate::base::order::reduce::{BLOCK, SHORT_LINE};
 use crate::base::{DType, Float};
 use crate::reduce::reduction::{Max, Reduction};
 use crate::simd::{Target, Vector};
@@ -36,6 +36,8 @@ impl Order {
 pub(super) trait Fold: Reduction {
     /// Whether the order of the terms can change the result.
     const ORDERED: bool = true;
+    /// Whether this is the plain sum, which is common enough to repay more code.
+    const IS_PLAIN_SUM: bool = false;
 
     /// What an element contributes. That of the identity changes no total.
     #[inline(always)]
@@ -67,6 +69,8 @@ impl<const TERM: u8> Reduction for SumOf<TERM> {
 }
 
 impl<const TERM: u8> Fold for SumOf<TERM> {
+    const IS_PLAIN_SUM: bool = TERM == ELEMENTS;
+
     #[inline(always)]
     fn term<V: Vector>(x: V) -> V {
         match TERM {
@@ -107,13 +111,26 @@ impl Fold for Min {
     }
 }
 
-/// Whether [`fold`] reads `dtype`. Only the most common statistics have kernels for the half types.
-pub(super) fn reads(statistic: Statistic, dtype: DType) -> bool {
-    dtype == DType::F32 || matches!(statistic, Statistic::Sum | Statistic::Mean | Statistic::Max)
+/// Whether [`fold`] takes the lines of a call as rows, and as columns, when they hold `dtype`. Only the
+/// most common cases have kernels for the half types, or for columns that are summed in strands.
+#[inline]
+pub(super) fn reads(target: Target, statistic: Statistic, line: &Line, dtype: DType) -> [bool; 2] {
+    let (is_f32, in_strands) = (dtype == DType::F32, Order::of(statistic, line) == Order::Strands);
+    match statistic {
+        Statistic::Sum | Statistic::Mean => {
+            let is_fast = is_f32 || line.elements() > BLOCK || target.capabilities().cheap_masks;
+            [in_strands && is_fast, is_f32 || !in_strands]
+        }
+        Statistic::SumOfSquares | Statistic::L1 | Statistic::L2 => {
+            [is_f32 && in_strands, is_f32 && !in_strands]
+        }
+        Statistic::Max => [true; 2],
+        Statistic::Min | Statistic::LogSumExp | Statistic::Place { .. } => [is_f32; 2],
+    }
 }
 
 /// Writes the sum or the extreme that `statistic` starts from, for each line. Panics unless it
-/// [`reads`] their type, or if columns are too long.
+/// [`reads`] such lines, or if columns are too long.
 pub(super) fn fold(target: Target, statistic: Statistic, order: Order, group: &Group, totals: &mut [f32]) {
     use Statistic::{L1, L2, Mean, Sum, SumOfSquares};
     let kernel = match (statistic, group.dtype()) {
@@ -132,7 +149,7 @@ pub(super) fn fold(target: Target, statistic: Statistic, order: Order, group: &G
 }
 
 fn fold_as<F: Fold, T: Float>(target: Target, order: Order, group: &Group, totals: &mut [f32]) {
-    debug_assert!(order == Order::Strands || !group.in_rows());
+    assert!(order == Order::Strands || !group.in_rows());
     match group.in_rows() {
         true => rows::fold_rows::<F, T>(target, group, totals),
         false => columns::fold_columns::<F, T>(target, order, group, totals),

@@ -44,7 +44,7 @@ impl ReducePlan {
     /// Panics if `size` is empty, or if the place of an extreme is asked of an empty line.
     pub fn new(target: Target, statistic: Statistic, line: Line, size: [usize; 3], input: Grid) -> Self {
         assert!(!size.contains(&0) && (line.elements() > 0 || !matches!(statistic, Statistic::Place { .. })));
-        let (kernel, along) = ReduceKernel::select(statistic, &line, size, input);
+        let (kernel, along) = ReduceKernel::select(target, statistic, &line, size, input);
         let axes = [[1, 2, 0], [0, 2, 1], [0, 1, 2]][along];
         let grid = Grid { strides: [input.strides[axes[1]], input.strides[along], line.step()], ..input };
         let [planes, lines, piece] =

@@ -17,7 +17,7 @@ use crate::base::tuning::reduce::SHORT_ROWS;
 use crate::base::{Float, MAX_LANES};
 use crate::reduce::ordered::{CHAINS_SPAN, Terms, fold, fold_block_in_order, fold_in_turn, fold_one_chain};
 use crate::reduce::reduction::Reduction;
-use crate::simd::{F32s, Kernel, Mask, Pair, Target, Vector, opaque};
+use crate::simd::{Capable, F32s, Kernel, Mask, Pair, Target, Vector, opaque};
 
 type Four<S> = Pair<Pair<F32s<S>>>;
 
@@ -46,9 +46,9 @@ impl<F: Fold, T: Float> WithSimd for FoldRows<'_, F, T> {
                 let (mut row, totals) = (first, &mut totals[..count]);
                 // SAFETY: the plane has a row from `first` on for each total.
                 unsafe {
-                    let is_done = if const { S::IS_SCALAR } || len > BLOCK || count < 4 {
+                    let is_done = if const { !takes_short::<S, F, T>() } || len > BLOCK || count < 4 {
                         false
-                    } else if const { F::ORDERED && T::IS_F32 } && len < CHAINS_SPAN {
+                    } else if const { F::IS_PLAIN_SUM && T::IS_F32 } && len < CHAINS_SPAN {
                         fold_short::<S, F, T, true>(simd, first, group.pitch(), len, quads, totals)
                     } else {
                         fold_short::<S, F, T, false>(simd, first, group.pitch(), len, quads, totals)
@@ -64,6 +64,11 @@ impl<F: Fold, T: Float> WithSimd for FoldRows<'_, F, T> {
             }
         }
     }
+}
+
+/// Whether [`fold_short`] is compiled. Without masks, the ends of rows of a half type take too much code.
+const fn takes_short<S: Simd, F: Fold, T: Float>() -> bool {
+    !S::IS_SCALAR && (T::IS_F32 || !F::ORDERED || S::CAPABILITIES.cheap_masks)
 }
 
 /// # Safety
@@ -201,8 +206,8 @@ impl<S: Simd, F: Fold, T: Float> Rows<Four<S>, F, T> {
 impl<V: Vector, F: Fold, T: Float> Terms for Rows<V, F, T> {
     type Vector = V;
     const STRANDS: usize = V::Simd::F32_LANES;
-    const UNROLLS: bool = T::IS_F32 || V::LANES == Self::STRANDS;
-    const UNROLLS_BLOCKS: bool = T::IS_F32 && V::LANES == Self::STRANDS;
+    const UNROLLS: bool = F::IS_PLAIN_SUM && T::IS_F32 || V::LANES == Self::STRANDS;
+    const UNROLLS_BLOCKS: bool = F::IS_PLAIN_SUM && T::IS_F32 && V::LANES == Self::STRANDS;
 
     #[inline(always)]
     fn len(self) -> usize {

@@ -1,14 +1,13 @@
 //! The choice of how lines lie while they are reduced, and of how many go together.
 
-use super::folds::{self, Order};
 use super::places::LONGEST_PIECE;
-use super::{Line, Statistic};
+use super::{Line, Statistic, folds};
 use crate::base::order::reduce::{BLOCK, SHORT_LINE};
 use crate::base::tuning::reduce::{
     FEW_COLUMNS, FEW_COSTLY_COLUMNS, GROUPED_LINES, LONGEST_COLUMN, SHORT_COSTLY_LINE, SHORT_STRIDED_LINE,
     STAGED_COLUMNS, STAGED_ELEMENTS, UNORDERED_PIECE,
 };
-use crate::base::{Grid, MAX_LANES};
+use crate::base::{DType, Grid, MAX_LANES};
 use crate::simd::Target;
 
 /// How lines lie while they are reduced.
@@ -43,28 +42,36 @@ impl ReduceKernel {
     /// For the lines that start at the `size` places of `input`. Also gives the axis of that grid along
     /// which the kernel takes them.
     #[inline]
-    pub(super) fn select(statistic: Statistic, line: &Line, size: [usize; 3], input: Grid) -> (Self, usize) {
-        let (len, is_direct) = (line.elements(), line.is_even() && folds::reads(statistic, input.dtype));
+    pub(super) fn select(
+        target: Target,
+        statistic: Statistic,
+        line: &Line,
+        size: [usize; 3],
+        input: Grid,
+    ) -> (Self, usize) {
+        let [reads_rows, reads_columns] = folds::reads(target, statistic, line, input.dtype);
+        let rows =
+            if reads_rows && line.is_even() && line.step() == 1 { Self::Rows } else { Self::StagedRows };
+        let columns = if reads_columns && line.is_even() { Self::Columns } else { Self::StagedColumns };
+        let [has_rows, has_columns] = folds::reads(target, statistic, line, DType::F32);
+
         let is_costly = matches!(statistic, Statistic::LogSumExp | Statistic::Place { .. });
-        let short = match line.step() {
-            1 if is_costly => SHORT_COSTLY_LINE,
-            1 if line.is_even() => SHORT_LINE,
-            _ => SHORT_STRIDED_LINE,
-        };
+        let few = if columns == Self::Columns && !is_costly { FEW_COLUMNS } else { FEW_COSTLY_COLUMNS };
+        let is_short = line.elements()
+            <= match line.step() {
+                1 if is_costly => SHORT_COSTLY_LINE,
+                1 if line.is_even() => SHORT_LINE,
+                _ => SHORT_STRIDED_LINE,
+            };
         let is_longest = |axis: usize| size[axis] >= size[0].max(size[1]);
         let along = if size[2] >= MAX_LANES || is_longest(2) { 2 } else { usize::from(is_longest(1)) };
-        let adjacent = (0..3).rfind(|&axis| input.strides[axis] == 1 && size[axis] > 1);
-        let columns = if is_direct { Self::Columns } else { Self::StagedColumns };
-        let needs_columns = Order::of(statistic, line) == Order::Chains;
-        let few = if is_direct && !is_costly { FEW_COLUMNS } else { FEW_COSTLY_COLUMNS };
-        match adjacent {
+        match (0..3).rfind(|&axis| input.strides[axis] == 1 && size[axis] > 1) {
+            adjacent if !has_columns => (rows, adjacent.unwrap_or(along)),
             Some(axis) if size[axis] > few => (columns, axis),
-            _ if len <= short && size[along] >= MAX_LANES => (Self::StagedColumns, along),
-            Some(axis) if needs_columns => (columns, axis),
-            _ if needs_columns => (Self::StagedColumns, along),
-            _ if line.step() == 1 && is_direct => (Self::Rows, along),
-            Some(axis) if len <= short => (columns, axis),
-            _ => (Self::StagedRows, adjacent.unwrap_or(along)),
+            _ if is_short && size[along] >= MAX_LANES => (Self::StagedColumns, along),
+            Some(axis) if is_short || !has_rows => (columns, axis),
+            None if !has_rows => (Self::StagedColumns, along),
+            adjacent => (rows, adjacent.unwrap_or(along)),
         }
     }
 

@@ -38,6 +38,7 @@ impl<'a> Step<'a> {
         }
     }
 
+    /// Panics if the step has fewer numbers than there are totals.
     pub fn apply(self, target: Target, totals: &mut [f32]) {
         Apply(self, totals).dispatch(target);
     }
@@ -52,7 +53,8 @@ impl WithSimd for Apply<'_> {
     fn with_simd<S: Simd>(self, simd: S) {
         let Self(step, totals) = self;
         for (index, totals) in totals.chunks_mut(S::F32_LANES).enumerate() {
-            let (total, mine) = (F32s::load_partial(simd, totals), index * S::F32_LANES..);
+            let (total, mine) =
+                (F32s::load_partial(simd, totals), index * S::F32_LANES..index * S::F32_LANES + totals.len());
             let result = match step {
                 Step::Add(later) => total + F32s::load_partial(simd, &later[mine]),
                 Step::Max(later) => total.maximum(F32s::load_partial(simd, &later[mine])),

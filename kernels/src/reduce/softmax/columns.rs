@@ -97,6 +97,7 @@ struct Exponentials<B: Breadth> {
 impl<B: Breadth> Terms for Exponentials<B> {
     type Vector = B::Vector;
     const STRANDS: usize = 1;
+    const IS_BULKY: bool = true;
 
     #[inline(always)]
     fn len(self) -> usize {
