@@ -12,7 +12,7 @@ pub(super) enum Step<'a> {
     Add(&'a [f32]),
     Max(&'a [f32]),
     Min(&'a [f32]),
-    Divide(f32),
+    Divide(usize),
     Root,
     /// The logarithm of a sum of exponentials plus a peak, or the peak alone unless that is finite.
     LogAbove(&'a [f32]),
@@ -31,7 +31,7 @@ impl<'a> Step<'a> {
     /// The step, if any, from the total of `len` terms to the statistic.
     pub fn finishing(statistic: Statistic, len: usize, peaks: &'a [f32]) -> Option<Self> {
         match statistic {
-            Statistic::Mean => Some(Self::Divide(len as f32)),
+            Statistic::Mean => Some(Self::Divide(len)),
             Statistic::L2 => Some(Self::Root),
             Statistic::LogSumExp => Some(Self::LogAbove(peaks)),
             _ => None,
@@ -59,7 +59,7 @@ impl WithSimd for Apply<'_> {
                 Step::Add(later) => total + F32s::load_partial(simd, &later[mine]),
                 Step::Max(later) => total.maximum(F32s::load_partial(simd, &later[mine])),
                 Step::Min(later) => total.minimum(F32s::load_partial(simd, &later[mine])),
-                Step::Divide(divisor) => divide(total, divisor),
+                Step::Divide(divisor) => divide(total, divisor as f32),
                 Step::Root => total.sqrt(),
                 Step::LogAbove(peaks) => {
                     let peak = F32s::load_partial(simd, &peaks[mine]);
