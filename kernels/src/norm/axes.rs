@@ -108,16 +108,19 @@ impl Axes {
         range: Range<usize>,
         mut visit: impl FnMut(usize, Offsets, [Axis; 2]),
     ) {
-        let [.., rows, row] = **self else {
-            let row = Axis { len: range.len(), ..self.axes[0] };
-            return visit(range.start, self.offsets_of(range.start), [Axis::UNIT, row]);
+        let (rows, row) = match **self {
+            [.., rows, row] => (rows, row),
+            _ => (Axis::UNIT, self.axes[0]),
         };
         let mut at = range.start;
         while at < range.end {
-            let (left, column) = (range.end - at, at % row.len);
-            let [count, len] = match column == 0 && left >= row.len {
-                true => [(left / row.len).min(rows.len - at / row.len % rows.len), row.len],
-                false => [1, left.min(row.len - column)],
+            let left = range.end - at;
+            let [count, len] = if rows.len == 1 {
+                [1, left]
+            } else if at.is_multiple_of(row.len) && left >= row.len {
+                [(left / row.len).min(rows.len - at / row.len % rows.len), row.len]
+            } else {
+                [1, left.min(row.len - at % row.len)]
             };
             visit(at, self.offsets_of(at), [Axis { len: count, ..rows }, Axis { len, ..row }]);
             at += count * len;

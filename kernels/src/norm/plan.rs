@@ -7,8 +7,10 @@ use super::call::{BIAS, INPUT, NormCall, OUTPUT, RESIDUAL, Residual, SCALE};
 use super::select::{Lie, NormKernel, select};
 use super::tile::Worker;
 use crate::base::order::norm::BLOCK;
-use crate::base::tuning::norm::{COLUMN_TILE, MOST_LINES, MOST_STAGED, TILE, TILE_COLUMNS, TILE_ROWS};
-use crate::base::{Activation, DType, MAX_LANES, Scratch};
+use crate::base::tuning::norm::{
+    ALIGNING_ROWS, COLUMN_TILE, MOST_LINES, MOST_STAGED, TILE, TILE_COLUMNS, TILE_ROWS,
+};
+use crate::base::{Activation, CACHE_LINE, DType, MAX_LANES, Scratch};
 use crate::simd::Target;
 
 /// How the lines that are measured reach the kernels.
@@ -31,7 +33,7 @@ pub(super) struct BufferLens {
     pub running: usize,
     pub staged: usize,
     pub residual: usize,
-    /// The scale and the bias, where they are not runs of `f32`s already.
+    /// The scale and the bias, where they are copied.
     pub parameters: [usize; 2],
 }
 
@@ -63,7 +65,6 @@ pub struct NormPlan<'a> {
 
 impl<'a> NormPlan<'a> {
     /// Plans at least a tile for each of `workers`, if the call allows. Panics unless the tensors have one type.
-    #[inline]
     pub fn new(target: Target, call: &'a mut NormCall, workers: usize) -> Self {
         let (lines, lie) = select(call);
         let (len, dtype) = (call.along.elements(), call.tensors[OUTPUT].dtype);
@@ -94,6 +95,8 @@ impl<'a> NormPlan<'a> {
         });
         // Unless they are short, runs start on a cache line.
         let pitch = if run < TILE_COLUMNS { run } else { run.next_multiple_of(MAX_LANES) };
+        // Rows load the parameters again and again, which takes twice as long across cache lines.
+        let aligns = lie == Lie::Rows && call.channels.is_none() && lines.len >= ALIGNING_ROWS;
         let parameter = |operand: usize| {
             let (step, len) = match call.channels {
                 Some(_) => (Some(lines.strides[operand]), lines.len),
@@ -101,6 +104,11 @@ impl<'a> NormPlan<'a> {
             };
             match call.parameters[operand - SCALE] {
                 Some(parameter) if parameter.dtype != DType::F32 || step != Some(1) => len,
+                Some(parameter)
+                    if aligns && len <= MOST_STAGED && !parameter.first.addr().is_multiple_of(CACHE_LINE) =>
+                {
+                    len
+                }
                 _ => 0,
             }
         };

@@ -79,6 +79,7 @@ impl NormPlan<'_> {
     ///
     /// # Safety
     /// The piece is readable, and the buffers that it uses hold it.
+    #[inline(never)]
     pub(super) unsafe fn gather(&self, piece: &Piece, buffers: &[Grid; 2]) {
         let (target, add) = (self.target, Operator::new(Function::Add));
         // SAFETY: each call reaches one part of the piece, and of buffers that lie apart from it.
@@ -102,6 +103,7 @@ impl NormPlan<'_> {
     ///
     /// # Safety
     /// The piece is writable, and `results` is a buffer that holds it.
+    #[inline(never)]
     pub(super) unsafe fn scatter(&self, piece: &Piece, results: Grid) {
         // SAFETY: each call reaches one part of the piece, and of a buffer that lies apart from it.
         self.for_each_part(piece, |part| unsafe {
@@ -113,6 +115,7 @@ impl NormPlan<'_> {
     ///
     /// # Safety
     /// The piece of the input is readable. That of the residual is writable, and lies apart from it.
+    #[inline(never)]
     pub(super) unsafe fn update_residual(&self, piece: &Piece) {
         // SAFETY: each call reaches one part of the piece.
         self.for_each_part(piece, |part| unsafe {
@@ -125,6 +128,7 @@ impl NormPlan<'_> {
     ///
     /// # Safety
     /// They are writable `f32`s, which lie as the plan's do.
+    #[inline(never)]
     pub(super) unsafe fn activate(&self, size: [usize; 2], lines: Grid) {
         let (function, parameters) = self.call.activation.as_function();
         let ([runs, len], [stride, _]) = (self.lie.order(size), self.lie.strides(lines));
@@ -153,6 +157,7 @@ impl NormPlan<'_> {
 
     /// # Safety
     /// `parameter` is the call's `operand`, and is readable.
+    #[inline(never)]
     unsafe fn widen_parameter(&self, parameter: Operand, operand: usize, buffer: &mut [f32]) {
         let mut channels = Axes::NONE;
         channels.push(self.lines);

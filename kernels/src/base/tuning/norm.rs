@@ -12,6 +12,8 @@ pub const TILE_COLUMNS: usize = 64;
 pub const MOST_LINES: usize = 1024;
 /// The most elements that stay in scratch between being measured and being written.
 pub const MOST_STAGED: usize = 1 << 17;
+/// The rows that repay copying a scale or a bias to the start of a cache line.
+pub const ALIGNING_ROWS: usize = 16;
 /// Shorter lines are transposed into columns.
 pub const SHORTEST_ROW: usize = 12;
 /// Fewer lines are transposed into rows.
