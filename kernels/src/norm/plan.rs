@@ -228,7 +228,7 @@ fn piece_size(lie: Lie, [tile, len]: [usize; 2]) -> [usize; 2] {
         }
         Lie::Columns => {
             let columns = tile.min(MOST_LINES);
-            [columns, len.min((TILE / columns).next_multiple_of(TILE_ROWS))]
+            [columns, len.min((TILE / columns).max(1).next_multiple_of(TILE_ROWS))]
         }
     }
 }

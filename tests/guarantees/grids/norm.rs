@@ -75,6 +75,20 @@ fn what_is_not_finite_stays_within_its_lines() {
 }
 
 #[test]
+fn a_row_alone_gives_what_it_gives_in_a_batch() {
+    for (len, mean) in [(7, 0.0), (3 * 1024, 0.0), (18_000, 50.0)] {
+        let call = |rows| Norm { parameters: [None; 2], ..Norm::plain(Kind::Layer(1), &[rows, len]) };
+        let (batch, mut alone) =
+            (with_input(call(if len < 16 { 20 } else { 2 }), |_, x| x + mean), call(1).trial());
+        alone.values[1] = batch.values[1][..len].to_vec();
+        for mut cx in contexts() {
+            let [a, b] = [&batch, &alone].map(|trial| run(trial, &mut cx, Placement::PLAIN));
+            alone.assert_equal(&a[..len], &b, &cx.target());
+        }
+    }
+}
+
+#[test]
 fn both_layouts_give_the_same_values() {
     for (group, pixels) in (1..=20).map(|group| (group, 3 * group)).chain([(2, 2100), (530, 2)]) {
         let (channels, element) = (5 * group, TYPES[group % 3]);

@@ -1,7 +1,7 @@
 //! Normalisation and rotary embedding. All were measured on Zen 4.
 
 /// The elements that are measured and then written while they stay in the first-level cache.
-pub const TILE: usize = 4096;
+pub const TILE: usize = 3072;
 /// The same for columns, which need wide tiles to read long runs, and stay in the second-level cache.
 pub const COLUMN_TILE: usize = 32768;
 /// The rows that the widest target takes together.
