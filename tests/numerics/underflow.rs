@@ -74,7 +74,22 @@ fn a_subnormal_result_is_computed_and_seen() {
 fn functions_of_one_input_do_not_underflow() {
     use UnaryOp::*;
     for mut cx in contexts() {
-        for op in [Exp, Sigmoid, Swish, Softplus, Gelu, GeluTanh, Elu { alpha: 1.0 }, Tanh, Erf, Log] {
+        for op in [
+            Exp,
+            Sigmoid,
+            Swish,
+            Softplus,
+            Gelu,
+            GeluTanh,
+            Elu { alpha: 1.0 },
+            Tanh,
+            Erf,
+            Log,
+            Mish,
+            Sin,
+            Cos,
+            Rsqrt,
+        ] {
             for x in ORDINARY {
                 assert!(
                     !underflows(|| ops::unary_in_place(&mut cx, op, &mut [x; LEN])),
