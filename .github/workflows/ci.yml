@@ -29,7 +29,7 @@ jobs:
   # Lints, packaging, the minimum Rust version and emulated CPUs.
   checks:
     runs-on: ubuntu-latest
-    timeout-minutes: 40
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v7
       - uses: mamba-org/setup-micromamba@v3

@@ -38,7 +38,12 @@ const IN_EVERY_LAYOUT: [(&str, Operator); 5] = [
     ("softmax", |cx, layout, x, y| ops::softmax(cx, x, y, if layout == Layout::Nhwc { 3 } else { 1 })),
 ];
 
-const IN_NHWC: [(&str, Operator); 5] = [
+const IN_NHWC: [(&str, Operator); 7] = [
+    ("matmul", |cx, _, x, y| {
+        let right = random::<f16>(&mut fastrand::Rng::with_seed(1), CHANNELS * CHANNELS);
+        ops::matmul(cx, x, TensorRef::new(&right, &[CHANNELS; 2])?, y)
+    }),
+    ("norm", |cx, _, x, y| ops::Norm::layer(1).run(cx, x, y)),
     ("exp", |cx, _, x, y| ops::exp(cx, x, y)),
     ("bias", |cx, _, x, y| ops::add(cx, x, x.narrow(1, 0..1)?.narrow(2, 0..1)?, y)),
     ("linear", |cx, _, x, y| Linear::builder(&weights(&[CHANNELS; 2])?).build(cx)?.run(cx, x, y)),
