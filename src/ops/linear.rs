@@ -8,7 +8,7 @@ use kernlet_kernels::base::{Addend, Fusion};
 use kernlet_kernels::matmul::WeightLayout;
 
 use super::Activation;
-use super::conv::{OutputScaling, is_vector_of};
+use super::conv::{OutputScaling, check_smallest_weight, is_vector_of};
 use super::matmul::batch::{Factor, Multiplication};
 use crate::aligned::Aligned;
 use crate::error::{Named, ensure};
@@ -99,11 +99,7 @@ impl<'a> LinearBuilder<'a> {
             "weights have shape {shape:?}, but need [out_features, in_features], neither of them 0"
         );
         let (outputs, inputs, activation) = (shape[0], shape[1], self.activation.checked()?);
-        ensure!(
-            (0.0..).contains(&smallest),
-            Argument,
-            "zero_weights_below is {smallest}, but must be 0 or more"
-        );
+        check_smallest_weight(smallest)?;
         let bias = self.bias.map(|bias| {
             let shape = bias.shape();
             ensure!(

@@ -140,11 +140,10 @@ impl<'a> Rotary<'a> {
         };
         let (target, workers) =
             (cx.kernel_target(), workers_for(shape.elements() as f32 * CYCLES_PER_ELEMENT, cx.threads()));
-        let (tiles, each) = (plan.tiles(), plan.tiles().div_ceil(workers));
-        cx.for_each(workers, tiles.div_ceil(each), plan.scratch_bytes(), |task, scratch| {
+        cx.for_each_range(workers, plan.tiles(), plan.scratch_bytes(), |tiles, scratch| {
             // SAFETY: the shapes and the positions have been checked, the output is borrowed exclusively, and
             // each task has tiles of its own.
-            unsafe { plan.run(target, task * each..tiles.min((task + 1) * each), scratch) }
+            unsafe { plan.run(target, tiles, scratch) }
         })
     }
 

@@ -1,6 +1,7 @@
 //! What every operator runs with.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use kernlet_kernels as kernels;
@@ -132,6 +133,21 @@ impl Context {
         task: impl Fn(usize, Scratch<'_>) + Sync,
     ) -> Result<()> {
         self.team.for_each(workers, tasks, scratch_bytes, &task)
+    }
+
+    /// [`Self::for_each`] with one range of `0..len`, which is not empty, for each worker.
+    #[inline]
+    pub(crate) fn for_each_range(
+        &mut self,
+        workers: usize,
+        len: usize,
+        scratch_bytes: usize,
+        task: impl Fn(Range<usize>, Scratch<'_>) + Sync,
+    ) -> Result<()> {
+        let each = len.div_ceil(workers);
+        self.for_each(workers, len.div_ceil(each), scratch_bytes, |index, scratch| {
+            task(index * each..len.min((index + 1) * each), scratch);
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! A tensor seen as a batch of the images that kernels take.
 
-use kernlet_kernels::base::{Image, ImageMut, ImageStrides, ImageView};
+use kernlet_kernels::base::{Addend, Image, ImageMut, ImageStrides, ImageView};
 use kernlet_kernels::elementwise::clear_image;
 
 use super::{AnyView, Layout};
@@ -18,6 +18,27 @@ pub(crate) enum Fold {
     BatchIntoRows,
     BatchIntoColumns,
     RowsIntoColumns,
+}
+
+impl Fold {
+    /// Folds all of a call's images if each of them can, and if then its other operands `follow`.
+    #[inline]
+    pub fn apply(
+        self,
+        input: &mut Images<'_>,
+        output: &mut ImagesMut<'_>,
+        addend: &mut Addend<Images<'_>>,
+        follow: impl FnOnce() -> bool,
+    ) {
+        let addend_can = !matches!(addend, Addend::Tensor(addend) if !addend.can_fold(self));
+        if output.can_fold(self) && input.can_fold(self) && addend_can && follow() {
+            input.fold(self);
+            output.fold(self);
+            if let Addend::Tensor(addend) = addend {
+                addend.fold(self);
+            }
+        }
+    }
 }
 
 /// Images of one size, a fixed distance apart.

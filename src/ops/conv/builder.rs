@@ -186,11 +186,7 @@ impl<'a> Conv2dBuilder<'a> {
 
         let target = cx.kernel_target();
         let smallest = self.smallest_weight;
-        ensure!(
-            (0.0..).contains(&smallest),
-            Argument,
-            "zero_weights_below is {smallest}, but must be 0 or more"
-        );
+        check_smallest_weight(smallest)?;
         let mut bias = match self.bias {
             None => Tensor::zeros(&[out_channels])?,
             Some(bias) => {
@@ -244,6 +240,12 @@ impl<'a> Conv2dBuilder<'a> {
             scaling,
         })
     }
+}
+
+/// Checks the argument of `zero_weights_below`.
+pub(crate) fn check_smallest_weight(smallest: f32) -> Result<()> {
+    ensure!((0.0..).contains(&smallest), Argument, "zero_weights_below is {smallest}, but must be 0 or more");
+    Ok(())
 }
 
 impl fmt::Debug for Conv2dBuilder<'_> {

@@ -48,14 +48,7 @@ impl Convolution<'_, '_> {
             (false, false) => &[],
         };
         for &fold in folds {
-            let addend_can = !matches!(&self.addend, Addend::Tensor(addend) if !addend.can_fold(fold));
-            if self.output.can_fold(fold) && self.input.can_fold(fold) && addend_can {
-                self.input.fold(fold);
-                self.output.fold(fold);
-                if let Addend::Tensor(addend) = &mut self.addend {
-                    addend.fold(fold);
-                }
-            }
+            fold.apply(&mut self.input, self.output, &mut self.addend, || true);
         }
     }
 }

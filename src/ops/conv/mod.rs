@@ -12,6 +12,7 @@ use std::fmt;
 
 pub use batch_norm::{BatchNorm, fold_batch_norm};
 pub use builder::Conv2dBuilder;
+pub(crate) use builder::check_smallest_weight;
 pub(crate) use channel_values::{OutputScaling, is_vector_of};
 use kernlet_kernels::base::{Activation, Addend, Fusion};
 

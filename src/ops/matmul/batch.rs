@@ -66,14 +66,7 @@ impl<'a> Multiplication<'a> {
         let plan = MatmulPlan::new(cx.kernel_target(), left.size()[1], right.of(0, 0..1));
 
         for fold in [Fold::RowsIntoColumns, Fold::BatchIntoRows, Fold::RowsIntoColumns] {
-            let addend_can = !matches!(&addend, Addend::Tensor(addend) if !addend.can_fold(fold));
-            if left.can_fold(fold) && output.can_fold(fold) && addend_can && right.follow(fold) {
-                left.fold(fold);
-                output.fold(fold);
-                if let Addend::Tensor(addend) = &mut addend {
-                    addend.fold(fold);
-                }
-            }
+            fold.apply(&mut left, &mut output, &mut addend, || right.follow(fold));
         }
 
         let split = Split::new(cx, &output, plan.grain(), |size| plan.cycles(size));

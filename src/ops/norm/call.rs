@@ -107,10 +107,9 @@ impl Norm<'_> {
         let workers = workers_for(shape.elements() as f32 * CYCLES_PER_ELEMENT, cx.threads());
         let plan = NormPlan::new(cx.kernel_target(), &mut call, workers);
         cx.record(Selected::Norm(plan.kernel()));
-        let (tiles, each) = (plan.tiles(), plan.tiles().div_ceil(workers));
-        cx.for_each(workers, tiles.div_ceil(each), plan.scratch_bytes(), |task, scratch| {
+        cx.for_each_range(workers, plan.tiles(), plan.scratch_bytes(), |tiles, scratch| {
             // SAFETY: the axes are those of the views, and each task has tiles of its own.
-            unsafe { plan.run(task * each..tiles.min((task + 1) * each), scratch) }
+            unsafe { plan.run(tiles, scratch) }
         })
     }
 
