@@ -27,3 +27,5 @@ pub mod rotary;
 pub mod attention;
 pub mod conv;
 pub mod sliding;
+
+pub mod resize;

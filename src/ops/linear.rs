@@ -112,12 +112,7 @@ impl<'a> LinearBuilder<'a> {
         });
         let (weights, bias) = (matrix(self.weights.permute(&[1, 0])?, [inputs, outputs])?, bias.transpose()?);
 
-        let scaling = OutputScaling::new(
-            cx.kernel_target(),
-            [self.output_scale, self.output_shift],
-            outputs,
-            "features",
-        )?;
+        let scaling = OutputScaling::new([self.output_scale, self.output_shift], outputs, "features")?;
 
         let layout = WeightLayout::new(cx.kernel_target(), self.weights.dtype(), [inputs, outputs]);
         let mut packed = Aligned::zeros_in_huge_pages(layout.bytes())?;

@@ -3,7 +3,7 @@
 use kernlet_kernels::base::{Addend, Image, ImageMut, ImageStrides, ImageView};
 use kernlet_kernels::elementwise::clear_image;
 
-use super::{AnyView, Layout};
+use super::{AnyView, Dims, Format, Layout};
 use crate::Result;
 use crate::error::ensure;
 
@@ -55,23 +55,31 @@ impl<Borrow> Batch<Borrow> {
     /// Views the argument `name`, which must hold `[batch, channels, height, width]` in `layout`.
     #[inline]
     pub fn new(name: &str, tensor: AnyView<Borrow>, layout: Layout, dims: [usize; 4]) -> Result<Self> {
-        let (shape, expected) = (tensor.shape(), layout.shape(dims)?);
+        Ok(Self::of_first_slices(name, tensor, layout.with_axes(2), Dims::of_images(dims))?.0)
+    }
+
+    /// Views the first slice of each volume in the argument `name`, which must hold `dims` in `format`.
+    /// Also returns the distance between slices.
+    #[inline(always)]
+    pub(super) fn of_first_slices(
+        name: &str,
+        tensor: AnyView<Borrow>,
+        format: Format,
+        dims: Dims,
+    ) -> Result<(Self, isize)> {
+        let (shape, expected) = (tensor.shape(), format.shape(dims)?);
         ensure!(
             shape.equals(&expected),
             Shape,
-            "{name} has shape {shape:?}, but must have {expected:?} ({layout})"
+            "{name} has shape {shape:?}, but must have {expected:?} ({format})"
         );
-        let s = tensor.strides();
-        let strides = match layout {
-            Layout::Nchw => ImageStrides::uniform(s[2], s[3], s[1]),
-            Layout::Nhwc => ImageStrides::uniform(s[1], s[2], s[3]),
-            Layout::Nchw4 => ImageStrides { row: s[2], column: s[3], quad: s[1], lane: s[4] },
-        };
-        let [count, channels, height, width] = dims;
-        let size = [height, width, layout.stored_channels(channels)];
+        let (strides, slice_stride) = format.strides(tensor.strides());
+        let Dims { batch, channels, size: [depth, height, width] } = dims;
+        // Without a slice, the images must have no element to reach.
+        let size = [if depth == 0 { 0 } else { height }, width, format.layout.stored_channels(channels)];
         // SAFETY: these are the elements of the tensor's first image, and `tensor` is consumed.
         let first = unsafe { ImageView::from_raw_parts(tensor.first(), tensor.dtype(), size, strides) };
-        Ok(Self { first, channels, count, stride: s[0] })
+        Ok((Self { first, channels, count: batch, stride: tensor.strides()[0] }, slice_stride))
     }
 
     /// The number of images.

@@ -4,11 +4,12 @@ use std::fmt;
 
 use kernlet_kernels::base::Arrangement;
 
-use super::Shape;
+use super::{Dims, Format, Shape};
 use crate::Result;
-use crate::error::ensure;
 
 /// What the axes of an image tensor mean. Operators are told, and never guess.
+///
+/// A 1-D operator has one axis in place of the height and the width, and a 3-D one has a depth before them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Layout {
@@ -37,30 +38,22 @@ impl Layout {
     /// # Errors
     /// Those of [`Shape::new`].
     #[inline]
-    pub fn shape(self, [batch, channels, height, width]: [usize; 4]) -> Result<Shape> {
-        match self {
-            Self::Nchw => Shape::new(&[batch, channels, height, width]),
-            Self::Nhwc => Shape::new(&[batch, height, width, channels]),
-            Self::Nchw4 => Shape::new(&[batch, channels.div_ceil(4), height, width, 4]),
-        }
+    pub fn shape(self, dims: [usize; 4]) -> Result<Shape> {
+        self.with_axes(2).shape(Dims::of_images(dims))
+    }
+
+    /// This layout for so many spatial `axes`.
+    #[inline]
+    pub(crate) fn with_axes(self, axes: usize) -> Format {
+        Format { layout: self, axes }
     }
 
     /// Reads the `shape` of the argument `name` as `[batch, channels, height, width]`. Spare lanes
     /// count as channels.
     #[inline]
     pub(crate) fn dims(self, name: &str, shape: &[usize]) -> Result<[usize; 4]> {
-        let (fits, axes) = match self {
-            Self::Nchw => (shape.len() == 4, "[N, C, H, W]"),
-            Self::Nhwc => (shape.len() == 4, "[N, H, W, C]"),
-            Self::Nchw4 => (matches!(shape, [_, _, _, _, 4]), "[N, ceil(C/4), H, W, 4]"),
-        };
-        ensure!(fits, Shape, "{name} has shape {shape:?}, but {self} needs {axes}");
-        Shape::new(shape)?;
-        Ok(match self {
-            Self::Nchw => [shape[0], shape[1], shape[2], shape[3]],
-            Self::Nhwc => [shape[0], shape[3], shape[1], shape[2]],
-            Self::Nchw4 => [shape[0], 4 * shape[1], shape[2], shape[3]],
-        })
+        let Dims { batch, channels, size: [_, height, width] } = self.with_axes(2).dims(name, shape)?;
+        Ok([batch, channels, height, width])
     }
 
     /// The elements that are adjacent in a contiguous tensor.

@@ -2,6 +2,7 @@
 
 mod any;
 mod broadcast;
+mod format;
 mod geometry;
 mod images;
 mod layout;
@@ -11,9 +12,11 @@ mod owned;
 mod shape;
 mod view;
 mod view_mut;
+mod volumes;
 mod walk;
 
 pub(crate) use any::{AnyMut, AnyRef, AnyView};
+pub(crate) use format::{Dims, Format, MAX_AXES, with_three_axes};
 pub(crate) use geometry::Geometry;
 pub(crate) use images::{Batch, Fold, Images, ImagesMut};
 pub use layout::Layout;
@@ -22,4 +25,5 @@ pub(crate) use shape::MAX_RANK;
 pub use shape::Shape;
 pub use view::TensorRef;
 pub use view_mut::TensorMut;
+pub(crate) use volumes::{Volumes, VolumesMut};
 pub(crate) use walk::{Grids, Walk};

@@ -12,12 +12,17 @@ mod matmul;
 #[cfg(feature = "ndarray-0_17")]
 mod ndarray;
 mod norm;
+mod pad;
 mod pool;
 #[cfg(feature = "rayon")]
 mod rayon;
 mod reduce;
+mod resize;
 mod rotary;
+mod signals;
 mod sparse_windows;
 mod target;
 mod tensors;
 mod threads;
+mod transposed;
+mod volume;

@@ -6,6 +6,7 @@ pub mod elementwise;
 pub mod matmul;
 pub mod norm;
 pub mod reduce;
+pub mod resize;
 pub mod sliding;
 
 /// The bytes in the caches that one core uses. Every size that depends on a cache derives from these.

@@ -1,4 +1,4 @@
-//! What [`Conv2d`](super::Conv2d) hands to an algorithm, once it has checked everything.
+//! What a convolution hands to an algorithm, once it has checked everything.
 
 use kernlet_kernels::base::{Addend, Axis, Fusion, Window};
 use kernlet_kernels::simd::Target;
@@ -19,8 +19,8 @@ pub(super) struct Layer<'a> {
     pub spec: WindowSpec,
     pub input_layout: Layout,
     pub output_layout: Layout,
-    /// The likely height and width of the input.
-    pub size_hint: Option<[usize; 2]>,
+    /// The likely depth, height and width of the input.
+    pub size_hint: Option<[usize; 3]>,
     pub direct_only: bool,
     pub target: Target,
 }

@@ -1,12 +1,11 @@
 //! Checking and copying the arguments that have a value for each output channel.
 
 use kernlet_kernels::base::ScaleShift;
-use kernlet_kernels::elementwise::copy_image;
-use kernlet_kernels::simd::Target;
 
 use crate::error::ensure;
-use crate::tensor::{AnyRef, Images, ImagesMut};
-use crate::{Layout, Result, Shape, Tensor};
+use crate::ops::elementwise;
+use crate::tensor::AnyRef;
+use crate::{Context, Result, Shape, Tensor};
 
 /// The scale and the shift that follow a layer's activation.
 #[derive(Clone)]
@@ -17,12 +16,7 @@ pub(crate) struct OutputScaling {
 
 impl OutputScaling {
     /// None if neither is given. Errors call the layer's `outputs` by the plural `noun`.
-    pub fn new(
-        target: Target,
-        [scale, shift]: [Option<AnyRef<'_>>; 2],
-        outputs: usize,
-        noun: &str,
-    ) -> Result<Option<Self>> {
+    pub fn new([scale, shift]: [Option<AnyRef<'_>>; 2], outputs: usize, noun: &str) -> Result<Option<Self>> {
         let given = [("output_scale", scale, 1.0), ("output_shift", shift, -0.0)];
         let mut len = 0;
         for (name, tensor, _) in given {
@@ -41,8 +35,8 @@ impl OutputScaling {
         for (half, (_, tensor, neutral)) in values.as_mut_slice().chunks_mut(len).zip(given) {
             match tensor {
                 Some(tensor) => {
-                    let row = tensor.reshape(&[tensor.shape().elements()])?.broadcast_to(&[1, 1, 1, len])?;
-                    half.copy_from_slice(contiguous_f32(target, row)?.as_slice());
+                    let row = tensor.reshape(&[tensor.shape().elements()])?.broadcast_to(&[len])?;
+                    half.copy_from_slice(contiguous_f32(row)?.as_slice());
                 }
                 None => half.fill(neutral),
             }
@@ -63,14 +57,9 @@ pub(crate) fn is_vector_of(shape: &Shape, len: usize) -> bool {
     shape.elements() == len && shape.iter().all(|&axis| axis == 1 || axis == len)
 }
 
-/// Copies a tensor of four axes.
-pub(super) fn contiguous_f32(target: Target, tensor: AnyRef<'_>) -> Result<Tensor<f32>> {
+/// Copies a tensor of floats.
+pub(super) fn contiguous_f32(tensor: AnyRef<'_>) -> Result<Tensor<f32>> {
     let mut copy = Tensor::zeros(tensor.shape())?;
-    let tensor =
-        if tensor.is_contiguous() { tensor.reshape(&[1, 1, 1, tensor.shape().elements()])? } else { tensor };
-    let dims = Layout::Nchw.dims("tensor", tensor.shape())?;
-    let from = Images::new("tensor", tensor, Layout::Nchw, dims)?;
-    let mut to = ImagesMut::new("copy", copy.view_mut().any().reshape(&dims)?, Layout::Nchw, dims)?;
-    (0..from.count()).for_each(|index| copy_image(target, from.get(index), to.get_mut(index)));
+    elementwise::copy(&mut Context::new(), tensor, copy.view_mut().any())?;
     Ok(copy)
 }

@@ -6,6 +6,7 @@ use kernlet_kernels::conv::{ConvPlan, ConvTask, DenseKernel, Filter, Preferences
 
 use super::call::{Convolution, Layer};
 use crate::aligned::Aligned;
+use crate::ops::window::Placement;
 use crate::schedule::Split;
 use crate::selected::Selected;
 use crate::{Context, Layout, Result};
@@ -28,12 +29,9 @@ impl Dense {
         let Layer { groups, spec, .. } = *layer;
         let (inputs, outputs) = (layer.in_channels / groups, layer.out_channels / groups);
         let filter = Filter { groups, inputs, outputs, window: spec.unpadded() };
-        let problem = layer.size_hint.and_then(|input| {
-            spec.place(input).ok().map(|placed| Problem {
-                window: placed.window,
-                input,
-                output: placed.output,
-            })
+        let problem = layer.size_hint.and_then(|size @ [_, input @ ..]| {
+            let Placement { window, output: [_, output @ ..], .. } = spec.place(size).ok()?;
+            Some(Problem { window, input, output })
         });
         let planar = [layer.input_layout, layer.output_layout] == [Layout::Nchw; 2];
         let form = |direct_only| {

@@ -24,7 +24,7 @@ impl Depthwise {
     }
 
     pub fn new(layer: &Layer<'_>) -> Result<Self> {
-        let (channels, [height, width]) = (layer.out_channels, layer.spec.size);
+        let (channels, [_, height, width]) = (layer.out_channels, layer.spec.size);
         let filter = DepthwiseFilter { channels, multiplier: channels / layer.groups, taps: height * width };
         let mut packed = Aligned::zeros(filter.packed_len())?;
         filter.pack(layer.weights, layer.bias, &mut packed);

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::ops::window::WindowSpec;
 use crate::{Error, Layout};
 
 /// Other frameworks' orders, with the axes that hold the outputs, the inputs, the height and the width.
@@ -16,7 +17,10 @@ const ORDERS: [(&str, [usize; 4]); 4] = [
 /// the numbers, each after a semicolon, or nothing.
 #[derive(Clone, Copy)]
 pub(super) struct WeightsHint {
+    /// The channels, and the last two axes of the window.
     shape: [usize; 4],
+    /// Other orders are known only for two axes.
+    is_2d: bool,
     groups: usize,
     inputs: Channels,
     outputs: Channels,
@@ -33,9 +37,10 @@ impl Channels {
 }
 
 impl WeightsHint {
-    /// No axis of `shape` is empty.
-    pub fn new(shape: [usize; 4], groups: usize) -> Self {
-        Self { shape, groups, inputs: Channels(None), outputs: Channels(None) }
+    /// For weights of these channels, none of them 0, and the window of `spec`.
+    pub fn new([outputs, inputs]: [usize; 2], spec: &WindowSpec, groups: usize) -> Self {
+        let shape = [outputs, inputs, spec.size[1], spec.size[2]];
+        Self { shape, is_2d: spec.axes == 2, groups, inputs: Channels(None), outputs: Channels(None) }
     }
 
     pub fn with_inputs(self, layout: Layout, stored: usize) -> Self {
@@ -84,6 +89,10 @@ impl WeightsHint {
 impl fmt::Display for WeightsHint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shape @ [height, width, channels, multiplier] = self.shape;
+        if !self.is_2d {
+            let groups = self.other_groups();
+            return groups.map_or(Ok(()), |groups| write!(f, "; they would fit with .groups({groups})"));
+        }
         if let Some(groups) = self.other_groups() {
             write!(f, "; weights of shape {shape:?} would fit with .groups({groups})")?;
             // Depthwise weights also fit with their channels swapped, as a layer of one output.

@@ -10,6 +10,7 @@ use run::{run, run_in_place};
 pub use unary::*;
 
 use crate::error::Named;
+use crate::tensor::{AnyMut, AnyRef};
 use crate::{Context, Element, Float, Result, TensorMut, TensorRef};
 
 /// Sets every element of `output` to `value`, bit for bit.
@@ -50,6 +51,11 @@ pub fn convert<'x, 'y, A: Element, B: Element>(
     output: impl Into<TensorMut<'y, B>>,
 ) -> Result<()> {
     run(cx, "convert", Operator::new(Function::Identity), [input.into().any()], output.into().any())
+}
+
+/// [`convert`] for another operator, whose views have one shape.
+pub(crate) fn copy(cx: &mut Context, input: AnyRef<'_>, output: AnyMut<'_>) -> Result<()> {
+    run(cx, "convert", Operator::new(Function::Identity), [input], output)
 }
 
 /// Writes `a * b + c`, with NumPy's broadcasting. It is computed in `f32`, where the vector targets

@@ -9,6 +9,7 @@ use crate::aligned::Aligned;
 use crate::error::{Named, ensure};
 use crate::ops::Padding;
 use crate::ops::window::{Placement, WindowSpec};
+use crate::tensor::with_three_axes;
 use crate::{Result, Shape};
 
 const NAME: &str = "indirect::Table";
@@ -139,7 +140,8 @@ impl Table {
     fn from_window(spec: WindowSpec, input @ [height, width]: [usize; 2]) -> Result<Self> {
         spec.validate()?;
         let input_rows = Shape::new(&input)?.elements();
-        let Placement { window: Window { y, x }, output, .. } = spec.place(input)?;
+        let Placement { window: Window { y, x }, output: [_, output @ ..], .. } =
+            spec.place([1, height, width])?;
         let taps = Shape::new(&spec.size)?.elements();
         let mut table = Self::blank(input_rows, taps, taps, output)?;
         for (index, entries) in table.entries.chunks_exact_mut(taps).enumerate() {
@@ -182,12 +184,12 @@ impl fmt::Debug for Table {
 impl TableBuilder {
     /// The distance between windows. The default is `[1, 1]`.
     pub fn stride(self, stride: [usize; 2]) -> Self {
-        Self(WindowSpec { stride, ..self.0 })
+        Self(WindowSpec { stride: with_three_axes(stride, 1), ..self.0 })
     }
 
     /// The distance between a window's taps. The default is `[1, 1]`.
     pub fn dilation(self, dilation: [usize; 2]) -> Self {
-        Self(WindowSpec { dilation, ..self.0 })
+        Self(WindowSpec { dilation: with_three_axes(dilation, 1), ..self.0 })
     }
 
     /// The padding around the input. The default is none.

@@ -10,9 +10,13 @@ mod layout;
 mod linear;
 mod matmul;
 mod norm;
+mod pad;
 mod pool;
 mod reduce;
+mod resize;
 mod rotary;
+mod transposed;
+mod volume;
 
 use std::cell::RefCell;
 

@@ -11,10 +11,14 @@ pub mod layout;
 pub mod linear;
 pub mod matmul;
 pub mod norm;
+pub mod pad;
 pub mod pool;
 pub mod reduce;
+pub mod resize;
 pub mod rotary;
 mod softmax;
+pub mod transposed;
+pub mod volume;
 
 use std::fmt::Debug;
 
@@ -25,7 +29,7 @@ use kernlet::{Context, Layout, Result};
 use crate::memory::Placed;
 use crate::values::{Expected, Type};
 
-pub const FAMILIES: [Family; 13] = [
+pub const FAMILIES: [Family; 17] = [
     elementwise::FAMILY,
     softmax::FAMILY,
     layout::FAMILY,
@@ -39,6 +43,10 @@ pub const FAMILIES: [Family; 13] = [
     reduce::FAMILY,
     rotary::FAMILY,
     indirect::FAMILY,
+    transposed::FAMILY,
+    volume::FAMILY,
+    resize::FAMILY,
+    pad::FAMILY,
 ];
 
 pub struct Family {

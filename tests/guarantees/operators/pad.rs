@@ -1,0 +1,3 @@
+//! pad.
+
+pub const FAMILY: super::Family = super::layout::FAMILY;

@@ -1,0 +1,3 @@
+//! resize.
+
+pub const FAMILY: super::Family = super::layout::FAMILY;

@@ -1,0 +1,3 @@
+//! transposed.
+
+pub const FAMILY: super::Family = super::layout::FAMILY;

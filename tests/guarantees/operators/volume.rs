@@ -1,0 +1,3 @@
+//! volume.
+
+pub const FAMILY: super::Family = super::layout::FAMILY;
