@@ -28,6 +28,10 @@ FAMILIES = {
     "attention": "Attention",
     "norm": "Softmax and norms",
     "reduce": "Reductions",
+    "deconv": "Transposed convolution",
+    "conv3d": "3-D convolution",
+    "resize": "Resizing",
+    "transpose": "Transposition",
 }
 # These race unoptimised loops, so they get a footnote and no bar.
 REFERENCE_FAMILY = "half-reference"

@@ -5,6 +5,7 @@ use kernlet::Layout;
 
 use crate::operands::Operands;
 use crate::problem::{Problem, Statistic};
+use crate::spatial::Resizing;
 use crate::timing::Run;
 use crate::workload::{Dtype, Workload};
 
@@ -58,6 +59,9 @@ pub fn compare_problem(problem: &Problem, got: &[f32], expected: &[f32]) -> Resu
             Statistic::Sum => (usual.max(2e-6 * reduction.shape[reduction.axis] as f32), usual),
             Statistic::Mean => (usual, usual),
         },
+        Problem::Transpose(_) | Problem::Resize(Resizing { nearest: true, .. }) => (0.0, 0.0),
+        // The peers compute coordinates in f32, whose error grows with the input.
+        Problem::Resize(resizing) => (2e-6 * resizing.input.size.iter().sum::<usize>() as f32, usual),
         _ => (usual, usual),
     };
     compare_with(got, expected, |_, got, expected| {

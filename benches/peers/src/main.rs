@@ -11,6 +11,7 @@ mod problem;
 mod race;
 mod report;
 mod row;
+mod spatial;
 mod timing;
 mod workload;
 
@@ -49,10 +50,10 @@ struct Args {
     /// Keep kernlet from choosing Winograd convolution
     #[arg(long)]
     direct_only: bool,
-    /// Let oneDNN use AMX for the operators of transformers, as it does for the others
+    /// Let oneDNN use AMX for the operators whose ways are raced, as it does for the others
     #[arg(long)]
     amx: bool,
-    /// Print the time of every way in which a peer can run an operator of transformers
+    /// Print the time of every way in which a peer can run an operator, where they are raced
     #[arg(long)]
     ways: bool,
     /// Time to spend on each row
@@ -97,7 +98,7 @@ fn run(args: &Args) -> Result<()> {
     for row in &workloads {
         let times = match &row.work {
             Work::Image(work) => bench.measure(work),
-            Work::Transformer(problem) => bench.race(problem),
+            Work::Raced(problem) => bench.race(problem),
             Work::Skipped(what) => {
                 eprintln!("  {:<30} skipped: this benchmark does not time {what}", row.label());
                 continue;

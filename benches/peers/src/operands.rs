@@ -9,7 +9,7 @@ use crate::workload::{Arithmetic, Dtype, Function, Op, Workload};
 pub struct Operands {
     /// One buffer for each of [`Workload::inputs`] or [`Problem::inputs`].
     pub inputs: Vec<Buffer>,
-    /// A convolution's as OIHW, a linear layer's as OI, or a norm's gains. Otherwise empty, like the bias.
+    /// A convolution's or a linear layer's in PyTorch's order, or a norm's gains. Otherwise empty, like the bias.
     pub weights: Vec<f32>,
     pub bias: Vec<f32>,
     pub output: Buffer,
@@ -55,6 +55,11 @@ impl Operands {
             Problem::LayerNorm(rows) => (rows.width, 0.5..2.0, rows.width),
             Problem::RmsNorm(rows) => (rows.width, 0.5..2.0, 0),
             Problem::GroupNorm(groups) => (groups.size[1], 0.5..2.0, groups.size[1]),
+            Problem::Conv(conv) => (
+                conv.weights().iter().product(),
+                factors(conv.group_inputs() * conv.taps()),
+                conv.output.channels,
+            ),
             _ => (0, 0.0..0.0, 0),
         };
         Self {

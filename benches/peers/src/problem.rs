@@ -1,7 +1,10 @@
-//! The operators of transformers, which work on matrices and rows. All tensors are dense f32.
+//! The operators for which the peers' ways are raced, and the sizes of those of transformers.
+//!
+//! All tensors are dense f32.
 
 use kernlet::Layout;
 
+use crate::spatial::{Convolution, Maps, Permutation, Resizing};
 use crate::workload::{Dtype, Function};
 
 /// Added to the variance in every norm.
@@ -17,6 +20,9 @@ pub enum Problem {
     RmsNorm(Rows),
     GroupNorm(Groups),
     Reduce(Reduction),
+    Conv(Box<Convolution>),
+    Resize(Resizing),
+    Transpose(Permutation),
 }
 
 /// `[rows, inputs]` times constant weights `[outputs, inputs]`, plus a bias.
@@ -95,10 +101,11 @@ impl Problem {
             Self::Softmax(rows) | Self::LayerNorm(rows) | Self::RmsNorm(rows) => {
                 vec![vec![rows.count, rows.width]]
             }
-            Self::GroupNorm(Groups { size: [n, c, h, w], layout, .. }) => {
-                vec![if layout == Layout::Nchw { vec![n, c, h, w] } else { vec![n, h, w, c] }]
-            }
+            Self::GroupNorm(ref groups) => vec![groups.maps().shape()],
             Self::Reduce(ref reduction) => vec![reduction.shape.clone()],
+            Self::Conv(ref conv) => vec![conv.input.shape()],
+            Self::Resize(ref resizing) => vec![resizing.input.shape()],
+            Self::Transpose(ref permutation) => vec![permutation.shape.clone()],
         }
     }
 
@@ -107,17 +114,21 @@ impl Problem {
             Self::Linear(linear) => vec![linear.rows, linear.outputs],
             Self::MatMul(product) => vec![product.batch, product.rows, product.columns],
             Self::Reduce(reduction) => reduction.output(),
+            Self::Conv(conv) => conv.output.shape(),
+            Self::Resize(resizing) => resizing.output.shape(),
+            Self::Transpose(permutation) => permutation.output(),
             _ => self.inputs().swap_remove(0),
         }
     }
 
-    /// The multiply-adds of the matrix products. Causal attention counts only the visible keys.
+    /// The multiply-adds of products and convolutions. Causal attention counts only the visible keys.
     pub fn multiply_adds(&self) -> Option<usize> {
         let per_output = match self {
             Self::Linear(linear) => linear.inputs,
             Self::MatMul(product) => product.inner,
             // Two products, each over the mean number of visible keys.
             Self::Attention(attention) => attention.visible_keys(0) + attention.keys,
+            Self::Conv(conv) => return Some(conv.multiply_adds()),
             _ => return None,
         };
         Some(self.output().iter().product::<usize>() * per_output)
@@ -162,6 +173,13 @@ impl Attention {
     /// The product of the probabilities and the values of `heads` heads.
     pub fn mixing(&self, heads: usize) -> Product {
         Product { batch: heads, rows: self.queries, inner: self.keys, columns: self.width, transposed: false }
+    }
+}
+
+impl Groups {
+    pub fn maps(&self) -> Maps {
+        let [batch, channels, height, width] = self.size;
+        Maps { batch, channels, size: vec![height, width], layout: self.layout }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Prepares, checks and times every engine on one operator of transformers.
+//! Prepares, checks and times every engine on one operator for which the peers' ways are raced.
 
 use anyhow::{Context as _, Result};
 
@@ -18,15 +18,10 @@ impl Bench {
     pub fn race(&self, problem: &Problem) -> Result<Times> {
         let operands = Operands::of_problem(problem);
         let widened = problem.widened();
-        // XNNPACK has every operator with f32 weights.
-        let expected = {
-            let mut ways = self.xnnpack.ways(widened.as_ref().unwrap_or(problem), &operands)?;
-            let way = ways.first_mut().context("XNNPACK declined, so no result can be checked")?;
-            output_of(&mut way.run, &operands)
-        };
+        let expected = self.expected(widened.as_ref().unwrap_or(problem), &operands)?;
         let check = |name: &str, run: &mut Run| {
             compare_problem(problem, &output_of(run, &operands), &expected)
-                .with_context(|| format!("{name} disagrees with XNNPACK's f32 result"))
+                .with_context(|| format!("{name} disagrees with the first peer's f32 result"))
         };
 
         let mut ours = self.kernlet.prepare_problem(problem, &operands)?;
@@ -53,6 +48,16 @@ impl Bench {
             limit: arithmetic.into_iter().chain(memory).fold(0.0, f64::max),
             baseline: baseline.map(|time| (baseline_name, time)),
         })
+    }
+
+    /// XNNPACK's result, or oneDNN's where XNNPACK lacks the operator.
+    fn expected(&self, problem: &Problem, operands: &Operands) -> Result<Vec<f32>> {
+        let mut ways = self.xnnpack.ways(problem, operands)?;
+        if ways.is_empty() {
+            ways = self.onednn.ways(problem, operands)?;
+        }
+        let way = ways.first_mut().context("neither peer has this operator, so no result can be checked")?;
+        Ok(output_of(&mut way.run, operands))
     }
 
     /// Checks all of a peer's ways, and keeps the fastest.

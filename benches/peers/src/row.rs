@@ -14,8 +14,8 @@ pub struct Row {
 pub enum Work {
     /// A convolution, a pool or an elementwise operator, which each peer runs in one fixed way.
     Image(Workload),
-    /// An operator of transformers, for which each peer's ways are raced.
-    Transformer(Problem),
+    /// Any other operator, for which each peer's ways are raced.
+    Raced(Problem),
     /// Something that other lists hold and that this benchmark cannot time, by name.
     Skipped(&'static str),
 }

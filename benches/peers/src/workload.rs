@@ -92,6 +92,11 @@ impl Workload {
         [self.output[1], self.input[1] / self.groups, height, width]
     }
 
+    /// Whether the layer is 1-D: nothing happens along its height of one.
+    pub fn is_line(&self) -> bool {
+        self.input[2] == 1 && self.padding[0] == 0
+    }
+
     /// Multiply-adds of a direct convolution, padded taps included.
     pub fn multiply_adds(&self) -> usize {
         let per_output: usize = self.weights()[1..].iter().product();

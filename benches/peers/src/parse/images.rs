@@ -71,10 +71,10 @@ fn parse_op(name: &str) -> Result<Op> {
 }
 
 fn parse_window(work: &mut Workload, keys: &mut Keys) -> Result<()> {
-    work.window = keys.pair("r", 1)?;
-    work.stride = keys.pair("s", 1)?;
-    work.padding = keys.pair("p", 0)?;
-    work.dilation = keys.pair("d", 1)?;
+    work.window = keys.per_axis("r", 1)?;
+    work.stride = keys.per_axis("s", 1)?;
+    work.padding = keys.per_axis("p", 0)?;
+    work.dilation = keys.per_axis("d", 1)?;
     for axis in 0..2 {
         let padded = work.input[2 + axis] + 2 * work.padding[axis];
         let extent = work.dilation[axis].saturating_mul(work.window[axis] - 1) + 1;

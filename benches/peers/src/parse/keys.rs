@@ -42,13 +42,20 @@ impl<'a> Keys<'a> {
         self.take(key).map_or(Ok(default), |text| whole_number(key, text, 1))
     }
 
-    /// `3` or `1x3`. The least value is also the default.
-    pub fn pair(&mut self, key: &str, least: usize) -> Result<[usize; 2]> {
+    /// One number for all axes, or one for each: `3` or `1x3`. The least value is also the default.
+    pub fn per_axis<const AXES: usize>(&mut self, key: &str, least: usize) -> Result<[usize; AXES]> {
         let Some(text) = self.take(key) else {
-            return Ok([least; 2]);
+            return Ok([least; AXES]);
         };
-        let (y, x) = text.split_once('x').unwrap_or((text, text));
-        Ok([whole_number(key, y, least)?, whole_number(key, x, least)?])
+        let numbers =
+            text.split('x').map(|part| whole_number(key, part, least)).collect::<Result<Vec<_>>>()?;
+        match numbers[..] {
+            [all] => Ok([all; AXES]),
+            _ => numbers
+                .try_into()
+                .ok()
+                .with_context(|| format!("`{key}` needs 1 or {AXES} numbers, found `{text}`")),
+        }
     }
 
     pub fn choice<T: Copy>(&mut self, key: &str, choices: &[(&str, T)], default: T) -> Result<T> {

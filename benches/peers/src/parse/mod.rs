@@ -3,6 +3,7 @@
 mod images;
 mod keys;
 mod problems;
+mod spatial;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -47,16 +48,12 @@ fn parse_line(words: &[&str]) -> Result<Row> {
 fn parse_work(op: &str, settings: &[&str]) -> Result<Work> {
     let mut keys = Keys::new(settings)?;
     match op {
-        "deconv" => return Ok(Work::Skipped("transposed convolution")),
-        "resize" => return Ok(Work::Skipped("resizing")),
-        "transpose" => return Ok(Work::Skipped("transposition")),
-        "conv" if keys.has("depth") => return Ok(Work::Skipped("3-D convolution")),
         "conv" if settings.contains(&"dtype=i8") => return Ok(Work::Skipped("8-bit convolution")),
         "linear" if settings.contains(&"wtype=i8") => return Ok(Work::Skipped("8-bit weights")),
         _ => {}
     }
     let work = match problems::parse(op, &mut keys)? {
-        Some(problem) => Work::Transformer(problem),
+        Some(problem) => Work::Raced(problem),
         None => Work::Image(images::parse(op, &mut keys)?),
     };
     keys.finish(op)?;
@@ -99,7 +96,11 @@ mod tests {
 
     #[test]
     fn the_lists_have_unique_labels() {
-        for text in [crate::DEFAULT_WORKLOADS, include_str!("../../transformers.txt")] {
+        for text in [
+            crate::DEFAULT_WORKLOADS,
+            include_str!("../../transformers.txt"),
+            include_str!("../../spatial.txt"),
+        ] {
             let list = parse_list(text).unwrap();
             let labels: std::collections::HashSet<_> = list.iter().map(Row::label).collect();
             assert_eq!(labels.len(), list.len());
@@ -107,15 +108,20 @@ mod tests {
     }
 
     #[test]
-    fn reads_the_shapes_of_transformer_operators() {
+    fn reads_the_shapes_of_raced_operators() {
         for (text, inputs, output) in [
             ("linear n=2 m=3 c=4 k=5 wtype=f16", "[[6, 4]]", "[6, 5]"),
             ("matmul n=2 m=3 c=4 k=5 b=transposed", "[[2, 3, 4], [2, 5, 4]]", "[2, 3, 5]"),
             ("attention heads=2 m=3 kv=5 c=4", "[[1, 2, 3, 4], [1, 2, 5, 4], [1, 2, 5, 4]]", "[1, 2, 3, 4]"),
             ("groupnorm h=2 w=3 c=8 g=4", "[[1, 2, 3, 8]]", "[1, 2, 3, 8]"),
             ("reducemax shape=2x3x4 axis=1", "[[2, 3, 4]]", "[2, 1, 4]"),
+            ("deconv h=3 w=4 c=2 k=5 r=3 s=2 p=1 d=1x2 outpad=1x0", "[[1, 3, 4, 2]]", "[1, 6, 9, 5]"),
+            ("deconv w=4 c=2 r=1x4 s=1x2 p=0x1 layout=nchw", "[[1, 2, 4]]", "[1, 2, 8]"),
+            ("conv depth=5 h=6 w=7 c=2 k=3 r=3x1x2 s=2", "[[1, 5, 6, 7, 2]]", "[1, 2, 3, 3, 3]"),
+            ("resize h=2 w=3 c=4 to=5x6 layout=nchw", "[[1, 4, 2, 3]]", "[1, 4, 5, 6]"),
+            ("transpose shape=2x3x4 perm=2,0,1", "[[2, 3, 4]]", "[4, 2, 3]"),
         ] {
-            let Work::Transformer(problem) = work(text) else { panic!("{text}") };
+            let Work::Raced(problem) = work(text) else { panic!("{text}") };
             assert_eq!(format!("{:?}", problem.inputs()), inputs);
             assert_eq!(format!("{:?}", problem.output()), output);
         }
@@ -123,7 +129,7 @@ mod tests {
 
     #[test]
     fn rows_of_absent_operators_are_skipped() {
-        for text in ["deconv c=1", "conv depth=2 c=1", "conv c=1 dtype=i8 zp=5", "linear c=1 wtype=i8"] {
+        for text in ["conv c=1 dtype=i8 zp=5", "linear c=1 wtype=i8"] {
             assert!(matches!(work(text), Work::Skipped(_)), "{text}");
         }
     }
@@ -148,6 +154,11 @@ mod tests {
             ("a b attention m=4 kv=3 c=8 causal=1", "kv=3 to be at least m=4"),
             ("a b groupnorm c=4 g=3", "g=3 must divide"),
             ("a b reducesum shape=2x3 axis=2", "axis=2 is outside"),
+            ("a b conv depth=3 c=4 r=1x3", "`r` needs 1 or 3 numbers"),
+            ("a b deconv c=4 s=2 outpad=2", "`outpad` must be below"),
+            ("a b deconv c=4 r=2 p=1", "crops 2 of only 2"),
+            ("a b resize c=4", "give `to=`"),
+            ("a b transpose shape=2x3 perm=1,1", "each of the 2 axes once"),
             ("a b relu h=99999 w=99999 c=99999", "over 2^30 elements"),
         ] {
             let error = format!("{:#}", parse_list(&format!("# list\n{line}")).unwrap_err());

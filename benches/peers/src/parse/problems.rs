@@ -1,15 +1,17 @@
-//! The settings of the operators of transformers.
+//! The settings of the operators for which the peers' ways are raced.
 
 use anyhow::{Context, Result, ensure};
 use kernlet::Layout;
 
 use super::keys::{Keys, whole_number};
-use super::{ACTIVATIONS, DTYPES, check_size};
+use super::{ACTIVATIONS, DTYPES, check_size, spatial};
 use crate::problem::{Attention, Groups, Linear, Problem, Product, Reduction, Rows, Statistic};
 use crate::workload::Dtype;
 
 /// XNNPACK's limit.
 const MAX_RANK: usize = 6;
+
+pub const PLAIN_LAYOUTS: [(&str, Layout); 2] = [("nhwc", Layout::Nhwc), ("nchw", Layout::Nchw)];
 
 /// `None` if `op` is no such operator.
 pub fn parse(op: &str, keys: &mut Keys) -> Result<Option<Problem>> {
@@ -24,6 +26,10 @@ pub fn parse(op: &str, keys: &mut Keys) -> Result<Option<Problem>> {
         "reducesum" => Problem::Reduce(reduction(Statistic::Sum, keys)?),
         "reducemean" => Problem::Reduce(reduction(Statistic::Mean, keys)?),
         "reducemax" => Problem::Reduce(reduction(Statistic::Max, keys)?),
+        "conv" if keys.has("depth") => Problem::Conv(spatial::volume_convolution(keys)?.into()),
+        "deconv" => Problem::Conv(spatial::transposed_convolution(keys)?.into()),
+        "resize" => Problem::Resize(spatial::resizing(keys)?),
+        "transpose" => Problem::Transpose(spatial::permutation(keys)?),
         _ => return Ok(None),
     };
     keys.choice("dtype", &[("f32", ())], ())?;
@@ -32,7 +38,7 @@ pub fn parse(op: &str, keys: &mut Keys) -> Result<Option<Problem>> {
     Ok(Some(problem))
 }
 
-fn width(keys: &mut Keys) -> Result<usize> {
+pub fn width(keys: &mut Keys) -> Result<usize> {
     ensure!(keys.has("c"), "the size is missing: give `c=`");
     keys.number("c", 1)
 }
@@ -76,15 +82,20 @@ fn groups(keys: &mut Keys) -> Result<Groups> {
     let [n, h, w, count] = ["n", "h", "w", "g"].map(|key| keys.number(key, 1));
     let (channels, count) = (width(keys)?, count?);
     ensure!(channels.is_multiple_of(count), "g={count} must divide c={channels}");
-    let layout = keys.choice("layout", &[("nhwc", Layout::Nhwc), ("nchw", Layout::Nchw)], Layout::Nhwc)?;
+    let layout = keys.choice("layout", &PLAIN_LAYOUTS, Layout::Nhwc)?;
     Ok(Groups { size: [n?, channels, h?, w?], count, layout })
 }
 
-fn reduction(statistic: Statistic, keys: &mut Keys) -> Result<Reduction> {
+pub fn shape(keys: &mut Keys) -> Result<Vec<usize>> {
     let shape = keys.take("shape").context("the size is missing: give `shape=`, such as `128x768`")?;
     let shape = shape.split('x').map(|len| whole_number("shape", len, 1)).collect::<Result<Vec<_>>>()?;
+    ensure!(shape.len() <= MAX_RANK, "`shape` has {} axes, and may have {MAX_RANK}", shape.len());
+    Ok(shape)
+}
+
+fn reduction(statistic: Statistic, keys: &mut Keys) -> Result<Reduction> {
+    let shape = shape(keys)?;
     let (rank, axis) = (shape.len(), keys.take("axis").map_or(Ok(0), |text| whole_number("axis", text, 0))?);
-    ensure!(rank <= MAX_RANK, "`shape` has {rank} axes, and may have {MAX_RANK}");
     ensure!(axis < rank, "axis={axis} is outside a shape of {rank} axes");
     Ok(Reduction { statistic, shape, axis })
 }

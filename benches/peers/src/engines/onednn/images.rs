@@ -63,7 +63,7 @@ impl Layer<'_> {
             return Ok(vec![plan.reorder(x, nhwc_x)?, self.operator(nhwc_x, y)?]);
         }
         let blocked =
-            |size: [usize; 4]| plan.memory(plan.describe(&size, work.dtype, plan.onednn.blocks)?, None);
+            |size: [usize; 4]| plan.memory(plan.describe(&size, work.dtype, plan.onednn.blocks[1])?, None);
         let blocked_y = blocked(work.output)?;
         let mut steps = Vec::new();
         // oneDNN's first-layer kernel reads NCHW itself.
@@ -108,7 +108,7 @@ impl Layer<'_> {
                     let [k, c, height, width] = work.weights();
                     let (size, format) = match work.groups {
                         1 => (vec![k, c, height, width], Format::Nchw),
-                        groups => (vec![groups, k / groups, c, height, width], Format::Goihw),
+                        groups => (vec![groups, k / groups, c, height, width], Format::Abcde),
                     };
                     let weights = plan.describe(&size, work.dtype, Format::Any)?;
                     let bias = plan.view(&[k], Format::Vector, plan.constant(&operands.bias))?;

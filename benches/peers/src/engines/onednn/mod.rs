@@ -6,19 +6,22 @@ mod linear;
 mod plan;
 mod products;
 mod rows;
+mod spatial;
 
 use std::env;
 
 use anyhow::Result;
-use kernlet::Target;
+use kernlet::{Layout, Target};
 
 pub use self::images::Path;
-use self::plan::{Format, Plan, Step};
+use self::plan::{BLOCKS_OF_8, BLOCKS_OF_16, CHANNELS_FIRST, CHANNELS_LAST, Formats, Memory, Plan, Step};
 use super::Way;
 use super::library::{Library, NULL, Pointer, call, if_supported};
 use crate::operands::Operands;
 use crate::problem::Problem;
+use crate::spatial::Maps;
 use crate::timing::Run;
+use crate::workload::Dtype;
 
 // Values from dnnl_types.h.
 const UNIMPLEMENTED: i32 = 3;
@@ -33,8 +36,8 @@ pub struct Onednn {
     device: Device,
     /// The device of the graph API, which reuses its scratch memory.
     graph_device: Device,
-    blocks: Format,
-    /// Whether the operators of transformers may use AMX.
+    blocks: Formats,
+    /// Whether the ways that are raced may use AMX.
     amx: bool,
 }
 
@@ -75,7 +78,7 @@ impl Onednn {
             Device::new(&library, |out| call!(library, "dnnl_engine_create", (out, ENGINE_CPU, 0_usize)))
         }?;
         let graph_device = graph::device(&library)?;
-        let blocks = if target == Target::Avx512 { Format::Nchw16 } else { Format::Nchw8 };
+        let blocks = if target == Target::Avx512 { BLOCKS_OF_16 } else { BLOCKS_OF_8 };
         Ok(Self { library, device, graph_device, blocks, amx })
     }
 
@@ -96,6 +99,11 @@ impl Onednn {
             Problem::Reduce(reduction) => {
                 ways.offer("reduce", |plan| rows::reduce(plan, reduction, operands))
             }
+            Problem::Conv(conv) => spatial::offer_convolution(&mut ways, conv, operands),
+            Problem::Resize(resizing) => spatial::offer_resizing(&mut ways, resizing, operands),
+            Problem::Transpose(permutation) => {
+                ways.offer("reorder", |plan| spatial::transpose(plan, permutation, operands))
+            }
         }?;
         Ok(ways.found)
     }
@@ -113,6 +121,38 @@ impl Ways<'_> {
         if let Some(steps) = if_supported(build(&plan))? {
             let name = format!("{name} {}", plan.first_implementation()).trim_end().to_string();
             self.found.push(Way { name, run: Run::new(move || plan.execute(&steps)) });
+        }
+        Ok(())
+    }
+
+    /// Offers the step that `build` makes on the caller's layout, and on the others between two reorders.
+    fn offer_in_layouts(
+        &mut self,
+        name: &str,
+        maps: [&Maps; 2],
+        operands: &Operands,
+        build: impl Fn(&Plan, Memory, Memory) -> Result<Step>,
+    ) -> Result<()> {
+        let ([input, output], axes) = (maps.map(Maps::dims), maps[0].size.len());
+        let channels_first = maps[0].layout == Layout::Nchw;
+        let tensors = |plan: &Plan| -> Result<_> {
+            let given = if channels_first { CHANNELS_FIRST } else { CHANNELS_LAST }[axes - 1];
+            let x = plan.view(&input, given, operands.inputs[0].as_ptr())?;
+            Ok((x, plan.view(&output, given, operands.output.as_ptr())?))
+        };
+        self.offer(name, |plan| {
+            let (x, y) = tensors(plan)?;
+            Ok(vec![build(plan, x, y)?])
+        })?;
+        let channels_last = channels_first.then_some(("NHWC", CHANNELS_LAST));
+        for (layout, formats) in channels_last.into_iter().chain([("blocks", self.onednn.blocks)]) {
+            self.offer(&format!("{name} in {layout}"), |plan| {
+                let (x, y) = tensors(plan)?;
+                let inner = |size| plan.memory(plan.describe(size, Dtype::F32, formats[axes - 1])?, None);
+                let (from, to) = (inner(&input)?, inner(&output)?);
+                let step = build(plan, from, to)?;
+                Ok(vec![plan.reorder(x, from)?, step, plan.reorder(to, y)?])
+            })?;
         }
         Ok(())
     }

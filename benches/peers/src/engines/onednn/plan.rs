@@ -32,13 +32,32 @@ pub enum Format {
     Ab = 3,
     Abc = 4,
     Nchw = 5,
-    Goihw = 6,
+    Abcde = 6,
+    Abcdef = 7,
     Acb = 15,
     Nhwc = 22,
     Ba = 14,
+    Acdeb = 33,
+    Ncw16 = 56,
+    Ncw8 = 69,
     Nchw16 = 78,
     Nchw4 = 84,
     Nchw8 = 102,
+    Ncdhw16 = 121,
+    Ncdhw8 = 142,
+}
+
+/// The formats of maps with one, two and three spatial axes.
+pub type Formats = [Format; 3];
+pub const CHANNELS_FIRST: Formats = [Format::Abc, Format::Nchw, Format::Abcde];
+pub const CHANNELS_LAST: Formats = [Format::Acb, Format::Nhwc, Format::Acdeb];
+pub const BLOCKS_OF_8: Formats = [Format::Ncw8, Format::Nchw8, Format::Ncdhw8];
+pub const BLOCKS_OF_16: Formats = [Format::Ncw16, Format::Nchw16, Format::Ncdhw16];
+
+impl Format {
+    pub fn row_major(rank: usize) -> Self {
+        [Self::Vector, Self::Ab, Self::Abc, Self::Nchw, Self::Abcde, Self::Abcdef][rank - 1]
+    }
 }
 
 /// `dnnl_exec_arg_t`: a role, and a memory object.
@@ -122,14 +141,20 @@ impl<'a> Plan<'a> {
 
     /// The f32 values at `data`, in row-major order.
     pub fn dense(&self, size: &[usize], data: Pointer) -> Result<Memory> {
-        let (rank, size, dtype) = (size.len() as i32, dims(size), data_type(Dtype::F32));
-        // SAFETY: the arguments follow dnnl.h, where no strides mean row-major.
+        self.view(size, Format::row_major(size.len()), data)
+    }
+
+    /// The f32 values at `data`, with these steps between them.
+    pub fn strided(&self, size: &[usize], strides: &[usize], data: Pointer) -> Result<Memory> {
+        let (rank, size, dtype, strides) =
+            (size.len() as i32, dims(size), data_type(Dtype::F32), dims(strides));
+        // SAFETY: the arguments follow dnnl.h.
         let descriptor = unsafe {
             create!(
                 self,
                 "memory_desc",
                 "memory_desc_create_with_strides",
-                (rank, size.as_ptr(), dtype, NULL)
+                (rank, size.as_ptr(), dtype, strides.as_ptr())
             )
         }?;
         self.memory(descriptor, Some(data))
@@ -176,15 +201,18 @@ impl<'a> Plan<'a> {
         }))
     }
 
-    #[rustfmt::skip] // One argument a line would run to pages.
     pub fn reorder(&self, from: Memory, to: Memory) -> Result<Step> {
+        self.step(self.describe_reorder(from, to)?, from, to, Vec::new())
+    }
+
+    #[rustfmt::skip] // One argument a line would run to pages.
+    pub fn describe_reorder(&self, from: Memory, to: Memory) -> Result<Pointer> {
         let engine = self.engine();
         // SAFETY: the arguments follow dnnl.h.
-        let descriptor = unsafe {
+        unsafe {
             create!(self, "primitive_desc", "reorder_primitive_desc_create",
                 (from.descriptor, engine, to.descriptor, engine, NULL))
-        }?;
-        self.step(descriptor, from, to, Vec::new())
+        }
     }
 
     /// Attributes that fuse the addition of `addend`, then the activation.

@@ -1,14 +1,12 @@
 //! Softmax, norms and reductions, each by its primitive.
 
 use anyhow::{Result, ensure};
-use kernlet::Layout;
 
 use super::Ways;
-use super::plan::{Argument, FORWARD_INFERENCE, Format, Memory, Plan, Step, create};
+use super::plan::{Argument, FORWARD_INFERENCE, Memory, Plan, Step, create};
 use crate::engines::library::{NULL, Pointer, Unsupported, call};
 use crate::operands::Operands;
 use crate::problem::{EPSILON, Groups, Reduction, Rows, Statistic};
-use crate::workload::Dtype;
 
 // Values from dnnl_types.h.
 const SOFTMAX_ACCURATE: i32 = 0x30000;
@@ -58,28 +56,10 @@ fn gains_and_offsets(plan: &Plan, operands: &Operands) -> Result<Vec<Argument>> 
         .collect()
 }
 
-/// On the caller's layout, and on the others between two reorders.
 pub fn offer_group_norm(ways: &mut Ways, groups: &Groups, operands: &Operands) -> Result<()> {
-    let given = if groups.layout == Layout::Nchw { Format::Nchw } else { Format::Nhwc };
-    let tensors = |plan: &Plan| -> Result<_> {
-        let view = |data| plan.view(&groups.size, given, data);
-        Ok((view(operands.inputs[0].as_ptr())?, view(operands.output.as_ptr())?))
-    };
-    ways.offer("norm", |plan| {
-        let (x, y) = tensors(plan)?;
-        Ok(vec![group_norm(plan, groups, operands, x, y)?])
-    })?;
-    let channels_last = (groups.layout == Layout::Nchw).then_some(("norm in NHWC", Format::Nhwc));
-    for (name, format) in channels_last.into_iter().chain([("norm in blocks", ways.onednn.blocks)]) {
-        ways.offer(name, |plan| {
-            let (x, y) = tensors(plan)?;
-            let inner = plan.describe(&groups.size, Dtype::F32, format)?;
-            let (from, to) = (plan.memory(inner, None)?, plan.memory(inner, None)?);
-            let norm = group_norm(plan, groups, operands, from, to)?;
-            Ok(vec![plan.reorder(x, from)?, norm, plan.reorder(to, y)?])
-        })?;
-    }
-    Ok(())
+    ways.offer_in_layouts("norm", [&groups.maps(); 2], operands, |plan, x, y| {
+        group_norm(plan, groups, operands, x, y)
+    })
 }
 
 #[rustfmt::skip] // One argument a line would run to pages.

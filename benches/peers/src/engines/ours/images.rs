@@ -3,8 +3,8 @@
 use anyhow::Result;
 use kernlet::half::{bf16, f16};
 use kernlet::ops::indirect::{self, DepthwiseWeights, Table};
-use kernlet::ops::{self, Activation, BinaryOp, Conv2d, Padding, Pool2d, UnaryOp};
-use kernlet::{Context, Float, TensorMut, TensorRef};
+use kernlet::ops::{self, Activation, BinaryOp, Conv, Padding, Pool2d, UnaryOp};
+use kernlet::{Context, Float, Layout, TensorMut, TensorRef};
 
 use super::{Call, activation};
 use crate::operands::Operands;
@@ -39,21 +39,8 @@ impl<'a> Plan<'_, 'a> {
         let padding = Padding::symmetric(work.padding);
         match work.op {
             _ if work.indirect => self.build_indirect::<T>(padding, activation),
-            Op::Conv => {
-                let conv = Conv2d::builder(TensorRef::new(&self.operands.weights, &work.weights())?)
-                    .bias(&self.operands.bias)
-                    .groups(work.groups)
-                    .stride(work.stride)
-                    .dilation(work.dilation)
-                    .padding(padding)
-                    .layout(work.layout)
-                    .output_layout(work.output_layout)
-                    .activation(activation)
-                    .input_size_hint([work.input[2], work.input[3]])
-                    .direct_only(self.direct_only)
-                    .build(&self.cx)?;
-                self.timed::<T, 1>(move |cx, [x], y| conv.run(cx, x, y))
-            }
+            Op::Conv if work.is_line() => self.build_conv::<T, 1>(activation),
+            Op::Conv => self.build_conv::<T, 2>(activation),
             Op::AveragePool | Op::MaxPool => {
                 let builder = match work.op {
                     Op::MaxPool => Pool2d::max(work.window),
@@ -87,6 +74,35 @@ impl<'a> Plan<'_, 'a> {
                 |cx, [a, b, c], y| ops::mul_add(cx, a, b, c, y),
             ),
         }
+    }
+
+    /// A convolution along the last `AXES` of the height and the width.
+    fn build_conv<T: Float, const AXES: usize>(self, activation: Activation) -> Result<Option<Run<'a>>> {
+        let Self { cx, work, operands, direct_only } = self;
+        let own = |pair: [usize; 2]| -> [usize; AXES] { std::array::from_fn(|axis| pair[2 - AXES + axis]) };
+        let shape = |mut shape: Vec<usize>, layout| {
+            let height = if layout == Layout::Nhwc { 1 } else { 2 };
+            shape.drain(height..height + 2 - AXES);
+            shape
+        };
+        let conv = Conv::<AXES>::builder(TensorRef::new(
+            &operands.weights,
+            &shape(work.weights().to_vec(), Layout::Nchw),
+        )?)
+        .bias(&operands.bias)
+        .groups(work.groups)
+        .stride(own(work.stride))
+        .dilation(own(work.dilation))
+        .padding(Padding::sides(own(work.padding), own(work.padding)))
+        .layout(work.layout)
+        .output_layout(work.output_layout)
+        .activation(activation)
+        .input_size_hint(own([work.input[2], work.input[3]]))
+        .direct_only(direct_only)
+        .build(&cx)?;
+        let (input, output) =
+            (shape(work.shape(work.input), work.layout), shape(work.output_shape(), work.output_layout));
+        Call { cx, operands, inputs: vec![input], output }.timed::<T, 1>(move |cx, [x], y| conv.run(cx, x, y))
     }
 
     fn build_indirect<T: Float>(self, padding: Padding, activation: Activation) -> Result<Option<Run<'a>>> {

@@ -6,6 +6,7 @@ mod linear;
 mod matmul;
 mod norm;
 mod reduce;
+mod spatial;
 
 use anyhow::Result;
 use kernlet::ops::{self, Activation};
@@ -47,6 +48,9 @@ impl Kernlet {
             Problem::RmsNorm(_) => norm::rms(call),
             Problem::GroupNorm(groups) => norm::group(call, groups),
             Problem::Reduce(reduction) => reduce::prepare(call, reduction),
+            Problem::Conv(conv) => spatial::convolution(call, conv, self.direct_only),
+            Problem::Resize(resizing) => spatial::resize(call, resizing),
+            Problem::Transpose(permutation) => spatial::transpose(call, permutation),
         }
     }
 }

@@ -58,7 +58,8 @@ fn window(chain: &Chain, work: &Workload, operands: &Operands) -> Result<()> {
     // SAFETY: the arguments follow xnnpack.h, and the buffers have the workload's shapes.
     unsafe {
         if work.op == Op::Conv {
-            let weights = chain.keep(Buffer::new(&channels_last(work, &operands.weights), work.dtype));
+            let weights = channels_last(&operands.weights, c / groups, work.window.iter().product());
+            let weights = chain.keep(Buffer::new(&weights, work.dtype));
             let bias = chain.keep(Buffer::new(&operands.bias, work.dtype));
             let conv = chain.create(|out| call!(library, create, (
                 py, px, py, px, ry, rx, sy, sx, dy, dx, groups as u32, c / groups, k / groups, c, k,
@@ -78,9 +79,7 @@ fn window(chain: &Chain, work: &Workload, operands: &Operands) -> Result<()> {
 }
 
 /// OIHW to OHWI.
-fn channels_last(work: &Workload, weights: &[f32]) -> Vec<f32> {
-    let [_, channels, height, width] = work.weights();
-    let taps = height * width;
+pub fn channels_last(weights: &[f32], channels: usize, taps: usize) -> Vec<f32> {
     let filters = weights.chunks(channels * taps);
     filters
         .flat_map(|filter| (0..filter.len()).map(move |i| filter[i % channels * taps + i / channels]))

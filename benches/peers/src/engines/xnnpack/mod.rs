@@ -4,6 +4,7 @@ mod chain;
 mod images;
 mod products;
 mod rows;
+mod spatial;
 
 use anyhow::Result;
 
@@ -63,6 +64,16 @@ impl Xnnpack {
             Problem::Reduce(reduction) => offer("reduce", &|chain| {
                 chain.reduce(reduction.statistic.into(), &x, reduction.axis, Some(y)).map(drop)
             }),
+            Problem::Conv(conv) => {
+                offer("channels last", &|chain| spatial::convolution(chain, conv, operands))
+            }
+            Problem::Resize(resizing) => {
+                offer("channels last", &|chain| spatial::resize_pixels(chain, resizing, operands))?;
+                offer("channels first", &|chain| spatial::resize_planes(chain, resizing, operands))
+            }
+            Problem::Transpose(permutation) => {
+                offer("transpose", &|chain| spatial::transpose(chain, &x, &permutation.axes, y))
+            }
         }?;
         Ok(ways)
     }
