@@ -1,6 +1,7 @@
 //! Memory, attributes and primitives: what every way through oneDNN is made of.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::HashSet;
 use std::ffi::{CStr, c_char};
 
 use anyhow::Result;
@@ -251,11 +252,14 @@ impl<'a> Plan<'a> {
     ///
     /// AMX is capped here because oneDNN's own cap holds for the whole process, and so for all rows.
     pub fn choose(&self, descriptor: Pointer, rank: usize) -> Result<Pointer> {
-        let mut eligible = 0;
+        // After a hit in its cache of primitives, oneDNN starts the list again, so names can repeat.
+        let mut eligible = HashSet::new();
         loop {
             let name = self.implementation(descriptor)?;
-            eligible += usize::from(is_eligible(&name, self.onednn.amx));
-            if eligible > rank {
+            if is_eligible(&name, self.onednn.amx) {
+                eligible.insert(name.clone());
+            }
+            if eligible.len() > rank {
                 self.first_implementation.get_or_init(|| name);
                 return Ok(descriptor);
             }
