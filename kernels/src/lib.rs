@@ -27,5 +27,6 @@ pub mod rotary;
 pub mod attention;
 pub mod conv;
 pub mod sliding;
+pub mod transposed;
 
 pub mod resize;

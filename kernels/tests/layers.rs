@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A folder imports only from those before it.
-const FOLDERS: [&str; 14] = [
+const FOLDERS: [&str; 15] = [
     "base",
     "simd",
     "math",
@@ -18,6 +18,7 @@ const FOLDERS: [&str; 14] = [
     "attention",
     "conv",
     "sliding",
+    "transposed",
     "resize",
 ];
 

@@ -117,6 +117,14 @@ impl Algorithm {
     pub fn select(&self, images: &[Image<'_>; 2], largest: [usize; 2]) -> DenseKernel {
         match self {
             Self::Direct(layer) if nchw_1x1::pays(layer, images, largest) => DenseKernel::Nchw1x1,
+            _ => self.interleaved_kernel(),
+        }
+    }
+
+    /// The kernel for interleaved images.
+    #[inline]
+    pub fn interleaved_kernel(&self) -> DenseKernel {
+        match self {
             Self::Direct(layer) if layer.paired => DenseKernel::AnyWindowPaired,
             Self::Direct(_) => DenseKernel::AnyWindow,
             Self::SmallGroups(_) => DenseKernel::SmallGroups,

@@ -5,7 +5,7 @@ use crate::base::{Window, even_part};
 use crate::simd::Target;
 
 /// What decides the size of a band.
-pub(super) struct Demand {
+pub(crate) struct Demand {
     /// The channels of the input that are staged.
     pub staged_channels: usize,
     /// The largest block of the output.

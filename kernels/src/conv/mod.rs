@@ -30,6 +30,7 @@ mod winograd_1d;
 mod winograd_3x3;
 
 pub use algorithm::DenseKernel;
+pub(crate) use bands::Demand;
 pub use choice::Preferences;
 pub use plan::{ConvPlan, DenseCall};
 pub use task::{ConvTask, Filter, Problem};

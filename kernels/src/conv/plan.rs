@@ -5,7 +5,7 @@ use super::bands::Demand;
 use super::choice::{choose, pays};
 use super::{ConvTask, DenseKernel, Filter, Preferences, Problem, one_pixel};
 use crate::base::Arrangement::{Interleaved, Planar};
-use crate::base::{Activation, Axis, Fusion, Image, ImageMut, MAX_LANES, Scratch, Window};
+use crate::base::{Activation, Axis, Clamp, Fusion, Image, ImageMut, MAX_LANES, Scratch, Window};
 use crate::simd::Target;
 use crate::stage::{Epilogue, Piece, Staging, Writer, finish, stage_input, stage_taps, staged_taps_size};
 
@@ -143,6 +143,36 @@ impl ConvPlan {
             finish(self.target, rest.unwrap_or(Activation::NONE), fusion.scale_shift, task.output);
         }
         true
+    }
+
+    /// The kernel that reads and writes interleaved images of `f32` where they lie.
+    pub fn interleaved_kernel(&self) -> DenseKernel {
+        self.algorithm.interleaved_kernel()
+    }
+
+    /// The fewest pixels on which the plan is efficient.
+    pub(crate) fn block_pixels(&self) -> usize {
+        self.algorithm.block_pixels()
+    }
+
+    /// The scratch that [`Self::run_interleaved`] needs. Saturates.
+    pub(crate) fn interleaved_scratch_bytes(&self, largest: [usize; 2]) -> usize {
+        self.algorithm.scratch_bytes(self.interleaved_kernel(), largest)
+    }
+
+    /// Runs that kernel alone, for a caller that cuts and stages its images itself. Panics unless they are
+    /// interleaved `f32` and fit the plan, and the output is at most `largest`.
+    pub(crate) fn run_interleaved(
+        &self,
+        packed: &[f32],
+        task: ConvTask<'_>,
+        largest: [usize; 2],
+        clamp: Clamp,
+        scratch: Scratch<'_>,
+    ) {
+        assert!(task.input.channels() == self.filter.groups * self.filter.inputs);
+        assert!(self.filter.takes(&task.window) && task.input.is_interleaved_f32());
+        self.algorithm.run(packed, (self.interleaved_kernel(), largest), task, clamp, scratch);
     }
 
     /// Convolves. Panics if the arguments do not fit the plan.

@@ -50,15 +50,21 @@ impl Dense {
     }
 
     #[inline]
+    fn form(&self, problem: impl FnOnce() -> Problem) -> &Form {
+        self.fallback.as_ref().filter(|_| !self.main.plan.beats_direct(&problem())).unwrap_or(&self.main)
+    }
+
+    /// The faster plan for `problem`, and its weights.
+    pub fn form_for(&self, problem: impl FnOnce() -> Problem) -> (&ConvPlan, &[f32]) {
+        let Form { plan, packed } = self.form(problem);
+        (plan, packed)
+    }
+
+    #[inline]
     pub fn run(&self, cx: &mut Context, mut call: Convolution<'_, '_>) -> Result<()> {
         let [input, output] =
             [call.input.size(), call.output.size()].map(|[height, width, _]| [height, width]);
-        let form = match &self.fallback {
-            Some(direct) if !self.main.plan.beats_direct(&Problem { window: call.window, input, output }) => {
-                direct
-            }
-            _ => &self.main,
-        };
+        let form = self.form(|| Problem { window: call.window, input, output });
         // The form is chosen first, so that no value depends on the batch or the strides.
         call.fold();
         form.run(cx, call)

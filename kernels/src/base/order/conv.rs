@@ -34,6 +34,12 @@ pub fn likely_side(inputs: usize, outputs: usize) -> usize {
     (3584 / inputs.saturating_mul(outputs).isqrt()).clamp(7, LARGE_SIDE)
 }
 
+/// Whether layers with these numbers of output channels leave few lanes of a tile idle.
+pub fn fills_tiles(widths: impl Iterator<Item = usize>) -> bool {
+    let lanes = |width: usize| width.next_multiple_of(8).max(16) as f32;
+    widths.map(|width| width as f32 - 0.85 * lanes(width)).sum::<f32>() >= 0.0
+}
+
 fn vectors(channels: usize) -> f32 {
     channels.div_ceil(16) as f32
 }

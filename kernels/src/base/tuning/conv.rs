@@ -35,3 +35,11 @@ pub fn band(caches: Caches) -> usize {
 
 /// The fewest steps for which a run of their own repays its start, if some are left over from its bursts.
 pub const SHORTEST_RAGGED_RUN: usize = 96;
+
+/// The most outputs in a piece of a transposed layer.
+pub fn largest_piece(caches: Caches) -> usize {
+    caches.l2 / 4
+}
+
+/// The blocks of pixels in a piece of a transposed layer that copies nothing.
+pub const BLOCKS_IN_PLACE: usize = 4;

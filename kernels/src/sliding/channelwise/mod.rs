@@ -16,5 +16,6 @@ mod zip;
 
 pub use call::ChannelwiseCall;
 pub(super) use problem::{KernelAccess, KernelTypes, SlidingProblem, WindowArithmetic, is_sparse};
+pub(super) use repeat::repeat_channels;
 pub(super) use route::Route;
 pub(super) use sweep::{BlockShape, Direction, Steps, Sweep, VectorLanes};

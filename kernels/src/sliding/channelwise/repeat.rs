@@ -7,7 +7,7 @@ use crate::simd::{F32s, Kernel, Target, Vouched};
 
 /// Fills the interleaved f32 image `to` with channels `first..` of an image in which every channel
 /// stands `times` times. `from` is interleaved f32 too, and holds just the channels needed.
-pub(super) fn repeat_channels(target: Target, from: Image<'_>, first: usize, times: usize, to: ImageMut<'_>) {
+pub(crate) fn repeat_channels(target: Target, from: Image<'_>, first: usize, times: usize, to: ImageMut<'_>) {
     let skip = first % times;
     assert!(from.is_interleaved_f32() && to.is_interleaved_f32() && to.size()[..2] == from.size()[..2]);
     assert!(from.channels() == (skip + to.channels()).div_ceil(times));

@@ -95,7 +95,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// Describes two interleaved images with the same channels, of which there is at least one.
-    pub(super) fn interleaved(
+    pub fn interleaved(
         lanes: usize,
         input: Image<'_>,
         window: &Window,

@@ -9,6 +9,7 @@
 
 mod any_window;
 mod any_window_tile;
+mod interleaved;
 mod nchw_1d;
 mod nchw_3x3_5x5;
 mod nhwc_1d;

@@ -1,0 +1,98 @@
+//! The ordinary convolution of one bundle, between interleaved images of `f32`.
+
+use super::Phases;
+use crate::base::{Clamp, MAX_LANES, Scratch, Window};
+use crate::conv::{ConvPlan, ConvTask};
+use crate::simd::Target;
+use crate::sliding::DepthwiseFilter;
+
+/// Phases that one convolution computes.
+#[derive(Clone, Copy)]
+pub struct Bundle<'a> {
+    /// Down the rows, and along them. The output channels go by row phase, column phase and channel.
+    pub phases: [Phases; 2],
+    /// What reads the weights.
+    pub kernel: BundleKernel<'a>,
+    /// The weights.
+    pub packed: &'a [f32],
+}
+
+/// The kind of a bundle's convolution.
+#[derive(Clone, Copy)]
+pub enum BundleKernel<'a> {
+    /// It uses Winograd's algorithm only without dilation, and for [aligned](Phases::is_aligned) phases.
+    Dense(&'a ConvPlan),
+    /// It has a single phase.
+    Depthwise(DepthwiseFilter),
+}
+
+impl Bundle<'_> {
+    pub(super) fn window(&self) -> Window {
+        Window { y: self.phases[0].window, x: self.phases[1].window }
+    }
+
+    pub(super) fn phase_count(&self) -> usize {
+        self.phases[0].count * self.phases[1].count
+    }
+
+    /// The cells and the channels at whose multiples a task may start.
+    pub(super) fn grain(&self) -> [usize; 3] {
+        match self.kernel {
+            BundleKernel::Dense(plan) => plan.grain(),
+            BundleKernel::Depthwise(_) => [1, 1, MAX_LANES],
+        }
+    }
+
+    /// Whether some of the `channels` of one phase can be computed alone.
+    pub(super) fn is_separable(&self, channels: usize) -> bool {
+        self.phase_count() == 1 || self.phases[0].count == 1 && channels.is_multiple_of(self.grain()[2])
+    }
+
+    /// Whether the kernel copies all that it is given of the input, to repeat its channels.
+    pub(super) fn repeats_input(&self) -> bool {
+        matches!(self.kernel, BundleKernel::Depthwise(filter) if filter.multiplier > 1)
+    }
+
+    /// The fewest cells on which the kernel is efficient.
+    pub(super) fn block_cells(&self) -> usize {
+        match self.kernel {
+            BundleKernel::Dense(plan) => plan.block_pixels(),
+            BundleKernel::Depthwise(_) => 4 * MAX_LANES,
+        }
+    }
+
+    /// Roughly the time for a height and width of cells, with so many `channels` in each phase.
+    pub(super) fn cycles(&self, target: Target, [height, width]: [usize; 2], channels: usize) -> f32 {
+        match self.kernel {
+            BundleKernel::Dense(plan) => plan.cycles([height, width, channels * self.phase_count()]),
+            BundleKernel::Depthwise(filter) => {
+                (height * width * channels.div_ceil(target.lanes())) as f32 * (filter.taps as f32 + 2.0)
+            }
+        }
+    }
+
+    /// For at most the `largest` cells, which read at most a height and width of `input`. Saturates.
+    pub(super) fn scratch_bytes(&self, input: [usize; 2], largest: [usize; 2]) -> usize {
+        match self.kernel {
+            BundleKernel::Dense(plan) => plan.interleaved_scratch_bytes(largest),
+            BundleKernel::Depthwise(filter) => filter.interleaved_scratch_bytes(input),
+        }
+    }
+
+    /// Panics unless the task fits the weights, has no addend, and has at most the `largest` cells.
+    pub(super) fn run(
+        &self,
+        target: Target,
+        task: ConvTask<'_>,
+        (largest, clamp): ([usize; 2], Clamp),
+        scratch: Scratch<'_>,
+    ) {
+        match self.kernel {
+            BundleKernel::Dense(plan) => plan.run_interleaved(self.packed, task, largest, clamp, scratch),
+            BundleKernel::Depthwise(filter) => {
+                let (input, output) = ((task.input, task.window), (task.output, task.first_channel));
+                filter.run_interleaved(target, self.packed, input, output, clamp, scratch);
+            }
+        }
+    }
+}
