@@ -2,22 +2,33 @@
 
 use anyhow::Result;
 use kernlet::TensorRef;
-use kernlet::ops::{self, Activation, Conv3d, ConvBuilder, Padding};
+use kernlet::ops::{self, Activation, Conv3d, ConvBuilder, ConvTranspose, Padding};
 
 use super::{Call, activation};
 use crate::spatial::{Convolution, Permutation, Resizing};
 use crate::timing::Run;
 
 pub fn convolution<'a>(call: Call<'a>, conv: &Convolution, direct_only: bool) -> Result<Option<Run<'a>>> {
-    let weights = TensorRef::new(&call.operands.weights, &conv.weights())?;
-    let bias = &call.operands.bias;
     match (conv.transposed, conv.window.len()) {
         (false, _) => {
-            let layer = configure(Conv3d::builder(weights), conv, bias, direct_only).build(&call.cx)?;
+            let builder = Conv3d::builder(TensorRef::new(&call.operands.weights, &conv.weights())?);
+            let layer = configure(builder, conv, &call.operands.bias, direct_only).build(&call.cx)?;
             call.timed::<f32, 1>(move |cx, [x], y| layer.run(cx, x, y))
         }
-        (true, _) => Ok(None),
+        (true, 1) => transposed::<1>(call, conv, direct_only),
+        (true, _) => transposed::<2>(call, conv, direct_only),
     }
+}
+
+fn transposed<'a, const AXES: usize>(
+    call: Call<'a>,
+    conv: &Convolution,
+    direct_only: bool,
+) -> Result<Option<Run<'a>>> {
+    let builder = ConvTranspose::<AXES>::builder(TensorRef::new(&call.operands.weights, &conv.weights())?);
+    let builder = configure(builder, conv, &call.operands.bias, direct_only);
+    let layer = builder.output_padding(per_axis(&conv.output_padding)).build(&call.cx)?;
+    call.timed::<f32, 1>(move |cx, [x], y| layer.run(cx, x, y))
 }
 
 fn configure<'a, const AXES: usize, Op>(
