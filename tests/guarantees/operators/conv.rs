@@ -1,7 +1,7 @@
 //! Dense, grouped and depthwise convolution.
 
 use fastrand::Rng;
-use kernlet::ops::{Conv2d, Conv2dBuilder, Padding};
+use kernlet::ops::{Conv2d, ConvBuilder, Padding};
 use kernlet::{Context, Layout, Result};
 
 use super::formulas::Fused;
@@ -216,16 +216,7 @@ impl Conv {
 
 impl Operator for Conv {
     fn inputs(&self) -> Vec<Operand> {
-        let ([input, [_, outputs, ..]], [rows, columns]) = (self.dims(), self.window);
-        let mut inputs = vec![
-            Operand::images(self.layouts[0], input, self.element),
-            Operand::new(&[outputs, self.channels[0], rows, columns], self.weight_element, Role::Weights),
-            Operand::new(&[outputs], self.bias_element, Role::Weights),
-        ];
-        inputs.extend((self.residual == Residual::Given).then(|| self.output()));
-        inputs
-            .extend(self.is_scaled().then(|| Operand::new(&[2, outputs], self.bias_element, Role::Weights)));
-        inputs
+        self.operands(self.dims(), [self.groups * self.channels[1], self.channels[0]])
     }
 
     fn output(&self) -> Operand {
@@ -239,6 +230,53 @@ impl Operator for Conv {
     fn build(&self, cx: &Context, inputs: &[Placed<'_>]) -> Result<Call> {
         let Self { element, residual, .. } = *self;
         let builder = with_type!(self.weight_element, W => Conv2d::builder(inputs[1].view::<W>()));
+        let conv = self.configured(builder, inputs)?.build(cx)?;
+        assert_eq!(conv.uses_winograd(), self.winograd, "{self:?}");
+        assert_eq!(*conv.output_shape(&self.inputs()[0].shape)?, *self.output().shape, "{self:?}");
+        Ok(Box::new(move |cx, x, y| {
+            with_type!(element, T => match residual {
+                Residual::None => conv.run::<T>(cx, x[0].view(), y.view_mut()),
+                Residual::Given => conv.run_with_residual::<T>(cx, x[0].view(), x[3].view(), y.view_mut()),
+                Residual::InPlace => conv.run_in_place::<T>(cx, x[0].view(), y.view_mut()),
+            })
+        }))
+    }
+
+    fn reference(&self, inputs: &[Vec<f32>], old: &[f32]) -> Vec<Expected> {
+        let geometry = self.geometry();
+        let filter = |output: usize, input: usize| output * self.channels[0] + input;
+        self.expected(self.dims(), (inputs, old), filter, |pixel| geometry.taps(pixel).enumerate())
+    }
+}
+
+/// What ordinary and transposed layers share. `dims` are those of the input and of the output.
+impl Conv {
+    /// The inputs, with weights that have these first two axes.
+    pub(super) fn operands(
+        &self,
+        [input, output]: [[usize; 4]; 2],
+        [first, second]: [usize; 2],
+    ) -> Vec<Operand> {
+        let (outputs, [rows, columns]) = (output[1], self.window);
+        let mut inputs = vec![
+            Operand::images(self.layouts[0], input, self.element),
+            Operand::new(&[first, second, rows, columns], self.weight_element, Role::Weights),
+            Operand::new(&[outputs], self.bias_element, Role::Weights),
+        ];
+        inputs.extend(
+            (self.residual == Residual::Given)
+                .then(|| Operand::images(self.layouts[1], output, self.element)),
+        );
+        inputs
+            .extend(self.is_scaled().then(|| Operand::new(&[2, outputs], self.bias_element, Role::Weights)));
+        inputs
+    }
+
+    pub(super) fn configured<'a, Op>(
+        &self,
+        builder: ConvBuilder<'a, 2, Op>,
+        inputs: &'a [Placed<'_>],
+    ) -> Result<ConvBuilder<'a, 2, Op>> {
         let builder = with_type!(self.bias_element, B => {
             let values = |row: usize| {
                 let all = inputs[inputs.len() - 1].view::<B>().narrow(0, row..row + 1)?;
@@ -258,42 +296,38 @@ impl Operator for Conv {
             .input_activation(self.before.activation())
             .activation(self.then.activation())
             .direct_only(!self.winograd);
-        let conv = self.hint.into_iter().fold(builder, Conv2dBuilder::input_size_hint).build(cx)?;
-        assert_eq!(conv.uses_winograd(), self.winograd, "{self:?}");
-        assert_eq!(*conv.output_shape(&self.inputs()[0].shape)?, *self.output().shape, "{self:?}");
-        Ok(Box::new(move |cx, x, y| {
-            with_type!(element, T => match residual {
-                Residual::None => conv.run::<T>(cx, x[0].view(), y.view_mut()),
-                Residual::Given => conv.run_with_residual::<T>(cx, x[0].view(), x[3].view(), y.view_mut()),
-                Residual::InPlace => conv.run_in_place::<T>(cx, x[0].view(), y.view_mut()),
-            })
-        }))
+        Ok(self.hint.into_iter().fold(builder, ConvBuilder::input_size_hint))
     }
 
-    fn reference(&self, inputs: &[Vec<f32>], old: &[f32]) -> Vec<Expected> {
-        let [input @ [_, channels, height, width], output @ [_, outputs, rows, columns]] = self.dims();
+    /// `filter` numbers the window of an output channel and an input channel of its group. `taps` lists an
+    /// output pixel's taps, each with the input pixel under it.
+    pub(super) fn expected<Taps: Iterator<Item = (usize, Option<usize>)>>(
+        &self,
+        [input @ [_, channels, height, width], output @ [_, outputs, rows, columns]]: [[usize; 4]; 2],
+        (inputs, old): (&[Vec<f32>], &[f32]),
+        filter: impl Fn(usize, usize) -> usize,
+        taps: impl Fn(usize) -> Taps,
+    ) -> Vec<Expected> {
         let (x, weights, bias) = (to_nchw(&inputs[0], self.layouts[0], input), &inputs[1], &inputs[2]);
         let residual =
             to_nchw(if self.residual == Residual::Given { &inputs[3] } else { old }, self.layouts[1], output);
-        let taps = self.window[0] * self.window[1];
-        let depth = taps * self.channels[0];
+        let window = self.window[0] * self.window[1];
         let x: Vec<_> = x.into_iter().map(|x| self.before.after(Expected::exactly(x.into()))).collect();
-        let (geometry, largest) =
-            (self.geometry(), largest(&x.iter().map(|x| x.value as f32).collect::<Vec<_>>()));
+        let largest = largest(&x.iter().map(|x| x.value as f32).collect::<Vec<_>>());
         for_each_output(self.layouts[1], output, |image, channel, pixel| {
-            let (filter, first) =
-                (&weights[channel * depth..][..depth], channel / self.channels[1] * self.channels[0]);
+            let first = channel / self.channels[1] * self.channels[0];
+            let weight = |input: usize, tap: usize| f64::from(weights[filter(channel, input) * window + tap]);
             let (mut sum, mut magnitude, mut inherited) = (0.0, 0.0, 0.0);
             let mut add = |term: f64| (sum, magnitude) = (sum + term, magnitude + term.abs());
             add(bias[channel].into());
             if self.residual != Residual::None {
                 add(residual[(image * outputs + channel) * rows * columns + pixel].into());
             }
-            for (tap, source) in geometry.taps(pixel).enumerate() {
+            for (tap, source) in taps(pixel) {
                 let Some(source) = source else { continue };
                 for c in 0..self.channels[0] {
                     let x = x[(image * channels + first + c) * height * width + source];
-                    let weight = f64::from(filter[c * taps + tap]);
+                    let weight = weight(c, tap);
                     add(weight * x.value);
                     inherited += if x.value.is_finite() { weight.abs() * x.slack } else { 0.0 };
                 }
@@ -302,8 +336,8 @@ impl Operator for Conv {
                 false => Expected::within(sum, DIRECT_BOUND, magnitude),
                 true if largest.is_infinite() => Expected::UNSPECIFIED,
                 true => {
-                    let weights: f32 = filter.iter().map(|w| w.abs()).sum();
-                    Expected::within(sum, WINOGRAD_BOUND, f64::from(weights) * largest)
+                    let of_tap = |(tap, _)| (0..self.channels[0]).map(move |c| weight(c, tap).abs());
+                    Expected::within(sum, WINOGRAD_BOUND, taps(pixel).flat_map(of_tap).sum::<f64>() * largest)
                 }
             };
             let result = self.then.after(Expected { slack: sum.slack + inherited, ..sum });
