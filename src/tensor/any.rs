@@ -68,6 +68,17 @@ impl<Borrow> AnyView<Borrow> {
         Ok(Self { first: self.first.wrapping_offset(offset * self.dtype.size() as isize), geometry, ..self })
     }
 
+    /// `len` places of one axis, `step` apart from `start` on. Panics unless there are some, all within it.
+    pub fn stepped(self, axis: usize, start: usize, len: usize, step: isize) -> Self {
+        let (geometry, offset) = self.geometry.stepped(axis, start, len, step);
+        Self { first: self.first.wrapping_offset(offset * self.dtype.size() as isize), geometry, ..self }
+    }
+
+    /// [`Self::narrow`] for a range that is known to be within the axis, and not empty.
+    pub fn part(self, axis: usize, range: Range<usize>) -> Self {
+        self.stepped(axis, range.start, range.len(), 1)
+    }
+
     pub fn permute(self, axes: &[usize]) -> Result<Self> {
         Ok(Self { geometry: self.geometry.permute(axes)?, ..self })
     }

@@ -143,6 +143,18 @@ impl Geometry {
         Ok((part, offset))
     }
 
+    /// `len` places of one axis, `step` apart from `start` on, and the offset of the first. Panics unless
+    /// there are some, all within the axis.
+    pub fn stepped(&self, axis: usize, start: usize, len: usize, step: isize) -> (Self, isize) {
+        let last = (len as isize - 1).checked_mul(step).and_then(|reach| start.checked_add_signed(reach));
+        assert!(len > 0 && step != 0 && last.is_some_and(|last| start.max(last) < self.shape[axis]));
+        let (mut dims, mut strides, rank) = ([0; MAX_RANK], self.strides, self.shape.len());
+        dims[..rank].copy_from_slice(&self.shape);
+        (dims[axis], strides[axis]) = (len, strides[axis].wrapping_mul(step));
+        let part = Self::of_checked(Shape::of_checked(&dims[..rank]), &strides[..rank]);
+        (part, start as isize * self.strides[axis])
+    }
+
     /// Axis `i` of the result is axis `axes[i]` of `self`.
     pub fn permute(&self, axes: &[usize]) -> Result<Self> {
         let rank = self.shape.len();

@@ -6,11 +6,12 @@ mod unary;
 
 pub use binary::*;
 use kernlet_kernels::elementwise::{Function, Operator};
+use kernlet_kernels::simd::Target;
 use run::{run, run_in_place};
 pub use unary::*;
 
 use crate::error::Named;
-use crate::tensor::{AnyMut, AnyRef};
+use crate::tensor::{AnyMut, AnyRef, Walk};
 use crate::{Context, Element, Float, Result, TensorMut, TensorRef};
 
 /// Sets every element of `output` to `value`, bit for bit.
@@ -56,6 +57,11 @@ pub fn convert<'x, 'y, A: Element, B: Element>(
 /// [`convert`] for another operator, whose views have one shape.
 pub(crate) fn copy(cx: &mut Context, input: AnyRef<'_>, output: AnyMut<'_>) -> Result<()> {
     run(cx, "convert", Operator::new(Function::Identity), [input], output)
+}
+
+/// [`copy`] on the calling thread, from an input that broadcasts to an output that is not empty.
+pub(crate) fn copy_alone(target: Target, input: AnyRef<'_>, output: AnyMut<'_>) {
+    run::copy_walk(target, &Operator::new(Function::Identity), &Walk::new(&output, &[input], None));
 }
 
 /// Writes `a * b + c`, with NumPy's broadcasting. It is computed in `f32`, where the vector targets

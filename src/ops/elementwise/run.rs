@@ -1,6 +1,7 @@
 //! Checking the operands of an elementwise operator and handing them to its kernel.
 
 use kernlet_kernels::elementwise::Operator;
+use kernlet_kernels::simd::Target;
 
 use crate::error::{Named, ensure};
 use crate::schedule::workers_for;
@@ -119,6 +120,12 @@ pub(super) fn run_checked(
         // SAFETY: each task has its own part of the output, which is borrowed exclusively.
         unsafe { operator.run(target, size, &grids[1..=count], &grids[0]) }
     })
+}
+
+/// Runs `operator`, which is a copy, on the calling thread. The walk's output is borrowed exclusively.
+pub(super) fn copy_walk(target: Target, operator: &Operator, walk: &Walk) {
+    // SAFETY: the grids are those of the walk.
+    walk.visit(|size, grids| unsafe { operator.run(target, size, &grids[1..2], &grids[0]) });
 }
 
 /// [`run`] whose first input is the output. `inputs` builds the list from that one.

@@ -71,6 +71,12 @@ pub const CONVERSION_CYCLES: f32 = 0.4;
 /// The length from which rows of 16-bit elements are left to `memcpy`. Chosen for Zen 4.
 pub const MEMCPY_FROM: usize = 64;
 
+/// The bytes of a copy that a second pass, such as that over its borders, finds in the second-level cache.
+#[inline]
+pub fn revisited_bytes(caches: Caches) -> usize {
+    caches.l2 / 8
+}
+
 /// The longest line whose softmax runs faster as a column, even if it must be copied into one. Ice Lake.
 pub const SOFTMAX_SHORT_LINE: usize = 47;
 /// The same for a line that must be copied in any case. Ice Lake.

@@ -19,3 +19,12 @@ mod transfer;
 pub(crate) use select::copy_grid;
 pub use select::copy_image;
 pub use strided::clear_image;
+
+use crate::base::tuning::elementwise::revisited_bytes;
+use crate::simd::Target;
+
+/// The bytes to copy at a time, if another pass is to find them in a cache.
+#[inline]
+pub fn cached_piece_bytes(target: Target) -> usize {
+    revisited_bytes(target.caches())
+}

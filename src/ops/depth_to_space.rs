@@ -1,1 +1,0 @@
-//! Depth to space.
