@@ -11,5 +11,6 @@ pub(crate) enum Selected {
     Norm(kernlet_kernels::norm::NormKernel),
     Reduce(kernlet_kernels::reduce::ReduceKernel),
     Pool(kernlet_kernels::sliding::PoolKernel),
+    Resize(kernlet_kernels::resize::ResizeKernel),
     Softmax(kernlet_kernels::reduce::SoftmaxKernel),
 }

@@ -9,6 +9,7 @@ use kernlet_kernels::conv::DenseKernel;
 use kernlet_kernels::matmul::MatmulKernel;
 use kernlet_kernels::norm::NormKernel;
 use kernlet_kernels::reduce::{ReduceKernel, SoftmaxKernel};
+use kernlet_kernels::resize::ResizeKernel;
 use kernlet_kernels::simd::Target;
 use kernlet_kernels::sliding::{DepthwiseKernel, PoolKernel};
 
@@ -34,6 +35,7 @@ fn kernels_on(target: Target) -> BTreeSet<String> {
         named("Norm", NormKernel::on(target)),
         named("Pool", PoolKernel::on(target)),
         named("Reduce", ReduceKernel::on(target)),
+        named("Resize", ResizeKernel::on(target)),
         named("Softmax", SoftmaxKernel::on(target)),
     ];
     families.into_iter().flatten().collect()

@@ -6,4 +6,5 @@ pub mod conv;
 pub mod matmul;
 pub mod norm;
 pub mod reduce;
+pub mod resize;
 pub mod sliding;
