@@ -49,7 +49,10 @@ impl Kernlet {
             Problem::GroupNorm(groups) => norm::group(call, groups),
             Problem::Reduce(reduction) => reduce::prepare(call, reduction),
             Problem::Conv(conv) => spatial::convolution(call, conv, self.direct_only),
-            Problem::Resize(resizing) => spatial::resize(call, resizing),
+            Problem::Resize(resizing) if resizing.input.size.len() == 1 => {
+                spatial::resize::<1>(call, resizing)
+            }
+            Problem::Resize(resizing) => spatial::resize::<2>(call, resizing),
             Problem::Transpose(permutation) => spatial::transpose(call, permutation),
         }
     }

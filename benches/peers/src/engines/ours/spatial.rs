@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use kernlet::TensorRef;
-use kernlet::ops::{self, Activation, Conv3d, ConvBuilder, ConvTranspose, Padding};
+use kernlet::ops::{
+    self, Activation, Conv3d, ConvBuilder, ConvTranspose, Interpolation, Padding, Resize, Rounding,
+};
 
 use super::{Call, activation};
 use crate::spatial::{Convolution, Permutation, Resizing};
@@ -53,8 +55,13 @@ fn per_axis<const AXES: usize>(values: &[usize]) -> [usize; AXES] {
     values.try_into().expect("the parser gives one value for each axis")
 }
 
-pub fn resize<'a>(_call: Call<'a>, _resizing: &Resizing) -> Result<Option<Run<'a>>> {
-    Ok(None)
+pub fn resize<'a, const AXES: usize>(call: Call<'a>, resizing: &Resizing) -> Result<Option<Run<'a>>> {
+    let resize = Resize::<AXES>::to_size(per_axis(&resizing.output.size))
+        .interpolation(if resizing.nearest { Interpolation::Nearest } else { Interpolation::Linear })
+        .rounding(Rounding::HalfUp)
+        .layout(resizing.input.layout)
+        .build()?;
+    call.timed::<f32, 1>(move |cx, [x], y| resize.run(cx, x, y))
 }
 
 pub fn transpose<'a>(call: Call<'a>, permutation: &Permutation) -> Result<Option<Run<'a>>> {
