@@ -99,6 +99,15 @@ impl Padding {
         Ok(())
     }
 
+    /// The same padding, with that of the depth and the height swapped.
+    pub(super) fn turned(mut self) -> Self {
+        if let Rule::Sides { before, after, .. } = &mut self.0 {
+            before.swap(0, 1);
+            after.swap(0, 1);
+        }
+        self
+    }
+
     /// The padding of the depth, the height or the width, if the window has that `axis`.
     #[inline]
     pub(super) fn along(&self, axis: usize) -> Side {

@@ -32,6 +32,32 @@ pub(crate) struct Placement {
     pub padding_after: [usize; 3],
 }
 
+/// The images of a volume that a window takes one at a time, so that they are only a batch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Slicing {
+    Slices,
+    /// The same row of all slices.
+    Rows,
+}
+
+/// The same values, with those of the depth and the height swapped.
+fn turned<T>([depth, height, width]: [T; 3]) -> [T; 3] {
+    [height, depth, width]
+}
+
+impl Placement {
+    /// The window as it lies on volumes whose slices and rows are swapped.
+    pub fn turned(self) -> Self {
+        let Self { depth, window: Window { y, x }, output, padding_after } = self;
+        Self {
+            depth: y,
+            window: Window { y: depth, x },
+            output: turned(output),
+            padding_after: turned(padding_after),
+        }
+    }
+}
+
 impl WindowSpec {
     pub fn new<const AXES: usize>(size: [usize; AXES]) -> Self {
         let (size, padding) = (with_three_axes(size, 1), Padding::none());
@@ -71,6 +97,25 @@ impl WindowSpec {
     #[inline]
     pub fn unpadded(&self) -> Window {
         Window { y: self.axis(1), x: self.axis(2) }
+    }
+
+    /// Whether a window of three axes has one tap along `axis`, which never meets padding.
+    pub fn is_pointwise(&self, axis: usize) -> bool {
+        self.size[axis] == 1 && matches!(self.padding.along(axis), Side::Explicit([0, 0]) | Side::Same { .. })
+    }
+
+    /// How a window of three axes sees volumes as batches of images, if it does.
+    pub fn slicing(&self) -> Option<Slicing> {
+        [Slicing::Slices, Slicing::Rows]
+            .into_iter()
+            .zip(0..)
+            .find_map(|(slicing, axis)| self.is_pointwise(axis).then_some(slicing))
+    }
+
+    /// A window of three axes, with its depth and its height swapped.
+    pub fn turned(&self) -> Self {
+        let [size, stride, dilation] = [self.size, self.stride, self.dilation].map(turned);
+        Self { size, stride, dilation, padding: self.padding.turned(), ..*self }
     }
 
     /// Places a validated window on an input whose depth, height and width are those of a valid shape.

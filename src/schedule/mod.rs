@@ -1,7 +1,7 @@
 //! Running an operator on several threads.
 //!
-//! `split` cuts images into tasks, and `walk` cuts elementwise operands. A [`Context`] hands the
-//! tasks to its `team`, which runs them on an [`Executor`].
+//! `split` cuts images into tasks, `slabs` volumes, and `walk` elementwise operands. A [`Context`] hands
+//! the tasks to its `team`, which runs them on an [`Executor`].
 
 mod context;
 mod executor;
@@ -10,6 +10,7 @@ mod pool;
 #[cfg(feature = "rayon")]
 mod rayon;
 mod share;
+mod slabs;
 mod split;
 mod team;
 mod walk;
@@ -20,4 +21,5 @@ pub use pool::ThreadPool;
 #[cfg(feature = "rayon")]
 pub use rayon::Rayon;
 pub(crate) use share::workers_for;
+pub(crate) use slabs::Slabs;
 pub(crate) use split::Split;

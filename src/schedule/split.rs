@@ -59,13 +59,20 @@ impl Split {
         if cx.threads() == 1 || output.is_empty() {
             whole
         } else {
-            whole.among(cx.threads(), output, &cycles)
+            Self::of_images_like(cx, output.get(0), output.count(), grain, &cycles)
         }
     }
 
-    /// The best grid for up to `threads`.
-    fn among(self, threads: usize, output: &ImagesMut<'_>, cycles: &dyn Fn([usize; 3]) -> f32) -> Self {
-        let (whole @ Self { size, grain, .. }, batch) = (self, output.count());
+    /// [`Self::new`] for a `batch` of images like `first`.
+    pub(super) fn of_images_like(
+        cx: &Context,
+        first: Image<'_>,
+        batch: usize,
+        grain: [usize; 3],
+        cycles: &dyn Fn([usize; 3]) -> f32,
+    ) -> Self {
+        let (size, threads) = (first.size(), cx.threads());
+        let whole = Self { workers: 1, size, grain, parts: [1; 3] };
         let total = batch as f32 * cycles(size);
         let workers = workers_for(total, threads);
         if workers == 1 || batch >= 8 * workers {
@@ -76,7 +83,7 @@ impl Split {
         let even = (1..workers).find(|parts| (parts * batch).is_multiple_of(workers)).unwrap_or(workers);
         let cuts = ((total / (even * batch) as f32 / MAX_CYCLES_PER_TASK) as usize).clamp(1, 4);
         let divisors = |n: usize| (1..=n).rev().filter(move |&d| n.is_multiple_of(d));
-        let planes_per_channel = match output.get(0) {
+        let planes_per_channel = match first {
             image if image.is(Arrangement::Interleaved) => 0.0,
             image if image.strides().lane == 1 => 0.25,
             _ => 1.0,
@@ -138,10 +145,27 @@ impl Split {
         scratch_bytes: usize,
         task: impl Fn(Block, ImageMut<'_>, Scratch<'_>) + Sync,
     ) -> Result<()> {
-        let tasks = if output.is_empty() { 0 } else { output.count() * self.blocks() };
+        let (output, batch) = (&*output, if output.is_empty() { 0 } else { output.count() });
+        self.for_each_block(cx, batch, scratch_bytes, |block, scratch| {
+            // SAFETY: `output` is borrowed exclusively, each block comes once, and the image is cut
+            // down at once to a block that overlaps no other.
+            let image = unsafe { output.alias(block.image) };
+            let part = image.crop(block.rows.clone(), block.columns.clone()).select(block.channels.clone());
+            task(block, part, scratch);
+        })
+    }
+
+    /// Runs `task` once on each block of a `batch` of images.
+    #[inline]
+    pub(super) fn for_each_block(
+        &self,
+        cx: &mut Context,
+        batch: usize,
+        scratch_bytes: usize,
+        task: impl Fn(Block, Scratch<'_>) + Sync,
+    ) -> Result<()> {
         let [rows, columns, channels] = self.parts;
-        let output = &*output;
-        cx.for_each(self.workers, tasks, scratch_bytes, |index, scratch| {
+        cx.for_each(self.workers, batch * self.blocks(), scratch_bytes, |index, scratch| {
             // Most calls have one block an image, and a small one would notice the divisions.
             let [image, row, column, channel] = match self.is_whole() {
                 true => [index, 0, 0, 0],
@@ -158,11 +182,7 @@ impl Split {
                 columns: self.range(1, column),
                 channels: self.range(2, channel),
             };
-            // SAFETY: `output` is borrowed exclusively, each index comes once, and the image is cut
-            // down at once to a block that overlaps no other.
-            let image = unsafe { output.alias(block.image) };
-            let part = image.crop(block.rows.clone(), block.columns.clone()).select(block.channels.clone());
-            task(block, part, scratch);
+            task(block, scratch);
         })
     }
 }

@@ -45,10 +45,10 @@ impl Fold {
 #[derive(Clone, Copy)]
 pub(crate) struct Batch<Borrow> {
     /// Spare lanes included. Never handed out if `count` is 0.
-    first: ImageView<Borrow>,
-    channels: usize,
-    count: usize,
-    stride: isize,
+    pub(super) first: ImageView<Borrow>,
+    pub(super) channels: usize,
+    pub(super) count: usize,
+    pub(super) stride: isize,
 }
 
 impl<Borrow> Batch<Borrow> {
@@ -156,11 +156,11 @@ impl<Borrow> Batch<Borrow> {
     /// # Safety
     /// The elements that the result is used to reach are borrowed as `Other` says.
     #[inline]
-    unsafe fn stored<Other>(&self, index: usize) -> ImageView<Other> {
+    pub(super) unsafe fn stored<Other>(&self, index: usize) -> ImageView<Other> {
         assert!(index < self.count);
         // SAFETY: `index` is in range, so the offset leads to an image of the same tensor, with the size
         // and strides of the first. What the result reaches of it is borrowed as `Other` says.
-        unsafe { self.first.alias(index as isize * self.stride) }
+        unsafe { self.first.alias(self.stride.wrapping_mul(index as isize)) }
     }
 }
 

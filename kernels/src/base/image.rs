@@ -278,7 +278,7 @@ impl<Borrow> ImageView<Borrow> {
 
 impl ImageStrides {
     #[inline]
-    fn dense(size: [usize; 3], arrangement: Arrangement) -> Self {
+    pub(crate) fn dense(size: [usize; 3], arrangement: Arrangement) -> Self {
         let [height, width, channels] = size.map(|len| len as isize);
         match arrangement {
             Arrangement::Interleaved => Self::uniform(width * channels, channels, 1),

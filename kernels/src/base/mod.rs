@@ -13,6 +13,7 @@ mod parts;
 mod rows;
 mod scratch;
 pub(crate) mod tuning;
+mod volume;
 mod window;
 
 pub use activation::{Activation, Addend, Clamp, Fusion, ScaleShift};
@@ -23,6 +24,7 @@ pub use image::{Arrangement, Image, ImageMut, ImageStrides, ImageView};
 pub(crate) use parts::{even_part, parts};
 pub use rows::{Rows, RowsMut, RowsView};
 pub use scratch::{CACHE_LINE, Scratch};
+pub use volume::{Volume, VolumeMut, VolumeTask, VolumeView};
 pub use window::{Axis, Window};
 
 /// The lane count of the widest target.

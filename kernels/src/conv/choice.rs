@@ -56,7 +56,7 @@ pub(super) fn pays(winograd: &Algorithm, filter: &Filter, problem: &Problem) -> 
 }
 
 /// The modelled time for one group.
-fn cycles(algorithm: &Algorithm, filter: &Filter, problem: &Problem) -> f32 {
+pub(super) fn cycles(algorithm: &Algorithm, filter: &Filter, problem: &Problem) -> f32 {
     match algorithm {
         Algorithm::Winograd1d(layer) => layer.cycles(problem),
         Algorithm::Winograd3x3(layer) => layer.cycles(problem),
@@ -65,7 +65,7 @@ fn cycles(algorithm: &Algorithm, filter: &Filter, problem: &Problem) -> f32 {
 }
 
 /// The same for the best direct form, which skips the taps on padding.
-fn direct_cycles(filter: &Filter, problem: &Problem) -> f32 {
+pub(super) fn direct_cycles(filter: &Filter, problem: &Problem) -> f32 {
     let [[down, used_rows], [along, used_columns]] = [0, 1].map(|axis| problem.taps_on_input(axis));
     let per_pixel = [Direct::best_pixel_cycles, FewOutputs::pixel_cycles, SmallGroups::pixel_cycles]
         .map(|cycles| cycles(filter));
@@ -77,7 +77,7 @@ fn direct_cycles(filter: &Filter, problem: &Problem) -> f32 {
 }
 
 /// A problem with `side` outputs each way on each lattice of the dilation, padded to keep its size.
-fn square(filter: &Filter, side: usize) -> Problem {
+pub(super) fn square(filter: &Filter, side: usize) -> Problem {
     let [y, x] =
         [filter.window.y, filter.window.x].map(|axis| Axis { start: -(axis.extent() as isize / 2), ..axis });
     let output = [y, x].map(|axis| (side * axis.dilation).min(Axis::LIMIT / axis.stride));

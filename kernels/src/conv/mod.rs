@@ -11,7 +11,7 @@
 //! | `any_window` | All others |
 //!
 //! `choice` weighs them for a layer, and `plan` is the one way into them. Most feed the matrix
-//! product of `gemm`.
+//! product of `gemm`. `volume` adds a depth to them.
 
 mod algorithm;
 mod any_window;
@@ -26,6 +26,7 @@ mod small_groups;
 mod task;
 mod tiling;
 mod upcoming;
+mod volume;
 mod winograd_1d;
 mod winograd_3x3;
 
@@ -34,3 +35,4 @@ pub(crate) use bands::Demand;
 pub use choice::Preferences;
 pub use plan::{ConvPlan, DenseCall};
 pub use task::{ConvTask, Filter, Problem};
+pub use volume::{VolumeCall, VolumePlan, VolumeProblem};

@@ -116,7 +116,7 @@ impl GlobalPool {
 }
 
 /// Folds the second half of `totals` into the first.
-fn join<R: Reduction>(target: Target, totals: &mut [f32]) {
+pub(crate) fn join<R: Reduction>(target: Target, totals: &mut [f32]) {
     let (earlier, later) = totals.split_at_mut(totals.len() / 2);
     vectorised(
         target,

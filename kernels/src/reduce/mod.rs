@@ -10,6 +10,6 @@ mod reduction;
 mod softmax;
 
 pub use axes::{Line, ReduceKernel, ReducePlan, Sections, Statistic};
-pub(crate) use global_pool::GlobalPool;
+pub(crate) use global_pool::{GlobalPool, join};
 pub(crate) use reduction::{Max, MaxOfNumbers, Reduction, Sum};
 pub use softmax::{SoftmaxForm, SoftmaxKernel, SoftmaxPlan};

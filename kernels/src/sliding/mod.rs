@@ -11,8 +11,10 @@ mod channelwise;
 mod depthwise;
 mod indirect;
 mod pool;
+mod volume;
 
 pub use channelwise::ChannelwiseCall;
 pub use depthwise::{DepthwiseFilter, DepthwiseKernel, DepthwisePlan};
 pub use indirect::{ChannelWeights, Entries, IndirectFormula, IndirectPlan};
 pub use pool::{PoolKernel, PoolPlan, Pooling};
+pub use volume::{DepthwiseVolumePlan, PoolVolumePlan};

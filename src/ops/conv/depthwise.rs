@@ -23,13 +23,18 @@ impl Depthwise {
         layer.groups == layer.in_channels && layer.out_channels / layer.groups < 16
     }
 
-    pub fn new(layer: &Layer<'_>) -> Result<Self> {
+    /// The filter of one slice of `layer`, and the arrangement in which it is computed.
+    pub fn filter_and_layout(layer: &Layer<'_>) -> (DepthwiseFilter, Arrangement) {
         let (channels, [_, height, width]) = (layer.out_channels, layer.spec.size);
         let filter = DepthwiseFilter { channels, multiplier: channels / layer.groups, taps: height * width };
+        let shared = layer.input_layout == layer.output_layout;
+        (filter, if shared { layer.input_layout.arrangement() } else { Arrangement::Interleaved })
+    }
+
+    pub fn new(layer: &Layer<'_>) -> Result<Self> {
+        let (filter, layout) = Self::filter_and_layout(layer);
         let mut packed = Aligned::zeros(filter.packed_len())?;
         filter.pack(layer.weights, layer.bias, &mut packed);
-        let shared = layer.input_layout == layer.output_layout;
-        let layout = if shared { layer.input_layout.arrangement() } else { Arrangement::Interleaved };
         Ok(Self { filter, layout, packed })
     }
 

@@ -8,14 +8,15 @@ use super::algorithm::Algorithm;
 use super::call::{Convolution, Layer};
 use super::hint::WeightsHint;
 use super::settings::{Fused, Settings};
+use super::volume::{VolumeAlgorithm, VolumeConvolution};
 use crate::error::ensure;
 use crate::ops::window::{Placement, WindowSpec};
-use crate::tensor::{AnyMut, AnyRef, Dims, Format, Volumes, VolumesMut};
+use crate::tensor::{AnyMut, AnyRef, Dims, Format, MAX_AXES, Volumes, VolumesMut};
 use crate::{Context, Error, Layout, Result, Shape};
 
 #[derive(Clone)]
 pub(super) struct Forward {
-    algorithm: Algorithm,
+    algorithm: Packed,
     in_channels: usize,
     out_channels: usize,
     groups: usize,
@@ -23,6 +24,12 @@ pub(super) struct Forward {
     input: Format,
     output: Format,
     fused: Fused,
+}
+
+#[derive(Clone)]
+enum Packed {
+    Images(Algorithm),
+    Volumes(VolumeAlgorithm),
 }
 
 impl Forward {
@@ -53,12 +60,18 @@ impl Forward {
             direct_only: settings.direct_only,
             target,
         };
-        let algorithm = Algorithm::new(&layer)?;
+        let algorithm = match spec.axes {
+            MAX_AXES => Packed::Volumes(VolumeAlgorithm::new(&layer)?),
+            _ => Packed::Images(Algorithm::new(&layer)?),
+        };
         Ok(Self { algorithm, in_channels, out_channels, groups, spec, input, output, fused })
     }
 
     pub fn uses_winograd(&self) -> bool {
-        self.algorithm.is_winograd()
+        match &self.algorithm {
+            Packed::Images(algorithm) => algorithm.is_winograd(),
+            Packed::Volumes(algorithm) => algorithm.is_winograd(),
+        }
     }
 
     pub fn output_shape(&self, input: &[usize]) -> Result<Shape> {
@@ -72,7 +85,7 @@ impl Forward {
         addend: Addend<AnyRef<'_>>,
         output: AnyMut<'_>,
     ) -> Result<()> {
-        let ([input_dims, output_dims], Placement { window, .. }) = self.place(input.shape())?;
+        let ([input_dims, output_dims], placement) = self.place(input.shape())?;
         let input = Volumes::new("input", input, self.input, input_dims)?;
         let shape = *output.shape();
         let output = VolumesMut::new("output", output, self.output, output_dims)
@@ -87,9 +100,16 @@ impl Forward {
         if output.is_empty() {
             return Ok(());
         }
+        let (window, fusion) = (placement.window, self.fused.fusion());
+        let algorithm = match &self.algorithm {
+            Packed::Images(algorithm) => algorithm,
+            Packed::Volumes(algorithm) => {
+                return algorithm.run(cx, VolumeConvolution { input, output, placement, addend, fusion });
+            }
+        };
         let (input, mut output) = (input.into_images(), output.into_images());
-        let (addend, fusion) = (addend.map(|addend| addend.into_images()), self.fused.fusion());
-        self.algorithm.run(cx, Convolution { input, output: &mut output, window, addend, fusion })?;
+        let addend = addend.map(|addend| addend.into_images());
+        algorithm.run(cx, Convolution { input, output: &mut output, window, addend, fusion })?;
         output.clear_spare_lanes();
         Ok(())
     }

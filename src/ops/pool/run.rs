@@ -1,6 +1,6 @@
 //! A pool of any number of axes, with the types of its tensors erased.
 
-use kernlet_kernels::base::{self, Addend};
+use kernlet_kernels::base::{self, Addend, Image};
 use kernlet_kernels::sliding::{ChannelwiseCall, PoolPlan, Pooling};
 use kernlet_kernels::stage::ChannelwiseTask;
 
@@ -9,7 +9,7 @@ use crate::ops::window::{Placement, WindowSpec};
 use crate::ops::{Activation, Padding};
 use crate::schedule::Split;
 use crate::selected::Selected;
-use crate::tensor::{AnyMut, AnyRef, Dims, Format, Volumes, VolumesMut};
+use crate::tensor::{AnyMut, AnyRef, Dims, Format, Images, ImagesMut, MAX_AXES, Volumes, VolumesMut};
 use crate::{Context, Layout, Result, Shape};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,48 +58,80 @@ impl Checked {
         self.settings.format().shape(self.place(input)?.0[1])
     }
 
+    /// The window on an input of `size`.
+    #[inline]
+    fn window(&self, size: [usize; 3]) -> WindowSpec {
+        let Settings { global, spec, .. } = self.settings;
+        if global { WindowSpec { axes: spec.axes, ..WindowSpec::new(size) } } else { spec }
+    }
+
     /// The lengths of the input and of the output, and the window.
     #[inline]
     fn place(&self, input: &[usize]) -> Result<([Dims; 2], Placement)> {
-        let (mut spec, format) = (self.settings.spec, self.settings.format());
+        let format = self.settings.format();
         let dims = format.dims("input", input)?;
-        if self.settings.global {
-            ensure!(!dims.size.contains(&0), Shape, "input of shape {input:?} has no pixels as {format}");
-            spec = WindowSpec { axes: spec.axes, ..WindowSpec::new(dims.size) };
-        }
-        let placement = spec.place(dims.size)?;
+        let has_pixels = !self.settings.global || !dims.size.contains(&0);
+        ensure!(has_pixels, Shape, "input of shape {input:?} has no pixels as {format}");
+        let placement = self.window(dims.size).place(dims.size)?;
         Ok(([dims, Dims { size: placement.output, ..dims }], placement))
     }
 
     pub fn run(&self, cx: &mut Context, input: AnyRef<'_>, output: AnyMut<'_>) -> Result<()> {
-        let (Settings { kind, count_padding, layout, .. }, format) = (self.settings, self.settings.format());
+        let format = self.settings.format();
         let ([input_dims, output_dims], placement) = self.place(input.shape())?;
         let input = Volumes::new("input", input, format, input_dims)?;
         let output = VolumesMut::new("output", output, format, output_dims)?;
         if output.is_empty() {
-            return Ok(());
+            Ok(())
+        } else if format.axes == MAX_AXES {
+            self.run_on_volumes(cx, input, output, (placement, self.window(input_dims.size).slicing()))
+        } else {
+            self.run_on_images(cx, input.into_images(), &mut output.into_images(), &placement)
         }
-        let (input, mut output) = (input.into_images(), output.into_images());
-        let Placement { window, padding_after: [_, bottom, right], .. } = placement;
-        let padding = [window.y.start.unsigned_abs(), window.x.start.unsigned_abs(), bottom, right];
-        let pooling = match kind {
-            Kind::Max => Pooling::Max,
-            Kind::Average => {
-                Pooling::Average { counted_padding: if count_padding { padding } else { [0; 4] } }
-            }
-        };
-        let images = [input.get(0), output.get(0)];
-        let (layout, activation) = (layout.arrangement(), self.activation);
-        let call = ChannelwiseCall { window, layout, images, has_addend: false, fusion: activation.into() };
-        let plan = PoolPlan::new(cx.kernel_target(), pooling, &call);
+    }
+
+    /// Pools into an `output` that is not empty.
+    pub(super) fn run_on_images(
+        &self,
+        cx: &mut Context,
+        input: Images<'_>,
+        output: &mut ImagesMut<'_>,
+        placement: &Placement,
+    ) -> Result<()> {
+        let call = self.call(placement, [input.get(0), output.get(0)]);
+        let plan = PoolPlan::new(cx.kernel_target(), self.pooling(placement), &call);
         cx.record(Selected::Pool(plan.kernel()));
-        let split = Split::new(cx, &output, ChannelwiseCall::GRAIN, |size| plan.cycles(size));
-        split.run(cx, &mut output, plan.scratch_bytes(), |block, output, scratch| {
+        let split = Split::new(cx, output, ChannelwiseCall::GRAIN, |size| plan.cycles(size));
+        split.run(cx, output, plan.scratch_bytes(), |block, output, scratch| {
             let origin = [block.rows.start, block.columns.start, block.channels.start];
             plan.run(
                 ChannelwiseTask { input: input.get(block.image), addend: Addend::None, output, origin },
                 scratch,
             );
         })
+    }
+
+    #[inline]
+    pub(super) fn call<'a>(&self, placement: &Placement, images: [Image<'a>; 2]) -> ChannelwiseCall<'a> {
+        let (window, layout) = (placement.window, self.settings.layout.arrangement());
+        ChannelwiseCall { window, layout, images, has_addend: false, fusion: self.activation.into() }
+    }
+
+    /// What the pool makes of a window on an image.
+    #[inline]
+    pub(super) fn pooling(&self, placement: &Placement) -> Pooling {
+        let [_, [top, bottom], [left, right]] = self.counted_padding(placement);
+        match self.settings.kind {
+            Kind::Max => Pooling::Max,
+            Kind::Average => Pooling::Average { counted_padding: [top, left, bottom, right] },
+        }
+    }
+
+    /// The padding that counts in an average, before and after each axis.
+    #[inline]
+    pub(super) fn counted_padding(&self, placement: &Placement) -> [[usize; 2]; 3] {
+        let Placement { depth, window, padding_after: [back, bottom, right], .. } = *placement;
+        let [front, top, left] = [depth, window.y, window.x].map(|axis| axis.start.unsigned_abs());
+        if self.settings.count_padding { [[front, back], [top, bottom], [left, right]] } else { [[0; 2]; 3] }
     }
 }

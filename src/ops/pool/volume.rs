@@ -1,1 +1,40 @@
-//! 3-D pooling.
+//! Pooling volumes.
+
+use kernlet_kernels::base::Addend;
+use kernlet_kernels::sliding::{ChannelwiseCall, PoolVolumePlan};
+
+use super::run::Checked;
+use crate::ops::window::{Placement, Slicing};
+use crate::schedule::Slabs;
+use crate::selected::Selected;
+use crate::tensor::{Volumes, VolumesMut};
+use crate::{Context, Result};
+
+impl Checked {
+    /// Pools into an `output` that is not empty. With a `slicing`, the volumes are batches of images.
+    pub(super) fn run_on_volumes(
+        &self,
+        cx: &mut Context,
+        mut input: Volumes<'_>,
+        mut output: VolumesMut<'_>,
+        (mut placement, slicing): (Placement, Option<Slicing>),
+    ) -> Result<()> {
+        if slicing == Some(Slicing::Rows) {
+            (input, output, placement) = (input.turned(), output.turned(), placement.turned());
+        }
+        if slicing.is_some() {
+            let input = input.step_by(placement.depth.stride);
+            return output.for_each_batch(input, Addend::None, &mut |input, output, _| {
+                self.run_on_images(cx, input, output, &placement)
+            });
+        }
+        let call = self.call(&placement, [input.first_slices().get(0), output.first_slices().get(0)]);
+        let depth = (placement.depth, input.depth(), self.counted_padding(&placement)[0]);
+        let plan = PoolVolumePlan::new(cx.kernel_target(), self.pooling(&placement), depth, &call);
+        cx.record(Selected::Pool(plan.kernel()));
+        let slabs = Slabs::new(cx, &output, 1, ChannelwiseCall::GRAIN, &|size| plan.cycles(size));
+        slabs.run(cx, (input, Addend::None), &mut output, plan.scratch_bytes(), &|task, scratch| {
+            plan.run(task, scratch);
+        })
+    }
+}

@@ -13,6 +13,9 @@ pub const MAX_DOT_PRODUCTS: usize = 6;
 /// The greatest dilation at which Winograd's algorithm transforms all the rows that a window spans.
 pub const MAX_WINOGRAD_DILATION: usize = 8;
 
+/// The most slices that a window spans if its depth is summed between Winograd's transforms.
+pub const MAX_WINOGRAD_DEPTH: usize = 9;
+
 /// How much faster than direct convolution Winograd's algorithm must be modelled, to be chosen.
 pub const WINOGRAD_MARGIN: f32 = 1.03;
 
@@ -38,6 +41,11 @@ pub fn likely_side(inputs: usize, outputs: usize) -> usize {
 pub fn fills_tiles(widths: impl Iterator<Item = usize>) -> bool {
     let lanes = |width: usize| width.next_multiple_of(8).max(16) as f32;
     widths.map(|width| width as f32 - 0.85 * lanes(width)).sum::<f32>() >= 0.0
+}
+
+/// The depth of a volume whose slices have that `side`. Clips of 16 frames are as common as sides of 56.
+pub fn likely_depth(side: usize) -> usize {
+    side * 16 / LARGE_SIDE
 }
 
 fn vectors(channels: usize) -> f32 {

@@ -43,3 +43,9 @@ pub fn largest_piece(caches: Caches) -> usize {
 
 /// The blocks of pixels in a piece of a transposed layer that copies nothing.
 pub const BLOCKS_IN_PLACE: usize = 4;
+
+/// Winograd's patches in a block of a volume, over all of its slices. Measured on Sapphire Rapids.
+pub const VOLUME_PATCHES: usize = 64;
+
+/// The most of them that lie side by side. Planes are staged faster in long rows.
+pub const VOLUME_PATCHES_ACROSS: usize = 8;

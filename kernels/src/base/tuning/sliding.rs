@@ -108,3 +108,14 @@ pub fn indirect_run_elements(caches: Caches) -> usize {
 pub fn indirect_channel_blocks(caches: Caches) -> usize {
     caches.l1 / (16 << 10)
 }
+
+/// The `f32`s in a piece of a volume's slice, of which a few are joined in cache. Measured on Sapphire Rapids.
+pub fn term_len(caches: Caches) -> usize {
+    caches.l1 / 4
+}
+
+/// The rows in such a piece that fill the strips of the kernels.
+pub const FEWEST_TERM_ROWS: usize = 4;
+
+/// The most interleaved channels that such a piece prefers to further pixels.
+pub const MOST_TERM_CHANNELS: usize = 256;

@@ -85,7 +85,15 @@ impl WithSimd for Blocks<'_, '_, '_> {
                     let weights = &weights[..9 * inputs * pitch];
                     // SAFETY: the values have just been filled up to whole quads, and the sums are as many.
                     let _vouched = unsafe { Vouched::new() };
-                    CompactProduct { weights, values, sums, patches: patches.count, _vouched }.run(simd);
+                    CompactProduct {
+                        weights,
+                        values,
+                        sums,
+                        patches: patches.count,
+                        resumes: false,
+                        _vouched,
+                    }
+                    .run(simd);
                 } else {
                     let (matrix, fetches) =
                         (inputs * pitch, inputs * patches.count.div_ceil(tile_height) / STEPS_PER_FETCH);

@@ -12,10 +12,12 @@ mod patches;
 mod small_maps;
 mod spectrum;
 mod transform;
+mod volumes;
 mod weights;
 
 use self::patches::{patches_in, tilings};
 use self::spectrum::{QUAD, Sums, Values};
+pub(super) use self::volumes::WinogradVolumes;
 use self::weights::BATCH;
 use super::tiling::TILE;
 use super::{ConvTask, Filter, Problem};

@@ -20,6 +20,8 @@ pub(super) struct CompactProduct<'a> {
     pub values: Values,
     pub sums: Sums,
     pub patches: usize,
+    /// Whether the sums already hold earlier channels.
+    pub resumes: bool,
     pub _vouched: Vouched,
 }
 
@@ -40,7 +42,7 @@ impl WithSimd for CompactProduct<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let CompactProduct { weights, values, sums, patches, .. } = self;
+        let CompactProduct { weights, values, sums, patches, resumes, .. } = self;
         debug_assert!(weights.len().is_multiple_of(9 * S::F32_LANES));
         let (sums, quads) = (sums.assert_pitch(S::F32_LANES), patches.div_ceil(QUAD));
         // The input channels whose weights stay in the first-level cache while the next ones arrive.
@@ -58,7 +60,7 @@ impl WithSimd for CompactProduct<'_> {
                         (false, false) => values.at(0, 0, first + chunk),
                     };
                     let (values, sums) = (values.at(patch, 6 * row, first), sums.at(patch, 6 * row));
-                    let pass = Pass { weights, row, values, following, sums, resumes: index > 0 };
+                    let pass = Pass { weights, row, values, following, sums, resumes: resumes || index > 0 };
                     // SAFETY: the quad lies within the values and the sums.
                     unsafe {
                         // A known scale of ±1 is an addition, for which AMD has pipes to spare.

@@ -38,6 +38,13 @@ impl Values {
         run * Self::RUN + patch % QUAD * MAX_LANES + channel % MAX_LANES
     }
 
+    /// The values from `patch` on, which starts a quad.
+    #[inline(always)]
+    pub fn from(self, patch: usize) -> Self {
+        debug_assert!(patch.is_multiple_of(QUAD));
+        Self { first: self.at(patch, 0, 0), ..self }
+    }
+
     #[inline(always)]
     pub fn at(&self, patch: usize, point: usize, channel: usize) -> *mut f32 {
         self.first.wrapping_add(self.offset(patch, channel) + point * Self::POINT)
@@ -72,6 +79,12 @@ impl Sums {
     #[inline(always)]
     pub fn offset(&self, patch: usize) -> usize {
         patch * SLOTS * self.pitch
+    }
+
+    /// The sums from `patch` on.
+    #[inline(always)]
+    pub fn from(self, patch: usize) -> Self {
+        Self { first: self.at(patch, 0), ..self }
     }
 
     #[inline(always)]

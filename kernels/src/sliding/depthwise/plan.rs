@@ -48,6 +48,12 @@ impl<'a> DepthwisePlan<'a> {
         Self { kernel, packed, pitch: filter.pitch(), route: Route::new(problem, access, call) }
     }
 
+    /// The same call of another layer. Panics unless that has the same filter.
+    pub(in crate::sliding) fn with_weights(&self, packed: &'a [f32]) -> Self {
+        assert!(packed.len() == self.packed.len());
+        Self { packed, ..*self }
+    }
+
     /// The kernel that was selected.
     pub fn kernel(&self) -> DepthwiseKernel {
         self.kernel
