@@ -115,7 +115,7 @@ impl VolumesMut<'_> {
         &mut self,
         input: Volumes<'_>,
         addend: Addend<Volumes<'_>>,
-        run: &mut dyn FnMut(Images<'_>, &mut ImagesMut<'_>, Addend<Images<'_>>) -> Result<()>,
+        mut run: impl FnMut(Images<'_>, &mut ImagesMut<'_>, Addend<Images<'_>>) -> Result<()>,
     ) -> Result<()> {
         let (volumes, read) = (
             self.first_slices.count,

@@ -24,7 +24,7 @@ impl Checked {
         }
         if slicing.is_some() {
             let input = input.step_by(placement.depth.stride);
-            return output.for_each_batch(input, Addend::None, &mut |input, output, _| {
+            return output.for_each_batch(input, Addend::None, |input, output, _| {
                 self.run_on_images(cx, input, output, &placement)
             });
         }

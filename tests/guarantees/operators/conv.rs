@@ -1,11 +1,11 @@
 //! Dense, grouped and depthwise convolution.
 
 use fastrand::Rng;
-use kernlet::ops::{Conv2d, ConvBuilder, Padding};
+use kernlet::ops::{self, ConvBuilder};
 use kernlet::{Context, Layout, Result};
 
 use super::formulas::Fused;
-use super::geometry::Geometry;
+use super::geometry::{Geometry, Window};
 use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len, for_each_output, largest};
 use crate::common::{LAYOUTS, to_nchw};
 use crate::memory::Placed;
@@ -183,7 +183,7 @@ impl Conv {
         Self { groups, ..Self::new(rng, storage, [1, 1], geometry) }
     }
 
-    fn geometry(&self) -> Geometry {
+    pub(super) fn geometry(&self) -> Geometry {
         let Self { input, window, stride, dilation, padding, .. } = *self;
         Geometry { input, window, stride, dilation, padding, ceil_mode: false }
     }
@@ -228,18 +228,7 @@ impl Operator for Conv {
     }
 
     fn build(&self, cx: &Context, inputs: &[Placed<'_>]) -> Result<Call> {
-        let Self { element, residual, .. } = *self;
-        let builder = with_type!(self.weight_element, W => Conv2d::builder(inputs[1].view::<W>()));
-        let conv = self.configured(builder, inputs)?.build(cx)?;
-        assert_eq!(conv.uses_winograd(), self.winograd, "{self:?}");
-        assert_eq!(*conv.output_shape(&self.inputs()[0].shape)?, *self.output().shape, "{self:?}");
-        Ok(Box::new(move |cx, x, y| {
-            with_type!(element, T => match residual {
-                Residual::None => conv.run::<T>(cx, x[0].view(), y.view_mut()),
-                Residual::Given => conv.run_with_residual::<T>(cx, x[0].view(), x[3].view(), y.view_mut()),
-                Residual::InPlace => conv.run_in_place::<T>(cx, x[0].view(), y.view_mut()),
-            })
-        }))
+        self.build_for(self, cx, inputs, (self.geometry().window(), self.hint))
     }
 
     fn reference(&self, inputs: &[Vec<f32>], old: &[f32]) -> Vec<Expected> {
@@ -272,11 +261,46 @@ impl Conv {
         inputs
     }
 
+    /// Builds `operator`, which is an ordinary layer with these settings and its own `axes`.
+    pub(super) fn build_for<const AXES: usize>(
+        &self,
+        operator: &dyn Operator,
+        cx: &Context,
+        inputs: &[Placed<'_>],
+        axes: (Window<AXES>, Option<[usize; AXES]>),
+    ) -> Result<Call> {
+        let Self { element, residual, .. } = *self;
+        let builder = with_type!(self.weight_element, W => ops::Conv::<AXES>::builder(inputs[1].view::<W>()));
+        let conv = self.configured_for(builder, inputs, axes)?.build(cx)?;
+        assert_eq!(conv.uses_winograd(), self.winograd, "{operator:?}");
+        assert_eq!(
+            *conv.output_shape(&operator.inputs()[0].shape)?,
+            *operator.output().shape,
+            "{operator:?}"
+        );
+        Ok(Box::new(move |cx, x, y| {
+            with_type!(element, T => match residual {
+                Residual::None => conv.run::<T>(cx, x[0].view(), y.view_mut()),
+                Residual::Given => conv.run_with_residual::<T>(cx, x[0].view(), x[3].view(), y.view_mut()),
+                Residual::InPlace => conv.run_in_place::<T>(cx, x[0].view(), y.view_mut()),
+            })
+        }))
+    }
+
     pub(super) fn configured<'a, Op>(
         &self,
         builder: ConvBuilder<'a, 2, Op>,
         inputs: &'a [Placed<'_>],
     ) -> Result<ConvBuilder<'a, 2, Op>> {
+        self.configured_for(builder, inputs, (self.geometry().window(), self.hint))
+    }
+
+    fn configured_for<'a, const AXES: usize, Op>(
+        &self,
+        builder: ConvBuilder<'a, AXES, Op>,
+        inputs: &'a [Placed<'_>],
+        (window, hint): (Window<AXES>, Option<[usize; AXES]>),
+    ) -> Result<ConvBuilder<'a, AXES, Op>> {
         let builder = with_type!(self.bias_element, B => {
             let values = |row: usize| {
                 let all = inputs[inputs.len() - 1].view::<B>().narrow(0, row..row + 1)?;
@@ -288,15 +312,15 @@ impl Conv {
         });
         let builder = builder
             .groups(self.groups)
-            .stride(self.stride)
-            .dilation(self.dilation)
-            .padding(Padding::explicit(self.padding))
+            .stride(window.stride)
+            .dilation(window.dilation)
+            .padding(window.padding)
             .layout(self.layouts[0])
             .output_layout(self.layouts[1])
             .input_activation(self.before.activation())
             .activation(self.then.activation())
             .direct_only(!self.winograd);
-        Ok(self.hint.into_iter().fold(builder, ConvBuilder::input_size_hint))
+        Ok(hint.into_iter().fold(builder, ConvBuilder::input_size_hint))
     }
 
     /// `filter` numbers the window of an output channel and an input channel of its group. `taps` lists an

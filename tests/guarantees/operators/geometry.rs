@@ -1,5 +1,14 @@
 //! Windows on images.
 
+use kernlet::ops::Padding;
+
+/// What a builder is told of a window, beside its size.
+pub struct Window<const AXES: usize> {
+    pub stride: [usize; AXES],
+    pub dilation: [usize; AXES],
+    pub padding: Padding,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Geometry {
     pub input: [usize; 2],
@@ -74,6 +83,10 @@ impl Geometry {
         Self { window: [height, width], padding, ..square }
     }
 
+    pub fn window(&self) -> Window<2> {
+        Window { stride: self.stride, dilation: self.dilation, padding: Padding::explicit(self.padding) }
+    }
+
     pub fn output(&self) -> [usize; 2] {
         [0, 1].map(|axis| {
             let (end, stride) = (self.padding[axis] + self.input[axis], self.stride[axis]);
@@ -92,6 +105,12 @@ impl Geometry {
         (0..window[0]).flat_map(move |y| {
             (0..window[1]).map(move |x| [corner[0] + y * dilation[0], corner[1] + x * dilation[1]])
         })
+    }
+
+    /// The number of taps of an output pixel on the input or its padding, which ceil mode may overhang.
+    pub fn counted_taps(&self, pixel: usize) -> usize {
+        let ends = [0, 1].map(|axis| self.padding[axis] + self.input[axis] + self.padding[axis + 2]);
+        self.padded_taps(pixel).filter(|[y, x]| *y < ends[0] && *x < ends[1]).count()
     }
 
     /// The input pixel under each tap of an output pixel.

@@ -1,11 +1,11 @@
 //! Max, average and global pooling.
 
 use fastrand::Rng;
-use kernlet::ops::{Padding, Pool2d};
+use kernlet::ops;
 use kernlet::{Context, Layout, Result};
 
 use super::formulas::Fused;
-use super::geometry::Geometry;
+use super::geometry::{Geometry, Window};
 use super::{
     Call, Family, Operand, Operator, boxed, draw_batch, draw_len, for_each_output, largest, sum_and_magnitude,
 };
@@ -25,7 +25,7 @@ pub enum Kind {
 }
 
 pub const SLIDING: [Kind; 3] = [Kind::Max, Kind::Average, Kind::CountedAverage];
-const KINDS: [Kind; 5] =
+pub const KINDS: [Kind; 5] =
     [Kind::Max, Kind::Average, Kind::CountedAverage, Kind::GlobalMax, Kind::GlobalAverage];
 
 /// Each kind that has a window, in each layout.
@@ -88,45 +88,70 @@ impl Operator for Pool {
     }
 
     fn build(&self, _: &Context, _: &[Placed<'_>]) -> Result<Call> {
+        self.build_for(self, self.geometry.window, self.geometry.window())
+    }
+
+    fn reference(&self, inputs: &[Vec<f32>], _: &[f32]) -> Vec<Expected> {
+        let geometry = self.geometry;
+        let (taps, counted) = (|pixel| geometry.taps(pixel), |pixel| geometry.counted_taps(pixel));
+        self.reference_for(inputs, [geometry.input, geometry.output()], taps, counted)
+    }
+}
+
+impl Pool {
+    /// Builds `operator`, which has these settings and a `window` of that `size`.
+    pub(super) fn build_for<const AXES: usize>(
+        &self,
+        operator: &dyn Operator,
+        size: [usize; AXES],
+        window: Window<AXES>,
+    ) -> Result<Call> {
         let Self { kind, element, layout, geometry, then, .. } = *self;
         let builder = match kind {
-            Kind::Max => Pool2d::max(geometry.window),
-            Kind::Average | Kind::CountedAverage => Pool2d::average(geometry.window),
-            Kind::GlobalMax => Pool2d::global_max(),
-            Kind::GlobalAverage => Pool2d::global_average(),
+            Kind::Max => ops::Pool::max(size),
+            Kind::Average | Kind::CountedAverage => ops::Pool::average(size),
+            Kind::GlobalMax => ops::Pool::global_max(),
+            Kind::GlobalAverage => ops::Pool::global_average(),
         };
         let pool = builder
-            .stride(geometry.stride)
-            .dilation(geometry.dilation)
-            .padding(Padding::explicit(geometry.padding))
+            .stride(window.stride)
+            .dilation(window.dilation)
+            .padding(window.padding)
             .ceil_mode(geometry.ceil_mode)
             .count_padding(kind == Kind::CountedAverage)
             .layout(layout)
             .activation(then.activation())
             .build()?;
-        assert_eq!(*pool.output_shape(&self.inputs()[0].shape)?, *self.output().shape, "{self:?}");
+        assert_eq!(
+            *pool.output_shape(&operator.inputs()[0].shape)?,
+            *operator.output().shape,
+            "{operator:?}"
+        );
         Ok(Box::new(move |cx, x, y| with_type!(element, T => pool.run::<T>(cx, x[0].view(), y.view_mut()))))
     }
 
-    fn reference(&self, inputs: &[Vec<f32>], _: &[f32]) -> Vec<Expected> {
-        let geometry @ Geometry { input, padding, .. } = self.geometry;
+    /// The result on an `input` and an `output` of these sizes, from the input pixel under each tap of a
+    /// pixel, and from the number of its taps with those on padding.
+    pub(super) fn reference_for<Taps: Iterator<Item = Option<usize>>>(
+        &self,
+        inputs: &[Vec<f32>],
+        [input, output]: [[usize; 2]; 2],
+        taps: impl Fn(usize) -> Taps,
+        counted: impl Fn(usize) -> usize,
+    ) -> Vec<Expected> {
         // Spare lanes are pooled like channels.
         let channels = self.channels.next_multiple_of(if self.layout == Layout::Nchw4 { 4 } else { 1 });
         let stored = Self { channels, ..*self };
         let x = to_nchw(&inputs[0], self.layout, stored.dims(input));
         let largest = largest(&to_nchw(&inputs[0], self.layout, self.dims(input)));
-        let is_counted =
-            |tap: &[usize; 2]| (0..2).all(|axis| tap[axis] < padding[axis] + input[axis] + padding[axis + 2]);
-        for_each_output(self.layout, stored.dims(geometry.output()), |image, channel, pixel| {
+        for_each_output(self.layout, stored.dims(output), |image, channel, pixel| {
             let plane = &x[(image * channels + channel) * input[0] * input[1]..];
-            let values = geometry.taps(pixel).flatten().map(|tap| plane[tap].into());
+            let values = taps(pixel).flatten().map(|tap| plane[tap].into());
             self.then.after(match self.kind {
                 Kind::Max | Kind::GlobalMax => maximum(values),
-                Kind::CountedAverage => {
-                    average(values, geometry.padded_taps(pixel).filter(is_counted).count(), largest)
-                }
+                Kind::CountedAverage => average(values, counted(pixel), largest),
                 Kind::Average | Kind::GlobalAverage => {
-                    average(values, geometry.taps(pixel).flatten().count(), largest)
+                    average(values, taps(pixel).flatten().count(), largest)
                 }
             })
         })

@@ -66,6 +66,7 @@ pub struct VolumePlan {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one for a layer, and a box would allocate")]
 enum Method {
     TapByTap(TapByTap),
     Winograd(WinogradVolumes),

@@ -67,7 +67,7 @@ impl VolumeAlgorithm {
                 call.output.for_each_batch(
                     input.step_by(depth.stride),
                     addend,
-                    &mut |input, output, addend| {
+                    |input, output, addend| {
                         algorithm.run(cx, Convolution { input, output, window, addend, fusion })
                     },
                 )?;
