@@ -36,28 +36,38 @@ impl Array {
     }
 
     /// The same values in `layout`, with NaN in the spare lanes of a channel block.
-    pub fn arranged(&self, size: [usize; 4], layout: Layout) -> Self {
-        let shape = layout.shape(size).expect("the values fit in memory").to_vec();
+    pub fn arranged(&self, layout: Layout) -> Self {
+        let shape = shape_in(layout, &self.shape);
         let mut values = vec![f32::NAN; shape.iter().product()];
-        for (position, &value) in positions(size, layout).zip(&self.values) {
+        for (position, &value) in positions(&self.shape, layout).zip(&self.values) {
             values[position] = value;
         }
         Self { shape, values }
     }
+
+    pub fn to_tensor_in<T: Float>(&self, layout: Layout) -> Tensor<T> {
+        self.arranged(layout).to_tensor()
+    }
 }
 
-/// `[n, c, h, w]` of a shape with channels on axis 1. A 1-D signal gets a height of 1.
-pub fn image_size(shape: &[usize]) -> Option<[usize; 4]> {
-    match *shape {
-        [n, c] => Some([n, c, 1, 1]),
-        [n, c, w] => Some([n, c, 1, w]),
-        _ => shape.try_into().ok(),
+/// Whether `shape` has channels, and room for NCHW4's further axis.
+pub fn has_layouts(shape: &[usize]) -> bool {
+    (2..=5).contains(&shape.len())
+}
+
+/// What `layout` makes of a shape with channels on axis 1.
+pub fn shape_in(layout: Layout, shape: &[usize]) -> Vec<usize> {
+    let (n, c, spatial) = (shape[0], shape[1], &shape[2..]);
+    match layout {
+        Layout::Nhwc => [&[n], spatial, &[c]].concat(),
+        Layout::Nchw4 => [&[n, c.div_ceil(4)], spatial, &[4]].concat(),
+        _ => shape.to_vec(),
     }
 }
 
 /// Where `layout` keeps each element, in NCHW order.
-pub fn positions([n, c, h, w]: [usize; 4], layout: Layout) -> impl Iterator<Item = usize> {
-    let pixels = h * w;
+pub fn positions(shape: &[usize], layout: Layout) -> impl Iterator<Item = usize> + use<> {
+    let (n, c, pixels) = (shape[0], shape[1], shape[2..].iter().product::<usize>());
     (0..n * c * pixels).map(move |index| {
         let (image, channel, pixel) = (index / pixels / c, index / pixels % c, index % pixels);
         match layout {

@@ -118,6 +118,16 @@ impl Attributes {
         self.get(name, |value| serde_json::from_value(value.clone()).ok())
     }
 
+    pub fn floats(&self, name: &'static str) -> Result<Option<Vec<f32>>> {
+        self.get(name, |value| serde_json::from_value(value.clone()).ok())
+    }
+
+    /// The option that the attribute names, or else the first.
+    pub fn choice<T: Copy>(&self, name: &'static str, options: &[(&str, T)]) -> Result<T> {
+        let chosen = self.get(name, |value| options.iter().find(|(text, _)| value == text))?;
+        Ok(chosen.unwrap_or(&options[0]).1)
+    }
+
     pub fn activation(&self) -> Result<Activation> {
         Ok(match self.text("activation")? {
             None => Activation::none(),

@@ -6,7 +6,7 @@ use kernlet::ops::{self, Activation, BinaryOp, UnaryOp};
 use kernlet::{Context, Float, Layout, Tensor};
 
 use crate::Result;
-use crate::array::{Array, image_size};
+use crate::array::{Array, has_layouts, shape_in};
 use crate::case::Case;
 use crate::verdict::Attempt;
 
@@ -35,13 +35,11 @@ pub fn run<T: Float>(cx: &mut Context, case: &Case) -> Result<Vec<Attempt>> {
         };
     attempt(operator, None, inputs.iter().map(|input| input.to_tensor()).collect(), &shape);
     // Blocking the channels would hide a mismatch that a case wants refused.
-    if let Some(size) = image_size(&shape)
-        && case.expected().is_some()
-    {
+    if has_layouts(&shape) && case.expected().is_some() {
         for layout in [Layout::Nhwc, Layout::Nchw4] {
             let Some(operator) = operator.in_layout(layout, shape.len()) else { continue };
             let inputs = inputs.iter().map(|input| arrange_operand(input, &shape, layout).to_tensor());
-            attempt(operator, Some(layout), inputs.collect(), &layout.shape(size)?);
+            attempt(operator, Some(layout), inputs.collect(), &shape_in(layout, &shape));
         }
     }
     Ok(attempts)
@@ -60,11 +58,11 @@ fn broadcast_shape(inputs: &[&Array]) -> Vec<usize> {
 
 /// An operand in `layout`, still broadcasting to the same elements of `output`.
 fn arrange_operand(operand: &Array, output: &[usize], layout: Layout) -> Array {
-    let size @ [n, c, h, w] = image_size(&with_rank(&operand.shape, output.len())).expect("rank of an image");
-    if layout == Layout::Nchw4 && c == 1 {
-        return Array { shape: vec![n, 1, h, w, 1], values: operand.values.clone() };
+    let operand = Array { shape: with_rank(&operand.shape, output.len()), ..operand.clone() };
+    if layout == Layout::Nchw4 && operand.shape[1] == 1 {
+        return Array { shape: [&operand.shape[..], &[1]].concat(), ..operand };
     }
-    operand.arranged(size, layout)
+    operand.arranged(layout)
 }
 
 impl Operator {
@@ -87,11 +85,12 @@ impl Operator {
     /// The same operator on images in `layout`, unless channel blocks would split a softmax's axis.
     fn in_layout(self, layout: Layout, rank: usize) -> Option<Self> {
         let Self::Softmax { axis, log } = self else { return Some(self) };
-        let nchw_axis = if rank == 3 && axis == 2 { 3 } else { axis };
-        let axis = match layout {
-            Layout::Nhwc => [0, 2, 3, 1].iter().position(|&from| from == nchw_axis),
-            _ => (axis != 1).then_some(nchw_axis),
-        }?;
+        let axis = match (layout, axis) {
+            (Layout::Nhwc, 1) => rank - 1,
+            (Layout::Nhwc, 2..) => axis - 1,
+            (_, 1) => return None,
+            _ => axis,
+        };
         Some(Self::Softmax { axis, log })
     }
 

@@ -1,7 +1,7 @@
 """Writes the conformance cases in cases/. PyTorch computes each result in float64."""
 
 import torch
-from generators import elementwise, products, reductions, rows, windows
+from generators import elementwise, products, reductions, rows, spatial, windows
 from generators.case import FOLDER
 
 # Each starts from the same seed, so a change to one leaves the files of the others as they are.
@@ -17,6 +17,10 @@ FAMILIES = [
     rows.rotary,
     reductions.reductions,
     reductions.indices,
+    spatial.transposed_convolutions,
+    spatial.volumes,
+    spatial.resizes,
+    spatial.movements,
 ]
 
 if __name__ == "__main__":

@@ -9,9 +9,11 @@ mod case;
 mod conv;
 mod elementwise;
 mod matmul;
+mod movement;
 mod norm;
 mod pool;
 mod reduce;
+mod resize;
 mod rotary;
 mod verdict;
 mod window;
@@ -33,14 +35,27 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 const OPTIONS_WITH_VALUE: [&str; 5] = ["--color", "--format", "--logfile", "--skip", "--test-threads"];
 
 fn attempts<T: Float>(cx: &mut Context, case: &Case) -> Result<Vec<Attempt>> {
-    match case.op.as_str() {
-        "Conv" => conv::run::<T>(cx, case),
-        "MatMul" | "Gemm" => matmul::run::<T>(cx, case),
-        "Attention" => attention::run::<T>(cx, case),
-        "RotaryEmbedding" => rotary::run::<T>(cx, case),
-        op if op.ends_with("Normalization") => norm::run::<T>(cx, case),
-        op if op.starts_with("Reduce") || op.starts_with("Arg") => reduce::run::<T>(cx, case),
-        op if op.ends_with("Pool") => pool::run::<T>(cx, case),
+    match (case.op.as_str(), case.input(0)?.shape.len()) {
+        ("Conv", 3) => conv::ordinary::<T, 1>(cx, case),
+        ("Conv", 4) => conv::ordinary::<T, 2>(cx, case),
+        ("Conv", 5) => conv::ordinary::<T, 3>(cx, case),
+        ("ConvTranspose", 3) => conv::transposed::<T, 1>(cx, case),
+        ("ConvTranspose", 4) => conv::transposed::<T, 2>(cx, case),
+        ("Resize", 3) => resize::run::<T, 1>(cx, case),
+        ("Resize", 4) => resize::run::<T, 2>(cx, case),
+        (op, 3) if op.starts_with("Adaptive") => pool::adaptive::<T, 1>(cx, case),
+        (op, 4) if op.starts_with("Adaptive") => pool::adaptive::<T, 2>(cx, case),
+        (op, 3) if op.ends_with("Pool") => pool::windowed::<T, 1>(cx, case),
+        (op, 4) if op.ends_with("Pool") => pool::windowed::<T, 2>(cx, case),
+        (op, 5) if op.ends_with("Pool") => pool::windowed::<T, 3>(cx, case),
+        ("Pad", _) => movement::pad::<T>(cx, case),
+        ("Transpose", _) => movement::transpose::<T>(cx, case),
+        ("DepthToSpace" | "SpaceToDepth", _) => movement::blocks::<T>(cx, case),
+        ("MatMul" | "Gemm", _) => matmul::run::<T>(cx, case),
+        ("Attention", _) => attention::run::<T>(cx, case),
+        ("RotaryEmbedding", _) => rotary::run::<T>(cx, case),
+        (op, _) if op.ends_with("Normalization") => norm::run::<T>(cx, case),
+        (op, _) if op.starts_with("Reduce") || op.starts_with("Arg") => reduce::run::<T>(cx, case),
         _ => elementwise::run::<T>(cx, case),
     }
 }

@@ -4,7 +4,7 @@ use kernlet::ops::Norm;
 use kernlet::{Context, Float, Layout, Tensor};
 
 use crate::Result;
-use crate::array::{Array, image_size};
+use crate::array::{Array, has_layouts};
 use crate::case::Case;
 use crate::verdict::Attempt;
 
@@ -46,10 +46,8 @@ pub fn run<T: Float>(cx: &mut Context, case: &Case) -> Result<Vec<Attempt>> {
             norm.run_onto_residual(cx, &input, &mut zeros.clone(), y)
         }),
     ];
-    if let ("GroupNormalization" | "InstanceNormalization", Some(size)) =
-        (case.op.as_str(), image_size(&x.shape))
-    {
-        let (norm, pixels) = (norm.layout(Layout::Nhwc), x.arranged(size, Layout::Nhwc).to_tensor());
+    if matches!(case.op.as_str(), "GroupNormalization" | "InstanceNormalization") && has_layouts(&x.shape) {
+        let (norm, pixels) = (norm.layout(Layout::Nhwc), x.to_tensor_in(Layout::Nhwc));
         attempts.push(attempt("Nhwc", Some(Layout::Nhwc), pixels, &|cx, y| norm.run_in_place(cx, y)));
     }
     Ok(attempts)

@@ -3,7 +3,7 @@
 use kernlet::{Float, Layout, Tensor};
 
 use crate::Result;
-use crate::array::{Array, image_size, positions};
+use crate::array::{Array, LAYOUTS, positions, shape_in};
 use crate::case::Case;
 
 /// One way of calling a case's operator, and what came of it.
@@ -17,6 +17,11 @@ pub struct Attempt {
 impl Attempt {
     pub fn new<T: Float>(form: String, layout: Option<Layout>, output: kernlet::Result<Tensor<T>>) -> Self {
         Self { form, layout, output: output.map(|tensor| Array::from_tensor(&tensor)) }
+    }
+
+    /// One attempt in each layout.
+    pub fn in_each_layout<T: Float>(mut run: impl FnMut(Layout) -> kernlet::Result<Tensor<T>>) -> Vec<Self> {
+        LAYOUTS.map(|layout| Self::new(format!("{layout:?}"), Some(layout), run(layout))).into()
     }
 
     pub fn of_indices(form: String, output: kernlet::Result<Tensor<i64>>) -> Self {
@@ -37,10 +42,7 @@ pub fn judge(case: &Case, attempt: &Attempt) -> Result<()> {
     };
     let (shape, positions): (_, Vec<_>) = match attempt.layout {
         None => (expected.shape.clone(), (0..expected.values.len()).collect()),
-        Some(layout) => {
-            let size = image_size(&expected.shape).ok_or("`out` is no image")?;
-            (layout.shape(size)?.to_vec(), positions(size, layout).collect())
-        }
+        Some(layout) => (shape_in(layout, &expected.shape), positions(&expected.shape, layout).collect()),
     };
     if got.shape != shape {
         return Err(format!("the shape is {:?}, and should be {shape:?}", got.shape).into());
@@ -58,7 +60,9 @@ pub fn judge(case: &Case, attempt: &Attempt) -> Result<()> {
         spare_lanes[position] = 0.0;
     }
     match spare_lanes.iter().find(|&&value| value != 0.0) {
-        Some(value) if case.op == "Conv" => Err(format!("a spare lane is {value}, and should be 0").into()),
+        Some(value) if case.op.starts_with("Conv") => {
+            Err(format!("a spare lane is {value}, and should be 0").into())
+        }
         _ => Ok(()),
     }
 }
@@ -70,7 +74,8 @@ fn is_close(case: &Case, got: f64, want: f64) -> bool {
 }
 
 fn leaves_zero_sign_open(case: &Case) -> bool {
-    matches!(case.op.as_str(), "Min" | "Max" | "ReduceMin" | "ReduceMax" | "Clip" | "Relu" | "Conv")
+    matches!(case.op.as_str(), "Min" | "Max" | "ReduceMin" | "ReduceMax" | "Clip" | "Relu")
+        || case.op.starts_with("Conv")
         || case.op.ends_with("Pool")
         || matches!(case.attributes.text("activation"), Ok(Some("Relu" | "Relu6")))
 }
