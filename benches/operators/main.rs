@@ -3,6 +3,7 @@
 //! Convolution, `Linear`, matmul and attention count multiply-adds as their elements. The others count the
 //! bytes they read and write.
 
+mod spatial;
 mod transformers;
 
 use std::time::Duration;
@@ -172,10 +173,14 @@ fn families(criterion: &mut Criterion) {
     group("dense", dense);
     group("depthwise", depthwise);
     group("fusion", fusion);
+    group("1d-and-3d", spatial::lines_and_volumes);
+    group("transposed", spatial::transposed);
     group("linear", transformers::linear);
     group("matmul", transformers::matmul);
     group("attention", transformers::attention);
     group("pooling", pooling);
+    group("adaptive-pooling", spatial::adaptive_pooling);
+    group("resize", spatial::resize);
     group("unary", unary);
     group("binary", binary);
     group("softmax", transformers::softmax);
@@ -183,6 +188,8 @@ fn families(criterion: &mut Criterion) {
     group("rotary", transformers::rotary);
     group("reduce", transformers::reduce);
     group("conversion", conversion);
+    group("pad", spatial::pad);
+    group("blocks", spatial::blocks);
 }
 
 criterion_group! {

@@ -2,6 +2,7 @@
 //!
 //! `cargo run --release -p scale`. It calls every operator, so scripts/footprint weighs it too.
 
+mod spatial;
 mod transformers;
 
 use std::hint::black_box;
@@ -131,5 +132,6 @@ fn main() -> Result<()> {
         report(&name("average pool 5x5"), |dims| pool(dims, layout, Pool2d::average([5, 5])))?;
         report(&name("global average"), |dims| pool(dims, layout, Pool2d::global_average()))?;
     }
+    spatial::report_all()?;
     transformers::report_all()
 }
