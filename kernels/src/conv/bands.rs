@@ -1,7 +1,7 @@
 //! The size of the bands in which a dense layer runs when anything passes through scratch.
 
 use crate::base::tuning::conv as tuning;
-use crate::base::{Window, even_part};
+use crate::base::{Axis, Window, even_part};
 use crate::simd::Target;
 
 /// What decides the size of a band.
@@ -21,7 +21,7 @@ impl Demand {
     /// The height and width of a band that stays in cache.
     pub fn band(&self, target: Target) -> [usize; 2] {
         let Self { staged_channels, output: [height, width, channels], window, grain, .. } = *self;
-        let inputs = staged_channels.saturating_mul(window.y.stride).saturating_mul(window.x.stride);
+        let inputs = staged_channels.saturating_mul(copies(window.y)).saturating_mul(copies(window.x));
         let pixels = self.pixels.max(tuning::band(target.caches()) / channels.saturating_add(inputs).max(1));
         // Neighbouring bands convert the rows they share twice.
         let fewest_rows = if inputs > 0 { 4 * (window.y.extent() - 1) / window.y.stride } else { 1 };
@@ -29,4 +29,9 @@ impl Demand {
         let columns = even_part(width, (2 * pixels / rows).max(16), grain[1]);
         [rows.min(height), columns.min(width)]
     }
+}
+
+/// The inputs that are staged for each output along `axis`.
+fn copies(axis: Axis) -> usize {
+    if axis.dilation < tuning::SPARSE_DILATION { axis.stride } else { axis.stride.max(axis.size) }
 }

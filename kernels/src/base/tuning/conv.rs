@@ -33,6 +33,9 @@ pub fn band(caches: Caches) -> usize {
     caches.l2 * 3 / 128
 }
 
+/// The dilation from which the taps of a band share few of their inputs.
+pub const SPARSE_DILATION: usize = 64;
+
 /// The fewest steps for which a run of their own repays its start, if some are left over from its bursts.
 pub const SHORTEST_RAGGED_RUN: usize = 96;
 
