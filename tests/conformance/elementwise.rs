@@ -59,7 +59,7 @@ fn broadcast_shape(inputs: &[&Array]) -> Vec<usize> {
 /// An operand in `layout`, still broadcasting to the same elements of `output`.
 fn arrange_operand(operand: &Array, output: &[usize], layout: Layout) -> Array {
     let operand = Array { shape: with_rank(&operand.shape, output.len()), ..operand.clone() };
-    if layout == Layout::Nchw4 && operand.shape[1] == 1 {
+    if layout == Layout::Nchw4 && operand.shape[1] < output[1] {
         return Array { shape: [&operand.shape[..], &[1]].concat(), ..operand };
     }
     operand.arranged(layout)

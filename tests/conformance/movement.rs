@@ -49,16 +49,20 @@ pub fn blocks<T: Float>(cx: &mut Context, case: &Case) -> Result<Vec<Attempt>> {
     let block = attributes.integer("blocksize", 0)?.try_into()?;
     let orders = [("DCR", BlockOrder::DepthColumnRow), ("CRD", BlockOrder::ColumnRowDepth)];
     let order = attributes.choice("mode", &orders)?;
-    Ok(Attempt::in_each_layout(|layout| {
+    let channels = x.shape[1];
+    let mut attempts = Attempt::in_each_layout(|layout| {
         let x = x.to_tensor_in::<T>(layout);
         if case.op == "DepthToSpace" {
             let shuffle = DepthToSpace::new(block).order(order).layout(layout);
             let mut y = Array::unwritten(&shuffle.output_shape(x.shape())?).to_tensor();
             shuffle.run(cx, &x, &mut y).map(|()| y)
         } else {
-            let unshuffle = SpaceToDepth::new(block).order(order).layout(layout);
+            let unshuffle = SpaceToDepth::new(block).channels(channels).order(order).layout(layout);
             let mut y = Array::unwritten(&unshuffle.output_shape(x.shape())?).to_tensor();
             unshuffle.run(cx, &x, &mut y).map(|()| y)
         }
-    }))
+    });
+    // Blocking the channels would hide a remainder that a case wants refused.
+    attempts.retain(|attempt| case.expected().is_some() || attempt.form != "Nchw4");
+    Ok(attempts)
 }
