@@ -48,13 +48,13 @@ impl<'a> Choices<'a> {
         std::array::from_fn(|_| self.size())
     }
 
-    /// A pair of strides or dilations.
-    pub fn steps(&mut self) -> [usize; 2] {
-        if self.flag() { self.sizes() } else { [self.pick(&[1, 1, 2]); 2] }
+    /// Strides or dilations.
+    pub fn steps<const AXES: usize>(&mut self) -> [usize; AXES] {
+        if self.flag() { self.sizes() } else { [self.pick(&[1, 1, 2]); AXES] }
     }
 
-    pub fn window(&mut self) -> [usize; 2] {
-        if self.flag() { self.sizes() } else { [self.pick(&[3, 1, 2, 5, 7]); 2] }
+    pub fn window<const AXES: usize>(&mut self) -> [usize; AXES] {
+        if self.flag() { self.sizes() } else { [self.pick(&[3, 1, 2, 4, 5, 7]); AXES] }
     }
 
     /// Up to one axis more than a tensor may have.
@@ -84,17 +84,27 @@ impl<'a> Choices<'a> {
         if self.flag() { self.number() } else { self.pick(&[1e-5, 0.125, 1.0, 30.0]) }
     }
 
+    /// Mostly a factor by which a length might be resized.
+    pub fn scale(&mut self) -> f32 {
+        match self.byte() % 8 {
+            0 => self.number(),
+            1..4 => f32::from(self.byte()) / 60.0,
+            _ => self.pick(&[2.0, 1.0, 0.5, 3.0, 4.0]),
+        }
+    }
+
     pub fn layout(&mut self) -> Layout {
         self.pick(&[Layout::Nchw, Layout::Nhwc, Layout::Nchw4])
     }
 
-    pub fn padding(&mut self) -> Padding {
+    pub fn padding<const AXES: usize>(&mut self) -> Padding {
         match self.byte() % 5 {
             0 => Padding::none(),
             1 => Padding::same_upper(),
             2 => Padding::same_lower(),
             3 => Padding::all(self.size()),
-            _ => Padding::explicit(self.sizes()),
+            _ if self.rarely() => Padding::explicit(self.sizes()),
+            _ => Padding::sides::<AXES>(self.sizes(), self.sizes()),
         }
     }
 

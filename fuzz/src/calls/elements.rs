@@ -27,7 +27,8 @@ pub fn elementwise<T: Float>(choices: &mut Choices<'_>) -> Option<Call<T>> {
 
 pub fn convert_layout<T: Float>(choices: &mut Choices<'_>) -> Option<Call<T>> {
     let (dims, from, to) = (choices.sizes(), choices.layout(), choices.layout());
-    let (x, shape) = (images::<T>(choices, from, dims), or_any(choices, to.shape(dims)));
+    let (x, shape) =
+        (images::<T>(choices, from, [dims[0], dims[1]], &dims[2..]), or_any(choices, to.shape(dims)));
     let channels = if choices.rarely() { choices.size() } else { dims[1] };
     call(choices, &shape, 1, move |cx, y| ops::convert_layout(cx, x.view()?, from, y, to, channels))
 }

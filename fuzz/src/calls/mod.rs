@@ -1,10 +1,12 @@
 //! One call of each operator, with drawn arguments.
 
+mod convolutions;
 mod elements;
 mod layers;
 mod norms;
 mod products;
 mod reductions;
+mod resampling;
 mod windows;
 
 use kernlet::{Context, Float, Layout, Result, Shape, TensorMut};
@@ -24,14 +26,26 @@ pub struct Call<T> {
 
 pub fn draw<T: Float>(choices: &mut Choices<'_>) -> Option<Call<T>> {
     let families = [
-        layers::conv,
-        layers::conv,
-        layers::conv,
+        convolutions::conv::<T, 1>,
+        convolutions::conv::<T, 2>,
+        convolutions::conv::<T, 2>,
+        convolutions::conv::<T, 2>,
+        convolutions::conv::<T, 3>,
+        convolutions::transposed::<T, 1>,
+        convolutions::transposed::<T, 2>,
         layers::linear,
         layers::batch_norm,
-        windows::pool,
-        windows::pool,
+        windows::pool::<T, 1>,
+        windows::pool::<T, 2>,
+        windows::pool::<T, 2>,
+        windows::pool::<T, 3>,
         windows::table,
+        resampling::resize::<T, 1>,
+        resampling::resize::<T, 2>,
+        resampling::adaptive_pool::<T, 1>,
+        resampling::adaptive_pool::<T, 2>,
+        resampling::pad,
+        resampling::blocks,
         elements::elementwise,
         elements::convert_layout,
         elements::views,
@@ -65,8 +79,18 @@ fn or_any(choices: &mut Choices<'_>, shape: Result<Shape>) -> Vec<usize> {
     shape.map_or_else(|_| choices.shape(), |shape| shape.to_vec())
 }
 
-fn images<T: Float>(choices: &mut Choices<'_>, layout: Layout, dims: [usize; 4]) -> Buffer<T> {
-    let shape = or_any(choices, layout.shape(dims));
+/// A batch of maps, with as many spatial axes as `size` has.
+fn images<T: Float>(
+    choices: &mut Choices<'_>,
+    layout: Layout,
+    [batch, channels]: [usize; 2],
+    size: &[usize],
+) -> Buffer<T> {
+    let shape = match layout {
+        Layout::Nhwc => [&[batch], size, &[channels]].concat(),
+        Layout::Nchw4 => [&[batch, channels.div_ceil(4)], size, &[4]].concat(),
+        _ => [&[batch, channels], size].concat(),
+    };
     Buffer::new(choices, &shape)
 }
 

@@ -1,6 +1,6 @@
 //! Pools, and the operators over a table.
 
-use kernlet::ops::Pool2d;
+use kernlet::ops::Pool;
 use kernlet::ops::indirect::{self, DepthwiseWeights, Table};
 use kernlet::{Float, Layout};
 
@@ -8,19 +8,22 @@ use super::{Call, call, images, or_any, weights};
 use crate::buffer::{Buffer, LONGEST, product};
 use crate::choices::Choices;
 
-pub fn pool<T: Float>(choices: &mut Choices<'_>) -> Option<Call<T>> {
-    let (dims, layout, window) = (choices.sizes(), choices.layout(), choices.window());
+pub fn pool<T: Float, const AXES: usize>(choices: &mut Choices<'_>) -> Option<Call<T>> {
+    let (counts, size) = (choices.sizes(), choices.sizes::<AXES>());
+    let (layout, window) = (choices.layout(), choices.window::<AXES>());
     let (builder, taps) = match choices.byte() % 6 {
-        0 | 1 => (Pool2d::max(window), product(&window)),
-        2 | 3 => (Pool2d::average(window), product(&window)),
-        4 => (Pool2d::global_max(), usize::MAX),
-        _ => (Pool2d::global_average(), usize::MAX),
+        0 | 1 => (Pool::<AXES>::max(window), product(&window)),
+        2 | 3 => (Pool::<AXES>::average(window), product(&window)),
+        4 => (Pool::<AXES>::global_max(), usize::MAX),
+        _ => (Pool::<AXES>::global_average(), usize::MAX),
     };
-    let builder = builder.stride(choices.steps()).dilation(choices.steps()).padding(choices.padding());
+    let builder =
+        builder.stride(choices.steps()).dilation(choices.steps()).padding(choices.padding::<AXES>());
     let builder = builder.ceil_mode(choices.flag()).count_padding(choices.flag());
     let pool = builder.layout(layout).activation(choices.activation()).build().ok()?;
-    let x = images::<T>(choices, layout, dims);
-    let pixels = product(x.shape.get(if layout == Layout::Nhwc { 1..3 } else { 2..4 }).unwrap_or(&[]));
+    let x = images::<T>(choices, layout, counts, &size);
+    let first = if layout == Layout::Nhwc { 1 } else { 2 };
+    let pixels = product(x.shape.get(first..first + AXES).unwrap_or(&[]));
     let shape = or_any(choices, pool.output_shape(&x.shape));
     call(choices, &shape, taps.min(pixels), move |cx, y| pool.run(cx, x.view()?, y))
 }
@@ -29,7 +32,7 @@ pub fn table<T: Float>(choices: &mut Choices<'_>) -> Option<Call<T>> {
     let [batch, channels, height, width] = choices.sizes();
     let table = if choices.flag() {
         let builder = Table::window(choices.window()).stride(choices.steps()).dilation(choices.steps());
-        builder.padding(choices.padding()).ceil_mode(choices.flag()).build([height, width])
+        builder.padding(choices.padding::<2>()).ceil_mode(choices.flag()).build([height, width])
     } else {
         let [taps, step] = choices.sizes();
         let entries: Vec<_> = (0..choices.byte()).map(|_| choices.size().checked_sub(1)).collect();
