@@ -33,9 +33,25 @@ impl Walk {
         scratch_bytes: usize,
         task: impl Fn([usize; 3], &Grids, Scratch<'_>) + Sync,
     ) -> Result<()> {
-        let run = |part: &Self, mut scratch: Scratch<'_>| {
+        self.for_each_part(cx, run_len, cycles, scratch_bytes, |part, mut scratch| {
             part.visit(|size, grids| task(size, grids, scratch.reborrow()));
-        };
+        })
+    }
+
+    /// [`Self::for_each`] for a task that needs no scratch, and takes a thread's whole share at once.
+    pub fn for_each_share(&self, cx: &mut Context, cycles: f32, task: impl Fn(&Self) + Sync) -> Result<()> {
+        self.for_each_part(cx, GRAIN, cycles, 0, |part, _| task(part))
+    }
+
+    #[inline]
+    fn for_each_part(
+        &self,
+        cx: &mut Context,
+        run_len: usize,
+        cycles: f32,
+        scratch_bytes: usize,
+        run: impl Fn(&Self, Scratch<'_>) + Sync,
+    ) -> Result<()> {
         let workers = workers_for(self.elements() as f32 * cycles, cx.threads());
         if workers == 1 && scratch_bytes == 0 {
             run(self, Scratch::new(&mut []));

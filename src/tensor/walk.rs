@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use kernlet_kernels::base::{DType, Grid};
+use kernlet_kernels::elementwise::CopyAxis;
 
 use super::{AnyMut, AnyRef, MAX_RANK};
 
@@ -149,6 +150,19 @@ impl Walk {
             }
         };
         ([planes.len, rows.len, row.len], [grid(0), grid(1), grid(2), grid(3)])
+    }
+
+    /// Whether it takes more than one grid.
+    #[inline]
+    pub fn has_outer_axes(&self) -> bool {
+        self.axes[..MAX_RANK - 3].iter().any(|axis| axis.len > 1)
+    }
+
+    /// The axes and the first elements of a copy from the first input to the output.
+    #[inline]
+    pub fn as_copy(&self) -> ([CopyAxis; MAX_RANK], [(*mut u8, DType); 2]) {
+        let axis = |Axis { len, strides: [to, from, ..] }| CopyAxis { len, strides: [from, to] };
+        (self.axes.map(axis), [self.origins[1], self.origins[0]])
     }
 
     #[inline]

@@ -28,6 +28,6 @@ mod widened;
 
 pub(crate) use activate::{activate, copy_activated};
 pub(crate) use copy::copy_grid;
-pub use copy::{cached_piece_bytes, clear_image, copy_image};
+pub use copy::{CopyAxis, cached_piece_bytes, clear_image, copy_axes, copy_image};
 pub use functions::Function;
 pub use operator::Operator;

@@ -53,6 +53,12 @@ impl Operator {
         }
     }
 
+    /// Whether it only copies or converts.
+    #[inline(always)]
+    pub fn is_copy(&self) -> bool {
+        self.function == Function::Identity && self.then == Function::Identity
+    }
+
     /// The activation, unless the function's own kernel applies it.
     #[inline(always)]
     pub(super) fn second_pass(&self) -> Option<Function> {

@@ -8,6 +8,7 @@ use super::cutter::BatchCutter;
 use super::functions::Function;
 use super::operator::{Operator, kernel_for};
 use super::{gathered, in_rows, widened};
+use crate::base::tuning::elementwise::LONG_ROW;
 use crate::base::{DType, Float, Grid};
 use crate::math::COMMON_EXPONENTS;
 use crate::simd::Target;
@@ -63,10 +64,13 @@ impl Operator {
             {
                 return Self { function, ..*self }.run(target, size, &inputs, output);
             }
-            if in_rows::try_run(self, target, size, inputs, output) {
+            // The driver aligns and streams long rows, and holds what repeats. Short ones need fetching ahead.
+            let copies_short_rows =
+                self.is_copy() && size[2] < LONG_ROW && !inputs[0].strides[1..].contains(&0);
+            if !copies_short_rows && in_rows::try_run(self, target, size, inputs, output) {
                 return;
             }
-            if self.function == Function::Identity && self.then == Function::Identity {
+            if self.is_copy() {
                 if inputs[0] != *output {
                     copy_grid(target, size, inputs[0], *output);
                 }

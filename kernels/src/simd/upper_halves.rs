@@ -20,6 +20,18 @@ impl<S: Simd> F32s<S> {
         if cfg!(target_endian = "little") { [low, high] } else { [high, low] }
     }
 
+    /// Transposes the 2x2 matrix of 16-bit elements in each lane: `[a0 b0 a2 b2 ...]` and `[a1 b1 a3 b3 ...]`.
+    #[inline(always)]
+    pub fn transpose_pairs(self, other: Self) -> [Self; 2] {
+        let (simd, half) = (self.simd, self.simd.splat_u32s(16));
+        let (a, b) = if cfg!(target_endian = "little") { (self, other) } else { (other, self) };
+        let raised = Self::from_native(simd, simd.wrapping_dyn_shl_u32s(b.native(), half));
+        let lowered = Self::from_native(simd, simd.wrapping_dyn_shr_u32s(a.native(), half));
+        let low = a.and_bits(f32::from_bits(0xffff)).or_bits(raised);
+        let high = b.and_bits(f32::from_bits(0xffff_0000)).or_bits(lowered);
+        if cfg!(target_endian = "little") { [low, high] } else { [high, low] }
+    }
+
     /// # Safety
     /// `to` is writable for every lane.
     #[inline(always)]

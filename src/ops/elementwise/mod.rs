@@ -61,7 +61,10 @@ pub(crate) fn copy(cx: &mut Context, input: AnyRef<'_>, output: AnyMut<'_>) -> R
 
 /// [`copy`] on the calling thread, from an input that broadcasts to an output that is not empty.
 pub(crate) fn copy_alone(target: Target, input: AnyRef<'_>, output: AnyMut<'_>) {
-    run::copy_walk(target, &Operator::new(Function::Identity), &Walk::new(&output, &[input], None));
+    assert!(output.shape().elements() > 0 && input.shape().broadcasts_to(output.shape()));
+    let walk = Walk::new(&output, &[input], None);
+    // SAFETY: the walk stays within the views, and the output is borrowed exclusively.
+    unsafe { run::copy_walk(target, &Operator::new(Function::Identity), &walk) }
 }
 
 /// Writes `a * b + c`, with NumPy's broadcasting. It is computed in `f32`, where the vector targets

@@ -1,11 +1,11 @@
 //! Checking the operands of an elementwise operator and handing them to its kernel.
 
-use kernlet_kernels::elementwise::Operator;
+use kernlet_kernels::elementwise::{Operator, copy_axes};
 use kernlet_kernels::simd::Target;
 
 use crate::error::{Named, ensure};
 use crate::schedule::workers_for;
-use crate::tensor::{AnyMut, AnyRef, Walk};
+use crate::tensor::{AnyMut, AnyRef, MAX_RANK, Walk};
 use crate::{Context, Result};
 
 /// No operator gains from threads, or from bypassing the caches, on fewer elements.
@@ -116,16 +116,33 @@ pub(super) fn run_checked(
         return Ok(());
     }
     let (target, count) = (cx.kernel_target(), inputs.len());
-    Walk::new(output, inputs, None).for_each(cx, operator.cycles(output.dtype()), 0, |size, grids, _| {
+    let (walk, cycles) = (Walk::new(output, inputs, None), operator.cycles(output.dtype()));
+    if operator.is_copy() {
+        // SAFETY: each task has its own part of the output, which is borrowed exclusively.
+        return walk.for_each_share(cx, cycles, |share| unsafe { copy_walk(target, operator, share) });
+    }
+    walk.for_each(cx, cycles, 0, |size, grids, _| {
         // SAFETY: each task has its own part of the output, which is borrowed exclusively.
         unsafe { operator.run(target, size, &grids[1..=count], &grids[0]) }
     })
 }
 
-/// Runs `operator`, which is a copy, on the calling thread. The walk's output is borrowed exclusively.
-pub(super) fn copy_walk(target: Target, operator: &Operator, walk: &Walk) {
-    // SAFETY: the grids are those of the walk.
-    walk.visit(|size, grids| unsafe { operator.run(target, size, &grids[1..2], &grids[0]) });
+/// Runs `operator`, which is a copy, on the calling thread.
+///
+/// # Safety
+/// The walk's input is readable, and its output writable. They are the same elements, or share none.
+pub(super) unsafe fn copy_walk(target: Target, operator: &Operator, walk: &Walk) {
+    let (axes, first) = walk.as_copy();
+    // The operator's own kernels repeat an element faster.
+    let repeats = axes[MAX_RANK - 1].strides[0] == 0;
+    // SAFETY: both ways reach the walk's elements alone.
+    unsafe {
+        if walk.has_outer_axes() && !repeats && first[0] != first[1] {
+            copy_axes(target, &axes, first);
+        } else {
+            walk.visit(|size, grids| operator.run(target, size, &grids[1..2], &grids[0]));
+        }
+    }
 }
 
 /// [`run`] whose first input is the output. `inputs` builds the list from that one.

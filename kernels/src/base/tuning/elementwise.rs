@@ -54,6 +54,19 @@ pub const FEW_TILES: usize = 8;
 /// The tiles of a strided copy whose cache lines stay in the first-level cache for another pass. Ice Lake.
 pub const TILES_PER_PASS: usize = 128;
 
+/// The short runs of a copy whose cache lines stay in the first-level cache for another pass. Sapphire Rapids.
+pub const RUNS_PER_PASS: usize = 64;
+/// How far ahead of its stores a copy of runs fetches the destination. Sapphire Rapids.
+pub const FETCHED_AHEAD_BYTES: usize = 1024;
+/// The same in elements of each row, for a copy that interleaves rows or takes them apart. Sapphire Rapids.
+pub const WOVEN_AHEAD: usize = 64;
+/// The rows and the columns of a transposition that are finished together. Sapphire Rapids.
+pub const TRANSPOSED_BLOCK: usize = 256;
+/// The tiles down a block that repay one more, which aligns their stores. Sapphire Rapids.
+pub const ALIGNED_FROM_TILES: usize = 8;
+/// Fewer rows or columns than this take in the next axis, so that they fill their tiles. Sapphire Rapids.
+pub const JOINED_BELOW: usize = 64;
+
 // What the ways to copy cost, on Ice Lake.
 /// A short run of adjacent elements.
 pub const RUN_CYCLES: f32 = 4.0;

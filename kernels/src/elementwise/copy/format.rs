@@ -3,8 +3,8 @@
 use half::bf16;
 use pulp::Simd;
 
-use crate::base::{DType, Float};
-use crate::simd::F32s;
+use crate::base::{DType, Float, Grid};
+use crate::simd::{F32s, Target};
 
 /// What a load makes of an element, or a store of a lane.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,6 +33,38 @@ impl LaneFormat {
             2 => Some([Self::Bits16; 2]),
             _ => None,
         }
+    }
+
+    /// [`Self::of`] for a copy that moves elements between lanes, which takes more than one.
+    #[inline(always)]
+    pub fn shuffled(target: Target, from: DType, to: DType) -> Option<[Self; 2]> {
+        Self::of(from, to).filter(|_| !target.is_scalar())
+    }
+
+    /// The size of an element in memory.
+    #[inline(always)]
+    pub fn bytes(self) -> isize {
+        if self == Self::Bits32 { 4 } else { 2 }
+    }
+}
+
+/// A place in the source or the destination of a copy.
+#[derive(Clone, Copy)]
+pub(super) struct Side {
+    pub first: *mut u8,
+    pub format: LaneFormat,
+}
+
+impl Side {
+    #[inline(always)]
+    pub fn new(grid: Grid, format: LaneFormat) -> Self {
+        Self { first: grid.first, format }
+    }
+
+    /// The place `offset` elements further on.
+    #[inline(always)]
+    pub fn at(self, offset: isize) -> Self {
+        Self { first: self.first.wrapping_offset(offset * self.format.bytes()), ..self }
     }
 }
 

@@ -5,19 +5,26 @@
 //! | File | Serves |
 //! |---|---|
 //! | `runs.rs` | Runs of adjacent elements on both sides |
-//! | `rearrange.rs` | One dense arrangement into another |
+//! | `transpose.rs` | Two sides that are adjacent along different axes |
+//! | `weave.rs` | The same, where one of those has two to four elements |
+//! | `quads.rs` | NHWC into NCHW4, and back |
 //! | `strided.rs` | Any strides, a small tile or one element at a time, and fills |
 
 mod format;
-mod lane_matrix;
-mod rearrange;
+mod nest;
+mod quads;
+mod register_block;
 mod runs;
 mod select;
 mod strided;
 mod transfer;
+mod transpose;
+mod transposition;
+mod weave;
 
+pub use nest::CopyAxis;
 pub(crate) use select::copy_grid;
-pub use select::copy_image;
+pub use select::{copy_axes, copy_image};
 pub use strided::clear_image;
 
 use crate::base::tuning::elementwise::revisited_bytes;

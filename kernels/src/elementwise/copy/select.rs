@@ -1,13 +1,15 @@
 //! Choosing how to copy.
 
-use super::rearrange::{self, Rearrangement};
+use super::format::{LaneFormat, Side};
+use super::nest::{CopyAxis, FROM, Nest, TO};
 use super::transfer::Transfer;
-use super::{runs, strided};
+use super::transposition::Transposition;
+use super::{quads, runs, strided, weave};
 use crate::base::Arrangement::{Interleaved, Planar, Quads};
 use crate::base::tuning::elementwise::{
-    CONVERSION_CYCLES, EDGE_REGISTER_CYCLES, FEW_TO_COPY, RUN_CYCLES, SHUFFLED_REGISTER_CYCLES, STRIDED_BLOCK,
+    CONVERSION_CYCLES, FEW_TILES, FEW_TO_COPY, RUN_CYCLES, STRIDED_BLOCK,
 };
-use crate::base::{Grid, Image, ImageMut};
+use crate::base::{DType, Grid, Image, ImageMut};
 use crate::elementwise::blocks::{BlockBuffer, block_size, blocks};
 use crate::simd::Target;
 
@@ -30,26 +32,43 @@ pub fn copy_image(target: Target, from: Image<'_>, to: ImageMut<'_>) {
     }
 
     let (a, b, quads) = (from.strides(), to.strides(), channels / 4);
-    let rearranges = rearrange::serves(target, from.dtype(), to.dtype());
-    let (way, strides, [rows, len]) = match (arrangements(from), arrangements(to.view())) {
-        ([true, ..], [true, ..]) => (None, [a.column, b.column], [width, channels]),
-        ([_, true, _], [_, true, _]) => (None, [a.lane, b.lane], [channels, width]),
-        ([.., true], [.., true]) => (None, [a.quad, b.quad], [quads, 4 * width]),
-        _ if !rearranges => return copy_any(target, from, to),
-        ([true, ..], [.., true]) => (Some(Rearrangement::TransposeQuads), [a.column, b.quad], [width, quads]),
-        ([.., true], [true, ..]) => (Some(Rearrangement::TransposeQuads), [a.quad, b.column], [quads, width]),
-        ([_, true, _], [.., true]) => (Some(Rearrangement::Weave), [a.lane, b.quad], [quads, width]),
-        ([.., true], [_, true, _]) => (Some(Rearrangement::Unweave), [a.quad, b.lane], [quads, width]),
-        _ => return copy_any(target, from, to),
+    let grids = |strides: [isize; 2]| {
+        let source =
+            Grid { first: from.first_byte(), dtype: from.dtype(), strides: [a.row, strides[FROM], 1] };
+        (source, Grid { first: to.first_byte(), dtype: to.dtype(), strides: [b.row, strides[TO], 1] })
     };
-    let from = Grid { first: from.first_byte(), dtype: from.dtype(), strides: [a.row, strides[0], 1] };
-    let to = Grid { first: to.first_byte(), dtype: to.dtype(), strides: [b.row, strides[1], 1] };
-    // SAFETY: each plane of the grids is a row of its image, which lies as the match has found.
-    unsafe {
-        match way {
-            None => copy_grid(target, [height, rows, len], from, to),
-            Some(way) => rearrange::copy(target, way, [height, rows, len], from, to),
-        }
+    // SAFETY: in each of the three, a plane is a row of an image, which lies as the match below has found.
+    let in_runs = |strides, rows, len| unsafe {
+        let (from, to) = grids(strides);
+        copy_grid(target, [height, rows, len], from, to)
+    };
+    // SAFETY: as above.
+    let transposed = |strides, rows, len, formats| unsafe {
+        let (from, to) = grids(strides);
+        quads::transpose(target, [height, rows, len], from, to, formats)
+    };
+    // SAFETY: as above.
+    let woven = |side, formats: [LaneFormat; 2]| unsafe {
+        let ((from, to), mut lanes, mut outer) = (grids([0; 2]), Nest::EMPTY, Nest::EMPTY);
+        lanes.push(CopyAxis { len: 4, strides: [a.lane, b.lane] });
+        outer.insert(CopyAxis { len: height, strides: [a.row, b.row] });
+        outer.insert(CopyAxis { len: quads, strides: [a.quad, b.quad] });
+        let sides = [Side::new(from, formats[FROM]), Side::new(to, formats[TO])];
+        weave::copy(target, sides, side, &lanes, width, &outer)
+    };
+    match (
+        arrangements(from),
+        arrangements(to.view()),
+        LaneFormat::shuffled(target, from.dtype(), to.dtype()),
+    ) {
+        ([true, ..], [true, ..], _) => in_runs([a.column, b.column], width, channels),
+        ([_, true, _], [_, true, _], _) => in_runs([a.lane, b.lane], channels, width),
+        ([.., true], [.., true], _) => in_runs([a.quad, b.quad], quads, 4 * width),
+        ([true, ..], [.., true], Some(formats)) => transposed([a.column, b.quad], width, quads, formats),
+        ([.., true], [true, ..], Some(formats)) => transposed([a.quad, b.column], quads, width, formats),
+        ([_, true, _], [.., true], Some(formats)) => woven(TO, formats),
+        ([.., true], [_, true, _], Some(formats)) => woven(FROM, formats),
+        _ => copy_any(target, from, to),
     }
 }
 
@@ -67,17 +86,40 @@ pub(crate) unsafe fn copy_grid(target: Target, size @ [planes, rows, len]: [usiz
         if in_runs && (len >= target.lanes() || planes * rows <= FEW_TO_COPY) {
             runs::copy(target, size, from, to);
         } else {
-            copy_folded(target, &Transfer { size, from, to }.folded());
+            copy_folded(target, &Transfer { size, from, to }.folded(), &Nest::EMPTY);
         }
     }
+}
+
+/// Copies along up to six `axes`, between the elements of two types at `first`. The way is chosen once,
+/// and not for each grid.
+///
+/// # Safety
+/// That of [`copy_grid`], for the elements that the axes reach.
+pub unsafe fn copy_axes(target: Target, axes: &[CopyAxis], first: [(*mut u8, DType); 2]) {
+    let mut outer = Nest::EMPTY;
+    axes.iter().for_each(|&axis| outer.insert(axis));
+    // The finest axis of each side keeps whole cache lines in use, and a long one repays the loops.
+    let row = outer.take_least(|_| 0);
+    let rows = outer.take_least(|axis| axis.strides[FROM].unsigned_abs().wrapping_sub(1));
+    let longest = row.len.max(rows.len).max(outer.first().map_or(1, |axis| axis.len));
+    let wants_longer = longest <= FEW_TILES && outer.iter().any(|axis| axis.len > 2 * longest);
+    let planes = outer.take_least(|axis| if wants_longer { usize::MAX - axis.len } else { 0 });
+    let grid = |side: usize| {
+        let (first, dtype) = first[side];
+        Grid { first, dtype, strides: [planes, rows, row].map(|axis| axis.strides[side]) }
+    };
+    let transfer = Transfer { size: [planes.len, rows.len, row.len], from: grid(FROM), to: grid(TO) };
+    // SAFETY: the grids at the places of `outer` are the caller's elements.
+    unsafe { copy_folded(target, &transfer.folded(), &outer) }
 }
 
 /// Takes the way with the fewest cycles for an element.
 ///
 /// # Safety
-/// That of [`copy_grid`], for a folded transfer.
+/// That of [`copy_grid`], for a folded transfer at all the places of `outer`.
 #[inline(never)]
-unsafe fn copy_folded(target: Target, transfer: &Transfer) {
+unsafe fn copy_folded(target: Target, transfer: &Transfer, outer: &Nest) {
     let &Transfer { size, from, to } = transfer;
     debug_assert!(to.strides.iter().all(|&stride| stride >= 0));
     let (tile, in_tiles) = strided::tile(target, transfer);
@@ -85,44 +127,20 @@ unsafe fn copy_folded(target: Target, transfer: &Transfer) {
     // SAFETY: each way reaches the grids' elements alone, and has had its strides checked.
     unsafe {
         if from.strides[2] == 1 && to.strides[2] == 1 && RUN_CYCLES <= in_tiles * size[2] as f32 {
-            runs::copy(target, size, from, to);
-        } else if let Some((way, Transfer { size, from, to }, cycles)) = transposition(target, transfer)
-            && cycles <= in_tiles
+            outer.for_each(|offsets| {
+                let Transfer { from, to, .. } = transfer.at(offsets);
+                runs::copy(target, size, from, to);
+            });
+        } else if let Some(matrices) = Transposition::of(target, transfer, outer)
+            && matrices.cycles(target) <= in_tiles
         {
-            rearrange::copy(target, way, size, from, to);
+            matrices.copy(target);
         } else if from.dtype == to.dtype {
-            strided::copy(target, transfer, tile);
+            strided::copy(target, transfer, outer, tile);
         } else {
-            convert_in_blocks(target, transfer);
+            outer.for_each(|offsets| convert_in_blocks(target, &transfer.at(offsets)));
         }
     }
-}
-
-/// If the two sides of a folded transfer are adjacent along different axes, the arguments for
-/// [`rearrange::copy`], and its cycles for an element.
-#[inline]
-fn transposition(target: Target, transfer: &Transfer) -> Option<(Rearrangement, Transfer, f32)> {
-    let serves =
-        transfer.to.strides[2] == 1 && rearrange::serves(target, transfer.from.dtype, transfer.to.dtype);
-    let axis = (0..2).rfind(|&axis| serves && transfer.from.strides[axis] == 1)?;
-    let Transfer { size: [planes, rows, len], from, .. } = transfer.reordered([1 - axis, 2, axis]);
-    let (to, lanes) = (transfer.reordered([1 - axis, axis, 2]).to, target.lanes());
-    let (weaves, unweaves) = (to.strides[1] == rows as isize, from.strides[1] == len as isize);
-    let (way, size, registers) = match (rows, len) {
-        (2 | 3, _) if weaves && len >= lanes => {
-            (Rearrangement::NarrowWeave { inverse: false }, [planes, rows, len], rows)
-        }
-        (_, 2 | 3) if unweaves && rows >= lanes => {
-            (Rearrangement::NarrowWeave { inverse: true }, [planes, len, rows], len)
-        }
-        (4, _) if weaves => (Rearrangement::Weave, [planes, 1, len], 4),
-        (_, 4) if unweaves => (Rearrangement::Unweave, [planes, 1, rows], 4),
-        _ => (Rearrangement::Transpose, [planes, rows, len], lanes),
-    };
-    let moved = rows.min(lanes) * len.min(lanes);
-    let whole = moved == registers * lanes || target.capabilities().cheap_masks;
-    let cycles = if whole { SHUFFLED_REGISTER_CYCLES } else { EDGE_REGISTER_CYCLES } * registers as f32;
-    Some((way, Transfer { size, from, to }, cycles / moved as f32))
 }
 
 /// Converts blocks that lie without gaps, in buffers for the sides that have some.

@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 
 use pulp::{Simd, WithSimd};
 
+use super::nest::{FROM, Nest, TO};
 use super::transfer::{Transfer, descending};
 use crate::base::ImageMut;
 use crate::base::tuning::elementwise::{ELEMENT_CYCLES, FEW_TILES, TILE_CYCLES, TILES_PER_PASS};
@@ -43,17 +44,18 @@ pub(super) fn tile(target: Target, transfer: &Transfer) -> ([usize; 3], f32) {
 }
 
 /// # Safety
-/// That of [`copy_grid`](super::copy_grid), for a folded transfer within one type, and its [`tile`].
-pub(super) unsafe fn copy(target: Target, transfer: &Transfer, tile: [usize; 3]) {
+/// That of [`copy_grid`](super::copy_grid), for a folded transfer within one type at each place of `outer`,
+/// and its [`tile`].
+pub(super) unsafe fn copy(target: Target, transfer: &Transfer, outer: &Nest, tile: [usize; 3]) {
     debug_assert!(transfer.from.dtype == transfer.to.dtype);
     // SAFETY: each arm moves integers of the elements' size.
     unsafe {
         match (transfer.to.dtype.size(), tile == [1; 3]) {
-            (1, true) => copy_singly::<u8>(transfer),
-            (2, true) => copy_singly::<u16>(transfer),
-            (4, true) => copy_singly::<u32>(transfer),
-            (2, false) => copy_tiles::<u16>(target, transfer, tile),
-            (4, false) => copy_tiles::<u32>(target, transfer, tile),
+            (1, true) => copy_singly::<u8>(transfer, outer),
+            (2, true) => copy_singly::<u16>(transfer, outer),
+            (4, true) => copy_singly::<u32>(transfer, outer),
+            (2, false) => copy_tiles::<u16>(target, transfer, outer, tile),
+            (4, false) => copy_tiles::<u32>(target, transfer, outer, tile),
             (bytes, _) => unreachable!("no tile of {tile:?} has elements of {bytes} bytes"),
         }
     }
@@ -62,9 +64,9 @@ pub(super) unsafe fn copy(target: Target, transfer: &Transfer, tile: [usize; 3])
 /// # Safety
 /// That of [`copy`], for elements that have the size of `Bits`.
 #[inline(never)]
-unsafe fn copy_singly<Bits: Copy>(transfer: &Transfer) {
+unsafe fn copy_singly<Bits: Copy>(transfer: &Transfer, outer: &Nest) {
     debug_assert!(transfer.to.dtype.size() == size_of::<Bits>());
-    for_each_run::<Bits>(transfer, [1; 3], |from, to, [from_step, to_step], count| {
+    for_each_run::<Bits>(transfer, outer, [1; 3], |from, to, [from_step, to_step], count| {
         // SAFETY: every offset is that of an element of the run.
         unsafe {
             if [from_step, to_step] == [0, 1] {
@@ -80,11 +82,16 @@ unsafe fn copy_singly<Bits: Copy>(transfer: &Transfer) {
 /// # Safety
 /// That of [`copy`], for elements that have the size of `Bits`, and a tile of more than one.
 #[inline(always)]
-unsafe fn copy_tiles<Bits: Copy + From<u8>>(target: Target, transfer: &Transfer, tile: [usize; 3]) {
+unsafe fn copy_tiles<Bits: Copy + From<u8>>(
+    target: Target,
+    transfer: &Transfer,
+    outer: &Nest,
+    tile: [usize; 3],
+) {
     debug_assert!(transfer.to.dtype.size() == size_of::<Bits>() && target.capabilities().cheap_masks);
 
     /// Declared here, so that nothing else can make one.
-    struct CopyTiles<'a, Bits>(&'a Transfer, [usize; 3], PhantomData<Bits>);
+    struct CopyTiles<'a, Bits>(&'a Transfer, &'a Nest, [usize; 3], PhantomData<Bits>);
 
     impl<Bits: Copy + From<u8>> WithSimd for CopyTiles<'_, Bits> {
         type Output = ();
@@ -92,10 +99,11 @@ unsafe fn copy_tiles<Bits: Copy + From<u8>>(target: Target, transfer: &Transfer,
         #[inline(always)]
         fn with_simd<S: Simd>(self, simd: S) {
             if const { S::CAPABILITIES.cheap_masks } {
-                let Self(transfer, tile, _) = self;
+                let Self(transfer, outer, tile, _) = self;
                 let (lowest, lanes) = lane_move::<Bits>(transfer, tile);
                 for_each_run::<Bits>(
                     transfer,
+                    outer,
                     tile,
                     #[inline(always)]
                     |from, to, [from_step, to_step], count| {
@@ -114,7 +122,7 @@ unsafe fn copy_tiles<Bits: Copy + From<u8>>(target: Target, transfer: &Transfer,
             }
         }
     }
-    CopyTiles::<Bits>(transfer, tile, PhantomData).dispatch(target);
+    CopyTiles::<Bits>(transfer, outer, tile, PhantomData).dispatch(target);
 }
 
 /// The offset of the lowest element that a tile reads, and the move whose source starts there.
@@ -135,7 +143,7 @@ fn lane_move<Bits: Copy + From<u8>>(transfer: &Transfer, tile: [usize; 3]) -> (i
     (lowest, lanes)
 }
 
-/// Covers a transfer with runs of tiles, and gives `run` the first elements, the distances between
+/// Covers a transfer at each place of `outer` with runs of tiles, and gives `run` the first elements, the distances between
 /// tiles, and their number. A last tile overlaps the one before it, and so stays whole.
 ///
 /// Runs follow the finest axis that has more than a few tiles. If they pass over a finer one, they are
@@ -143,6 +151,7 @@ fn lane_move<Bits: Copy + From<u8>>(transfer: &Transfer, tile: [usize; 3]) -> (i
 #[inline(always)]
 fn for_each_run<Bits>(
     transfer: &Transfer,
+    outer: &Nest,
     tile: [usize; 3],
     run: impl Fn(*const Bits, *mut Bits, [isize; 2], usize),
 ) {
@@ -160,22 +169,36 @@ fn for_each_run<Bits>(
     let longest =
         if order[2] == fine || planes * rows == tile_planes * tile_rows { len } else { TILES_PER_PASS };
     let steps = [from.strides[2], to.strides[2]].map(|stride| stride.wrapping_mul(tile_len as isize));
-    let mut at = 0;
-    while at < len {
-        at = at.min(len - tile_len);
-        let (count, mut plane) = (((len - at) / tile_len).min(longest), 0);
-        while plane < planes {
-            let mut row = 0;
-            while row < rows {
-                let place = [plane.min(planes - tile_planes), row.min(rows - tile_rows), at];
-                let offset =
-                    |strides: [isize; 3]| (0..3).map(|axis| place[axis] as isize * strides[axis]).sum();
-                let source = from.first.cast::<Bits>().wrapping_offset(offset(from.strides));
-                run(source, to.first.cast::<Bits>().wrapping_offset(offset(to.strides)), steps, count);
-                row += tile_rows;
+    let whole_tiles = len / tile_len;
+    outer.for_each(
+        #[inline(always)]
+        |offsets| {
+            let source = from.first.cast::<Bits>().wrapping_offset(offsets[FROM]);
+            let sink = to.first.cast::<Bits>().wrapping_offset(offsets[TO]);
+            let mut done = 0;
+            while done * tile_len < len {
+                let (at, count) =
+                    ((done * tile_len).min(len - tile_len), (whole_tiles - done).clamp(1, longest));
+                let mut plane = 0;
+                while plane < planes {
+                    let mut row = 0;
+                    while row < rows {
+                        let place = [plane.min(planes - tile_planes), row.min(rows - tile_rows), at];
+                        let offset = |strides: [isize; 3]| {
+                            (0..3).map(|axis| place[axis] as isize * strides[axis]).sum()
+                        };
+                        run(
+                            source.wrapping_offset(offset(from.strides)),
+                            sink.wrapping_offset(offset(to.strides)),
+                            steps,
+                            count,
+                        );
+                        row += tile_rows;
+                    }
+                    plane += tile_planes;
+                }
+                done += count;
             }
-            plane += tile_planes;
-        }
-        at += count * tile_len;
-    }
+        },
+    );
 }

@@ -1,5 +1,6 @@
 //! The two sides of a copy, whose axes can be put in any order.
 
+use super::nest::{CopyAxis, FROM, TO};
 use crate::base::Grid;
 
 #[derive(Clone, Copy)]
@@ -10,6 +11,21 @@ pub(super) struct Transfer {
 }
 
 impl Transfer {
+    #[inline(always)]
+    pub fn axis(&self, axis: usize) -> CopyAxis {
+        CopyAxis { len: self.size[axis], strides: [self.from.strides[axis], self.to.strides[axis]] }
+    }
+
+    /// The same copy, `offsets` elements further on.
+    #[inline(always)]
+    pub fn at(&self, offsets: [isize; 2]) -> Self {
+        let moved = |grid: Grid, offset: isize| Grid {
+            first: grid.first.wrapping_offset(offset * grid.dtype.size() as isize),
+            ..grid
+        };
+        Self { size: self.size, from: moved(self.from, offsets[FROM]), to: moved(self.to, offsets[TO]) }
+    }
+
     /// The same copy with its axes in `order`, which is a permutation.
     #[inline(always)]
     pub fn reordered(self, [a, b, c]: [usize; 3]) -> Self {

@@ -1,0 +1,263 @@
+//! Transposing matrices in square tiles: read a register from each row, shuffle, and write the columns.
+//!
+//! - Tables give the places of the rows and the columns, so each may stand for several axes.
+//! - Tiles go down a block of rows, which makes the stores sequential in each column. The block is
+//!   short enough for the next pass to find the lines of the source that this one has half used.
+//! - Stores that miss the cache wait for each other, so each tile fetches the lines of the next.
+//! - A tile at an edge overlaps its neighbour, and so stays whole.
+//! - Elements of 16 bits travel in pairs, in tiles of twice the side.
+#![allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+
+use pulp::{Simd, WithSimd};
+
+use super::format::{LaneFormat, Side};
+use super::nest::{FROM, Nest, TO};
+use super::register_block::RegisterBlock;
+use super::transposition::Transposition;
+use crate::base::tuning::elementwise::{ALIGNED_FROM_TILES, JOINED_BELOW, TRANSPOSED_BLOCK};
+use crate::base::{CACHE_LINE, MAX_LANES};
+use crate::simd::{F32s, Kernel, Target, prefetch};
+
+/// # Safety
+/// That of [`Transposition::copy`].
+pub(super) unsafe fn copy(target: Target, matrices: &Transposition) {
+    /// Declared here, so that nothing else can make one.
+    struct Transpose<'a, T>(&'a Transposition, [Lines<'a>; 2], PhantomData<T>);
+
+    impl<T: Tile> WithSimd for Transpose<'_, T> {
+        type Output = ();
+
+        #[inline(always)]
+        fn with_simd<S: Simd>(self, simd: S) {
+            assert!(!S::IS_SCALAR, "one lane has nothing to shuffle");
+            if const { !S::IS_SCALAR } {
+                let Self(&Transposition { from, to, ref outer, .. }, lines, _) = self;
+                outer.for_each(
+                    #[inline(always)]
+                    // SAFETY: this is one of the matrices that `copy` was given, and `T` suits it.
+                    |at| unsafe { copy_matrix::<S, T>(simd, from.at(at[FROM]), to.at(at[TO]), lines) },
+                );
+            }
+        }
+    }
+
+    let mut tables = [[MaybeUninit::uninit(); TRANSPOSED_BLOCK]; 2];
+    let [rows, columns] = &mut tables;
+    let lines = [Lines::new(&matrices.rows, FROM, rows), Lines::new(&matrices.columns, TO, columns)];
+    let whole_registers = lines[0].count.min(lines[1].count) / target.lanes();
+    match (matrices.from.format, matrices.to.format, whole_registers) {
+        (LaneFormat::Bits32, LaneFormat::Bits32, 1..) => {
+            Transpose::<Words>(matrices, lines, PhantomData).dispatch(target)
+        }
+        (LaneFormat::Bits16, _, 2..) => Transpose::<Pairs>(matrices, lines, PhantomData).dispatch(target),
+        _ => Transpose::<AnyTile>(matrices, lines, PhantomData).dispatch(target),
+    }
+}
+
+/// Where the rows lie in the source, or the columns in the destination.
+#[derive(Clone, Copy)]
+struct Lines<'a> {
+    count: usize,
+    /// The offsets of the lines in a block, which is a whole number of periods.
+    offsets: &'a [isize],
+    /// The lines in one step of the outermost axis, and the distance between such steps.
+    period: usize,
+    stride: isize,
+}
+
+impl<'a> Lines<'a> {
+    #[inline]
+    fn new(axes: &Nest, side: usize, table: &'a mut [MaybeUninit<isize>; TRANSPOSED_BLOCK]) -> Self {
+        const { assert!(TRANSPOSED_BLOCK >= 2 * JOINED_BELOW && JOINED_BELOW >= 2 * MAX_LANES) };
+        table[0].write(0);
+        let mut lines = Self { count: 1, offsets: &[], period: 1, stride: 0 };
+        let mut filled = 1;
+        for axis in axes.iter() {
+            let (period, stride) = (lines.count, axis.strides[side]);
+            assert!(period < JOINED_BELOW);
+            lines = Self { count: period * axis.len, period, stride, ..lines };
+            filled = if lines.count <= TRANSPOSED_BLOCK {
+                lines.count
+            } else {
+                TRANSPOSED_BLOCK / period * period
+            };
+            for line in 0..period {
+                // SAFETY: the axes before this one have written a whole period.
+                let mut offset = unsafe { table[line].assume_init() };
+                for entry in table[line..filled].iter_mut().step_by(period) {
+                    entry.write(offset);
+                    offset += stride;
+                }
+            }
+        }
+        // SAFETY: the entries up to `filled` have been written.
+        Self { offsets: unsafe { std::slice::from_raw_parts(table.as_ptr().cast(), filled) }, ..lines }
+    }
+
+    /// The first line, its offset and the table of the block that reaches on from the line `done`. It
+    /// starts earlier if it would be shorter than `side`, and the matrix is not.
+    #[inline(always)]
+    fn block(&self, done: usize, side: usize) -> (usize, isize, &'a [isize]) {
+        if done == 0 {
+            return (0, 0, self.offsets);
+        }
+        let steps = done.min(self.count - side) / self.period;
+        let first = steps * self.period;
+        (first, steps as isize * self.stride, &self.offsets[..self.offsets.len().min(self.count - first)])
+    }
+}
+
+/// # Safety
+/// The rows are readable from `from` on, the columns are writable from `to` on, and `T` suits them.
+#[inline(always)]
+unsafe fn copy_matrix<S: Simd, T: Tile>(simd: S, from: Side, to: Side, [rows, columns]: [Lines<'_>; 2]) {
+    let side = T::PER_LANE * S::F32_LANES;
+    let mut rows_done = 0;
+    while rows_done < rows.count {
+        let (first_row, from_offset, row_offsets) = rows.block(rows_done, side);
+        let mut columns_done = 0;
+        while columns_done < columns.count {
+            let (first_column, to_offset, column_offsets) = columns.block(columns_done, side);
+            let (from, to) =
+                (from.at(from_offset + first_column as isize), to.at(to_offset + first_row as isize));
+            // SAFETY: the block is part of the matrix, and is at least as large as a tile if that is.
+            unsafe { copy_block::<S, T>(simd, from, to, row_offsets, column_offsets) };
+            columns_done = first_column + column_offsets.len();
+        }
+        rows_done = first_row + row_offsets.len();
+    }
+}
+
+/// # Safety
+/// That of [`Tile::copy`], but for any larger number of rows and columns too.
+#[inline(always)]
+unsafe fn copy_block<S: Simd, T: Tile>(simd: S, from: Side, to: Side, rows: &[isize], columns: &[isize]) {
+    let (side, bytes) = (T::PER_LANE * S::F32_LANES, T::bytes(to));
+    let (height, width) =
+        if T::IS_WHOLE { (side, side) } else { (side.min(rows.len()), side.min(columns.len())) };
+    let (last_row, last_column) = (rows.len() - height, columns.len() - width);
+    // If all columns start alike in a cache line, the second tile overlaps the first to align its stores.
+    let aligns = rows.len() >= ALIGNED_FROM_TILES * side && (columns[1] * bytes) % CACHE_LINE as isize == 0;
+    let second_row = if aligns { side - to.first.addr() / bytes as usize % side } else { side };
+    let mut column = 0;
+    loop {
+        let (next_column, mut row) = (last_column.min(column + side), 0);
+        loop {
+            // After the last tile, the destination most likely goes on where the columns end.
+            let (ahead, below) = match row == last_row && column < last_column {
+                true => (next_column, side - 1),
+                false => (column, row + height + side - 1),
+            };
+            let fetched = to.first.wrapping_offset(below as isize * bytes);
+            for &offset in &columns[ahead..][..width] {
+                prefetch(fetched.wrapping_offset(offset * bytes));
+            }
+            let from = Side { first: from.first.wrapping_offset(column as isize * T::bytes(from)), ..from };
+            let to = Side { first: to.first.wrapping_offset(row as isize * bytes), ..to };
+            // SAFETY: the tile lies within the block.
+            unsafe { T::copy(simd, from, to, &rows[row..][..height], &columns[column..][..width]) };
+            if row == last_row {
+                break;
+            }
+            row = last_row.min(if row == 0 { second_row } else { row + side });
+        }
+        if column == last_column {
+            break;
+        }
+        column = next_column;
+    }
+}
+
+/// A way to transpose a tile, whose side is `PER_LANE` elements for each lane.
+trait Tile {
+    const PER_LANE: usize = 1;
+    /// Whether it cannot be smaller.
+    const IS_WHOLE: bool = true;
+
+    /// The size of an element, as a constant where it is one.
+    #[inline(always)]
+    fn bytes(_: Side) -> isize {
+        (size_of::<f32>() / Self::PER_LANE) as isize
+    }
+
+    /// # Safety
+    /// - The formats and the numbers of rows and columns are those that the type serves.
+    /// - At each offset of `rows` from `from`, an element for each column is readable.
+    /// - At each offset of `columns` from `to`, an element for each row is writable.
+    unsafe fn copy<S: Simd>(simd: S, from: Side, to: Side, rows: &[isize], columns: &[isize]);
+}
+
+/// Whole tiles of 32-bit elements, as they are.
+struct Words;
+
+impl Tile for Words {
+    #[inline(always)]
+    unsafe fn copy<S: Simd>(simd: S, from: Side, to: Side, rows: &[isize], columns: &[isize]) {
+        let mut tile = [F32s::zero(simd); MAX_LANES];
+        // SAFETY: each row and each column is one register long.
+        unsafe {
+            for i in 0..S::F32_LANES {
+                tile[i] = F32s::read(simd, from.first.cast::<f32>().offset(rows[i]));
+            }
+            F32s::transpose(&mut tile);
+            for i in 0..S::F32_LANES {
+                tile[i].write(to.first.cast::<f32>().offset(columns[i]));
+            }
+        }
+    }
+}
+
+/// Whole tiles of 16-bit elements, as they are. Two rows trade halves of their lanes, which leaves one
+/// tile of pairs for the even columns and one for the odd.
+struct Pairs;
+
+impl Tile for Pairs {
+    const PER_LANE: usize = 2;
+
+    #[inline(always)]
+    unsafe fn copy<S: Simd>(simd: S, from: Side, to: Side, rows: &[isize], columns: &[isize]) {
+        let (from, to) = (from.first.cast::<u16>(), to.first.cast::<u16>());
+        let (mut even, mut odd) = ([F32s::zero(simd); MAX_LANES], [F32s::zero(simd); MAX_LANES]);
+        // SAFETY: each row and each column is one register long, and needs no alignment.
+        unsafe {
+            for i in 0..S::F32_LANES {
+                let upper = F32s::read(simd, from.offset(rows[2 * i]).cast::<f32>());
+                let lower = F32s::read(simd, from.offset(rows[2 * i + 1]).cast::<f32>());
+                [even[i], odd[i]] = upper.transpose_pairs(lower);
+            }
+            F32s::transpose(&mut even);
+            for i in 0..S::F32_LANES {
+                even[i].write(to.offset(columns[2 * i]).cast::<f32>());
+            }
+            F32s::transpose(&mut odd);
+            for i in 0..S::F32_LANES {
+                odd[i].write(to.offset(columns[2 * i + 1]).cast::<f32>());
+            }
+        }
+    }
+}
+
+/// Tiles of any formats that may be cut off, but are not empty.
+struct AnyTile;
+
+impl Tile for AnyTile {
+    const IS_WHOLE: bool = false;
+
+    #[inline(always)]
+    fn bytes(side: Side) -> isize {
+        side.format.bytes()
+    }
+
+    #[inline(always)]
+    unsafe fn copy<S: Simd>(simd: S, from: Side, to: Side, rows: &[isize], columns: &[isize]) {
+        // SAFETY: the blocks are the rows and the columns, and neither has more than there are lanes.
+        unsafe {
+            let mut tile = RegisterBlock::down(from, rows, columns.len()).read(simd, S::F32_LANES);
+            F32s::transpose(&mut tile);
+            RegisterBlock::down(to, columns, rows.len()).write(tile, S::F32_LANES);
+        }
+    }
+}
