@@ -9,6 +9,7 @@ pub fn pairs() -> Vec<Pair> {
         ("winograd", winograd()),
         ("sliding", sliding()),
         ("elementwise", elementwise()),
+        ("copies", copies()),
         ("softmax", softmax()),
         ("pow", pow()),
     ];
@@ -104,6 +105,25 @@ fn elementwise() -> Named {
         pairs.push((format!("stride{stride:+}"), pair));
     }
     pairs
+}
+
+/// Permuting copies, beside plain ones.
+fn copies() -> Named {
+    let pair = |(name, call, view): (&str, &str, &str)| {
+        (name.into(), Pair::equal(&format!("copy {call} {view}"), &format!("copy {call}")))
+    };
+    [
+        ("rgb-to-nhwc", "x=50176x3", "xs=1,50176"),
+        ("rgb-to-nchw", "x=3x50176", "xs=1,3"),
+        ("pitch-of-a-power-of-two", "x=256x512", "xs=1,256"),
+        ("transpose-f16", "x=500x500 dtype=f16", "xs=1,500"),
+        ("three-axes", "x=50x50x50", "xs=1,50,2500"),
+        ("six-short-axes", "x=7x7x7x7x7x7", "xs=1,7,49,343,2401,16807"),
+        ("pixel-shuffle-nchw", "x=8x60x2x60x2", "xs=14400,60,7200,1,3600"),
+        ("pixel-shuffle-nhwc", "x=15x4x15x4x32", "xs=7680,4,512,1,16"),
+    ]
+    .map(pair)
+    .into()
 }
 
 fn softmax() -> Named {

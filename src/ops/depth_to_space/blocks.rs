@@ -14,6 +14,8 @@ pub(super) struct Blocks {
     pub side: usize,
     pub order: BlockOrder,
     pub layout: Layout,
+    /// Those of the input, if they are known.
+    pub channels: Option<usize>,
 }
 
 /// The elements that one copy moves.
@@ -28,7 +30,7 @@ pub(super) struct Part {
 #[derive(Clone, Copy)]
 enum Extent {
     All,
-    /// One NCHW4 image, in which strides reach the four deep channels of each wide quad.
+    /// One NCHW4 image, whose deep channels lie so evenly that one view reaches them.
     Image(usize),
     /// One lane of every wide quad, at one place of every block.
     Lane {
@@ -39,7 +41,7 @@ enum Extent {
 
 impl Blocks {
     pub fn new(side: usize) -> Self {
-        Self { side, order: BlockOrder::default(), layout: Layout::default() }
+        Self { side, order: BlockOrder::default(), layout: Layout::default(), channels: None }
     }
 
     /// The pixels in a block.
@@ -48,6 +50,18 @@ impl Blocks {
         ensure!(side > 0, Argument, "the block is 0, but must be at least 1");
         ensure!(side.checked_mul(side).is_some(), TooLarge, "a block of {side} by {side} is too large");
         Ok(side * side)
+    }
+
+    /// The batch, the channels, the height and the width of an input of this `shape`.
+    pub fn input_dims(&self, shape: &[usize]) -> Result<[usize; 4]> {
+        let [batch, stored, height, width] = self.layout.dims("input", shape)?;
+        let (channels, layout) = (self.channels.unwrap_or(stored), self.layout);
+        ensure!(
+            layout.stored_channels(channels) == stored,
+            Shape,
+            "the input has shape {shape:?}, which in {layout} does not hold {channels} channels"
+        );
+        Ok([batch, channels, height, width])
     }
 
     /// Checks that `output` holds `dims`, and lets `copy` write each part of it. The wide tensor has
@@ -65,7 +79,8 @@ impl Blocks {
         }
         let blocks = if self.side == 1 { Self { order: DepthColumnRow, ..self } } else { self };
         let mut copy = |extent| copy(Part { blocks, channels, extent }, output.reborrow());
-        let whole_quads = channels.is_multiple_of(4) && (blocks.order == DepthColumnRow || self.side == 2);
+        let whole_quads =
+            channels.is_multiple_of(4) && (blocks.order == DepthColumnRow || matches!(self.side, 2 | 4));
         if self.layout != Layout::Nchw4 {
             return copy(Extent::All);
         } else if whole_quads || self.side == 1 {
@@ -99,7 +114,7 @@ impl Part {
 
     /// The same elements of the deep tensor, in the same shape.
     pub fn of_deep<Borrow>(self, view: AnyView<Borrow>) -> Result<AnyView<Borrow>> {
-        let (Blocks { side, order, layout }, c) = (self.blocks, self.channels);
+        let (Blocks { side, order, layout, .. }, c) = (self.blocks, self.channels);
         let [n, _, h, w] = layout.dims("input", view.shape())?;
         let (i, j, quads) = (side, side, c.div_ceil(4));
         let (view, split, axes) = match (self.extent, layout, order) {
@@ -109,6 +124,9 @@ impl Part {
             (Extent::All, _, ColumnRowDepth) => (view, [n, c, i, j, h, w], [0, 1, 4, 2, 5, 3]),
             (Extent::Image(image), _, DepthColumnRow) => {
                 (view.part(0, image..image + 1), [i, j, quads, h, w, 4], [2, 3, 0, 4, 1, 5])
+            }
+            (Extent::Image(image), _, ColumnRowDepth) if side == 4 => {
+                (view.part(0, image..image + 1), [quads, 4, i, h, w, j], [0, 3, 2, 4, 5, 1])
             }
             (Extent::Image(image), _, ColumnRowDepth) => {
                 (view.part(0, image..image + 1), [quads, 4, h, w, i, j], [0, 2, 4, 3, 5, 1])

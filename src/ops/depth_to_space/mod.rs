@@ -54,10 +54,17 @@ impl DepthToSpace {
         Self(Blocks { layout, ..self.0 })
     }
 
+    /// The input's number of channels, which the shape of an NCHW4 tensor does not tell. By default it is
+    /// as many as make whole blocks, which is right for every block above 1.
+    pub fn channels(self, channels: usize) -> Self {
+        Self(Blocks { channels: Some(channels), ..self.0 })
+    }
+
     /// The shape of the output for an input of shape `input`.
     ///
     /// # Errors
-    /// If the block is 0, the shape does not suit the layout, or the channels do not make whole blocks.
+    /// If the block is 0, the shape does not suit the layout and the channels, or those do not make
+    /// whole blocks.
     pub fn output_shape(&self, input: &[usize]) -> Result<Shape> {
         self.output_dims(input).and_then(|dims| self.0.layout.shape(dims)).named("DepthToSpace")
     }
@@ -77,9 +84,10 @@ impl DepthToSpace {
 
     fn output_dims(&self, input: &[usize]) -> Result<[usize; 4]> {
         let (Blocks { side, layout, .. }, area) = (self.0, self.0.area()?);
-        let [batch, channels, height, width] = layout.dims("input", input)?;
+        let [batch, channels, height, width] = self.0.input_dims(input)?;
+        let whole = channels / area * area;
         ensure!(
-            layout.stored_channels(channels / area * area) == channels,
+            channels == whole || self.0.channels.is_none() && channels == layout.stored_channels(whole),
             Shape,
             "the input's {channels} channels do not make whole blocks of {side} by {side}"
         );
@@ -108,31 +116,28 @@ impl DepthToSpace {
 /// ```
 #[derive(Clone, Copy, Debug)]
 #[must_use]
-pub struct SpaceToDepth {
-    blocks: Blocks,
-    channels: Option<usize>,
-}
+pub struct SpaceToDepth(Blocks);
 
 impl SpaceToDepth {
     /// For blocks of `block` by `block` pixels.
     pub fn new(block: usize) -> Self {
-        Self { blocks: Blocks::new(block), channels: None }
+        Self(Blocks::new(block))
     }
 
     /// The order of the output's channels. The default is [`BlockOrder::DepthColumnRow`].
     pub fn order(self, order: BlockOrder) -> Self {
-        Self { blocks: Blocks { order, ..self.blocks }, ..self }
+        Self(Blocks { order, ..self.0 })
     }
 
     /// The layout of the input and the output. The default is NCHW. Spare lanes of NCHW4 become zero.
     pub fn layout(self, layout: Layout) -> Self {
-        Self { blocks: Blocks { layout, ..self.blocks }, ..self }
+        Self(Blocks { layout, ..self.0 })
     }
 
     /// The input's number of channels, which the shape of an NCHW4 tensor does not tell. By default every
     /// lane counts as a channel.
     pub fn channels(self, channels: usize) -> Self {
-        Self { channels: Some(channels), ..self }
+        Self(Blocks { channels: Some(channels), ..self.0 })
     }
 
     /// The shape of the output for an input of shape `input`.
@@ -141,7 +146,7 @@ impl SpaceToDepth {
     /// If the block is 0 or does not divide the height and the width, or the shape does not suit the
     /// layout and the channels.
     pub fn output_shape(&self, input: &[usize]) -> Result<Shape> {
-        self.output_dims(input).and_then(|dims| self.blocks.layout.shape(dims)).named("SpaceToDepth")
+        self.output_dims(input).and_then(|dims| self.0.layout.shape(dims)).named("SpaceToDepth")
     }
 
     /// Moves the elements of `input` to `output`.
@@ -158,14 +163,8 @@ impl SpaceToDepth {
     }
 
     fn output_dims(&self, input: &[usize]) -> Result<[usize; 4]> {
-        let (Blocks { side, layout, .. }, area) = (self.blocks, self.blocks.area()?);
-        let [batch, stored, height, width] = layout.dims("input", input)?;
-        let channels = self.channels.unwrap_or(stored);
-        ensure!(
-            layout.stored_channels(channels) == stored,
-            Shape,
-            "the input has shape {input:?}, which in {layout} does not hold {channels} channels"
-        );
+        let (side, area) = (self.0.side, self.0.area()?);
+        let [batch, channels, height, width] = self.0.input_dims(input)?;
         ensure!(
             height.is_multiple_of(side) && width.is_multiple_of(side),
             Shape,
@@ -176,8 +175,8 @@ impl SpaceToDepth {
 
     fn run_any(&self, cx: &mut Context, input: AnyRef<'_>, output: AnyMut<'_>) -> Result<()> {
         let dims = self.output_dims(input.shape())?;
-        let channels = dims[1] / self.blocks.area()?;
-        self.blocks.copy(output, dims, channels, |part, output| {
+        let channels = dims[1] / self.0.area()?;
+        self.0.copy(output, dims, channels, |part, output| {
             copy(cx, part.of_wide(input)?, part.of_deep(output)?)
         })
     }

@@ -125,7 +125,7 @@ impl Operator for BlockShuffle {
 
     fn build(&self, _: &Context, _: &[Placed<'_>]) -> Result<Call> {
         let Self { element, layout, order, block, inverse, dims } = *self;
-        let shuffle = DepthToSpace::new(block).order(order).layout(layout);
+        let shuffle = DepthToSpace::new(block).order(order).layout(layout).channels(dims[1] * block * block);
         let unshuffle = SpaceToDepth::new(block).order(order).layout(layout).channels(dims[1]);
         Ok(Box::new(move |cx, x, y| match inverse {
             false => with_type!(element, T => shuffle.run::<T>(cx, x[0].view(), y.view_mut())),

@@ -55,7 +55,7 @@ pub const FEW_TILES: usize = 8;
 pub const TILES_PER_PASS: usize = 128;
 
 /// The short runs of a copy whose cache lines stay in the first-level cache for another pass. Sapphire Rapids.
-pub const RUNS_PER_PASS: usize = 64;
+pub const RUNS_PER_PASS: usize = 32;
 /// How far ahead of its stores a copy of runs fetches the destination. Sapphire Rapids.
 pub const FETCHED_AHEAD_BYTES: usize = 1024;
 /// The same in elements of each row, for a copy that interleaves rows or takes them apart. Sapphire Rapids.
@@ -68,8 +68,10 @@ pub const ALIGNED_FROM_TILES: usize = 8;
 pub const JOINED_BELOW: usize = 64;
 
 // What the ways to copy cost, on Ice Lake.
-/// A short run of adjacent elements.
-pub const RUN_CYCLES: f32 = 4.0;
+/// A short run of adjacent elements. Sapphire Rapids.
+pub const RUN_CYCLES: f32 = 2.5;
+/// The same between two types.
+pub const CONVERTED_RUN_CYCLES: f32 = 4.0;
 /// One element alone.
 pub const ELEMENT_CYCLES: f32 = 1.3;
 /// A tile of a strided copy.

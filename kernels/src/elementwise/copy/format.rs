@@ -49,7 +49,7 @@ impl LaneFormat {
 }
 
 /// A place in the source or the destination of a copy.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Side {
     pub first: *mut u8,
     pub format: LaneFormat,

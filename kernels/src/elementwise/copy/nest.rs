@@ -84,6 +84,7 @@ impl Nest {
 
     /// Calls `visit` with the two offsets of each place, in order.
     #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "an iterator's adapters stay out of line")]
     pub fn for_each(&self, mut visit: impl FnMut([isize; 2])) {
         let moved = |[from, to]: [isize; 2], axis: &CopyAxis, steps: isize| {
             [from + steps * axis.strides[FROM], to + steps * axis.strides[TO]]
@@ -93,12 +94,13 @@ impl Nest {
             for step in 0..innermost.len {
                 visit(moved(offsets, &innermost, step as isize));
             }
-            for (axis, index) in self.iter().zip(&mut indices).skip(1) {
-                if *index + 1 < axis.len {
-                    (offsets, *index) = (moved(offsets, axis, 1), *index + 1);
+            for level in 1..self.count {
+                let (axis, index) = (&self.axes[level], indices[level]);
+                if index + 1 < axis.len {
+                    (offsets, indices[level]) = (moved(offsets, axis, 1), index + 1);
                     continue 'places;
                 }
-                (offsets, *index) = (moved(offsets, axis, -(*index as isize)), 0);
+                (offsets, indices[level]) = (moved(offsets, axis, -(index as isize)), 0);
             }
             return;
         }

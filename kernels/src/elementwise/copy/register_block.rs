@@ -124,6 +124,18 @@ impl<const EVEN: bool> RegisterBlock<'_, EVEN> {
                 }
                 return values;
             }
+            if const { S::CAPABILITIES.cheap_masks } {
+                for i in 0..registers {
+                    if i * self.len < self.elements {
+                        values[i] = F32s::read_partial(
+                            simd,
+                            self.place::<T>(i),
+                            self.len.min(self.elements - i * self.len),
+                        );
+                    }
+                }
+                return values;
+            }
             // An edge passes through memory, so that it needs one partial load and not one a register.
             let (mut edge, mut i, mut left) = (values, 0, self.elements);
             while left > 0 {
@@ -167,6 +179,18 @@ impl<const EVEN: bool> RegisterBlock<'_, EVEN> {
             if self.elements == registers * S::F32_LANES {
                 for i in 0..registers {
                     T::write(values[i], fetching(self.place(i)));
+                }
+                return;
+            }
+            if const { S::CAPABILITIES.cheap_masks } {
+                for i in 0..registers {
+                    if i * self.len < self.elements {
+                        T::write_partial(
+                            values[i],
+                            fetching(self.place(i)),
+                            self.len.min(self.elements - i * self.len),
+                        );
+                    }
                 }
                 return;
             }

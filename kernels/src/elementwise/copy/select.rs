@@ -7,7 +7,7 @@ use super::transposition::Transposition;
 use super::{quads, runs, strided, weave};
 use crate::base::Arrangement::{Interleaved, Planar, Quads};
 use crate::base::tuning::elementwise::{
-    CONVERSION_CYCLES, FEW_TILES, FEW_TO_COPY, RUN_CYCLES, STRIDED_BLOCK,
+    CONVERSION_CYCLES, CONVERTED_RUN_CYCLES, FEW_TILES, FEW_TO_COPY, RUN_CYCLES, STRIDED_BLOCK,
 };
 use crate::base::{DType, Grid, Image, ImageMut};
 use crate::elementwise::blocks::{BlockBuffer, block_size, blocks};
@@ -123,10 +123,13 @@ unsafe fn copy_folded(target: Target, transfer: &Transfer, outer: &Nest) {
     let &Transfer { size, from, to } = transfer;
     debug_assert!(to.strides.iter().all(|&stride| stride >= 0));
     let (tile, in_tiles) = strided::tile(target, transfer);
-    let in_tiles = if from.dtype == to.dtype { in_tiles } else { in_tiles + CONVERSION_CYCLES };
+    let (in_tiles, run_cycles) = match from.dtype == to.dtype {
+        true => (in_tiles, RUN_CYCLES),
+        false => (in_tiles + CONVERSION_CYCLES, CONVERTED_RUN_CYCLES),
+    };
     // SAFETY: each way reaches the grids' elements alone, and has had its strides checked.
     unsafe {
-        if from.strides[2] == 1 && to.strides[2] == 1 && RUN_CYCLES <= in_tiles * size[2] as f32 {
+        if from.strides[2] == 1 && to.strides[2] == 1 && run_cycles <= in_tiles * size[2] as f32 {
             outer.for_each(|offsets| {
                 let Transfer { from, to, .. } = transfer.at(offsets);
                 runs::copy(target, size, from, to);

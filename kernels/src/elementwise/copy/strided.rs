@@ -9,14 +9,22 @@ use pulp::{Simd, WithSimd};
 
 use super::nest::{FROM, Nest, TO};
 use super::transfer::{Transfer, descending};
-use crate::base::ImageMut;
 use crate::base::tuning::elementwise::{ELEMENT_CYCLES, FEW_TILES, TILE_CYCLES, TILES_PER_PASS};
+use crate::base::{Grid, ImageMut};
 use crate::simd::{Capable, Kernel, LaneMove, Target};
 
 /// Sets every element of `image` to zero.
 pub fn clear_image(mut image: ImageMut<'_>) {
     image.for_each_rows(|mut rows| {
         let (grid, bytes) = (rows.grid(), rows.row_len() * rows.dtype().size());
+        if rows.row_len() < 4 && matches!(grid.dtype.size(), 2 | 4) {
+            // These are spare lanes, too few for a call each.
+            let mut zero = 0u32;
+            let from = Grid { first: (&raw mut zero).cast(), dtype: grid.dtype, strides: [0; 3] };
+            let transfer = Transfer { size: [1, rows.count(), rows.row_len()], from, to: grid }.folded();
+            // SAFETY: the zero is as large as an element, and the rows are borrowed exclusively.
+            return unsafe { copy_elements(&transfer, &Nest::EMPTY) };
+        }
         for row in 0..rows.count() {
             // SAFETY: this is one of the rows, which are borrowed exclusively.
             unsafe { grid.at([0, row, 0]).first.write_bytes(0, bytes) }
@@ -50,13 +58,26 @@ pub(super) unsafe fn copy(target: Target, transfer: &Transfer, outer: &Nest, til
     debug_assert!(transfer.from.dtype == transfer.to.dtype);
     // SAFETY: each arm moves integers of the elements' size.
     unsafe {
-        match (transfer.to.dtype.size(), tile == [1; 3]) {
-            (1, true) => copy_singly::<u8>(transfer, outer),
-            (2, true) => copy_singly::<u16>(transfer, outer),
-            (4, true) => copy_singly::<u32>(transfer, outer),
-            (2, false) => copy_tiles::<u16>(target, transfer, outer, tile),
-            (4, false) => copy_tiles::<u32>(target, transfer, outer, tile),
-            (bytes, _) => unreachable!("no tile of {tile:?} has elements of {bytes} bytes"),
+        match transfer.to.dtype.size() {
+            _ if tile == [1; 3] => copy_elements(transfer, outer),
+            2 => copy_tiles::<u16>(target, transfer, outer, tile),
+            4 => copy_tiles::<u32>(target, transfer, outer, tile),
+            bytes => unreachable!("no tile of {tile:?} has elements of {bytes} bytes"),
+        }
+    }
+}
+
+/// # Safety
+/// That of [`copy`], for a tile of one element.
+#[inline]
+unsafe fn copy_elements(transfer: &Transfer, outer: &Nest) {
+    // SAFETY: each arm moves integers of the elements' size.
+    unsafe {
+        match transfer.to.dtype.size() {
+            1 => copy_singly::<u8>(transfer, outer),
+            2 => copy_singly::<u16>(transfer, outer),
+            4 => copy_singly::<u32>(transfer, outer),
+            bytes => unreachable!("no copy has elements of {bytes} bytes"),
         }
     }
 }

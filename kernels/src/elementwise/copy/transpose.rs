@@ -151,6 +151,7 @@ unsafe fn copy_block<S: Simd, T: Tile>(simd: S, from: Side, to: Side, rows: &[is
                 true => (next_column, side - 1),
                 false => (column, row + height + side - 1),
             };
+            let (tile_rows, tile_columns) = (&rows[row..][..height], &columns[column..][..width]);
             let fetched = to.first.wrapping_offset(below as isize * bytes);
             for &offset in &columns[ahead..][..width] {
                 prefetch(fetched.wrapping_offset(offset * bytes));
@@ -158,7 +159,7 @@ unsafe fn copy_block<S: Simd, T: Tile>(simd: S, from: Side, to: Side, rows: &[is
             let from = Side { first: from.first.wrapping_offset(column as isize * T::bytes(from)), ..from };
             let to = Side { first: to.first.wrapping_offset(row as isize * bytes), ..to };
             // SAFETY: the tile lies within the block.
-            unsafe { T::copy(simd, from, to, &rows[row..][..height], &columns[column..][..width]) };
+            unsafe { T::copy(simd, from, to, tile_rows, tile_columns) };
             if row == last_row {
                 break;
             }

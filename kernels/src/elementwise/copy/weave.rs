@@ -5,7 +5,7 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::format::Side;
+use super::format::{LaneFormat, Side};
 use super::nest::{FROM, Nest, TO};
 use super::register_block::RegisterBlock;
 use crate::base::tuning::elementwise::WOVEN_AHEAD;
@@ -38,20 +38,24 @@ pub(super) unsafe fn copy(
         fn with_simd<S: Simd>(self, simd: S) {
             assert!(!S::IS_SCALAR, "one lane has nothing to shuffle");
             if const { !S::IS_SCALAR } {
-                let ([from, to], rows, len, outer) = self.0;
-                outer.for_each(
-                    #[inline(always)]
-                    // SAFETY: these are the rows that `copy` was given for one place.
-                    |at| unsafe {
-                        copy_rows::<S, WAYS, WOVEN>(
+                let (sides, rows, len, outer) = self.0;
+                let words = sides.map(|side| Side { format: LaneFormat::Bits32, ..side });
+                // SAFETY: these are the rows that `copy` was given.
+                unsafe {
+                    // With constant formats and whole registers, no choice is left in the loop.
+                    if sides == words && len >= S::F32_LANES {
+                        copy_places::<S, WAYS, WOVEN>(simd, words, &rows[..WAYS], len, S::F32_LANES, outer);
+                    } else {
+                        copy_places::<S, WAYS, WOVEN>(
                             simd,
-                            from.at(at[FROM]),
-                            to.at(at[TO]),
+                            sides,
                             &rows[..WAYS],
                             len,
-                        )
-                    },
-                );
+                            len.min(S::F32_LANES),
+                            outer,
+                        );
+                    }
+                }
             }
         }
     }
@@ -74,35 +78,41 @@ pub(super) unsafe fn copy(
 }
 
 /// # Safety
-/// That of [`copy`], for one place, with the offsets of its `WAYS` rows.
+/// That of [`copy`], with the offsets of its `WAYS` rows. `width` is the lesser of `len` and the lane count.
 #[inline(always)]
-unsafe fn copy_rows<S: Simd, const WAYS: usize, const WOVEN: usize>(
+unsafe fn copy_places<S: Simd, const WAYS: usize, const WOVEN: usize>(
     simd: S,
-    from: Side,
-    to: Side,
+    [from, to]: [Side; 2],
     rows: &[isize],
     len: usize,
+    width: usize,
+    outer: &Nest,
 ) {
-    let (width, mut at) = (len.min(S::F32_LANES), 0);
-    loop {
-        let (planar, woven) = (at as isize, (WAYS * at) as isize);
-        // SAFETY: each block lies within the `len` elements of each row.
-        unsafe {
-            if const { WOVEN == TO } {
-                let block = RegisterBlock::down(from.at(planar), rows, width).read(simd, WAYS);
-                let to = RegisterBlock::along::<S>(to.at(woven), WAYS * width);
-                to.write_fetching(shuffle::<S, WAYS, WOVEN>(block), WAYS, WAYS * WOVEN_AHEAD);
-            } else {
-                let block = RegisterBlock::along::<S>(from.at(woven), WAYS * width).read(simd, WAYS);
-                let to = RegisterBlock::down(to.at(planar), rows, width);
-                to.write_fetching(shuffle::<S, WAYS, WOVEN>(block), WAYS, WOVEN_AHEAD);
+    outer.for_each(
+        #[inline(always)]
+        |place| {
+            let (from, to, mut at) = (from.at(place[FROM]), to.at(place[TO]), 0);
+            loop {
+                let (planar, woven) = (at as isize, (WAYS * at) as isize);
+                // SAFETY: each block lies within the `len` elements of each row.
+                unsafe {
+                    if const { WOVEN == TO } {
+                        let block = RegisterBlock::down(from.at(planar), rows, width).read(simd, WAYS);
+                        let to = RegisterBlock::along::<S>(to.at(woven), WAYS * width);
+                        to.write_fetching(shuffle::<S, WAYS, WOVEN>(block), WAYS, WAYS * WOVEN_AHEAD);
+                    } else {
+                        let block = RegisterBlock::along::<S>(from.at(woven), WAYS * width).read(simd, WAYS);
+                        let to = RegisterBlock::down(to.at(planar), rows, width);
+                        to.write_fetching(shuffle::<S, WAYS, WOVEN>(block), WAYS, WOVEN_AHEAD);
+                    }
+                }
+                if at + width == len {
+                    break;
+                }
+                at = (at + width).min(len - width);
             }
-        }
-        if at + width == len {
-            break;
-        }
-        at = (at + width).min(len - width);
-    }
+        },
+    );
 }
 
 /// Rearranges the first `WAYS` registers.
