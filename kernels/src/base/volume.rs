@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Addend, Image, ImageMut, ImageView};
+use super::{Addend, Arrangement, Axis, Image, ImageMut, ImageView, Scratch, Window};
 
 /// A volume to read.
 pub type Volume<'a> = VolumeView<&'a ()>;
@@ -33,6 +33,18 @@ impl<Borrow> VolumeView<Borrow> {
         self.depth
     }
 
+    /// The distance between slices.
+    #[inline]
+    pub fn stride(&self) -> isize {
+        self.stride
+    }
+
+    /// A shared view of the same elements.
+    #[inline]
+    pub fn view(&self) -> Volume<'_> {
+        Volume { first: self.first.view(), depth: self.depth, stride: self.stride }
+    }
+
     /// The first slice, which shows how all are laid out. It is empty if there is none.
     #[inline]
     pub fn first(&self) -> Image<'_> {
@@ -47,18 +59,66 @@ impl<Borrow> VolumeView<Borrow> {
         unsafe { self.first.alias(self.stride.wrapping_mul(index as isize)) }
     }
 
-    /// A range of slices, rows, columns and channels. Panics if it is without slices, or reaches outside.
+    /// A range of slices, rows, columns and channels. Panics if it reaches outside.
     #[inline]
     pub fn crop(self, [slices, rows, columns, channels]: [Range<usize>; 4]) -> Self {
-        assert!(slices.start < slices.end && slices.end <= self.depth);
-        // SAFETY: the slice is part of the volume, and `self` is consumed.
+        assert!(slices.start <= slices.end && slices.end <= self.depth);
+        // SAFETY: the slice is part of the volume or is given no rows, and `self` is consumed.
         let first: ImageView<Borrow> =
             unsafe { self.first.alias(self.stride.wrapping_mul(slices.start as isize)) };
+        let rows = if slices.is_empty() { 0..0 } else { rows };
         Self { first: first.crop(rows, columns).select(channels), depth: slices.len(), ..self }
+    }
+
+    /// A range of channels. Panics if it reaches outside.
+    #[inline]
+    pub fn select(self, channels: Range<usize>) -> Self {
+        Self { first: self.first.select(channels), ..self }
+    }
+
+    /// The part of the volume that a window reads for some slices, rows and columns of its outputs, and the
+    /// window as seen from that part.
+    #[inline]
+    pub fn crop_for(
+        self,
+        (depth, window): (Axis, Window),
+        [slices, rows, columns]: [Range<usize>; 3],
+    ) -> (Self, (Axis, Window)) {
+        let ([height, width, channels], (slices, depth)) =
+            (self.first.size(), depth.crop(slices, self.depth));
+        let ((rows, y), (columns, x)) = (window.y.crop(rows, height), window.x.crop(columns, width));
+        (self.crop([slices, rows, columns, 0..channels]), (depth, Window { y, x }))
     }
 }
 
-impl VolumeMut<'_> {
+impl<'a> VolumeMut<'a> {
+    /// Takes `depth` dense, interleaved slices of `f32` from `scratch`.
+    pub fn in_scratch(
+        scratch: &mut Scratch<'a>,
+        depth: usize,
+        size @ [height, width, channels]: [usize; 3],
+    ) -> Self {
+        let len = ImageMut::dense_len(size, Arrangement::Interleaved);
+        let rows = ImageMut::dense(
+            scratch.take::<f32>(depth * len),
+            [depth * height, width, channels],
+            Arrangement::Interleaved,
+        );
+        Self { first: rows.crop(0..height * depth.min(1), 0..width), depth, stride: len as isize }
+    }
+
+    /// An exclusive view of the same elements, for a shorter time.
+    #[inline]
+    pub fn reborrow(&mut self) -> VolumeMut<'_> {
+        VolumeMut { first: self.first.reborrow(), depth: self.depth, stride: self.stride }
+    }
+
+    /// Gives up the right to write.
+    #[inline]
+    pub fn into_shared(self) -> Volume<'a> {
+        Volume { first: self.first.into_shared(), depth: self.depth, stride: self.stride }
+    }
+
     /// [`Self::slice`], for writing.
     #[inline]
     pub fn slice_mut(&mut self, index: usize) -> ImageMut<'_> {

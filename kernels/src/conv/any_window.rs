@@ -6,12 +6,12 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
-use super::regions::{Block, Region, for_each_block};
+use super::regions::{Block, Region, Slices, for_each_block_in};
 use super::upcoming::{Stretch, Upcoming};
 use super::{ConvTask, Filter};
 use crate::base::order::conv::{CHUNK, direct_cycles};
 use crate::base::tuning::conv as tuning;
-use crate::base::{Arrangement, Clamp, DType, Image, ImageMut, Scratch, Window, parts};
+use crate::base::{Arrangement, Axis, Clamp, DType, Image, ImageMut, Scratch, Window, parts};
 use crate::elementwise::copy_image;
 use crate::gemm::{
     BURST, MAX_WIDTH, NO_BIAS, Panels, Product, ROW_GRAIN, Row, Run, STEPS_PER_FETCH, TileState,
@@ -29,6 +29,8 @@ pub(super) struct Direct {
     pub panels: Panels,
     /// The most pixels in a block.
     pub block_pixels: usize,
+    /// On volumes, the filter has the rows of taps of each slice in turn.
+    pub slices: Slices,
 }
 
 impl Direct {
@@ -37,7 +39,7 @@ impl Direct {
             && !target.is_scalar()
             && Self::pixel_cycles(&filter, true) < Self::pixel_cycles(&filter, false);
         let panels = Panels::new([filter.groups, filter.outputs], target, paired);
-        let layer = Self { target, filter, paired, panels, block_pixels: 0 };
+        let layer = Self { target, filter, paired, panels, block_pixels: 0, slices: Slices::ONE };
         Self { block_pixels: layer.best_block(), ..layer }
     }
 
@@ -157,13 +159,14 @@ impl Direct {
         assert!(packed.len() == self.packed_len() && self.can_read(&task.input));
         let input = task.input;
         let offsets = scratch.take::<isize>(self.steps());
-        assert!(self.filter.takes(&task.window));
+        let stacked = Axis { size: self.slices.taps().0 * task.window.y.size, ..task.window.y };
+        assert!(self.filter.takes(&Window { y: stacked, ..task.window }));
         self.fill_offsets(&input, &task.window, offsets);
 
         let sink = Sink::new(&mut task.output, task.addend, clamp);
         let output = task.output.view();
         assert!(self.can_write(&output));
-        let (rows, runs) = (scratch.take(self.block_pixels), scratch.take(task.window.y.size));
+        let (rows, runs) = (scratch.take(self.block_pixels), scratch.take(stacked.size));
         let (channels, state) =
             (task.first_channel..task.first_channel + output.channels(), TileState::new(&mut scratch));
         let mut call = DirectPass {
@@ -171,6 +174,7 @@ impl Direct {
             packed,
             input,
             tap_distance: input.strides().column.wrapping_mul(task.window.x.dilation as isize),
+            window_height: task.window.y.size,
             output,
             channels,
             sink,
@@ -179,7 +183,7 @@ impl Direct {
             state,
             is_cold: true,
         };
-        for_each_block(task.window, [input, output], rows, &mut |block| {
+        for_each_block_in(&self.slices, task.window, [input, output], rows, &mut |block| {
             DirectBlock(&mut call, block).dispatch(self.target)
         });
     }
@@ -187,7 +191,9 @@ impl Direct {
     /// The distance of each step's input from the first channel under the window's first tap.
     fn fill_offsets(&self, input: &Image<'_>, window: &Window, offsets: &mut [isize]) {
         let strides = input.strides();
-        let (first_tap, rest) = offsets.split_at_mut(self.filter.inputs >> usize::from(self.paired));
+        let (between, per_tap) = (self.slices.taps().1, self.filter.inputs >> usize::from(self.paired));
+        let (offsets, further) = offsets.split_at_mut(window.taps() * per_tap);
+        let (first_tap, rest) = offsets.split_at_mut(per_tap);
         let interleaved = input.is(Arrangement::Interleaved);
         for (step, offset) in first_tap.iter_mut().enumerate() {
             let channel = step * self.stride();
@@ -202,6 +208,13 @@ impl Direct {
                 .zip(&*first_tap)
                 .for_each(|(offset, channel)| *offset = tap.wrapping_add(*channel));
         }
+        for (slice, further) in (1isize..).zip(further.chunks_mut(offsets.len())) {
+            let deeper = slice.wrapping_mul(between);
+            further
+                .iter_mut()
+                .zip(&*offsets)
+                .for_each(|(offset, first)| *offset = deeper.wrapping_add(*first));
+        }
     }
 }
 
@@ -212,6 +225,8 @@ struct DirectPass<'a> {
     input: Image<'a>,
     /// Between the inputs of neighbouring taps in a row.
     tap_distance: isize,
+    /// The rows of taps in one slice.
+    window_height: usize,
     output: Image<'a>,
     channels: Range<usize>,
     sink: Sink,
@@ -248,7 +263,7 @@ impl WithSimd for DirectBlock<'_, '_> {
         let tiles = block.rows.len().div_ceil(tallest(S::CAPABILITIES, panels.vectors()));
 
         let per_row = filter.window.x.size * per_tap;
-        let [top, bottom] = block.rows_of_taps();
+        let [top, bottom] = block.rows_of_taps(call.window_height);
         let used = top * per_row..bottom * per_row;
         let [first, last] = [block.rows[0], block.rows[block.rows.len() - 1]];
         let last_tap = call.offsets[steps - 1];
@@ -273,9 +288,10 @@ impl WithSimd for DirectBlock<'_, '_> {
                 let fetches =
                     (end.min(used.end).saturating_sub(first.max(used.start))) * tiles / STEPS_PER_FETCH;
                 call.state.ahead = upcoming.for_pass(from..to, fetches);
-                for Region { rows, taps: [ys, xs] } in block.regions {
+                for Region { rows, taps: [ys, xs], depth_taps } in block.regions {
                     let mut count = 0;
-                    for y in ys.clone() {
+                    let height = call.window_height;
+                    for y in depth_taps.clone().flat_map(|z| z * height + ys.start..z * height + ys.end) {
                         let step = |x: usize| ((y * filter.window.x.size + x) * per_tap).clamp(first, end);
                         let run = [step(xs.start), step(xs.end)];
                         if count > 0 && (taps_are_bursts || !bursts) && call.runs[count - 1][1] == run[0] {

@@ -13,6 +13,61 @@ const MAX_REGIONS: usize = 32;
 pub(super) struct Region {
     pub rows: Range<usize>,
     pub taps: [Range<usize>; 2],
+    /// The same through the slices of a volume.
+    pub depth_taps: Range<usize>,
+}
+
+impl Region {
+    /// From the first row of taps that meets the input to the last, in a window whose slices have `height` rows.
+    #[inline(always)]
+    pub fn rows_of_taps(&self, height: usize) -> Range<usize> {
+        let (depth, rows) = (&self.depth_taps, &self.taps[0]);
+        match depth.is_empty() || rows.is_empty() {
+            true => 0..0,
+            false => depth.start * height + rows.start..(depth.end - 1) * height + rows.end,
+        }
+    }
+}
+
+/// The further slices that a task covers. Its input is the last of those that are read, which is the one to
+/// fetch ahead, and its output the first of those that are written.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Slices {
+    window: Axis,
+    /// Of the input and of the output.
+    counts: [usize; 2],
+    steps: Row,
+}
+
+impl Slices {
+    /// Those of an image.
+    pub const ONE: Self = Self { window: Axis::POINT, counts: [1; 2], steps: [0; 2] };
+
+    /// # Safety
+    /// Each task that is run with them has so many slices, that far apart, which are borrowed like its images.
+    /// Its addend is none, or its output.
+    pub unsafe fn new(window: Axis, counts: [usize; 2], steps: Row) -> Self {
+        Self { window, counts, steps }
+    }
+
+    /// The number of taps, and the distance between their inputs.
+    #[inline]
+    pub fn taps(&self) -> (usize, isize) {
+        (self.window.size, self.steps[0].wrapping_mul(self.window.dilation as isize))
+    }
+
+    /// The number of slices in the output.
+    #[inline]
+    pub fn outputs(&self) -> usize {
+        self.counts[1]
+    }
+
+    /// The offsets of the first tap of an output slice, and of that slice.
+    #[inline]
+    fn offsets(&self, slice: usize) -> Row {
+        let from_last = self.window.position(slice, 0) + 1 - self.counts[0] as isize;
+        [from_last.wrapping_mul(self.steps[0]), slice as isize * self.steps[1]]
+    }
 }
 
 /// Output pixels that are computed together.
@@ -26,8 +81,9 @@ pub(super) struct Block<'a> {
 impl Block<'_> {
     /// The first row of taps that meets the input, and the one after the last. On a flat map, some never do.
     #[inline(always)]
-    pub fn rows_of_taps(&self) -> [usize; 2] {
-        let taps = self.regions.iter().map(|region| &region.taps[0]).filter(|taps| !taps.is_empty());
+    pub fn rows_of_taps(&self, height: usize) -> [usize; 2] {
+        let taps =
+            self.regions.iter().map(|region| region.rows_of_taps(height)).filter(|taps| !taps.is_empty());
         let bottom = taps.clone().map(|taps| taps.end).max().unwrap_or(0);
         [taps.map(|taps| taps.start).min().unwrap_or(0), bottom]
     }
@@ -36,25 +92,48 @@ impl Block<'_> {
 /// Passes each pixel of `output` to `compute` once, in even blocks that fit `rows`.
 pub(super) fn for_each_block(
     window: Window,
+    images: [Image<'_>; 2],
+    rows: &mut [Row],
+    compute: &mut dyn FnMut(Block<'_>),
+) {
+    for_each_block_in(&Slices::ONE, window, images, rows, compute);
+}
+
+/// [`for_each_block`] for the pixels of all `slices`.
+pub(super) fn for_each_block_in(
+    slices: &Slices,
+    window: Window,
     [input, output]: [Image<'_>; 2],
     rows: &mut [Row],
     compute: &mut dyn FnMut(Block<'_>),
 ) {
     let [height, width, _] = output.size();
-    let pixels = even_part(height * width, rows.len(), ROW_GRAIN);
-    let regions = [const { Region { rows: 0..0, taps: [0..0, 0..0] } }; _];
+    let pixels = even_part(slices.outputs() * height * width, rows.len(), ROW_GRAIN);
+    let regions = [const { Region { rows: 0..0, taps: [0..0, 0..0], depth_taps: 0..0 } }; _];
     let mut collector = Collector { rows: &mut rows[..pixels], regions, len: 0, compute };
     let (from, to) = (input.strides(), output.strides());
     let step = [from.column.wrapping_mul(window.x.stride as isize), to.column];
-    for (ys, y_taps) in alike(window.y, height, input.height()) {
-        for (xs, x_taps) in alike(window.x, width, input.width()) {
-            for y in ys.clone() {
-                let [top, left] = [window.y.position(y, 0), window.x.position(xs.start, 0)];
-                let first = [
-                    top.wrapping_mul(from.row).wrapping_add(left.wrapping_mul(from.column)),
-                    y as isize * to.row + xs.start as isize * to.column,
-                ];
-                collector.add(first, step, xs.len(), [y_taps.clone(), x_taps.clone()]);
+    for (zs, z_taps) in alike(slices.window, slices.outputs(), slices.counts[0]) {
+        for (ys, y_taps) in alike(window.y, height, input.height()) {
+            for (xs, x_taps) in alike(window.x, width, input.width()) {
+                for [read, written] in zs.clone().map(|slice| slices.offsets(slice)) {
+                    for y in ys.clone() {
+                        let [top, left] = [window.y.position(y, 0), window.x.position(xs.start, 0)];
+                        let first = [
+                            top.wrapping_mul(from.row)
+                                .wrapping_add(left.wrapping_mul(from.column))
+                                .wrapping_add(read),
+                            y as isize * to.row + xs.start as isize * to.column + written,
+                        ];
+                        collector.add(
+                            first,
+                            step,
+                            xs.len(),
+                            [y_taps.clone(), x_taps.clone()],
+                            z_taps.clone(),
+                        );
+                    }
+                }
             }
         }
     }
@@ -90,11 +169,22 @@ impl Collector<'_> {
     }
 
     /// Adds `count` pixels that lie `step` apart.
-    fn add(&mut self, mut next: Row, step: Row, mut count: usize, taps: [Range<usize>; 2]) {
+    fn add(
+        &mut self,
+        mut next: Row,
+        step: Row,
+        mut count: usize,
+        taps: [Range<usize>; 2],
+        depth_taps: Range<usize>,
+    ) {
         while count > 0 {
             let start = self.pixels();
-            if self.regions[..self.len].last().is_none_or(|region| region.taps != taps) {
-                self.regions[self.len] = Region { rows: start..start, taps: taps.clone() };
+            if self.regions[..self.len]
+                .last()
+                .is_none_or(|region| region.taps != taps || region.depth_taps != depth_taps)
+            {
+                self.regions[self.len] =
+                    Region { rows: start..start, taps: taps.clone(), depth_taps: depth_taps.clone() };
                 self.len += 1;
             }
             let end = self.rows.len().min(start + count);

@@ -121,11 +121,11 @@ pub(crate) fn join<R: Reduction>(target: Target, totals: &mut [f32]) {
     vectorised(
         target,
         #[inline(always)]
-        || {
-            earlier
-                .iter_mut()
-                .zip(later)
-                .for_each(|(total, later)| *total = R::combine_numbers(*total, *later))
+        move || {
+            let later = &later[..earlier.len()];
+            for index in 0..earlier.len() {
+                earlier[index] = R::combine_numbers(earlier[index], later[index]);
+            }
         },
     );
 }

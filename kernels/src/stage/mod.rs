@@ -16,6 +16,7 @@ mod scale_shift;
 mod sink;
 mod staging;
 mod task;
+mod volume;
 
 pub(crate) use epilogue::{Epilogue, Piece, Writer};
 pub(crate) use input::{stage_input, stage_taps, staged_taps_size};
@@ -23,3 +24,4 @@ pub(crate) use scale_shift::finish;
 pub(crate) use sink::Sink;
 pub(crate) use staging::Staging;
 pub use task::ChannelwiseTask;
+pub(crate) use volume::{is_compact, stage_volume, staged_volume_bytes};

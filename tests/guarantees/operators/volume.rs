@@ -262,9 +262,13 @@ fn large(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         Conv3d(three(17), Conv { input: [5, 3], ..winograd }),
         Conv3d(three(2), Conv { input: [5, 37], layouts: nchw, ..winograd.of(Type::F16) }),
         Conv3d(three(2), Conv { channels: [28, 70], ..winograd.fully_fused(Values::PerChannel) }),
-        // Several bands, and a batch of volumes that are batches of images.
+        // Several bands, in one pass and tap by tap, and a batch of volumes that are batches of images.
         Conv3d(
             three(2),
+            Conv { input: [40, 45], channels: [1, 40], ..Conv::POINTWISE.square(2, 1) }.varied(rng),
+        ),
+        Conv3d(
+            Depth { dilation: 5, ..three(9) },
             Conv { input: [40, 45], channels: [1, 40], ..Conv::POINTWISE.square(2, 1) }.varied(rng),
         ),
         Conv3d(
@@ -272,6 +276,11 @@ fn large(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
             Conv { input: [9, 11], channels: [20, 24], batch: 2, layouts: nchw, ..Conv::POINTWISE },
         ),
         // Several pieces.
+        Conv3d(three(17), Conv { input: [1, 66], groups: 9, ..Conv::DEPTHWISE }),
+        Conv3d(
+            three(2),
+            Conv { input: [45, 70], groups: 2, channels: [1, 2], ..Conv::DEPTHWISE.fully_fused(Values::One) },
+        ),
         Conv3d(
             three(2),
             Conv { input: [21, 25], groups: 35, ..Conv::DEPTHWISE.fully_fused(Values::PerChannel) },

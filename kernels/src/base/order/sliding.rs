@@ -45,3 +45,6 @@ pub const SHARING_WINDOWS: usize = 4;
 
 /// The taps of a table that are summed apart from the others, which keeps the error of a long one small.
 pub const INDIRECT_PASS_TAPS: usize = 64;
+
+/// The channels from which a depthwise layer on volumes sums its whole window in registers.
+pub const FEWEST_VOLUME_CHANNELS: usize = 8;

@@ -114,8 +114,22 @@ pub fn term_len(caches: Caches) -> usize {
     caches.l1 / 4
 }
 
-/// The rows in such a piece that fill the strips of the kernels.
-pub const FEWEST_TERM_ROWS: usize = 4;
+/// The rows in a piece of a volume that fill the strips of the kernels.
+pub const FEWEST_PIECE_ROWS: usize = 4;
 
 /// The most interleaved channels that such a piece prefers to further pixels.
-pub const MOST_TERM_CHANNELS: usize = 256;
+pub const MOST_PIECE_CHANNELS: usize = 512;
+
+/// The inputs that a piece of a depthwise layer keeps in cache as it passes through a volume's slices.
+pub fn volume_piece(caches: Caches) -> usize {
+    caches.l2 / 16
+}
+
+/// The most slices that it passes through.
+pub const VOLUME_SLICES: usize = 16;
+
+/// Its most columns.
+pub const VOLUME_COLUMNS: usize = 64;
+
+/// Its most channels, if they are interleaved in scratch.
+pub const STAGED_VOLUME_PLANES: usize = 32;

@@ -3,11 +3,15 @@
 //! | File | Runs |
 //! |---|---|
 //! | `winograd_3x3/volumes.rs` | Windows whose slices are 3x3, at stride 1 and with enough channels |
-//! | `tap_by_tap.rs` | All others |
+//! | `any_window.rs` | Others that would run on images by direct convolution |
+//! | `tap_by_tap.rs` | The rest, and windows that read little of what they span |
 
+mod any_window;
 mod tap_by_tap;
 
+use self::any_window::DirectVolumes;
 use self::tap_by_tap::TapByTap;
+use super::algorithm::Algorithm;
 use super::choice::{choose, cycles, direct_cycles, square};
 use super::winograd_3x3::WinogradVolumes;
 use super::{DenseKernel, Filter, Preferences, Problem};
@@ -15,7 +19,7 @@ use crate::base::Arrangement::Interleaved;
 use crate::base::order::conv as model;
 use crate::base::{Axis, DType, Fusion, Scratch, Volume, VolumeTask, Window};
 use crate::simd::Target;
-use crate::stage::{Epilogue, Writer};
+use crate::stage::{Epilogue, Writer, is_compact};
 
 /// A window on one volume.
 #[derive(Clone, Copy, Debug)]
@@ -48,10 +52,14 @@ pub struct VolumeCall<'a> {
 }
 
 impl VolumeCall<'_> {
+    /// Whether the kernels can write the output where it lies.
+    fn reaches_output(&self) -> bool {
+        self.interleaved && self.dtype == DType::F32
+    }
+
     /// What follows a kernel that writes interleaved `f32`, and adds the addend.
     pub(super) fn epilogue(&self, target: Target) -> Epilogue {
-        let reaches_output = self.interleaved && self.dtype == DType::F32;
-        let writer = Writer { reaches_output, arrangement: Interleaved, adds: true };
+        let writer = Writer { reaches_output: self.reaches_output(), arrangement: Interleaved, adds: true };
         Epilogue::new(target, writer, self.dtype, true, self.fusion)
     }
 }
@@ -68,6 +76,7 @@ pub struct VolumePlan {
 #[derive(Clone, Copy, Debug)]
 #[allow(clippy::large_enum_variant, reason = "there is one for a layer, and a box would allocate")]
 enum Method {
+    Direct(DirectVolumes),
     TapByTap(TapByTap),
     Winograd(WinogradVolumes),
 }
@@ -91,16 +100,20 @@ impl VolumePlan {
             });
         let winograd = WinogradVolumes::new(target, filter, depth, &likely)
             .filter(|winograd| !direct_only && pays(target, filter, winograd, preferences, &largest));
-        let method = winograd.map_or_else(
-            || Method::TapByTap(TapByTap::new(target, filter, depth.size, preferences)),
-            Method::Winograd,
-        );
+        let method = match (winograd, choose(target, filter, preferences)) {
+            (Some(winograd), _) => Method::Winograd(winograd),
+            (_, Algorithm::Direct(_)) if is_compact(depth, &filter.window) => {
+                Method::Direct(DirectVolumes::new(target, filter, depth.size))
+            }
+            _ => Method::TapByTap(TapByTap::new(target, filter, depth.size, preferences)),
+        };
         Self { target, filter, method }
     }
 
     /// Whether the plan uses Winograd's algorithm.
     pub fn is_winograd(&self) -> bool {
         match &self.method {
+            Method::Direct(_) => false,
             Method::TapByTap(layer) => layer.plan.is_winograd(),
             Method::Winograd(_) => true,
         }
@@ -110,6 +123,7 @@ impl VolumePlan {
     pub fn beats_direct(&self, problem: &VolumeProblem) -> bool {
         let direct = Preferences { problem: None, direct_only: true, planar: false };
         match &self.method {
+            Method::Direct(_) => false,
             Method::TapByTap(layer) => layer.plan.beats_direct(&problem.slice),
             Method::Winograd(layer) => pays(self.target, self.filter, layer, direct, problem),
         }
@@ -118,6 +132,7 @@ impl VolumePlan {
     /// The number of elements in the packed weights. Saturates.
     pub fn packed_len(&self) -> usize {
         match &self.method {
+            Method::Direct(direct) => direct.layer.packed_len(),
             Method::TapByTap(layer) => layer.packed_len(),
             Method::Winograd(layer) => layer.packed_len(),
         }
@@ -126,6 +141,7 @@ impl VolumePlan {
     /// The number of elements that [`Self::pack`] works in.
     pub fn spare_len(&self) -> usize {
         match &self.method {
+            Method::Direct(_) => 0,
             Method::TapByTap(layer) => layer.spare_len(),
             Method::Winograd(layer) => layer.spare_len(),
         }
@@ -134,14 +150,16 @@ impl VolumePlan {
     /// Packs OIDHW `weights` and a bias for each output channel. `packed` and `spare` start as zeros.
     pub fn pack(&self, weights: &[f32], bias: &[f32], packed: &mut [f32], spare: &mut [f32]) {
         match &self.method {
+            Method::Direct(direct) => direct.layer.pack(weights, bias, packed),
             Method::TapByTap(layer) => layer.pack(weights, bias, packed, spare),
             Method::Winograd(layer) => layer.pack(weights, bias, packed, spare),
         }
     }
 
-    /// The slices that are best computed together, in an output of that depth and width.
-    pub fn slices(&self, depth: usize, width: usize) -> usize {
+    /// The slices that are best computed together, in an output of that size.
+    pub fn slices(&self, [depth, height, width]: [usize; 3]) -> usize {
         match &self.method {
+            Method::Direct(layer) => layer.slices(depth, height * width),
             Method::TapByTap(_) => 1,
             Method::Winograd(_) => WinogradVolumes::slices(depth, width),
         }
@@ -150,6 +168,7 @@ impl VolumePlan {
     /// The rows, columns and channels at whose multiples a task may start.
     pub fn grain(&self) -> [usize; 3] {
         match &self.method {
+            Method::Direct(layer) => layer.grain(),
             Method::TapByTap(layer) => layer.plan.grain(),
             Method::Winograd(layer) => layer.grain(),
         }
@@ -158,6 +177,7 @@ impl VolumePlan {
     /// Roughly the time for a task whose output has so many `slices` of `size`.
     pub fn cycles(&self, slices: usize, size: [usize; 3]) -> f32 {
         match &self.method {
+            Method::Direct(layer) => layer.cycles(slices, size),
             Method::TapByTap(layer) => slices as f32 * layer.cycles(size),
             Method::Winograd(layer) => layer.task_cycles(slices, size),
         }
@@ -166,6 +186,7 @@ impl VolumePlan {
     /// The kernel that runs `call`.
     pub fn kernel(&self, call: &VolumeCall<'_>) -> DenseKernel {
         match &self.method {
+            Method::Direct(layer) => layer.kernel(),
             Method::TapByTap(layer) => layer.kernel(call),
             Method::Winograd(layer) => layer.kernel(),
         }
@@ -174,6 +195,7 @@ impl VolumePlan {
     /// The scratch that [`Self::run`] needs. Saturates.
     pub fn scratch_bytes(&self, call: &VolumeCall<'_>) -> usize {
         match &self.method {
+            Method::Direct(layer) => layer.scratch_bytes(call),
             Method::TapByTap(layer) => layer.scratch_bytes(call),
             Method::Winograd(layer) => layer.scratch_bytes(call),
         }
@@ -182,6 +204,7 @@ impl VolumePlan {
     /// Convolves. Panics if the arguments do not fit the plan.
     pub fn run(&self, packed: &[f32], call: &VolumeCall<'_>, task: VolumeTask<'_>, scratch: Scratch<'_>) {
         match &self.method {
+            Method::Direct(layer) => layer.run(packed, call, task, scratch),
             Method::TapByTap(layer) => layer.run(packed, call, task, scratch),
             Method::Winograd(layer) => layer.run(packed, call, task, scratch),
         }

@@ -18,6 +18,34 @@ use crate::sliding::channelwise::{Steps, Sweep, VectorLanes};
 /// # Safety
 /// The sweep is [valid](Sweep#validity) on `target`, and `weights` are its own.
 pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: SweepWeights, segments: &mut [Segment]) {
+    // SAFETY: the one slice is the sweep's input.
+    unsafe { run_through(target, sweep, Slices::ONE, weights, segments) }
+}
+
+/// The slices of a window that has a depth. The first is the sweep's input.
+#[derive(Clone, Copy)]
+pub(super) struct Slices {
+    pub count: usize,
+    /// From one to the next.
+    pub input: isize,
+    pub weights: usize,
+}
+
+impl Slices {
+    const ONE: Self = Self { count: 1, input: 0, weights: 0 };
+}
+
+/// [`run`] with a window through several `slices`. Each line of it is taken in all of them before the next.
+///
+/// # Safety
+/// That of [`run`], for the input and the weights of each slice.
+pub(super) unsafe fn run_through(
+    target: Target,
+    sweep: &Sweep<'_>,
+    slices: Slices,
+    weights: SweepWeights,
+    segments: &mut [Segment],
+) {
     debug_assert!(sweep.suits_lanes(target.lanes()));
     // Outputs that lie `phases` apart share inputs, and see a window without dilation.
     let Axis { size, stride, dilation, .. } = sweep.along.axis;
@@ -34,7 +62,7 @@ pub(super) unsafe fn run(target: Target, sweep: &Sweep<'_>, weights: SweepWeight
         .into_iter()
         .filter(|&taps| taps <= size && (taps < 9 || stride == 1))
         .min_by_key(|&taps| pieces(taps));
-    let walk = TileWalk { sweep, weights, segments, phases, spacing: dilation, by_taps: false };
+    let walk = TileWalk { sweep, slices, weights, segments, phases, spacing: dilation, by_taps: false };
     let plain = |walk| TileWalk { phases: 1, spacing: sweep.along.axis.stride, ..walk };
     // SAFETY: each tile has the input's type and the stride that `phases` leaves, or takes one tap at a time.
     unsafe {
@@ -67,8 +95,15 @@ pub(super) unsafe fn run_row_by_row(
     segments: &mut [Segment],
 ) {
     debug_assert!(sweep.lanes != VectorLanes::Channels && sweep.suits_lanes(target.lanes()));
-    let walk =
-        TileWalk { sweep, weights, segments, phases: 1, spacing: sweep.along.axis.stride, by_taps: true };
+    let walk = TileWalk {
+        sweep,
+        slices: Slices::ONE,
+        weights,
+        segments,
+        phases: 1,
+        spacing: sweep.along.axis.stride,
+        by_taps: true,
+    };
     // SAFETY: staged rows are whole vectors of `f32`, and the tile takes one tap at a time.
     unsafe { walk.with::<f32, 1, 1, false>(target) }
 }
@@ -116,6 +151,7 @@ pub(super) unsafe fn run_along_rows(
 /// A sweep, and how its tiles lie on it.
 struct TileWalk<'a> {
     sweep: &'a Sweep<'a>,
+    slices: Slices,
     weights: SweepWeights,
     segments: &'a mut [Segment],
     /// The distance between a tile's outputs, and between its inputs, in positions.
@@ -161,8 +197,8 @@ impl TileWalk<'_> {
         let sums = longest(target.capabilities(), taps, stride);
         let aliases = aliases_pages(steps.input, sweep.input_type.size());
         let most = if aliases { sums.min(ALIASED_TILE_OUTPUTS) } else { sums };
-        let block = match across.axis.size {
-            1 => sweep.problems,
+        let block = match across.axis.size * self.slices.count {
+            0 | 1 => sweep.problems,
             lines => (tile_column_channels(lines * along.axis.size) / weights.channels).max(1),
         };
         let is_streamed = sweep.lanes == VectorLanes::Channels
@@ -216,6 +252,13 @@ impl TileWalk<'_> {
             }
             tap += taps;
         }
+        for index in count..count * self.slices.count {
+            let segment = self.segments[index - count];
+            let (input, weights) =
+                (segment.input.wrapping_add(self.slices.input), segment.weights + self.slices.weights);
+            self.segments[index] = Segment { input, weights, ..segment };
+        }
+        let count = count * self.slices.count;
         let [line_step, tap_step] = if self.by_taps { [1, lines.len()] } else { [count, 1] };
         for index in (0..count).rev() {
             let segment = self.segments[index];

@@ -20,6 +20,7 @@ mod plan;
 mod planes;
 mod select;
 mod slider;
+mod volumes;
 mod weights;
 
 pub use plan::DepthwisePlan;

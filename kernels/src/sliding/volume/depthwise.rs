@@ -1,21 +1,22 @@
-//! A depthwise layer on volumes is the sum of a layer on images for each tap of the depth.
+//! Depthwise layers on volumes. The packed weights hold a layer on images for each tap of the depth.
 
-use super::terms::{SliceTask, Terms};
-use crate::base::{Addend, Axis, DType, Image, ImageMut, ImageStrides, ScaleShift, Scratch, VolumeTask};
-use crate::elementwise::copy_image;
-use crate::reduce::Sum;
+use super::depthwise_pixels::DepthwisePixels;
+use super::depthwise_terms::DepthwiseTerms;
+use crate::base::order::sliding::FEWEST_VOLUME_CHANNELS;
+use crate::base::{Axis, ScaleShift, Scratch, Volume, VolumeTask};
 use crate::simd::Target;
-use crate::sliding::{ChannelwiseCall, DepthwiseFilter, DepthwiseKernel, DepthwisePlan};
-use crate::stage::ChannelwiseTask;
+use crate::sliding::{ChannelwiseCall, DepthwiseFilter, DepthwiseKernel};
+use crate::stage::is_compact;
 
 /// One call of a depthwise convolution on volumes.
 #[derive(Clone, Copy, Debug)]
-pub struct DepthwiseVolumePlan<'a> {
-    target: Target,
-    depth: Axis,
-    packed: &'a [f32],
-    plan: DepthwisePlan<'a>,
-    terms: Terms,
+pub struct DepthwiseVolumePlan<'a>(Method<'a>);
+
+#[derive(Clone, Copy, Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one for a call, and a box would allocate")]
+enum Method<'a> {
+    Pixels(DepthwisePixels<'a>),
+    Terms(DepthwiseTerms<'a>),
 }
 
 impl<'a> DepthwiseVolumePlan<'a> {
@@ -39,62 +40,59 @@ impl<'a> DepthwiseVolumePlan<'a> {
         }
     }
 
-    /// `call` has the first slices. Panics if the arguments do not fit together.
+    /// `call` has the first slices of `input` and of an output of so many `slices`. Panics if the arguments
+    /// do not fit together.
     pub fn new(
         target: Target,
-        filter: &DepthwiseFilter,
-        packed: &'a [f32],
-        depth: Axis,
+        (filter, packed): (&DepthwiseFilter, &'a [f32]),
+        (input, depth, slices): (Volume<'_>, Axis, usize),
         call: &ChannelwiseCall<'_>,
     ) -> Self {
-        assert!(packed.len() / depth.size == filter.packed_len(), "the filter is not the call's");
-        let terms = Terms::new(target, call, depth.size);
-        let plan =
-            terms.plan(call, |call| DepthwisePlan::new(target, filter, &packed[..filter.packed_len()], call));
-        Self { target, depth, packed, plan, terms }
+        call.check(filter.multiplier);
+        assert!(depth.is_in_range(slices) && packed.len() / depth.size == filter.packed_len());
+        let fills_vectors = filter.multiplier == 1 && filter.channels >= FEWEST_VOLUME_CHANNELS;
+        Self(match fills_vectors && is_compact(depth, &call.window) {
+            true => {
+                Method::Pixels(DepthwisePixels::new(target, (filter, packed), (input, depth, slices), call))
+            }
+            false => Method::Terms(DepthwiseTerms::new(target, filter, packed, depth, call)),
+        })
     }
 
     /// The kernel that was selected.
     pub fn kernel(&self) -> DepthwiseKernel {
-        self.plan.kernel()
+        match &self.0 {
+            Method::Pixels(_) => DepthwiseKernel::NhwcAnyWindow,
+            Method::Terms(plan) => plan.kernel(),
+        }
     }
 
-    /// Roughly the time for a block of one slice.
+    /// The most slices in a task.
+    pub fn slices(&self) -> usize {
+        if let Method::Pixels(plan) = &self.0 { plan.slices } else { 1 }
+    }
+
+    /// Roughly the time for a task that has a block of `size` in each of them.
     pub fn cycles(&self, size: [usize; 3]) -> f32 {
-        self.terms.cycles(size, self.depth.size, self.plan.cycles(size))
+        match &self.0 {
+            Method::Pixels(plan) => plan.cycles(size),
+            Method::Terms(plan) => plan.cycles(size),
+        }
     }
 
     /// The scratch that [`Self::run`] needs. Saturates.
     pub fn scratch_bytes(&self) -> usize {
-        self.plan.scratch_bytes().saturating_add(self.terms.scratch_bytes())
-    }
-
-    /// Convolves a block, with the scale and shift of the call. Panics if the arguments do not fit the plan.
-    pub fn run(&self, task: VolumeTask<'_>, scale_shift: Option<ScaleShift<'_>>, mut scratch: Scratch<'_>) {
-        let VolumeTask { input, addend, mut output, first_slice, origin } = task;
-        let (len, biased) = (self.packed.len() / self.depth.size, self.depth.size / 2);
-        for (index, slice) in (first_slice..first_slice + output.depth()).enumerate() {
-            let taps = self.depth.taps(slice, input.depth());
-            let (addend, output) = (addend.map(|addend| addend.slice(index)), output.slice_mut(index));
-            let terms = taps.len() + usize::from(!taps.contains(&biased));
-            let task = SliceTask { addend, output, origin, terms, scale: 1.0, scale_shift };
-            self.terms.run::<Sum>(task, scratch.reborrow(), &mut |term, origin, output, scratch| {
-                let Some(tap) = taps.clone().nth(term) else {
-                    return self.repeat(&self.packed[biased * len + origin[2]..], output);
-                };
-                let input = input.slice(self.depth.position(slice, tap) as usize);
-                let task = ChannelwiseTask { input, addend: Addend::None, output, origin };
-                self.plan.with_weights(&self.packed[tap * len..][..len]).run(task, None, scratch);
-            });
+        match &self.0 {
+            Method::Pixels(plan) => plan.scratch_bytes(),
+            Method::Terms(plan) => plan.scratch_bytes(),
         }
     }
 
-    /// Gives every pixel of `output` the first values of `bias`.
-    fn repeat(&self, bias: &[f32], output: ImageMut<'_>) {
-        let (first, strides) = (bias[..output.channels()].as_ptr(), ImageStrides::uniform(0, 0, 1));
-        // SAFETY: each pixel is those elements of `bias`, which are only read.
-        let bias =
-            unsafe { Image::from_raw_parts(first.cast_mut().cast(), DType::F32, output.size(), strides) };
-        copy_image(self.target, bias, output);
+    /// Convolves a block, with the scale and shift of the call. Panics if the arguments do not fit the plan.
+    pub fn run(&self, task: VolumeTask<'_>, scale_shift: Option<ScaleShift<'_>>, scratch: Scratch<'_>) {
+        match &self.0 {
+            Method::Pixels(plan) => plan.run(task, scale_shift, scratch),
+            Method::Terms(plan) => plan.run(task, scale_shift, scratch),
+        }
     }
 }

@@ -7,7 +7,7 @@
 //! ```
 
 use crate::base::Arrangement::{self, Interleaved};
-use crate::base::tuning::sliding::{FEWEST_TERM_ROWS, MOST_TERM_CHANNELS, term_len};
+use crate::base::tuning::sliding::{FEWEST_PIECE_ROWS, MOST_PIECE_CHANNELS, term_len};
 use crate::base::{
     Activation, Addend, DType, Fusion, Image, ImageMut, ImageStrides, MAX_LANES, ScaleShift, Scratch,
     even_part, parts,
@@ -50,9 +50,9 @@ impl Terms {
     /// For up to `most` terms and an addend, in slices like the output of `call`.
     pub fn new(target: Target, call: &ChannelwiseCall<'_>, most: usize) -> Self {
         let ([height, width, channels], len) = (call.images[1].size(), term_len(target.caches()));
-        let fewest = channels.min(if call.layout == Interleaved { MOST_TERM_CHANNELS } else { MAX_LANES });
-        let columns = even_part(width, len / (fewest * height.min(FEWEST_TERM_ROWS)), MAX_LANES).min(width);
-        let rows = even_part(height, len / (fewest * columns), FEWEST_TERM_ROWS).min(height);
+        let fewest = channels.min(if call.layout == Interleaved { MOST_PIECE_CHANNELS } else { MAX_LANES });
+        let columns = even_part(width, len / (fewest * height.min(FEWEST_PIECE_ROWS)), MAX_LANES).min(width);
+        let rows = even_part(height, len / (fewest * columns), FEWEST_PIECE_ROWS).min(height);
         let most_channels = (len / (rows * columns)).max(fewest.next_multiple_of(MAX_LANES));
         let piece = [rows, columns, even_part(channels, most_channels, MAX_LANES).min(channels)];
         Self {

@@ -63,8 +63,8 @@ impl DenseVolumes {
             Some(direct) if !self.main.plan.beats_direct(&problem([height, width], placement)) => &**direct,
             _ => &self.main,
         };
-        let Placement { depth, window, output: [output_depth, _, output_width], .. } = placement;
-        let slices = plan.slices(output_depth, output_width);
+        let Placement { depth, window, .. } = placement;
+        let slices = plan.slices(placement.output);
         let slabs = Slabs::new(cx, output, slices, plan.grain(), &|size| plan.cycles(slices, size));
         let first = output.first_slices().get(0);
         let (dtype, interleaved) = (first.dtype(), first.is(Arrangement::Interleaved));

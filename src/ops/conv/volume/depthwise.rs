@@ -34,9 +34,14 @@ impl DepthwiseVolumes {
         let (Placement { depth, window, .. }, has_addend) = (placement, !matches!(addend, Addend::None));
         let images = [input.first_slices().get(0), output.first_slices().get(0)];
         let call = ChannelwiseCall { window, layout: self.layout, images, has_addend, fusion };
-        let plan = DepthwiseVolumePlan::new(cx.kernel_target(), &self.filter, &self.packed, depth, &call);
+        let plan = DepthwiseVolumePlan::new(
+            cx.kernel_target(),
+            (&self.filter, &self.packed),
+            (input.get(0), depth, output.depth()),
+            &call,
+        );
         cx.record(Selected::Depthwise(plan.kernel()));
-        let slabs = Slabs::new(cx, output, 1, ChannelwiseCall::GRAIN, &|size| plan.cycles(size));
+        let slabs = Slabs::new(cx, output, plan.slices(), ChannelwiseCall::GRAIN, &|size| plan.cycles(size));
         slabs.run(cx, (input, addend), output, plan.scratch_bytes(), &|task, scratch| {
             plan.run(task, fusion.scale_shift, scratch);
         })

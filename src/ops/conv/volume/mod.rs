@@ -37,8 +37,9 @@ impl VolumeAlgorithm {
     pub fn new(layer: &Layer<'_>) -> Result<Self> {
         Ok(match layer.spec.slicing() {
             Some(slicing @ Slicing::Slices) => Self::Images(Algorithm::new(layer)?, slicing),
+            // With little arithmetic, it is faster to read the slices in order.
+            _ if Depthwise::suits(layer) => Self::Depthwise(DepthwiseVolumes::new(layer)?),
             Some(slicing @ Slicing::Rows) => Self::Images(Algorithm::new(&turned(layer))?, slicing),
-            None if Depthwise::suits(layer) => Self::Depthwise(DepthwiseVolumes::new(layer)?),
             None => Self::Dense(DenseVolumes::new(layer)?),
         })
     }
