@@ -82,25 +82,25 @@ impl SweepWeights {
     /// # Safety
     /// `from` is a problem's bias and `N` is 1, or it is a problem's tap with `N - 1` more along from it.
     #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
     pub unsafe fn read<S: Simd, const N: usize>(&self, simd: S, from: *const f32) -> [F32s<S>; N] {
         debug_assert!([1, 4, S::F32_LANES].contains(&self.channels));
         let mut vectors = [F32s::zero(simd); N];
-        let taps = vectors.iter_mut().zip((0..N).map(|tap| from.wrapping_add(tap * self.along)));
         // SAFETY: each address is a weight, and the packed rows leave room for a vector at any channel.
         unsafe {
             if self.channels == S::F32_LANES {
-                for (vector, from) in taps {
-                    *vector = F32s::read(simd, from);
+                for tap in 0..N {
+                    vectors[tap] = F32s::read(simd, from.add(tap * self.along));
                 }
             } else if self.channels == 1 {
                 seldom();
-                for (vector, from) in taps {
-                    *vector = F32s::splat(simd, *from);
+                for tap in 0..N {
+                    vectors[tap] = F32s::splat(simd, *from.add(tap * self.along));
                 }
             } else {
                 seldom();
-                for (vector, from) in taps {
-                    *vector = F32s::read_repeated_quad(simd, from);
+                for tap in 0..N {
+                    vectors[tap] = F32s::read_repeated_quad(simd, from.add(tap * self.along));
                 }
             }
         }
