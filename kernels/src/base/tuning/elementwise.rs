@@ -60,6 +60,8 @@ pub const RUNS_PER_PASS: usize = 32;
 pub const FETCHED_AHEAD_BYTES: usize = 1024;
 /// The same in elements of each row, for a copy that interleaves rows or takes them apart. Sapphire Rapids.
 pub const WOVEN_AHEAD: usize = 64;
+/// The same in tiles of a strided copy. Sapphire Rapids.
+pub const TILES_AHEAD: isize = 12;
 /// The rows and the columns of a transposition that are finished together. Sapphire Rapids.
 pub const TRANSPOSED_BLOCK: usize = 256;
 /// The tiles down a block that repay one more, which aligns their stores. Sapphire Rapids.

@@ -9,9 +9,9 @@ use pulp::{Simd, WithSimd};
 
 use super::nest::{FROM, Nest, TO};
 use super::transfer::{Transfer, descending};
-use crate::base::tuning::elementwise::{ELEMENT_CYCLES, FEW_TILES, TILE_CYCLES, TILES_PER_PASS};
+use crate::base::tuning::elementwise::{ELEMENT_CYCLES, FEW_TILES, TILE_CYCLES, TILES_AHEAD, TILES_PER_PASS};
 use crate::base::{Grid, ImageMut};
-use crate::simd::{Capable, Kernel, LaneMove, Target};
+use crate::simd::{Capable, Kernel, LaneMove, Target, prefetch};
 
 /// Sets every element of `image` to zero.
 pub fn clear_image(mut image: ImageMut<'_>) {
@@ -129,6 +129,7 @@ unsafe fn copy_tiles<Bits: Copy + From<u8>>(
                     #[inline(always)]
                     |from, to, [from_step, to_step], count| {
                         for at in 0..count as isize {
+                            prefetch(to.wrapping_offset(to_step.wrapping_mul(at + TILES_AHEAD)));
                             // SAFETY: the move reaches one tile of the grids that `copy_tiles` was given.
                             unsafe {
                                 lanes.apply(
