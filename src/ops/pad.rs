@@ -12,7 +12,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use kernlet_kernels::elementwise::{Function, Operator, cached_piece_bytes};
+use kernlet_kernels::elementwise::{FILLED_OVER_BYTES, Function, Operator, cached_piece_bytes};
 use kernlet_kernels::simd::Target;
 
 use super::elementwise::{copy, copy_alone};
@@ -117,7 +117,9 @@ fn run(
             Shape,
             "pads {pads:?} keep {kept} elements of axis {index} of shape {shape:?}, but the mode needs {needed}"
         );
-        input = input.narrow(index, start..start + kept)?;
+        if kept < shape[index] {
+            input = input.narrow(index, start..start + kept)?;
+        }
         axes[index] = PaddedAxis { index, before: before.max(0) as usize, kept };
     }
     match mode {
@@ -141,6 +143,13 @@ struct PaddedAxis {
     kept: usize,
 }
 
+impl PaddedAxis {
+    /// The part of `output` between the borders of `axis`.
+    fn middle<'a>(output: AnyMut<'a>, axis: &Self) -> AnyMut<'a> {
+        output.part(axis.index, axis.before..axis.before + axis.kept)
+    }
+}
+
 /// Pads a cropped input that is not empty. Without a context, its methods stay on the calling thread and
 /// cannot fail.
 struct Padder<'a> {
@@ -160,8 +169,17 @@ impl Padder<'_> {
         let Some((&axis, finer)) = axes.split_first().filter(|_| input.shape() != output.shape()) else {
             return self.copy(cx, input, output);
         };
-        let PaddedAxis { index, before, kept } = axis;
-        let middle = output.reborrow().part(index, before..before + kept);
+        let PaddedAxis { index, kept, .. } = axis;
+        if output.shape()[index] == 1 {
+            return self.pad(cx, finer, input, output);
+        }
+        if let PadMode::Constant(value) = self.mode
+            && self.fills_first(axes, &output)
+        {
+            self.copy(cx.as_deref_mut(), value, output.reborrow())?;
+            return self.copy(cx, input, axes.iter().fold(output, PaddedAxis::middle));
+        }
+        let middle = PaddedAxis::middle(output.reborrow(), &axis);
         let (elements, dtype) = (middle.shape().elements(), middle.dtype());
         let slices = (cached_piece_bytes(self.target) / (elements / kept * dtype.size())).max(1);
         let pad_range = |mut cx: Option<&mut Context>, range: Range<usize>| {
@@ -185,6 +203,15 @@ impl Padder<'_> {
             cx => pad_range(cx, 0..kept)?,
         }
         self.extend(cx, axis, output)
+    }
+
+    /// Whether borders lie so close together in a cached `output` that filling all of it is faster.
+    fn fills_first(&self, axes: &[PaddedAxis], output: &AnyMut<'_>) -> bool {
+        let finest = axes.iter().rposition(|axis| axis.kept < output.shape()[axis.index]).unwrap_or(0);
+        let run: usize = axes[finest..].iter().map(|axis| axis.kept).product();
+        let bytes = output.dtype().size();
+        run * bytes <= FILLED_OVER_BYTES
+            && output.shape().elements() * bytes <= cached_piece_bytes(self.target)
     }
 
     /// Writes both borders of `axis`, given all that lies between them.

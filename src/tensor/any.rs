@@ -69,12 +69,15 @@ impl<Borrow> AnyView<Borrow> {
     }
 
     /// `len` places of one axis, `step` apart from `start` on. Panics unless there are some, all within it.
-    pub fn stepped(self, axis: usize, start: usize, len: usize, step: isize) -> Self {
-        let (geometry, offset) = self.geometry.stepped(axis, start, len, step);
-        Self { first: self.first.wrapping_offset(offset * self.dtype.size() as isize), geometry, ..self }
+    #[inline]
+    pub fn stepped(mut self, axis: usize, start: usize, len: usize, step: isize) -> Self {
+        let offset = self.geometry.keep(axis, start, len, step);
+        self.first = self.first.wrapping_offset(offset * self.dtype.size() as isize);
+        self
     }
 
     /// [`Self::narrow`] for a range that is known to be within the axis, and not empty.
+    #[inline]
     pub fn part(self, axis: usize, range: Range<usize>) -> Self {
         self.stepped(axis, range.start, range.len(), 1)
     }

@@ -143,16 +143,18 @@ impl Geometry {
         Ok((part, offset))
     }
 
-    /// `len` places of one axis, `step` apart from `start` on, and the offset of the first. Panics unless
-    /// there are some, all within the axis.
-    pub fn stepped(&self, axis: usize, start: usize, len: usize, step: isize) -> (Self, isize) {
+    /// Keeps `len` places of one axis, `step` apart from `start` on, and returns the offset of the first.
+    /// Panics unless there are some, all within the axis.
+    #[inline]
+    pub fn keep(&mut self, axis: usize, start: usize, len: usize, step: isize) -> isize {
+        let (whole, stride) = (self.shape[axis], self.strides[axis]);
         let last = (len as isize - 1).checked_mul(step).and_then(|reach| start.checked_add_signed(reach));
-        assert!(len > 0 && step != 0 && last.is_some_and(|last| start.max(last) < self.shape[axis]));
-        let (mut dims, mut strides, rank) = ([0; MAX_RANK], self.strides, self.shape.len());
-        dims[..rank].copy_from_slice(&self.shape);
-        (dims[axis], strides[axis]) = (len, strides[axis].wrapping_mul(step));
-        let part = Self::of_checked(Shape::of_checked(&dims[..rank]), &strides[..rank]);
-        (part, start as isize * self.strides[axis])
+        assert!((1..=whole).contains(&len) && step != 0 && last.is_some_and(|last| start.max(last) < whole));
+        let step = if len == 1 { 1 } else { step };
+        self.contiguous &= step == 1 && (len == whole || self.shape[..axis].iter().all(|&outer| outer == 1));
+        self.strides[axis] = stride * step;
+        self.shape.shorten(axis, len);
+        start as isize * stride
     }
 
     /// Axis `i` of the result is axis `axes[i]` of `self`.

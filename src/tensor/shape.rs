@@ -46,6 +46,13 @@ impl Shape {
         Self { dims: padded, rank: dims.len(), elements: dims.iter().product() }
     }
 
+    /// Sets the length of `axis`, which was at least `len`.
+    #[inline]
+    pub(super) fn shorten(&mut self, axis: usize, len: usize) {
+        self.dims[axis] = len;
+        self.elements = self.iter().product();
+    }
+
     /// These axes, and then at most [`MAX_RANK`] more.
     #[inline]
     pub(crate) fn followed_by(&self, last: &[usize]) -> Result<Self> {

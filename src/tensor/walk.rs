@@ -161,8 +161,11 @@ impl Walk {
     /// The axes and the first elements of a copy from the first input to the output.
     #[inline]
     pub fn as_copy(&self) -> ([CopyAxis; MAX_RANK], [(*mut u8, DType); 2]) {
-        let axis = |Axis { len, strides: [to, from, ..] }| CopyAxis { len, strides: [from, to] };
-        (self.axes.map(axis), [self.origins[1], self.origins[0]])
+        let axis = |index: usize| {
+            let Axis { len, strides: [to, from, ..] } = self.axes[index];
+            CopyAxis { len, strides: [from, to] }
+        };
+        (std::array::from_fn(axis), [self.origins[1], self.origins[0]])
     }
 
     #[inline]

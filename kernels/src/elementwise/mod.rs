@@ -31,3 +31,5 @@ pub(crate) use copy::copy_grid;
 pub use copy::{CopyAxis, cached_piece_bytes, clear_image, copy_axes, copy_image};
 pub use functions::Function;
 pub use operator::Operator;
+
+pub use crate::base::tuning::elementwise::FILLED_OVER_BYTES;

@@ -132,17 +132,17 @@ pub(super) fn run_checked(
 /// # Safety
 /// The walk's input is readable, and its output writable. They are the same elements, or share none.
 pub(super) unsafe fn copy_walk(target: Target, operator: &Operator, walk: &Walk) {
-    let (axes, first) = walk.as_copy();
-    // The operator's own kernels repeat an element faster.
-    let repeats = axes[MAX_RANK - 1].strides[0] == 0;
-    // SAFETY: both ways reach the walk's elements alone.
-    unsafe {
-        if walk.has_outer_axes() && !repeats && first[0] != first[1] {
-            copy_axes(target, &axes, first);
-        } else {
-            walk.visit(|size, grids| operator.run(target, size, &grids[1..2], &grids[0]));
+    if walk.has_outer_axes() {
+        let (axes, first @ [from, to]) = walk.as_copy();
+        // The operator's own kernels repeat an element faster.
+        let repeats = axes[MAX_RANK - 1].strides[0] == 0;
+        if !repeats && from != to {
+            // SAFETY: the axes are those of the walk, whose two sides share no element.
+            return unsafe { copy_axes(target, &axes, first) };
         }
     }
+    // SAFETY: the grids are those of the walk.
+    walk.visit(|size, grids| unsafe { operator.run(target, size, &grids[1..2], &grids[0]) });
 }
 
 /// [`run`] whose first input is the output. `inputs` builds the list from that one.

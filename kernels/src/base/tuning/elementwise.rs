@@ -94,6 +94,9 @@ pub fn revisited_bytes(caches: Caches) -> usize {
     caches.l2 / 8
 }
 
+/// The longest runs between constant borders that are sooner filled too than skipped. Sapphire Rapids.
+pub const FILLED_OVER_BYTES: usize = 128;
+
 /// The longest line whose softmax runs faster as a column, even if it must be copied into one. Ice Lake.
 pub const SOFTMAX_SHORT_LINE: usize = 47;
 /// The same for a line that must be copied in any case. Ice Lake.

@@ -72,9 +72,8 @@ impl<'a> Lines<'a> {
     #[inline]
     fn new(axes: &Nest, side: usize, table: &'a mut [MaybeUninit<isize>; TRANSPOSED_BLOCK]) -> Self {
         const { assert!(TRANSPOSED_BLOCK >= 2 * JOINED_BELOW && JOINED_BELOW >= 2 * MAX_LANES) };
-        table[0].write(0);
         let mut lines = Self { count: 1, offsets: &[], period: 1, stride: 0 };
-        let mut filled = 1;
+        let mut filled = 0;
         for axis in axes.iter() {
             let (period, stride) = (lines.count, axis.strides[side]);
             assert!(period < JOINED_BELOW);
@@ -84,13 +83,13 @@ impl<'a> Lines<'a> {
             } else {
                 TRANSPOSED_BLOCK / period * period
             };
-            for line in 0..period {
-                // SAFETY: the axes before this one have written a whole period.
-                let mut offset = unsafe { table[line].assume_init() };
-                for entry in table[line..filled].iter_mut().step_by(period) {
-                    entry.write(offset);
-                    offset += stride;
-                }
+            if period == 1 {
+                (0..filled).for_each(|line| _ = table[line].write(line as isize * stride));
+                continue;
+            }
+            for line in period..filled {
+                // SAFETY: the axes before this one have written a period, and this loop the rest.
+                table[line].write(unsafe { table[line - period].assume_init() } + stride);
             }
         }
         // SAFETY: the entries up to `filled` have been written.
