@@ -30,7 +30,9 @@ def transposed_convolutions() -> None:
         dilations=[1, 2],
     )
     vocoder = [draw(1, 8, 11), draw(8, 4, 16, scale=0.25)]
-    write("ConvTranspose-1d", vocoder, partial(F.conv_transpose1d, stride=8, padding=4), 2, 2e-5, strides=[8], pads=[4, 4])
+    write(
+        "ConvTranspose-1d", vocoder, partial(F.conv_transpose1d, stride=8, padding=4), 2, 2e-5, strides=[8], pads=[4, 4]
+    )
     write("ConvTranspose-output-padding-too-large", [draw(1, 1, 3), draw(1, 1, 2)], None, output_padding=[1])
 
 
@@ -81,7 +83,9 @@ def resizes() -> None:
         exclude_outside=1,
     )
     signal = draw(2, 5, 7)
-    write("Resize-1d", [signal], partial(F.interpolate, size=20, mode="linear"), 2, 2e-6, sizes=[2, 5, 20], mode="linear")
+    write(
+        "Resize-1d", [signal], partial(F.interpolate, size=20, mode="linear"), 2, 2e-6, sizes=[2, 5, 20], mode="linear"
+    )
     write("AdaptiveAveragePool-f32", [x], lambda a: F.adaptive_avg_pool2d(a, (2, 6)), 2, 5e-7, output_size=[2, 6])
     write("AdaptiveMaxPool-1d-bf16", [signal.bfloat16()], lambda a: F.adaptive_max_pool1d(a, 9), output_size=[9])
 
