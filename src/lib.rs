@@ -36,10 +36,11 @@
 //!
 //! | For | See |
 //! |---|---|
-//! | Convolution and fully connected layers | [`ops::Conv2d`], [`ops::Linear`], [`ops::fold_batch_norm`] |
+//! | Convolution and fully connected layers | [`ops::Conv`], [`ops::ConvTranspose`], [`ops::Linear`], [`ops::fold_batch_norm`] |
 //! | Matrix products and attention | [`ops::matmul`], [`ops::MatMul`], [`ops::Attention`], [`ops::Rotary`] |
 //! | Layer, RMS, group, instance and Lp normalisation | [`ops::Norm`] |
-//! | Pooling | [`ops::Pool2d`] |
+//! | Pooling | [`ops::Pool`], [`ops::AdaptivePool`] |
+//! | Changing the size | [`ops::Resize`], [`ops::pad`], [`ops::DepthToSpace`], [`ops::SpaceToDepth`] |
 //! | Activations and other functions of one input | [`ops::unary`], [`ops::UnaryOp`], [`ops::Activation`] |
 //! | Arithmetic with broadcasting | [`ops::binary`], [`ops::BinaryOp`], [`ops::mul_add`] |
 //! | Softmax, and reductions | [`ops::softmax`], [`ops::log_softmax`], [`ops::reduce`], [`ops::argmax`] |
