@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Addend, Arrangement, Axis, Image, ImageMut, ImageView, Scratch, Window};
+use super::{Addend, Arrangement, Axis, Image, ImageMut, ImageView, Scratch, Window, parts};
 
 /// A volume to read.
 pub type Volume<'a> = VolumeView<&'a ()>;
@@ -139,4 +139,27 @@ pub struct VolumeTask<'a> {
     pub first_slice: usize,
     /// Its first row, column and channel. Each is a multiple of the plan's grain.
     pub origin: [usize; 3],
+}
+
+impl VolumeTask<'_> {
+    /// Cuts the task into pieces of at most that height, width and channels, each through all its slices.
+    pub(crate) fn for_each_piece(mut self, piece: [usize; 3], run: &mut dyn FnMut(VolumeTask<'_>)) {
+        let (input, first_slice, size) = (self.input, self.first_slice, self.output.first().size());
+        for channels in parts(size[2], piece[2]) {
+            for rows in parts(size[0], piece[0]) {
+                for columns in parts(size[1], piece[1]) {
+                    let part = [0..self.output.depth(), rows.clone(), columns, channels.clone()];
+                    let origin = [0, 1, 2].map(|axis| self.origin[axis] + part[axis + 1].start);
+                    let addend = self.addend.map(|all| all.crop(part.clone()));
+                    run(VolumeTask {
+                        input,
+                        addend,
+                        output: self.output.reborrow().crop(part),
+                        first_slice,
+                        origin,
+                    });
+                }
+            }
+        }
+    }
 }

@@ -93,6 +93,23 @@ pub type Conv1d = Conv<1>;
 /// A [`Conv`] on images.
 pub type Conv2d = Conv<2>;
 /// A [`Conv`] on volumes or clips, which have a depth before their height and width.
+///
+/// [Winograd's algorithm](Conv#winograd) serves each slice of the window, and a window such as 3x1x1 along
+/// the depth.
+///
+/// ```
+/// use kernlet::ops::{Conv3d, Padding};
+/// use kernlet::{Context, Tensor, TensorRef};
+///
+/// let mut cx = Context::new();
+/// let neighbours = Conv3d::builder(TensorRef::new(&[1.0f32; 27], &[1, 1, 3, 3, 3])?)
+///     .padding(Padding::all(1))
+///     .build(&cx)?;
+/// let mut counts = Tensor::zeros(&[1, 1, 3, 1, 2])?;
+/// neighbours.run(&mut cx, TensorRef::new(&[1.0f32; 6], &[1, 1, 3, 1, 2])?, &mut counts)?;
+/// assert_eq!(counts.as_slice(), [4.0, 4.0, 6.0, 6.0, 4.0, 4.0]);
+/// # Ok::<(), kernlet::Error>(())
+/// ```
 pub type Conv3d = Conv<3>;
 
 impl<const AXES: usize> Conv<AXES> {

@@ -33,6 +33,8 @@ fn every_algorithm_meets_the_padding_of_the_depth() {
         for conv in [winograd, Conv::POINTWISE, Conv::POINTWISE.square(3, 2), Conv::DEPTHWISE] {
             Conv3d(depth, conv.varied(&mut rng)).check();
         }
+        let only_in_depth = Pool::new(Kind::Average, Geometry::square([8, 9], 1, 1), 3, Layout::Nchw);
+        Pool3d::new(depth, only_in_depth.varied(&mut rng)).check();
         for (kind, layout) in SLIDING.into_iter().zip(LAYOUTS) {
             for window in [1, 3] {
                 let geometry = Geometry { ceil_mode: depth.input > 0, ..Geometry::square([4, 5], window, 2) };

@@ -291,5 +291,7 @@ fn large(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         let pool = Pool::new(Kind::Average, Geometry::square([41, 45], 2, 2), 35, layout);
         boxed(Pool3d::new(Depth::new(2, 3, 2), pool.varied(rng)))
     });
-    convolutions.into_iter().map(boxed).chain(pools).collect()
+    let slabs =
+        Pool3d::new(three(18), Pool::new(Kind::Max, Geometry::square([3, 9], 3, 1), 20, Layout::Nhwc));
+    convolutions.into_iter().map(boxed).chain(pools).chain([boxed(slabs)]).collect()
 }

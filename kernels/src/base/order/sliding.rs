@@ -48,3 +48,6 @@ pub const INDIRECT_PASS_TAPS: usize = 64;
 
 /// The channels from which a depthwise layer on volumes sums its whole window in registers.
 pub const FEWEST_VOLUME_CHANNELS: usize = 8;
+
+/// The pixels from which a pool along the depth alone joins whole slices.
+pub const SMALLEST_JOINED_SLICE: usize = 64;

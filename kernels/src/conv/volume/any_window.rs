@@ -7,7 +7,6 @@ use super::VolumeCall;
 use crate::base::Arrangement::Interleaved;
 use crate::base::{
     Activation, Addend, Axis, Clamp, ImageMut, Scratch, Volume, VolumeMut, VolumeTask, Window, even_part,
-    parts,
 };
 use crate::conv::any_window::Direct;
 use crate::conv::bands::Demand;
@@ -76,47 +75,45 @@ impl DirectVolumes {
     }
 
     pub fn run(&self, packed: &[f32], call: &VolumeCall<'_>, task: VolumeTask<'_>, mut scratch: Scratch<'_>) {
-        let VolumeTask { input, addend, mut output, first_slice, origin: [top, left, first] } = task;
-        let (target, piece, (clamp, activation)) =
-            (self.layer.target, self.piece(call), call.fusion.activation.split());
-        let (slices, [height, width, channels]) = (output.depth(), output.first().size());
-        let scale_shift = call.fusion.scale_shift.map(|all| all.select(first..first + channels));
-        for (rows, columns) in parts(height, piece[0])
-            .flat_map(|rows| parts(width, piece[1]).map(move |columns| (rows.clone(), columns)))
-        {
-            let mut scratch = scratch.reborrow();
-            let outputs = [
-                first_slice..first_slice + slices,
-                top + rows.start..top + rows.end,
-                left + columns.start..left + columns.end,
-            ];
-            let (mut input, window) = input.crop_for((call.depth, call.window), outputs);
-            if self.stages_input(call) {
-                input = stage_volume(target, input, call.fusion.input_activation, &mut scratch);
-            }
-            let part = [0..slices, rows, columns, 0..channels];
-            let (addend, mut output) =
-                (addend.map(|all| all.crop(part.clone())), output.reborrow().crop(part));
-            let size = output.first().size();
-            let mut staged =
-                (!call.reaches_output()).then(|| VolumeMut::in_scratch(&mut scratch, slices, size));
+        let [rows, columns] = self.piece(call);
+        task.for_each_piece([rows, columns, call.largest[2]], &mut |piece| {
+            self.run_piece(packed, call, piece, scratch.reborrow())
+        });
+    }
 
-            // The sums start as the addend.
-            match (addend, &mut staged) {
-                (Addend::Tensor(addend), Some(sums)) => copy(target, addend, sums),
-                (Addend::Tensor(addend), None) => copy(target, addend, &mut output),
-                (Addend::Output, Some(sums)) => copy(target, output.view(), sums),
-                (Addend::Output, None) | (Addend::None, _) => {}
-            }
-            let mut sums = staged.as_mut().map_or_else(|| output.reborrow(), VolumeMut::reborrow);
-            let adds = !matches!(addend, Addend::None);
-            self.convolve(packed, (input, window), (sums.reborrow(), first), (adds, clamp), scratch);
-            for slice in 0..slices {
-                finish(target, activation.unwrap_or(Activation::NONE), scale_shift, sums.slice_mut(slice));
-            }
-            if let Some(sums) = staged {
-                copy(target, sums.view(), &mut output);
-            }
+    fn run_piece(
+        &self,
+        packed: &[f32],
+        call: &VolumeCall<'_>,
+        task: VolumeTask<'_>,
+        mut scratch: Scratch<'_>,
+    ) {
+        let VolumeTask { input, addend, mut output, first_slice, origin: [top, left, first] } = task;
+        let (target, (clamp, activation)) = (self.layer.target, call.fusion.activation.split());
+        let (slices, size @ [height, width, channels]) = (output.depth(), output.first().size());
+        let scale_shift = call.fusion.scale_shift.map(|all| all.select(first..first + channels));
+        let outputs = [first_slice..first_slice + slices, top..top + height, left..left + width];
+        let (mut input, window) = input.crop_for((call.depth, call.window), outputs);
+        if self.stages_input(call) {
+            input = stage_volume(target, input, call.fusion.input_activation, &mut scratch);
+        }
+        let mut staged = (!call.reaches_output()).then(|| VolumeMut::in_scratch(&mut scratch, slices, size));
+
+        // The sums start as the addend.
+        match (addend, &mut staged) {
+            (Addend::Tensor(addend), Some(sums)) => copy(target, addend, sums),
+            (Addend::Tensor(addend), None) => copy(target, addend, &mut output),
+            (Addend::Output, Some(sums)) => copy(target, output.view(), sums),
+            (Addend::Output, None) | (Addend::None, _) => {}
+        }
+        let mut sums = staged.as_mut().map_or_else(|| output.reborrow(), VolumeMut::reborrow);
+        let adds = !matches!(addend, Addend::None);
+        self.convolve(packed, (input, window), (sums.reborrow(), first), (adds, clamp), scratch);
+        for slice in 0..slices {
+            finish(target, activation.unwrap_or(Activation::NONE), scale_shift, sums.slice_mut(slice));
+        }
+        if let Some(sums) = staged {
+            copy(target, sums.view(), &mut output);
         }
     }
 

@@ -7,9 +7,7 @@ use crate::base::Arrangement::Interleaved;
 use crate::base::tuning::sliding::{
     FEWEST_PIECE_ROWS, MOST_PIECE_CHANNELS, STAGED_VOLUME_PLANES, VOLUME_COLUMNS, VOLUME_SLICES, volume_piece,
 };
-use crate::base::{
-    Activation, Axis, MAX_LANES, ScaleShift, Scratch, Volume, VolumeTask, Window, even_part, parts,
-};
+use crate::base::{Activation, Axis, MAX_LANES, ScaleShift, Scratch, Volume, VolumeTask, Window, even_part};
 use crate::simd::Target;
 use crate::sliding::{ChannelwiseCall, DepthwiseFilter};
 use crate::stage::{Epilogue, Piece, Staging, Writer, stage_volume, staged_volume_bytes};
@@ -71,25 +69,9 @@ impl<'a> DepthwisePixels<'a> {
     }
 
     pub fn run(&self, task: VolumeTask<'_>, scale_shift: Option<ScaleShift<'_>>, mut scratch: Scratch<'_>) {
-        let VolumeTask { input, addend, mut output, first_slice, origin } = task;
-        let (slices, size) = (output.depth(), output.first().size());
-        let [all_rows, all_columns, all_channels] =
-            [0, 1, 2].map(|axis| parts(size[axis], self.staging.piece[axis]));
-        for channels in all_channels {
-            for rows in all_rows.clone() {
-                for columns in all_columns.clone() {
-                    let part = [0..slices, rows.clone(), columns, channels.clone()];
-                    let origin = [0, 1, 2].map(|axis| origin[axis] + part[axis + 1].start);
-                    let (addend, output) =
-                        (addend.map(|all| all.crop(part.clone())), output.reborrow().crop(part));
-                    self.run_piece(
-                        VolumeTask { input, addend, output, first_slice, origin },
-                        scale_shift,
-                        scratch.reborrow(),
-                    );
-                }
-            }
-        }
+        task.for_each_piece(self.staging.piece, &mut |piece| {
+            self.run_piece(piece, scale_shift, scratch.reborrow())
+        });
     }
 
     fn run_piece(&self, task: VolumeTask<'_>, scale_shift: Option<ScaleShift<'_>>, mut scratch: Scratch<'_>) {

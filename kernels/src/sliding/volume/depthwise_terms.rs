@@ -46,14 +46,21 @@ impl<'a> DepthwiseTerms<'a> {
     }
 
     pub fn run(&self, task: VolumeTask<'_>, scale_shift: Option<ScaleShift<'_>>, mut scratch: Scratch<'_>) {
+        task.for_each_piece(self.terms.piece, &mut |piece| {
+            self.run_piece(piece, scale_shift, scratch.reborrow())
+        });
+    }
+
+    fn run_piece(&self, task: VolumeTask<'_>, scale_shift: Option<ScaleShift<'_>>, mut scratch: Scratch<'_>) {
         let VolumeTask { input, addend, mut output, first_slice, origin } = task;
+        let scale_shift = scale_shift.map(|all| all.select(origin[2]..origin[2] + output.first().channels()));
         let (len, biased) = (self.packed.len() / self.depth.size, self.depth.size / 2);
         for (index, slice) in (first_slice..first_slice + output.depth()).enumerate() {
             let taps = self.depth.taps(slice, input.depth());
             let (addend, output) = (addend.map(|addend| addend.slice(index)), output.slice_mut(index));
             let terms = taps.len() + usize::from(!taps.contains(&biased));
-            let task = SliceTask { addend, output, origin, terms, scale: 1.0, scale_shift };
-            self.terms.run::<Sum>(task, scratch.reborrow(), &mut |term, origin, output, scratch| {
+            let task = SliceTask { addend, output, terms, scale: 1.0, scale_shift };
+            self.terms.run::<Sum>(task, scratch.reborrow(), &mut |term, output, scratch| {
                 let Some(tap) = taps.clone().nth(term) else {
                     return self.repeat(&self.packed[biased * len + origin[2]..], output);
                 };

@@ -10,7 +10,7 @@ use crate::base::Arrangement::{self, Interleaved};
 use crate::base::tuning::sliding::{FEWEST_PIECE_ROWS, MOST_PIECE_CHANNELS, term_len};
 use crate::base::{
     Activation, Addend, DType, Fusion, Image, ImageMut, ImageStrides, MAX_LANES, ScaleShift, Scratch,
-    even_part, parts,
+    even_part,
 };
 use crate::elementwise::{copy_activated, copy_image};
 use crate::reduce::{Reduction, join};
@@ -18,31 +18,30 @@ use crate::simd::{Target, vectorised};
 use crate::sliding::ChannelwiseCall;
 use crate::stage::finish;
 
-/// Fills an image with the term of a number, for the piece that starts at a row, a column and a channel.
-pub(super) type Term<'a> = &'a mut dyn FnMut(usize, [usize; 3], ImageMut<'_>, Scratch<'_>);
+/// Fills an image with the term of a number.
+pub(super) type Term<'a> = &'a mut dyn FnMut(usize, ImageMut<'_>, Scratch<'_>);
 
 /// How the slices of one call are cut and finished.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Terms {
-    target: Target,
+    pub target: Target,
     arrangement: Arrangement,
     /// The greatest size of a piece. A smaller one has the same strides.
-    piece: [usize; 3],
+    pub piece: [usize; 3],
     /// The totals that wait for a partner, with the term being computed.
     places: usize,
     activation: Activation,
 }
 
-/// A block of one slice of the output.
+/// A piece of one slice of the output.
 pub(super) struct SliceTask<'a> {
     pub addend: Addend<Image<'a>>,
     pub output: ImageMut<'a>,
-    pub origin: [usize; 3],
     /// The number of terms, without the addend.
     pub terms: usize,
     /// The factor of their total.
     pub scale: f32,
-    /// For all the channels of the call.
+    /// For the channels of the piece.
     pub scale_shift: Option<ScaleShift<'a>>,
 }
 
@@ -80,7 +79,7 @@ impl Terms {
     }
 
     /// The distance between places: whole cache lines.
-    fn pitch(&self) -> usize {
+    pub fn pitch(&self) -> usize {
         ImageMut::dense_len(self.piece, self.arrangement).next_multiple_of(MAX_LANES)
     }
 
@@ -96,44 +95,37 @@ impl Terms {
     }
 
     pub fn run<R: Reduction>(&self, task: SliceTask<'_>, mut scratch: Scratch<'_>, term: Term<'_>) {
-        let SliceTask { addend, mut output, origin: [top, left, first], terms, scale, scale_shift } = task;
-        let (target, [height, width, depth]) = (self.target, output.size());
-        let stack = scratch.take::<f32>(self.places * self.pitch());
-        for channels in parts(depth, self.piece[2]) {
-            let scale_shift = scale_shift.map(|all| all.select(first + channels.start..first + channels.end));
-            for rows in parts(height, self.piece[0]) {
-                for columns in parts(width, self.piece[1]) {
-                    let origin = [top + rows.start, left + columns.start, first + channels.start];
-                    let piece =
-                        output.reborrow().crop(rows.clone(), columns.clone()).select(channels.clone());
-                    let addend = match addend {
-                        Addend::None => None,
-                        Addend::Output => Some(piece.view()),
-                        Addend::Tensor(all) => Some(all.crop(rows.clone(), columns).select(channels.clone())),
-                    };
-                    let (count, size) = (terms + usize::from(addend.is_some()), piece.size());
-                    let total = self.total::<R>(stack, count, &mut |index, memory| match addend {
-                        Some(addend) if index == terms => {
-                            copy_image(target, addend, self.image(memory, size))
-                        }
-                        _ => term(index, origin, self.image(memory, size), scratch.reborrow()),
-                    });
-                    if scale != 1.0 {
-                        multiply(target, total, scale);
-                    }
-                    let mut total = self.image(total, size);
-                    if scale_shift.is_none() && piece.dtype() == DType::F32 {
-                        copy_activated(target, self.activation, total.view(), piece);
-                    } else {
-                        finish(target, self.activation, scale_shift, total.reborrow());
-                        copy_image(target, total.view(), piece);
-                    }
-                }
-            }
+        let SliceTask { addend, output, terms, scale, scale_shift } = task;
+        let (target, size, stack) =
+            (self.target, output.size(), scratch.take::<f32>(self.places * self.pitch()));
+        let addend = match addend {
+            Addend::None => None,
+            Addend::Output => Some(output.view()),
+            Addend::Tensor(addend) => Some(addend),
+        };
+        let total =
+            self.total::<R>(
+                stack,
+                terms + usize::from(addend.is_some()),
+                &mut |index, memory| match addend {
+                    Some(addend) if index == terms => copy_image(target, addend, self.image(memory, size)),
+                    _ => term(index, self.image(memory, size), scratch.reborrow()),
+                },
+            );
+        if scale != 1.0 {
+            multiply(target, total, scale);
+        }
+        let mut total = self.image(total, size);
+        if scale_shift.is_none() && output.dtype() == DType::F32 {
+            copy_activated(target, self.activation, total.view(), output);
+        } else {
+            finish(target, self.activation, scale_shift, total.reborrow());
+            copy_image(target, total.view(), output);
         }
     }
 
-    fn image<'m>(&self, memory: &'m mut [f32], [height, width, channels]: [usize; 3]) -> ImageMut<'m> {
+    /// Views a place as a term of that size.
+    pub fn image<'m>(&self, memory: &'m mut [f32], [height, width, channels]: [usize; 3]) -> ImageMut<'m> {
         ImageMut::dense(memory, self.piece, self.arrangement).crop(0..height, 0..width).select(0..channels)
     }
 
