@@ -62,7 +62,7 @@ pub fn transposed_convolution(keys: &mut Keys) -> Result<Convolution> {
     conv.output_padding = keys.per_axis::<2>("outpad", 0)?.to_vec();
     for axis in 0..2 {
         let (extra, cropped) = (conv.output_padding[axis], 2 * conv.padding[axis]);
-        ensure!(extra < conv.stride[axis].max(conv.dilation[axis]), "`outpad` must be below `s` or `d`");
+        ensure!(extra < conv.stride[axis], "`outpad` must be below `s`, or neither peer takes it");
         let full = (conv.input.size[axis] - 1) * conv.stride[axis] + extent(&conv, axis) + extra;
         ensure!(cropped < full, "the padding crops {cropped} of only {full} pixels");
         conv.output.size[axis] = full - cropped;

@@ -63,7 +63,6 @@ fn deconvolution(chain: &Chain, conv: &Convolution, operands: &Operands, x: Poin
         [&conv.window, &conv.stride, &conv.dilation].map(|values| pair(values, 1).map(|n| n as u32));
     let [[py, px], [extra_y, extra_x]] =
         [&conv.padding, &conv.output_padding].map(|values| pair(values, 0).map(|n| n as u32));
-    ensure!(extra_y < sy && extra_x < sx, Unsupported);
     let (n, c, k, [h, w]) = (conv.input.batch, conv.input.channels, conv.output.channels, pair(&conv.input.size, 1));
     let weights = images::channels_last(&conv.filters(&operands.weights), conv.group_inputs(), conv.taps());
     let [weights, bias] = [&weights, &operands.bias].map(|values| chain.keep(Buffer::new(values, Dtype::F32)));
