@@ -2,7 +2,10 @@
 
 use candle_core::{DType, Device, Error, Layout, Result, Storage, Tensor, WithDType, bail};
 use kernlet::half::{bf16, f16};
-use kernlet::ops::{self, Activation, Attention, BinaryOp, Conv2d, Linear, Mask, Norm, Pool2d, UnaryOp};
+use kernlet::ops::{
+    self, Activation, Attention, BinaryOp, Conv2d, ConvTranspose2d, Linear, Mask, Norm, Pool2d, Resize2d,
+    UnaryOp,
+};
 use kernlet::{Context, Float, TensorMut, TensorRef};
 
 use crate::context::with_context;
@@ -12,7 +15,9 @@ use crate::locks::Locks;
 #[derive(Clone, Copy)]
 pub enum Operator<'a> {
     Conv(&'a Conv2d),
+    ConvTranspose(&'a ConvTranspose2d),
     Pool(&'a Pool2d),
+    Resize(&'a Resize2d),
     Unary(UnaryOp),
     Binary(BinaryOp, Activation),
     Softmax {
@@ -36,7 +41,9 @@ impl Operator<'_> {
     fn run<T: Float>(self, cx: &mut Context, x: &[TensorRef<T>], y: TensorMut<T>) -> kernlet::Result<()> {
         match self {
             Self::Conv(conv) => conv.run(cx, x[0], y),
+            Self::ConvTranspose(conv) => conv.run(cx, x[0], y),
             Self::Pool(pool) => pool.run(cx, x[0], y),
+            Self::Resize(resize) => resize.run(cx, x[0], y),
             Self::Unary(op) => ops::unary(cx, op, x[0], y),
             Self::Binary(op, activation) => ops::binary(cx, op, x[0], x[1], y, activation),
             Self::Softmax { axis } => ops::softmax(cx, x[0], y, axis),

@@ -1,4 +1,4 @@
-//! Pooling, activations, broadcast arithmetic, matrix products, norms and attention.
+//! Pooling, upsampling, activations, broadcast arithmetic, matrix products, norms and attention.
 //!
 //! Each fails if a tensor is not f32, f16 or bf16 on the CPU.
 //!
@@ -19,6 +19,9 @@ use kernlet::Layout;
 use kernlet::ops::{Activation, Attention, BinaryOp, MatMul, Padding, Pool2d, Pool2dBuilder, UnaryOp};
 
 use crate::bridge::{Operator, apply};
+pub use crate::upsample::{
+    upsample_bilinear2d, upsample_bilinear2d_with_scale, upsample_nearest1d, upsample_nearest2d,
+};
 
 /// Any of kernlet's pools, on an NCHW tensor.
 ///

@@ -1,6 +1,7 @@
 //! Every layer against candle's own f32 result on the same values, in each type, contiguous and not.
 
 mod transformers;
+mod upsampling;
 
 use std::collections::HashMap;
 use std::thread;
