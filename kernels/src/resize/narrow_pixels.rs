@@ -10,6 +10,8 @@
 //! result      that * weights[0]  + that * weights[1]
 //! ```
 //!
+//! Two taps, as in linear interpolation, are both picked from the first window.
+//!
 //! The more a row shrinks, the fewer lanes a group fills. Its store spills into the next group, which
 //! overwrites it. Several rows share each group's indices and weights.
 
@@ -18,10 +20,11 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
-use super::fold::{Fold, Pass, fold, read, write};
+use super::fold::{Fold, Pass, fold, write};
 use super::table::Taps;
-use crate::base::{Grid, MAX_LANES, Scratch};
-use crate::simd::{F32s, Kernel, Target, Vector};
+use crate::base::tuning::resize::ROWS_AHEAD;
+use crate::base::{Float, Grid, MAX_LANES, Scratch};
+use crate::simd::{F32s, Kernel, Target, Vector, prefetch};
 
 /// The rows that are resampled together.
 pub(super) const ROWS: usize = 4;
@@ -63,10 +66,10 @@ impl<'a> Groups<'a> {
 
     /// Takes on the taps of `columns`, unless it has them.
     pub fn hold(&mut self, columns: &Taps<'_>) {
-        if self.held == columns.outputs() {
+        if self.held == columns.like() {
             return;
         }
-        self.held = columns.outputs();
+        self.held = columns.like();
         self.lens = [columns.inputs().len() * self.unit, self.held.len() * self.unit];
         let (lanes, [inputs, len]) = (self.target.lanes(), self.lens);
         // A second vector costs a second load, so it must save a good part of the groups.
@@ -78,19 +81,25 @@ impl<'a> Groups<'a> {
         self.indices[len..][..MAX_LANES].fill(0);
         let weights = &mut self.weights[..len * self.taps + MAX_LANES];
         weights.fill(0.0);
-        for x in 0..self.held.len() {
-            for (tap, &weight) in columns.weights(x).iter().enumerate() {
-                match &mut weights[tap * len + x * self.unit..][..self.unit] {
-                    [only] => *only = weight,
-                    pixel => pixel.fill(weight),
+        for (x, (_, taps)) in columns.iter().enumerate() {
+            for (tap, &weight) in taps.iter().enumerate() {
+                for channel in 0..self.unit {
+                    weights[tap * len + x * self.unit + channel] = weight;
                 }
             }
         }
     }
 
+    /// Whether a window also holds the second taps, which are the last.
+    #[inline(always)]
+    fn shares_windows(&self) -> bool {
+        self.taps == 2 && self.unit < self.target.lanes()
+    }
+
     /// Makes each group as long as windows of so many `vectors` allow.
     fn cut(&mut self, columns: &Taps<'_>, vectors: usize) {
         let (lanes, unit, len) = (self.target.lanes(), self.unit, self.lens[1]);
+        let room = vectors * lanes - if self.shares_windows() { unit } else { 0 };
         let (mut start, mut x, mut channel) = (0, 0, 0);
         (self.vectors, self.count) = (vectors, 0);
         while start < len {
@@ -98,15 +107,15 @@ impl<'a> Groups<'a> {
             let (mut low, mut high) = (usize::MAX, 0);
             while filled < lanes.min(len - start) {
                 let source = columns.first(x) * unit + channel;
-                if high.max(source) - low.min(source) >= vectors * lanes {
+                if high.max(source) - low.min(source) >= room {
                     break;
                 }
                 (low, high) = (low.min(source), high.max(source));
                 (sources[filled], filled) = (source, filled + 1);
                 (x, channel) = if channel + 1 == unit { (x + 1, 0) } else { (x, channel + 1) };
             }
-            for (index, source) in self.indices[start..][..filled].iter_mut().zip(sources) {
-                *index = (source - low) as u32;
+            for (lane, index) in self.indices[start..][..filled].iter_mut().enumerate() {
+                *index = (sources[lane] - low) as u32;
             }
             self.starts[self.count] = [start, low];
             (start, self.count) = (start + filled, self.count + 1);
@@ -158,6 +167,7 @@ unsafe fn resample<F: Fold, S: Simd, const VECTORS: usize>(simd: S, pass: Narrow
         let offset = plane as isize * grid.strides[0] + y as isize * grid.strides[1];
         grid.first.cast::<F::Element>().wrapping_offset(offset)
     };
+    let shares_windows = groups.shares_windows();
     let (mut plane, mut y) = (0, 0);
     let (mut source, mut sink) = (row(from, 0, 0), row(to, 0, 0));
     while plane < planes {
@@ -172,86 +182,108 @@ unsafe fn resample<F: Fold, S: Simd, const VECTORS: usize>(simd: S, pass: Narrow
         }
         // SAFETY: these are rows of the grids.
         unsafe {
-            if const { F::SUMS } && groups.taps == 2 {
-                resample_rows::<F, S, VECTORS>(simd, groups, 2, sources, sinks);
+            if const { F::SUMS && !S::IS_SCALAR } && shares_windows {
+                resample_rows::<F, S, VECTORS, true>(simd, groups, sources, sinks);
             } else {
-                resample_rows::<F, S, VECTORS>(simd, groups, groups.taps, sources, sinks);
+                resample_rows::<F, S, VECTORS, false>(simd, groups, sources, sinks);
             }
         }
     }
 }
 
 /// # Safety
-/// `sources` are readable rows of the groups' inputs, `sinks` are writable rows of their outputs, and
-/// `taps` is theirs.
+/// `sources` are readable rows of the groups' inputs, and `sinks` are writable rows of their outputs.
+/// With `SHARES`, the groups share their windows.
 #[inline(always)]
-unsafe fn resample_rows<F: Fold, S: Simd, const VECTORS: usize>(
+unsafe fn resample_rows<F: Fold, S: Simd, const VECTORS: usize, const SHARES: bool>(
     simd: S,
     groups: &Groups<'_>,
-    taps: usize,
     sources: [*mut F::Element; ROWS],
     sinks: [*mut F::Element; ROWS],
 ) {
-    let (lanes, unit, [inputs, len]) = (S::F32_LANES, groups.unit, groups.lens);
+    let (unit, [inputs, len], taps) = (groups.unit, groups.lens, if SHARES { 2 } else { groups.taps });
     let (all_indices, all_weights) = (groups.indices.as_ptr(), groups.weights.as_ptr());
     for &[start, window] in &groups.starts[..groups.count] {
         // SAFETY: a group starts within the row, and the indices have a vector to spare after it.
         let indices = unsafe { all_indices.add(start).cast::<[u32; MAX_LANES]>().read() };
+        // SAFETY: a window starts within the row.
+        let first = unsafe { Windows::<S, VECTORS>::read(simd, sources, window, inputs) };
         let results = fold::<F, S, ROWS>(
             taps,
             #[inline(always)]
             |tap| {
-                // A tap beyond the row has a weight of zero, so any window will do.
-                let at = (window + tap * unit).min(inputs - 1);
-                // SAFETY: the weights have a vector to spare too, and `inputs - at` elements are left in each row.
-                let (weights, mut values) = unsafe {
-                    let values = match inputs - at {
-                        left if left < VECTORS * lanes => {
-                            pick::<F, S, VECTORS>(simd, sources, at, left, &indices)
-                        }
-                        _ => pick::<F, S, VECTORS>(simd, sources, at, VECTORS * lanes, &indices),
-                    };
-                    (F32s::read(simd, all_weights.add(tap * len + start)), values)
-                };
-                if tap > 0 {
-                    for value in &mut values {
-                        *value = F32s::select(weights.equal(0.0), F32s::splat(simd, F::NEUTRAL), *value);
+                // SAFETY: the weights have a vector to spare too.
+                let weights = unsafe { F32s::read(simd, all_weights.add(tap * len + start)) };
+                let mut values = if tap == 0 {
+                    return (weights, first.pick(&indices));
+                } else if SHARES {
+                    let mut second = indices;
+                    for index in &mut second {
+                        *index += unit as u32;
                     }
+                    first.pick(&second)
+                } else {
+                    // A tap beyond the row has a weight of zero, so any window will do.
+                    let at = (window + tap * unit).min(inputs - 1);
+                    // SAFETY: that is within the row.
+                    unsafe { Windows::<S, VECTORS>::read(simd, sources, at, inputs) }.pick(&indices)
+                };
+                for value in &mut values {
+                    *value = F32s::select(weights.equal(0.0), F32s::splat(simd, F::NEUTRAL), *value);
                 }
                 (weights, values)
             },
         );
         for i in 0..ROWS {
+            if const { !S::IS_SCALAR } {
+                prefetch(sinks[i].wrapping_add(start).wrapping_byte_add(ROWS_AHEAD));
+            }
             // SAFETY: so many elements are left in the row.
             unsafe { write(results[i], sinks[i].add(start), len - start) };
         }
     }
 }
 
-/// Permutes the window at `at` of each row.
-///
-/// # Safety
-/// `len` elements, at least one, are readable there.
-#[inline(always)]
-unsafe fn pick<F: Fold, S: Simd, const VECTORS: usize>(
-    simd: S,
-    rows: [*mut F::Element; ROWS],
-    at: usize,
-    len: usize,
-    indices: &[u32; MAX_LANES],
-) -> [F32s<S>; ROWS] {
-    let (lanes, mut values) = (S::F32_LANES, [F32s::zero(simd); ROWS]);
-    for i in 0..ROWS {
-        // SAFETY: the two reads take `len` elements at most.
-        values[i] = unsafe {
-            let low = read(simd, rows[i].add(at), len);
-            if const { VECTORS == 1 } {
-                low.pick(indices)
+/// A window of each row.
+struct Windows<S: Simd, const VECTORS: usize>([[F32s<S>; VECTORS]; ROWS]);
+
+impl<S: Simd, const VECTORS: usize> Windows<S, VECTORS> {
+    /// Reads from `at` on. Lanes beyond the rows are zero.
+    ///
+    /// # Safety
+    /// The rows are readable for `len` elements, and `at` is below that.
+    #[inline(always)]
+    unsafe fn read<T: Float>(simd: S, rows: [*mut T; ROWS], at: usize, len: usize) -> Self {
+        let (lanes, mut windows) = (S::F32_LANES, [[F32s::zero(simd); VECTORS]; ROWS]);
+        let is_whole = at + VECTORS * lanes <= len;
+        // SAFETY: each vector starts within its row, and is cut short unless it also ends there.
+        unsafe {
+            if is_whole {
+                for i in 0..ROWS * VECTORS {
+                    windows[i / VECTORS][i % VECTORS] =
+                        F32s::read(simd, rows[i / VECTORS].add(at + i % VECTORS * lanes));
+                }
             } else {
-                let high = if len > lanes { read(simd, rows[i].add(at + lanes), len - lanes) } else { low };
-                low.pick_with(high, indices)
+                for i in 0..ROWS * VECTORS {
+                    let at = at + i % VECTORS * lanes;
+                    if at < len {
+                        let from = rows[i / VECTORS].add(at);
+                        windows[i / VECTORS][i % VECTORS] =
+                            F32s::read_partial(simd, from, lanes.min(len - at));
+                    }
+                }
             }
-        };
+        }
+        Self(windows)
     }
-    values
+
+    #[inline(always)]
+    fn pick(&self, indices: &[u32; MAX_LANES]) -> [F32s<S>; ROWS] {
+        let mut values = [self.0[0][0]; ROWS];
+        for (i, value) in values.iter_mut().enumerate() {
+            let [low, high] = [self.0[i][0], self.0[i][VECTORS - 1]];
+            *value = if const { VECTORS == 1 } { low.pick(indices) } else { low.pick_with(high, indices) };
+        }
+        values
+    }
 }

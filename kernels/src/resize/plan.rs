@@ -6,7 +6,8 @@ use super::table::Table;
 use super::{Combination, ResizeKernel, Sampling};
 use crate::base::order::resize::resamples_down_first;
 use crate::base::tuning::resize::{
-    ELEMENT_CYCLES, FEWEST_CUT_CHANNELS, LONGEST_TABLE, PIECE_ELEMENTS, SHORTEST_CUT_ROW, TAP_CYCLES,
+    ELEMENT_CYCLES, FEWEST_CUT_CHANNELS, FEWEST_FUSED_CHANNELS, LONGEST_TABLE, PIECE_ELEMENTS,
+    SHORTEST_CUT_ROW, TAP_CYCLES,
 };
 use crate::base::{Arrangement, DType, Image, MAX_LANES, Scratch};
 use crate::simd::Target;
@@ -52,6 +53,7 @@ impl ResizePlan {
         let combination = (y.taps > 1 || x.taps > 1).then_some(combination);
         let dtype = if combination.is_some() { DType::F32 } else { input.dtype() };
         let unit = if found == Arrangement::Interleaved { channels } else { found.unit() };
+        let down_first = resamples_down_first(y.inputs, y.outputs);
         let mut plan = Self {
             target,
             axes,
@@ -62,10 +64,14 @@ impl ResizePlan {
             unit,
             is_staged: images.map(|image| image.dtype() != dtype || !kernel.reaches(&image, arrangement)),
             has_two_passes: match kernel {
-                ResizeKernel::WidePixels => y.taps.min(x.taps) > 1 && y.taps.max(x.taps) > 2,
+                // Going down a whole row at once also spares most outputs the cost of a short pixel.
+                ResizeKernel::WidePixels => {
+                    let is_short = !down_first && (found != arrangement || channels < FEWEST_FUSED_CHANNELS);
+                    y.taps.min(x.taps) > 1 && (y.taps.max(x.taps) > 2 || is_short)
+                }
                 ResizeKernel::NarrowPixels => y.taps > 1,
             },
-            down_first: resamples_down_first(y.inputs, y.outputs),
+            down_first,
             piece: [1; 3],
         };
         plan.piece = plan.choose_piece(output.size(), if found == arrangement { unit } else { MAX_LANES });
@@ -90,6 +96,12 @@ impl ResizePlan {
             |[_, columns, channels]: [usize; 3]| columns.max(x.span(columns)).saturating_mul(channels);
         while !fits(piece) && piece[1] > 1 && row_len(piece) >= 2 * SHORTEST_CUT_ROW {
             piece[1] = piece[1].div_ceil(2);
+        }
+        if let Some([period, _]) = x.period
+            && period <= piece[1]
+        {
+            // Such pieces all have the same taps.
+            piece[1] -= piece[1] % period;
         }
         while !fits(piece) && piece[2] >= 2 * FEWEST_CUT_CHANNELS {
             piece[2] = (piece[2] / 2).next_multiple_of(MAX_LANES);

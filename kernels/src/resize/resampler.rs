@@ -46,7 +46,7 @@ impl<'a> Resampler<'a> {
         let mut x = 0;
         while x < size[1] {
             let columns = column_table.next(origin[1] + x..origin[1] + size[1], piece[1], spans[1]);
-            let width = columns.outputs().len();
+            let width = columns.outputs();
             if let Some(groups) = groups {
                 groups.hold(&columns);
             }
@@ -55,7 +55,7 @@ impl<'a> Resampler<'a> {
                 let mut y = 0;
                 while y < size[0] {
                     let rows = row_table.next(origin[0] + y..origin[0] + size[0], piece[0], spans[0]);
-                    let height = rows.outputs().len();
+                    let height = rows.outputs();
                     let mut from = input.crop(rows.inputs(), columns.inputs());
                     let to = output.reborrow().crop(y..y + height, x..x + width).select(channels.clone());
                     if plan.is_staged[0] {
@@ -100,7 +100,7 @@ impl Piece<'_> {
     fn resample(&self, input: Image<'_>, middle: &mut [f32], output: ImageMut<'_>) {
         let (plan, [height, width, channels]) = (self.plan, output.size());
         assert!(input.size() == [self.rows.inputs().len(), self.columns.inputs().len(), channels]);
-        assert!([height, width] == [self.rows.outputs().len(), self.columns.outputs().len()]);
+        assert!([height, width] == [self.rows.outputs(), self.columns.outputs()]);
         let (from, to) = (self.grid(input), self.grid(output.view()));
         if !plan.has_two_passes {
             // SAFETY: the grids are the images, which have the sizes of the taps.
@@ -152,8 +152,7 @@ impl Piece<'_> {
                 NarrowPixels { from, to, size: [channels / unit, height], rows, groups }
                     .run(combination, dtype);
             } else {
-                let (size, taps) =
-                    ([height, self.columns.outputs().len(), channels], [rows, Some(self.columns)]);
+                let (size, taps) = ([height, self.columns.outputs(), channels], [rows, Some(self.columns)]);
                 WidePixels { target, from, to, size, taps, down_first }.run(combination, dtype);
             }
         }
@@ -174,7 +173,7 @@ impl Piece<'_> {
         } else {
             [width, channels]
         };
-        let (size, taps) = ([self.rows.outputs().len(), runs, len], [Some(self.rows), None]);
+        let (size, taps) = ([self.rows.outputs(), runs, len], [Some(self.rows), None]);
         // SAFETY: the runs of a row hold its `width * channels` elements, and no others.
         unsafe { WidePixels { target, from, to, size, taps, down_first }.run(combination, dtype) }
     }

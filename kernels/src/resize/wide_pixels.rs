@@ -15,7 +15,8 @@ use pulp::{Simd, WithSimd};
 use super::fold::{Fold, Pass, fold, read, write};
 use super::table::Taps;
 use crate::base::Grid;
-use crate::simd::{F32s, Kernel, Target};
+use crate::base::tuning::resize::RUN_AHEAD;
+use crate::simd::{F32s, Kernel, Target, prefetch, seldom};
 
 /// The vectors that share each weight of a long filter, and hide the latency of its sum.
 const BLOCK: usize = 4;
@@ -54,60 +55,70 @@ impl Pass for WidePixels<'_> {
     }
 }
 
-/// The taps of one output along one axis.
-#[derive(Clone, Copy)]
-struct Line<'a> {
-    /// From the grid's first element to the first tap.
-    offset: isize,
-    stride: isize,
-    weights: &'a [f32],
-}
-
-impl<'a> Line<'a> {
-    #[inline(always)]
-    fn of<F: Fold>(taps: Option<&'a Taps<'a>>, index: usize, stride: isize) -> Self {
-        let (first, weights) = match taps {
-            Some(taps) if F::COMBINES => (taps.first(index), taps.weights(index)),
-            Some(taps) => (taps.first(index), &[1.0][..]),
-            None => (index, &[1.0][..]),
-        };
-        Self { offset: first as isize * stride, stride, weights }
-    }
-}
-
+/// The choice of a loop is made for a whole row where it can be, since a run may be a single vector.
+///
 /// # Safety
 /// That of [`WidePixels`].
 #[inline(always)]
 unsafe fn resample<F: Fold, S: Simd>(simd: S, pass: WidePixels<'_>) {
     let WidePixels { from, to, size: [height, width, len], taps: [rows, columns], down_first, .. } = pass;
+    let [row_stride, stride, _] = from.strides;
+    let ahead = RUN_AHEAD / size_of::<F::Element>();
+    let ahead =
+        if len < ahead && width > 1 { (ahead / len) as isize * to.strides[1] } else { ahead as isize };
     for y in 0..height {
-        let down = Line::of::<F>(rows, y, from.strides[0]);
-        for x in 0..width {
-            let across = Line::of::<F>(columns, x, from.strides[1]);
-            // SAFETY: these are the output's run, and the run of its first tap. Each arm reads its taps alone.
-            unsafe {
-                let to = to
-                    .first
-                    .cast::<F::Element>()
-                    .offset(y as isize * to.strides[0] + x as isize * to.strides[1]);
-                let from = from.first.cast::<F::Element>().offset(down.offset + across.offset).cast_const();
-                let run = Run::<F, S> { simd, from, to, len };
-                if const { !F::COMBINES } {
+        let (top, down) = rows.map_or((y, &[1.0][..]), |rows| (rows.first(y), rows.weights(y)));
+        let source = from.first.cast::<F::Element>().wrapping_offset(top as isize * row_stride);
+        let sink = to.first.cast::<F::Element>().wrapping_offset(y as isize * to.strides[0]);
+        let run = |x: usize, left: usize| Run::<F, S> {
+            simd,
+            from: source.wrapping_offset(left as isize * stride),
+            to: sink.wrapping_offset(x as isize * to.strides[1]),
+            len,
+            ahead,
+        };
+        let runs = (0..width).map(|x| run(x, columns.map_or(x, |columns| columns.first(x))));
+        // SAFETY: a run is an output and its first tap, and each arm reads the taps that it has weights for.
+        unsafe {
+            if const { !F::COMBINES } {
+                for run in runs {
                     run.copy();
-                    continue;
                 }
-                let [inner, outer] = if down_first { [down, across] } else { [across, down] };
-                match (inner.weights, outer.weights) {
-                    (&[a, b], &[c, d]) => run.two_by_two([[a, b], [c, d]], [inner.stride, outer.stride]),
-                    ([_], _) | (_, [_]) => {
-                        let line = if inner.weights.len() == 1 { outer } else { inner };
-                        match *line.weights {
-                            [_] => run.copy(),
-                            [a, b] => run.two([a, b], line.stride),
-                            _ => run.many(line),
+                continue;
+            }
+            match (down, columns.filter(|columns| columns.has_several())) {
+                (&[_], Some(columns)) => {
+                    for (x, (left, across)) in columns.iter().enumerate() {
+                        match *across {
+                            [a, b] => run(x, left).line([a, b], stride),
+                            [a, b, c, d] if b * c != 0.0 => run(x, left).line([a, b, c, d], stride),
+                            _ => run(x, left).many(across, stride),
                         }
                     }
-                    _ => unreachable!("long filters take a pass for each axis"),
+                }
+                (&[a, b], Some(columns)) => {
+                    for (x, (left, across)) in columns.iter().enumerate() {
+                        match *across {
+                            [c, d] if down_first => run(x, left).square([a, b], [c, d], [row_stride, stride]),
+                            [c, d] => run(x, left).square([c, d], [a, b], [stride, row_stride]),
+                            _ => run(x, left).line([a, b], row_stride),
+                        }
+                    }
+                }
+                (&[a, b], None) => {
+                    for run in runs {
+                        run.line([a, b], row_stride);
+                    }
+                }
+                (&[a, b, c, d], None) if b * c != 0.0 => {
+                    for run in runs {
+                        run.line([a, b, c, d], row_stride);
+                    }
+                }
+                _ => {
+                    for run in runs {
+                        run.many(down, row_stride);
+                    }
                 }
             }
         }
@@ -120,6 +131,8 @@ struct Run<F: Fold, S> {
     from: *const F::Element,
     to: *mut F::Element,
     len: usize,
+    /// From an output to a later one, which is fetched while this one is written.
+    ahead: isize,
 }
 
 impl<F: Fold, S: Simd> Run<F, S> {
@@ -135,48 +148,54 @@ impl<F: Fold, S: Simd> Run<F, S> {
         }
     }
 
+    /// A few taps that lie `stride` apart, none of which has a weight of zero.
     #[inline(always)]
-    unsafe fn two(&self, weights: [f32; 2], stride: isize) {
-        let simd = self.simd;
-        // SAFETY: both taps are readable wherever the output is written.
+    unsafe fn line<const TAPS: usize>(&self, weights: [f32; TAPS], stride: isize) {
+        // SAFETY: every tap is readable wherever the output is written.
         unsafe {
             self.fill(
                 0,
                 #[inline(always)]
-                |from, len| {
-                    Self::blend(weights, [read(simd, from, len), read(simd, from.offset(stride), len)])
-                },
+                |from, len| self.fold_line::<1, false>(&weights, stride, from, len)[0],
             );
         }
     }
 
+    /// Two lines of two taps. Those of a line lie `near` apart, and the lines lie `far` apart.
     #[inline(always)]
-    unsafe fn two_by_two(&self, [inner, outer]: [[f32; 2]; 2], [near, far]: [isize; 2]) {
-        let simd = self.simd;
+    unsafe fn square(&self, inner: [f32; 2], outer: [f32; 2], [near, far]: [isize; 2]) {
         // SAFETY: all four taps are readable wherever the output is written.
         unsafe {
             self.fill(
                 0,
                 #[inline(always)]
                 |from, len| {
-                    let first = [read(simd, from, len), read(simd, from.offset(near), len)];
-                    let second =
-                        [read(simd, from.offset(far), len), read(simd, from.offset(far + near), len)];
-                    Self::blend(outer, [Self::blend(inner, first), Self::blend(inner, second)])
+                    fold::<F, S, 1>(
+                        2,
+                        #[inline(always)]
+                        |line| {
+                            let from = from.offset(line as isize * far);
+                            (
+                                F32s::splat(self.simd, outer[line]),
+                                self.fold_line::<1, false>(&inner, near, from, len),
+                            )
+                        },
+                    )[0]
                 },
             );
         }
     }
 
+    /// Any taps that lie `stride` apart.
     #[inline(always)]
-    unsafe fn many(&self, line: Line<'_>) {
+    unsafe fn many(&self, weights: &[f32], stride: isize) {
         let (lanes, mut at) = (S::F32_LANES, 0);
         // SAFETY: a block ends within the run, and every tap is readable wherever the output is written.
         unsafe {
             while at + BLOCK * lanes <= self.len {
-                let results = self.fold_line::<BLOCK>(line, self.from.add(at), lanes);
-                for (i, result) in results.into_iter().enumerate() {
-                    write(result, self.to.add(at + i * lanes), lanes);
+                let results = self.fold_line::<BLOCK, true>(weights, stride, self.from.add(at), lanes);
+                for (i, &result) in results.iter().enumerate() {
+                    self.store(result, at + i * lanes, lanes);
                 }
                 at += BLOCK * lanes;
             }
@@ -184,41 +203,34 @@ impl<F: Fold, S: Simd> Run<F, S> {
                 self.fill(
                     at,
                     #[inline(always)]
-                    |from, len| self.fold_line::<1>(line, from, len)[0],
+                    |from, len| self.fold_line::<1, true>(weights, stride, from, len)[0],
                 );
             }
         }
     }
 
-    #[inline(always)]
-    fn blend(weights: [f32; 2], values: [F32s<S>; 2]) -> F32s<S> {
-        fold::<F, S, 1>(
-            2,
-            #[inline(always)]
-            |tap| (F32s::splat(values[0].simd, weights[tap]), [values[tap]]),
-        )[0]
-    }
-
     /// Folds `N` vectors of `len` elements each, whose first tap is at `from`.
     #[inline(always)]
-    unsafe fn fold_line<const N: usize>(
+    unsafe fn fold_line<const N: usize, const MAY_BE_ZERO: bool>(
         &self,
-        line: Line<'_>,
+        weights: &[f32],
+        stride: isize,
         from: *const F::Element,
         len: usize,
     ) -> [F32s<S>; N] {
         let simd = self.simd;
         fold::<F, S, N>(
-            line.weights.len(),
+            weights.len(),
             #[inline(always)]
             |tap| {
-                let (weight, mut values) = (line.weights[tap], [F32s::zero(simd); N]);
+                let (weight, mut values) = (weights[tap], [F32s::zero(simd); N]);
                 // A tap of weight zero contributes nothing, even if it is NaN.
-                if weight.to_bits() << 1 != 0 {
+                if MAY_BE_ZERO && F::SUMS && weight.to_bits() << 1 == 0 {
+                    seldom();
+                } else {
                     for (i, value) in values.iter_mut().enumerate() {
                         // SAFETY: the caller vouches for these vectors of every tap.
-                        *value =
-                            unsafe { read(simd, from.offset(tap as isize * line.stride).add(i * len), len) };
+                        *value = unsafe { read(simd, from.offset(tap as isize * stride).add(i * len), len) };
                     }
                 }
                 (F32s::splat(simd, weight), values)
@@ -229,18 +241,28 @@ impl<F: Fold, S: Simd> Run<F, S> {
     /// Writes the run from `at` on. `result` takes a place in the first tap, and the elements to read there.
     #[inline(always)]
     unsafe fn fill(&self, mut at: usize, result: impl Fn(*const F::Element, usize) -> F32s<S>) {
-        let (lanes, &Self { from, to, len, .. }) = (S::F32_LANES, self);
+        let (lanes, &Self { from, len, .. }) = (S::F32_LANES, self);
         // SAFETY: every vector ends within the run.
         unsafe {
             if len < lanes {
-                return write(result(from, len), to, len);
+                return self.store(result(from, len), 0, len);
             }
             while at + lanes < len {
-                write(result(from.add(at), lanes), to.add(at), lanes);
+                self.store(result(from.add(at), lanes), at, lanes);
                 at += lanes;
             }
             // The last vector overlaps the one before it.
-            write(result(from.add(len - lanes), lanes), to.add(len - lanes), lanes);
+            self.store(result(from.add(len - lanes), lanes), len - lanes, lanes);
         }
+    }
+
+    /// Writes `len` elements of the run, from `at` on.
+    #[inline(always)]
+    unsafe fn store(&self, value: F32s<S>, at: usize, len: usize) {
+        if const { !S::IS_SCALAR } {
+            prefetch(self.to.wrapping_add(at).wrapping_offset(self.ahead));
+        }
+        // SAFETY: the caller keeps within the run.
+        unsafe { write(value, self.to.add(at), len) }
     }
 }

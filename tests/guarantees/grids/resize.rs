@@ -55,6 +55,16 @@ fn axes_that_outgrow_their_tables_or_shrink_a_lot() {
 }
 
 #[test]
+fn long_axes_whose_taps_repeat() {
+    for method in Method::EACH {
+        for (channels, input, output) in [(1, 1800, 4200), (3, 5000, 3500), (1, 14, 4200)] {
+            Resize::new(method, Layout::Nhwc, channels, [1, input], [1, output]).check();
+        }
+        Resize::new(method, Layout::Nchw, 1, [6000, 2], [0; 2]).scaled_by([13, 4]).check();
+    }
+}
+
+#[test]
 fn the_mean_of_a_long_constant_window_is_that_constant() {
     for (input, output) in [([1, 200_000], [1, 2]), ([50_000, 2], [3, 2])] {
         let mut trial = Resize::new(Method::AveragePool, Layout::Nchw, 1, input, output).trial();
