@@ -290,15 +290,18 @@ impl WithSimd for DirectBlock<'_, '_> {
                 call.state.ahead = upcoming.for_pass(from..to, fetches);
                 for Region { rows, taps: [ys, xs], depth_taps } in block.regions {
                     let mut count = 0;
-                    let height = call.window_height;
-                    for y in depth_taps.clone().flat_map(|z| z * height + ys.start..z * height + ys.end) {
-                        let step = |x: usize| ((y * filter.window.x.size + x) * per_tap).clamp(first, end);
-                        let run = [step(xs.start), step(xs.end)];
-                        if count > 0 && (taps_are_bursts || !bursts) && call.runs[count - 1][1] == run[0] {
-                            call.runs[count - 1][1] = run[1];
-                        } else if run[0] < run[1] {
-                            call.runs[count] = run;
-                            count += 1;
+                    for z in depth_taps.clone() {
+                        for y in z * call.window_height + ys.start..z * call.window_height + ys.end {
+                            let step =
+                                |x: usize| ((y * filter.window.x.size + x) * per_tap).clamp(first, end);
+                            let run = [step(xs.start), step(xs.end)];
+                            if count > 0 && (taps_are_bursts || !bursts) && call.runs[count - 1][1] == run[0]
+                            {
+                                call.runs[count - 1][1] = run[1];
+                            } else if run[0] < run[1] {
+                                call.runs[count] = run;
+                                count += 1;
+                            }
                         }
                     }
                     let product = Product {

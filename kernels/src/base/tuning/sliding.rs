@@ -131,5 +131,5 @@ pub const VOLUME_SLICES: usize = 16;
 /// Its most columns.
 pub const VOLUME_COLUMNS: usize = 64;
 
-/// Its most channels, if they are interleaved in scratch.
-pub const STAGED_VOLUME_PLANES: usize = 32;
+/// Its most channels, if its input passes through scratch.
+pub const STAGED_VOLUME_CHANNELS: usize = 32;

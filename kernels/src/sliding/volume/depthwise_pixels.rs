@@ -5,7 +5,8 @@
 
 use crate::base::Arrangement::Interleaved;
 use crate::base::tuning::sliding::{
-    FEWEST_PIECE_ROWS, MOST_PIECE_CHANNELS, STAGED_VOLUME_PLANES, VOLUME_COLUMNS, VOLUME_SLICES, volume_piece,
+    FEWEST_PIECE_ROWS, MOST_PIECE_CHANNELS, STAGED_VOLUME_CHANNELS, VOLUME_COLUMNS, VOLUME_SLICES,
+    volume_piece,
 };
 use crate::base::{Activation, Axis, MAX_LANES, ScaleShift, Scratch, Volume, VolumeTask, Window, even_part};
 use crate::simd::Target;
@@ -36,7 +37,7 @@ impl<'a> DepthwisePixels<'a> {
         let ChannelwiseCall { window, images: [first, output], has_addend, fusion, .. } = *call;
         let ([height, width, channels], slices) = (output.size(), even_part(slices, VOLUME_SLICES, 1));
         let stages = !first.is_interleaved_f32() || fusion.activates_input();
-        let most_channels = if first.is(Interleaved) { MOST_PIECE_CHANNELS } else { STAGED_VOLUME_PLANES };
+        let most_channels = if stages { STAGED_VOLUME_CHANNELS } else { MOST_PIECE_CHANNELS };
         let channels = even_part(channels, most_channels, MAX_LANES).min(channels);
         let columns = even_part(width, VOLUME_COLUMNS, 1);
         let cached_slices = if stages { depth.span(slices) } else { depth.size + 1 };
