@@ -26,9 +26,9 @@ impl DepthwiseFilter {
         clamp: Clamp,
         mut scratch: Scratch<'_>,
     ) {
-        let ([height, width, channels], pitch, len) = (output.size(), self.pitch(), self.packed_len());
+        let (channels, pitch, len) = (output.channels(), self.pitch(), self.packed_len());
         assert!(input.first().is_interleaved_f32() && output.is_interleaved_f32() && !output.is_empty());
-        assert!(window.y.is_in_range(height) && window.x.is_in_range(width) && window.taps() == self.taps);
+        assert!(window.taps() == self.taps);
         assert!(packed.len() / depth.size == len && first + channels <= self.channels);
         let (target, present) = (target.narrowed_to(channels), depth.taps(0, input.depth()));
         let nearest = if present.is_empty() {
