@@ -12,6 +12,7 @@ mod patches;
 mod small_maps;
 mod spectrum;
 mod transform;
+mod volume_block;
 mod volumes;
 mod weights;
 
