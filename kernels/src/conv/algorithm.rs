@@ -5,7 +5,7 @@ use super::few_outputs::FewOutputs;
 use super::small_groups::SmallGroups;
 use super::winograd_1d::Winograd1d;
 use super::winograd_3x3::Winograd;
-use super::{ConvTask, nchw_1x1};
+use super::{ConvTask, Sequel, Stretch, nchw_1x1};
 use crate::base::{Clamp, DType, Image, MAX_LANES, Scratch};
 use crate::simd::Target;
 
@@ -160,6 +160,15 @@ impl Algorithm {
         }
     }
 
+    /// The weights that the output channels from `first_channel` on start with, if a [`Sequel`] can tell.
+    pub fn first_pass(&self, packed: &[f32], first_channel: usize) -> Stretch {
+        match self {
+            Self::Direct(layer) => layer.first_pass(packed, first_channel),
+            Self::Winograd1d(layer) => layer.first_pass(packed, 0, first_channel),
+            _ => Stretch::EMPTY,
+        }
+    }
+
     /// Panics unless `kernel` reaches the task's images, and its output is at most `largest`.
     #[inline]
     pub fn run(
@@ -167,17 +176,17 @@ impl Algorithm {
         packed: &[f32],
         (kernel, largest): (DenseKernel, [usize; 2]),
         task: ConvTask<'_>,
-        clamp: Clamp,
+        (clamp, sequel): (Clamp, &mut Sequel),
         scratch: Scratch<'_>,
     ) {
         match self {
             Self::Direct(layer) if kernel == DenseKernel::Nchw1x1 => {
                 nchw_1x1::run(layer, packed, task, clamp, scratch)
             }
-            Self::Direct(layer) => layer.run(packed, task, clamp, scratch),
+            Self::Direct(layer) => layer.run_before(sequel, packed, task, clamp, scratch),
             Self::SmallGroups(layer) => layer.run(packed, task, clamp, scratch),
             Self::FewOutputs(layer) => layer.run(packed, task, clamp, scratch),
-            Self::Winograd1d(layer) => layer.run(packed, task, largest, clamp, scratch),
+            Self::Winograd1d(layer) => layer.run(packed, task, largest, (clamp, sequel), scratch),
             Self::Winograd3x3(layer) => layer.run(packed, task, clamp, scratch),
         }
     }

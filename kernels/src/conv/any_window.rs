@@ -7,7 +7,7 @@ use std::ops::Range;
 use pulp::{Simd, WithSimd};
 
 use super::regions::{Block, Region, Slices, for_each_block_in};
-use super::upcoming::{Stretch, Upcoming};
+use super::upcoming::{Sequel, Stretch, Upcoming};
 use super::{ConvTask, Filter};
 use crate::base::order::conv::{CHUNK, direct_cycles};
 use crate::base::tuning::conv as tuning;
@@ -155,7 +155,28 @@ impl Direct {
     }
 
     /// Panics unless the images fit the filter, and can be read and written where they lie.
-    pub fn run(&self, packed: &[f32], mut task: ConvTask<'_>, clamp: Clamp, mut scratch: Scratch<'_>) {
+    pub fn run(&self, packed: &[f32], task: ConvTask<'_>, clamp: Clamp, scratch: Scratch<'_>) {
+        self.run_before(&mut { Sequel::UNKNOWN }, packed, task, clamp, scratch);
+    }
+
+    /// The weights of the first pass for the output channels from `first_channel` on.
+    pub fn first_pass(&self, packed: &[f32], first_channel: usize) -> Stretch {
+        let mut panels = self.panels.within(first_channel..self.filter.groups * self.filter.outputs);
+        let steps = 1 + self.steps().min(CHUNK >> usize::from(self.paired));
+        panels.next().map_or(Stretch::EMPTY, |panel| {
+            Stretch::of(&packed[panel.start * (1 + self.steps())..][..steps * panel.pitch])
+        })
+    }
+
+    /// [`Self::run`], which also fetches what `sequel` needs.
+    pub fn run_before(
+        &self,
+        sequel: &mut Sequel,
+        packed: &[f32],
+        mut task: ConvTask<'_>,
+        clamp: Clamp,
+        mut scratch: Scratch<'_>,
+    ) {
         assert!(packed.len() == self.packed_len() && self.can_read(&task.input));
         let input = task.input;
         let offsets = scratch.take::<isize>(self.steps());
@@ -182,6 +203,8 @@ impl Direct {
             runs,
             state,
             is_cold: true,
+            pixels_left: output.height() * output.width(),
+            sequel,
         };
         for_each_block_in(&self.slices, task.window, [input, output], rows, &mut |block| {
             DirectBlock(&mut call, block).dispatch(self.target)
@@ -235,6 +258,9 @@ struct DirectPass<'a> {
     state: TileState<'a>,
     /// Whether no block has read the weights yet.
     is_cold: bool,
+    /// Those of an image that no block has had. A volume has more, and no sequel.
+    pixels_left: usize,
+    sequel: &'a mut Sequel,
 }
 
 struct DirectBlock<'c, 'a>(&'c mut DirectPass<'a>, Block<'c>);
@@ -267,12 +293,15 @@ impl WithSimd for DirectBlock<'_, '_> {
         let used = top * per_row..bottom * per_row;
         let [first, last] = [block.rows[0], block.rows[block.rows.len() - 1]];
         let last_tap = call.offsets[steps - 1];
-        let images = [
+        let images = call.sequel.images.unwrap_or([
             Stretch::after(&call.input, first[0].wrapping_add(last_tap)..last[0].wrapping_add(last_tap)),
             Stretch::after(&call.output, first[1]..last[1]),
-        ];
+        ]);
+        call.pixels_left = call.pixels_left.saturating_sub(block.rows.len());
+        let next_layer = if call.pixels_left == 0 { call.sequel.weights } else { Stretch::EMPTY };
         let passes = call.channels.len().div_ceil(panels.width.min(filter.outputs)) * steps.div_ceil(chunk);
-        let mut upcoming = Upcoming::new(if streamed { call.packed } else { &[] }, images, passes);
+        let mut upcoming =
+            Upcoming::new(if streamed { call.packed } else { &[] }, next_layer, images, passes);
         for panel in panels.within(call.channels.clone()) {
             let (bias, weights) = call.packed[panel.start * (1 + steps)..].split_at(panel.pitch);
             let input = call.input.address(0, 0, panel.group * filter.inputs);
@@ -323,5 +352,6 @@ impl WithSimd for DirectBlock<'_, '_> {
                 }
             }
         }
+        call.sequel.images = call.sequel.images.and(Some(upcoming.images));
     }
 }

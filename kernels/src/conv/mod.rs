@@ -35,4 +35,5 @@ pub(crate) use bands::Demand;
 pub use choice::Preferences;
 pub use plan::{ConvPlan, DenseCall};
 pub use task::{ConvTask, Filter, Problem};
+pub(crate) use upcoming::{Sequel, Stretch};
 pub use volume::{VolumeCall, VolumePlan, VolumeProblem};

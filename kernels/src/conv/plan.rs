@@ -1,9 +1,10 @@
 //! The one way into every algorithm of dense layers.
 
 use super::algorithm::Algorithm;
+use super::any_window::Direct;
 use super::bands::Demand;
 use super::choice::{choose, pays};
-use super::{ConvTask, DenseKernel, Filter, Preferences, Problem, one_pixel};
+use super::{ConvTask, DenseKernel, Filter, Preferences, Problem, Sequel, Stretch, one_pixel};
 use crate::base::Arrangement::{Interleaved, Planar};
 use crate::base::{Activation, Axis, Clamp, Fusion, Image, ImageMut, MAX_LANES, Scratch, Window};
 use crate::simd::Target;
@@ -150,6 +151,14 @@ impl ConvPlan {
         self.algorithm.interleaved_kernel()
     }
 
+    /// The plan that reads the same packed weights as one row of taps, if there is one.
+    pub fn with_taps_in_one_row(&self) -> Option<Self> {
+        let Algorithm::Direct(direct) = self.algorithm else { return None };
+        let window = Window { y: Axis::POINT, x: Axis { size: self.filter.window.taps(), ..Axis::POINT } };
+        let filter = Filter { window, ..self.filter };
+        Some(Self { filter, algorithm: Algorithm::Direct(Direct { filter, ..direct }), ..*self })
+    }
+
     /// The fewest pixels on which the plan is efficient.
     pub(crate) fn block_pixels(&self) -> usize {
         self.algorithm.block_pixels()
@@ -160,6 +169,11 @@ impl ConvPlan {
         self.algorithm.scratch_bytes(self.interleaved_kernel(), largest)
     }
 
+    /// The weights that the output channels from `first_channel` on start with.
+    pub(crate) fn first_pass(&self, packed: &[f32], first_channel: usize) -> Stretch {
+        self.algorithm.first_pass(packed, first_channel)
+    }
+
     /// Runs that kernel alone, for a caller that cuts and stages its images itself. Panics unless they are
     /// interleaved `f32` and fit the plan, and the output is at most `largest`.
     pub(crate) fn run_interleaved(
@@ -167,12 +181,12 @@ impl ConvPlan {
         packed: &[f32],
         task: ConvTask<'_>,
         largest: [usize; 2],
-        clamp: Clamp,
+        (clamp, sequel): (Clamp, &mut Sequel),
         scratch: Scratch<'_>,
     ) {
         assert!(task.input.channels() == self.filter.groups * self.filter.inputs);
         assert!(self.filter.takes(&task.window) && task.input.is_interleaved_f32());
-        self.algorithm.run(packed, (self.interleaved_kernel(), largest), task, clamp, scratch);
+        self.algorithm.run(packed, (self.interleaved_kernel(), largest), task, (clamp, sequel), scratch);
     }
 
     /// Convolves. Panics if the arguments do not fit the plan.
@@ -204,7 +218,7 @@ impl ConvPlan {
                 ),
             };
             let task = ConvTask { input, window, addend, output, first_channel: first_channel + channel };
-            self.algorithm.run(packed, kernel, task, clamp, scratch);
+            self.algorithm.run(packed, kernel, task, (clamp, &mut { Sequel::UNKNOWN }), scratch);
         });
     }
 }

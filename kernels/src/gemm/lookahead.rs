@@ -1,9 +1,13 @@
 //! Fetching the next weights while the tiles work on these.
 
+use crate::base::CACHE_LINE;
 use crate::simd::prefetch_far;
 
 /// The steps of a tile between two steps of its [`Lookahead`].
 pub(crate) const STEPS_PER_FETCH: usize = 2;
+
+/// The most lines that a [hurried](Lookahead::hurried) step fetches.
+pub(crate) const HURRIED_LINES: usize = 3;
 
 /// Memory to fetch into the second-level cache, a little at a time.
 #[derive(Clone, Copy)]
@@ -19,9 +23,15 @@ impl Lookahead {
     /// Covers `len` elements from `first` in the course of `steps`, at no more than a line a step.
     #[inline(always)]
     pub fn new(first: *const f32, len: usize, steps: usize) -> Self {
+        Self { next: first.cast(), bytes_per_step: (4 * len).div_ceil(steps.max(1)).min(CACHE_LINE) }
+    }
+
+    /// The same at up to [`HURRIED_LINES`] a step, for so few tiles that a line a step would fall behind.
+    #[inline(always)]
+    pub fn hurried(first: *const f32, len: usize, steps: usize) -> Self {
         Self {
             next: first.cast(),
-            bytes_per_step: (4 * len).div_ceil(steps.max(1)).min(crate::base::CACHE_LINE),
+            bytes_per_step: (4 * len).div_ceil(steps.max(1)).min(HURRIED_LINES * CACHE_LINE),
         }
     }
 
@@ -29,6 +39,16 @@ impl Lookahead {
     #[inline(always)]
     pub fn starting_at(self, first: *const f32) -> Self {
         Self { next: first.cast(), ..self }
+    }
+
+    /// Fetches the lines that the next `steps` pass over, if they are hurried.
+    #[inline(always)]
+    pub fn catch_up(&self, steps: usize) {
+        if self.bytes_per_step > CACHE_LINE {
+            for line in 1..steps * HURRIED_LINES {
+                prefetch_far(self.next.wrapping_add(line * CACHE_LINE));
+            }
+        }
     }
 
     #[inline(always)]

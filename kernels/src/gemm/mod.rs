@@ -15,7 +15,7 @@ mod shapes;
 mod strips;
 mod tile;
 
-pub(crate) use lookahead::{Lookahead, STEPS_PER_FETCH};
+pub(crate) use lookahead::{HURRIED_LINES, Lookahead, STEPS_PER_FETCH};
 pub(crate) use panels::{Panel, Panels};
 pub(crate) use product::{BURST, MAX_WIDTH, NO_BIAS, Product, ROW_GRAIN, Row, Run, paired_position};
 pub(crate) use shapes::{best_vectors, tallest};

@@ -98,6 +98,9 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
                             inputs[i] = in_register(inputs[i].wrapping_offset(step));
                         }
                     }
+                    if const { VECTORS * S::F32_LANES > 2 * MAX_LANES } {
+                        ahead.catch_up(TURN / STEPS_PER_FETCH);
+                    }
                     // Narrow tiles have no load slot to spare. Between steps, a fetch would make the
                     // compiler load all that precedes it first, and spill it.
                     for _ in 0..if VECTORS > 1 { TURN / STEPS_PER_FETCH } else { 0 } {

@@ -2,7 +2,7 @@
 
 use super::Phases;
 use crate::base::{Clamp, MAX_LANES, Scratch, Window};
-use crate::conv::{ConvPlan, ConvTask};
+use crate::conv::{ConvPlan, ConvTask, Sequel, Stretch};
 use crate::simd::Target;
 use crate::sliding::DepthwiseFilter;
 
@@ -12,18 +12,29 @@ pub struct Bundle<'a> {
     /// Down the rows, and along them. The output channels go by row phase, column phase and channel.
     pub phases: [Phases; 2],
     /// What reads the weights.
-    pub kernel: BundleKernel<'a>,
+    pub kernel: &'a BundleKernel,
     /// The weights.
     pub packed: &'a [f32],
 }
 
 /// The kind of a bundle's convolution.
 #[derive(Clone, Copy)]
-pub enum BundleKernel<'a> {
+#[expect(clippy::large_enum_variant, reason = "the kernels allocate nothing")]
+pub enum BundleKernel {
     /// It uses Winograd's algorithm only without dilation, and for [aligned](Phases::is_aligned) phases.
-    Dense(&'a ConvPlan),
+    Dense(ConvPlan),
     /// It has a single phase.
     Depthwise(DepthwiseFilter),
+}
+
+impl BundleKernel {
+    /// The number of elements in the packed weights. Saturates.
+    pub fn packed_len(&self) -> usize {
+        match self {
+            Self::Dense(plan) => plan.packed_len(),
+            Self::Depthwise(filter) => filter.packed_len(),
+        }
+    }
 }
 
 impl Bundle<'_> {
@@ -79,16 +90,27 @@ impl Bundle<'_> {
         }
     }
 
+    /// The weights that the channels from `first_channel` on start with.
+    pub(super) fn first_pass(&self, first_channel: usize) -> Stretch {
+        match self.kernel {
+            BundleKernel::Dense(plan) => plan.first_pass(self.packed, first_channel),
+            BundleKernel::Depthwise(_) => Stretch::EMPTY,
+        }
+    }
+
     /// Panics unless the task fits the weights, has no addend, and has at most the `largest` cells.
     pub(super) fn run(
         &self,
         target: Target,
         task: ConvTask<'_>,
         (largest, clamp): ([usize; 2], Clamp),
+        sequel: &mut Sequel,
         scratch: Scratch<'_>,
     ) {
         match self.kernel {
-            BundleKernel::Dense(plan) => plan.run_interleaved(self.packed, task, largest, clamp, scratch),
+            BundleKernel::Dense(plan) => {
+                plan.run_interleaved(self.packed, task, largest, (clamp, sequel), scratch)
+            }
             BundleKernel::Depthwise(filter) => {
                 let (input, output) = ((task.input, task.window), (task.output, task.first_channel));
                 filter.run_interleaved(target, self.packed, input, output, clamp, scratch);

@@ -46,6 +46,12 @@ impl Phases {
         Self::of(window.y, down).flat_map(move |y| Self::of(window.x, along).map(move |x| [y, x]))
     }
 
+    /// The one phase of an `axis` at stride 1.
+    pub fn only(axis: Axis) -> Self {
+        debug_assert!(axis.stride == 1);
+        Self::of(axis, Bundling::None).next().expect("a window has a tap")
+    }
+
     fn of(axis: Axis, bundling: Bundling) -> impl Iterator<Item = Self> {
         let common = greatest_common_divisor(axis.stride, axis.dilation);
         let (tap_step, mut next) = (axis.stride / common, 0);

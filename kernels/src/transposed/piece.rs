@@ -1,11 +1,10 @@
 //! Running every bundle on one piece of the output.
 
-use super::phases::overlapping;
 use super::weave::{Places, weave};
 use super::{Bundle, TransposedCall};
 use crate::base::Arrangement::Interleaved;
 use crate::base::{Addend, Clamp, DType, Image, ImageMut, ImageStrides, Scratch};
-use crate::conv::ConvTask;
+use crate::conv::{ConvTask, Sequel, Stretch};
 use crate::elementwise::copy_image;
 use crate::stage::{Piece, stage_input, stage_taps};
 
@@ -19,22 +18,32 @@ struct Source<'a> {
 }
 
 impl TransposedCall<'_> {
-    /// Computes `piece`, whose origin is counted in the whole output, from the whole `input`.
-    pub(super) fn compute(&self, input: Image<'_>, mut piece: Piece<'_>, mut scratch: Scratch<'_>) {
-        let (layer, [top, left, _], [height, width, _]) = (self.layer, piece.origin, piece.output.size());
+    /// Computes `piece`, whose origin is counted in the whole output, from the whole `input`. Meanwhile it
+    /// fetches the `upcoming` input and output.
+    pub(super) fn compute(
+        &self,
+        input: Image<'_>,
+        mut piece: Piece<'_>,
+        upcoming: [Stretch; 2],
+        mut scratch: Scratch<'_>,
+    ) {
+        let layer = self.layer;
         if self.has_gaps {
             self.fill_with_bias(&mut piece, scratch.reborrow());
         }
         let mut source = Source { image: input, corner: [0; 2], whole: [input.height(), input.width()] };
         if self.stages_input && layer.is_compact() {
-            let rows = overlapping(layer.window.y, top..top + height, input.height());
-            let columns = overlapping(layer.window.x, left..left + width, input.width());
+            let [rows, columns] = self.inputs_of(piece.origin, piece.output.size());
             source.corner = [rows.start, columns.start];
             let copy = (Interleaved, self.fusion.input_activation);
             source.image = stage_input(layer.target, input.crop(rows, columns), copy, &mut scratch);
         }
-        for bundle in layer.bundles() {
-            self.run_bundle(&bundle, source, &mut piece, scratch.reborrow());
+        let mut sequel = Sequel { images: Some(upcoming), ..Sequel::UNKNOWN };
+        let mut bundles = layer.bundles().peekable();
+        while let Some(bundle) = bundles.next() {
+            let next = bundles.peek().filter(|_| self.streams_weights);
+            sequel.weights = next.map_or(Stretch::EMPTY, |next| next.first_pass(piece.origin[2]));
+            self.run_bundle(&bundle, source, &mut piece, &mut sequel, scratch.reborrow());
         }
     }
 
@@ -55,6 +64,7 @@ impl TransposedCall<'_> {
         bundle: &Bundle<'_>,
         source: Source<'_>,
         piece: &mut Piece<'_>,
+        sequel: &mut Sequel,
         mut scratch: Scratch<'_>,
     ) {
         let (target, origin, size) = (self.layer.target, piece.origin, piece.output.size());
@@ -80,9 +90,9 @@ impl TransposedCall<'_> {
             read = stage_taps(target, read, [down.cells, along.cells], copy, &mut scratch);
         }
         let ((input, window), settings) = (read, (self.most_cells(bundle), piece.clamp));
-        let convolve = |output: ImageMut<'_>, first_channel: usize, scratch: Scratch<'_>| {
+        let mut convolve = |output: ImageMut<'_>, first_channel: usize, scratch: Scratch<'_>| {
             let task = ConvTask { input, window, addend: Addend::None, output, first_channel };
-            bundle.run(target, task, settings, scratch);
+            bundle.run(target, task, settings, sequel, scratch);
         };
 
         // A cell's phases lie apart in a range of the channels, whether the task or the caller has cut it.

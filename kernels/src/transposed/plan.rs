@@ -3,14 +3,16 @@
 //! All bundles meet a piece's input, and fill its output, before the next piece starts. Other layouts and
 //! types are thus converted once, in whole rows, and the usual epilogue finishes the piece.
 
+use std::ops::Range;
+
 use super::Bundle;
-use super::phases::greatest_common_divisor;
+use super::phases::{greatest_common_divisor, overlapping};
 use crate::base::Arrangement::Interleaved;
 use crate::base::tuning::conv as tuning;
 use crate::base::{Activation, Axis, Fusion, Image, ImageMut, Scratch, Window};
-use crate::conv::Demand;
+use crate::conv::{Demand, Stretch};
 use crate::simd::Target;
-use crate::stage::{ChannelwiseTask, Epilogue, Staging, Writer, staged_taps_size};
+use crate::stage::{ChannelwiseTask, Epilogue, Piece, Staging, Writer, staged_taps_size};
 
 /// A transposed convolution with packed weights.
 #[derive(Clone, Copy)]
@@ -47,8 +49,9 @@ pub struct TransposedPlan<'a> {
     /// The cells that the kernels compute together, and the channels.
     tile: [usize; 3],
     block_cells: usize,
-    /// For the whole image.
+    /// The time for the whole image.
     cycles: f32,
+    /// The packed elements of all bundles.
     weights: usize,
 }
 
@@ -61,6 +64,8 @@ pub struct TransposedCall<'a> {
     pub(super) stages_input: bool,
     /// Whether there may be outputs that no bundle writes.
     pub(super) has_gaps: bool,
+    /// Whether the weights leave the cache between pieces.
+    pub(super) streams_weights: bool,
     input: [usize; 3],
 }
 
@@ -118,10 +123,33 @@ impl<'a> TransposedPlan<'a> {
         let has_gaps =
             has_gaps(y, input.height(), output.height()) || has_gaps(x, input.width(), output.width());
         let staging = Staging { piece, epilogue };
-        TransposedCall { layer, fusion, staging, stages_input, has_gaps, input: input.size() }
+        let streams_weights = self.streams_weights();
+        TransposedCall {
+            layer,
+            fusion,
+            staging,
+            stages_input,
+            has_gaps,
+            streams_weights,
+            input: input.size(),
+        }
     }
 
-    /// The size of the pieces of a task. They can be larger where no copy shares the cache.
+    /// Whether the weights leave the cache between pieces.
+    fn streams_weights(&self) -> bool {
+        self.weights > tuning::resident_weights(self.layer.target.caches())
+    }
+
+    /// The cells to ask of a band, each with so many `outputs`. A band of one row is twice as long anyway.
+    fn piece_cells(&self, has_rows: bool, outputs: usize, is_copied: bool) -> usize {
+        if self.streams_weights() && !is_copied {
+            return self.block_cells * tuning::STREAMED_BLOCKS;
+        }
+        let elements = tuning::band(self.layer.target.caches()) << usize::from(has_rows);
+        self.block_cells.max(elements / (self.sizes[0][2] + outputs))
+    }
+
+    /// The size of the pieces of a task.
     fn piece(&self, [height, width, channels]: [usize; 3], is_copied: bool) -> [usize; 3] {
         let (target, Window { y, x }) = (self.layer.target, self.layer.window);
         let per_cell = (y.stride.min(height) * x.stride.min(width)) * channels;
@@ -130,7 +158,7 @@ impl<'a> TransposedPlan<'a> {
             staged_channels: self.sizes[0][2],
             output: [height.div_ceil(y.stride), width.div_ceil(x.stride), per_cell],
             window: Window { y: taps(y), x: taps(x) },
-            pixels: self.block_cells * if is_copied { 1 } else { tuning::BLOCKS_IN_PLACE },
+            pixels: self.piece_cells(height > y.stride, per_cell, is_copied),
             grain: [self.tile[0], self.tile[1]],
         }
         .band(target);
@@ -182,15 +210,37 @@ impl TransposedCall<'_> {
         !self.layer.is_compact() && (self.stages_input || bundle.repeats_input())
     }
 
+    /// The rows and columns of the input whose windows overlap the outputs of `size` from `origin` on.
+    pub(super) fn inputs_of(&self, origin: [usize; 3], size: [usize; 3]) -> [Range<usize>; 2] {
+        let axes = [self.layer.window.y, self.layer.window.x];
+        [0, 1].map(|axis| overlapping(axes[axis], origin[axis]..origin[axis] + size[axis], self.input[axis]))
+    }
+
+    /// The input and the output of the piece that follows `piece` in a `block` at `origin`.
+    fn after(&self, piece: &Piece<'_>, [input, block]: [Image<'_>; 2], origin: [usize; 3]) -> [Stretch; 2] {
+        let ([top, left, _], [height, width, _]) = (piece.origin, self.staging.piece);
+        let [top, left] = if left + width < block.width() { [top, left + width] } else { [top + height, 0] };
+        // Weights from afar need the fetches, and the room in the cache, themselves.
+        if top >= block.height() || self.streams_weights || !self.layer.is_compact() {
+            return [Stretch::EMPTY; 2];
+        }
+        let output = block.crop(top..block.height().min(top + height), left..block.width().min(left + width));
+        let [rows, columns] = self.inputs_of([origin[0] + top, origin[1] + left, 0], output.size());
+        [input.crop(rows, columns), output].map(|image| Stretch::whole(&image))
+    }
+
     /// Computes a block of the output. Panics if it does not fit the call.
     pub fn run(&self, task: ChannelwiseTask<'_>, scratch: Scratch<'_>) {
         let ChannelwiseTask { input, addend, output, origin } = task;
         assert!(input.size() == self.input);
         let scale_shift =
             self.fusion.scale_shift.map(|all| all.select(origin[2]..origin[2] + output.channels()));
+        // SAFETY: the view reaches no element. It only tells where the next piece lies.
+        let block: Image<'_> = unsafe { output.alias(0) };
         self.staging.run_scaled(output, addend, scale_shift, scratch, &mut |mut piece, scratch| {
+            let upcoming = self.after(&piece, [input, block], origin);
             piece.origin = [0, 1, 2].map(|axis| origin[axis] + piece.origin[axis]);
-            self.compute(input, piece, scratch);
+            self.compute(input, piece, upcoming, scratch);
         });
     }
 }

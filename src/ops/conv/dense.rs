@@ -26,6 +26,13 @@ struct Form {
 
 impl Dense {
     pub fn new(layer: &Layer<'_>) -> Result<Self> {
+        let (main, fallback) = Self::plans(layer);
+        let main = Form::new(main, layer)?;
+        Ok(Self { main, fallback: fallback.map(|plan| Form::new(plan, layer)).transpose()? })
+    }
+
+    /// The plans of the main form and of the fallback. They do not depend on the values of the weights.
+    pub fn plans(layer: &Layer<'_>) -> (ConvPlan, Option<ConvPlan>) {
         let Layer { groups, spec, .. } = *layer;
         let (inputs, outputs) = (layer.in_channels / groups, layer.out_channels / groups);
         let filter = Filter { groups, inputs, outputs, window: spec.unpadded() };
@@ -34,15 +41,10 @@ impl Dense {
             Some(Problem { window, input, output })
         });
         let planar = [layer.input_layout, layer.output_layout] == [Layout::Nchw; 2];
-        let form = |direct_only| {
-            Form::new(
-                ConvPlan::new(layer.target, filter, Preferences { problem, direct_only, planar }),
-                layer,
-            )
-        };
-        let main = form(layer.direct_only)?;
-        let fallback = (main.plan.is_winograd() && problem.is_none()).then(|| form(true)).transpose()?;
-        Ok(Self { main, fallback })
+        let plan =
+            |direct_only| ConvPlan::new(layer.target, filter, Preferences { problem, direct_only, planar });
+        let main = plan(layer.direct_only);
+        (main, (main.is_winograd() && problem.is_none()).then(|| plan(true)))
     }
 
     pub fn is_winograd(&self) -> bool {
@@ -50,21 +52,15 @@ impl Dense {
     }
 
     #[inline]
-    fn form(&self, problem: impl FnOnce() -> Problem) -> &Form {
-        self.fallback.as_ref().filter(|_| !self.main.plan.beats_direct(&problem())).unwrap_or(&self.main)
-    }
-
-    /// The faster plan for `problem`, and its weights.
-    pub fn form_for(&self, problem: impl FnOnce() -> Problem) -> (&ConvPlan, &[f32]) {
-        let Form { plan, packed } = self.form(problem);
-        (plan, packed)
-    }
-
-    #[inline]
     pub fn run(&self, cx: &mut Context, mut call: Convolution<'_, '_>) -> Result<()> {
         let [input, output] =
             [call.input.size(), call.output.size()].map(|[height, width, _]| [height, width]);
-        let form = self.form(|| Problem { window: call.window, input, output });
+        let form = match &self.fallback {
+            Some(direct) if !self.main.plan.beats_direct(&Problem { window: call.window, input, output }) => {
+                direct
+            }
+            _ => &self.main,
+        };
         // The form is chosen first, so that no value depends on the batch or the strides.
         call.fold();
         form.run(cx, call)

@@ -160,6 +160,12 @@ fn large(_: &mut Rng) -> Vec<Box<dyn Operator>> {
         Transposed { output_padding: [0, 1], ..Transposed::row([96, 128], 10, [8, 4, 2]).winograd() },
         Transposed::row([32, 32], 333, [8, 2, 3]).winograd().with(stored(Layout::Nchw, Type::F32)),
         Transposed::square([48, 48], [9, 14], [4, 2, 1]).winograd(),
+        // Single pixels, whose batch is folded.
+        Transposed::square([40, 20], [1, 1], [4, 1, 0]).with(|conv| Conv {
+            batch: 9,
+            residual: Residual::Given,
+            ..conv
+        }),
         // Pieces and tasks end inside the cells of a bundle of all phases.
         Transposed::square([6, 3], [45, 50], [4, 2, 1])
             .with(|conv| stored(Layout::Nchw4, Type::F16)(conv).fully_fused(Values::PerChannel)),

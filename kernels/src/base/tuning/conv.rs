@@ -39,13 +39,19 @@ pub const SPARSE_DILATION: usize = 64;
 /// The fewest steps for which a run of their own repays its start, if some are left over from its bursts.
 pub const SHORTEST_RAGGED_RUN: usize = 96;
 
+/// The most weights of a transposed layer that stay in the second-level cache beside two pieces. This and
+/// the next two were measured on Intel Sapphire Rapids.
+pub fn resident_weights(caches: Caches) -> usize {
+    caches.l2 / 10
+}
+
 /// The most outputs in a piece of a transposed layer.
 pub fn largest_piece(caches: Caches) -> usize {
     caches.l2 / 4
 }
 
-/// The blocks of pixels in a piece of a transposed layer that copies nothing.
-pub const BLOCKS_IN_PLACE: usize = 4;
+/// The blocks of pixels in a piece that copies nothing, if its weights come from afar.
+pub const STREAMED_BLOCKS: usize = 8;
 
 /// Winograd's patches in a block of a volume, over all of its slices. Measured on Sapphire Rapids.
 pub const VOLUME_PATCHES: usize = 64;

@@ -6,7 +6,7 @@ use super::transform::{PointImages, TileColumns};
 use crate::base::tuning::conv as tuning;
 use crate::base::{Addend, Axis, Clamp, MAX_LANES, Scratch, Window, even_part, parts};
 use crate::conv::tiling::{TILE, Tiling};
-use crate::conv::{ConvTask, Filter};
+use crate::conv::{ConvTask, Filter, Sequel, Stretch};
 use crate::gemm::ROW_GRAIN;
 
 /// The output channels whose sums are finished together.
@@ -67,7 +67,7 @@ impl Winograd1d {
         packed: &[f32],
         task: ConvTask<'_>,
         largest: [usize; 2],
-        clamp: Clamp,
+        (clamp, sequel): (Clamp, &mut Sequel),
         mut scratch: Scratch<'_>,
     ) {
         assert!(packed.len() == self.packed_len());
@@ -84,7 +84,13 @@ impl Winograd1d {
                 output: task.output.reborrow().select(channels),
                 first_channel,
             };
-            self.run_group(&packed[group * self.group_len()..], task, block, clamp, scratch.reborrow());
+            self.run_group(
+                &packed[group * self.group_len()..],
+                task,
+                block,
+                (clamp, sequel),
+                scratch.reborrow(),
+            );
         }
     }
 
@@ -93,7 +99,7 @@ impl Winograd1d {
         packed: &[f32],
         mut task: ConvTask<'_>,
         block: BlockSize,
-        clamp: Clamp,
+        (clamp, sequel): (Clamp, &mut Sequel),
         mut scratch: Scratch<'_>,
     ) {
         let (Window { y, x }, [height, width, _]) = (task.window, task.output.size());
@@ -122,9 +128,15 @@ impl Winograd1d {
                     first_channel: task.first_channel,
                 };
                 let columns = TileColumns { tiling, groups, phases };
-                self.run_block(packed, block, &columns, clamp, scratch.reborrow());
+                self.run_block(packed, block, &columns, (clamp, sequel), scratch.reborrow());
             }
         }
+    }
+
+    /// The weights that `point` starts with, for a group's output channels from `first_channel` on.
+    pub fn first_pass(&self, packed: &[f32], point: usize, first_channel: usize) -> Stretch {
+        let layer = self.layer(self.pieces.at(point).len());
+        layer.first_pass(&packed[self.packed_range(point)], first_channel % self.filter.outputs)
     }
 
     /// Computes `columns` in each row of the task.
@@ -133,7 +145,7 @@ impl Winograd1d {
         packed: &[f32],
         mut task: ConvTask<'_>,
         columns: &TileColumns,
-        clamp: Clamp,
+        (clamp, sequel): (Clamp, &mut Sequel),
         mut scratch: Scratch<'_>,
     ) {
         let (Window { y, x }, [height, _, channels], pieces) = (task.window, task.output.size(), self.pieces);
@@ -144,6 +156,8 @@ impl Winograd1d {
         let size = [task.input.height(), tiles + (pieces.count - 1) * phases, self.filter.inputs];
         let mut values = PointImages::new(&mut scratch, pieces.points, size);
         values.fill(target, task.input, Axis { dilation: x.stride * x.dilation, ..x }, columns);
+        let (last_channel, after_all) = (task.first_channel + channels, sequel.weights);
+        let is_streamed = self.packed_len() > tuning::cached_weights(target.caches());
         for channels in parts(channels, self.summed_channels()) {
             let (first_channel, mut scratch) = (task.first_channel + channels.start, scratch.reborrow());
             let mut sums = PointImages::new(&mut scratch, pieces.points, [height, tiles, channels.len()]);
@@ -159,11 +173,18 @@ impl Winograd1d {
                 let task =
                     ConvTask { input, window: Window { y, x }, addend: Addend::None, output, first_channel };
                 let weights = &packed[self.packed_range(point)];
-                self.layer(x.size).run(weights, task, Clamp::NONE, scratch.reborrow());
+                sequel.weights = match first_channel + channels.len() {
+                    _ if !is_streamed => Stretch::EMPTY,
+                    _ if point + 1 < pieces.points => self.first_pass(packed, point + 1, first_channel),
+                    next if next < last_channel => self.first_pass(packed, 0, next),
+                    _ => after_all,
+                };
+                self.layer(x.size).run_before(sequel, weights, task, Clamp::NONE, scratch.reborrow());
             }
             let addend = task.addend.map(|addend| addend.select(channels.clone()));
             let output = task.output.reborrow().select(channels);
             sums.finish(target, columns, &packed[first_channel..self.bias_len()], (output, addend, clamp));
         }
+        sequel.weights = after_all;
     }
 }

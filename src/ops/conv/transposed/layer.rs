@@ -3,18 +3,14 @@
 use std::fmt;
 
 use kernlet_kernels::base::Addend;
-use kernlet_kernels::sliding::DepthwiseKernel;
-use kernlet_kernels::stage::ChannelwiseTask;
-use kernlet_kernels::transposed::{BundleKernel, TransposedLayer, TransposedPlan};
 
-use super::bundles::PackedBundle;
+use super::bundles::Bundles;
+use super::run::run;
 use super::spread::Spread;
 use crate::error::ensure;
-use crate::ops::conv::call::Layer;
+use crate::ops::conv::call::{Convolution, Layer};
 use crate::ops::conv::settings::{Fused, Settings};
-use crate::schedule::Split;
-use crate::selected::Selected;
-use crate::tensor::{AnyMut, AnyRef, Dims, Fold, Format, Images, ImagesMut, Volumes, VolumesMut};
+use crate::tensor::{AnyMut, AnyRef, Dims, Format, Volumes, VolumesMut};
 use crate::{Context, Result, Shape, Tensor};
 
 /// Ends the errors that weights in an ordinary layer's order would cause.
@@ -22,7 +18,7 @@ const ORDER_OF_WEIGHTS: &str = "; transposed weights are [in_channels, out_chann
 
 #[derive(Clone)]
 pub(super) struct Transposed {
-    bundles: Vec<PackedBundle>,
+    bundles: Bundles,
     /// For the outputs that no window reaches.
     bias: Tensor<f32>,
     in_channels: usize,
@@ -60,12 +56,12 @@ impl Transposed {
             direct_only: settings.direct_only,
             target: cx.kernel_target(),
         };
-        let bundles = PackedBundle::all(&layer, spread.window())?;
+        let bundles = Bundles::new(&layer, spread.window())?;
         Ok(Self { bundles, bias, in_channels, out_channels, spread, input, output, fused })
     }
 
     pub fn uses_winograd(&self) -> bool {
-        self.bundles.iter().any(PackedBundle::is_winograd)
+        self.bundles.use_winograd()
     }
 
     pub fn output_shape(&self, input: &[usize]) -> Result<Shape> {
@@ -103,43 +99,12 @@ impl Transposed {
             }
         };
         if !output.is_empty() {
-            self.convolve(cx, input, addend, &mut output)?;
+            let (window, fusion) = (self.spread.window(), self.fused.fusion());
+            let call = Convolution { input, output: &mut output, window, addend, fusion };
+            run(cx, &self.bundles, self.bias.as_slice(), call)?;
             output.clear_spare_lanes();
         }
         Ok(())
-    }
-
-    fn convolve(
-        &self,
-        cx: &mut Context,
-        mut input: Images<'_>,
-        mut addend: Addend<Images<'_>>,
-        output: &mut ImagesMut<'_>,
-    ) -> Result<()> {
-        // The forms are chosen for one image, so that no value depends on the batch or the strides.
-        let sizes = [input.size(), output.size()].map(|[height, width, _]| [height, width]);
-        let (window, bundle) = (self.spread.window(), |index: usize| self.bundles[index].for_sizes(sizes));
-        // Where each input row makes output rows of its own, many small images are a tall one.
-        let y = window.y;
-        if y.extent() <= y.stride && y.start == 0 && sizes[1][0] == sizes[0][0].saturating_mul(y.stride) {
-            Fold::BatchIntoRows.apply(&mut input, output, &mut addend, || true);
-        }
-        let (target, bias, bundles) = (cx.kernel_target(), self.bias.as_slice(), self.bundles.len());
-        let layer = TransposedLayer { target, window, bias, bundles, bundle: &bundle };
-        let plan = TransposedPlan::new(layer, [input.size(), output.size()]);
-        let split = Split::new(cx, output, plan.grain(), |size| plan.cycles(size));
-        let has_addend = !matches!(addend, Addend::None);
-        let call =
-            plan.call(&[input.get(0), output.get(0)], split.largest(), has_addend, self.fused.fusion());
-        cx.record(match bundle(0).kernel {
-            BundleKernel::Dense(plan) => Selected::Dense(plan.interleaved_kernel()),
-            BundleKernel::Depthwise(_) => Selected::Depthwise(DepthwiseKernel::NhwcAnyWindow),
-        });
-        split.run(cx, output, call.scratch_bytes(), |block, output, scratch| {
-            let origin = [block.rows.start, block.columns.start, block.channels.start];
-            let addend = addend.map(|addend| block.of(addend));
-            call.run(ChannelwiseTask { input: input.get(block.image), addend, output, origin }, scratch);
-        })
     }
 
     /// `Debug` for the operator called `name`.

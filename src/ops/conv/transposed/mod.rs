@@ -2,6 +2,7 @@
 
 mod bundles;
 mod layer;
+mod run;
 mod spread;
 
 use std::fmt;
