@@ -36,6 +36,11 @@ impl ConvPlan {
         Self { target, filter, algorithm: choose(target, filter, preferences) }
     }
 
+    /// The filter that the plan is for.
+    pub fn filter(&self) -> Filter {
+        self.filter
+    }
+
     /// Whether the plan uses Winograd's algorithm.
     pub fn is_winograd(&self) -> bool {
         self.algorithm.is_winograd()

@@ -17,6 +17,7 @@
 //! |---|---|
 //! | `phases` | Which taps and outputs a phase has, and which phases are bundled |
 //! | `bundle` | The convolution of one bundle |
+//! | `two_taps` | Winograd's smallest algorithm, for the common windows of twice the stride |
 //! | `plan` | Cutting the output into pieces that stay in cache |
 //! | `piece` | Running every bundle on a piece |
 //! | `weave` | Bringing a bundle's cells to their places |
@@ -25,8 +26,10 @@ mod bundle;
 mod phases;
 mod piece;
 mod plan;
+mod two_taps;
 mod weave;
 
 pub use bundle::{Bundle, BundleKernel};
 pub use phases::Phases;
 pub use plan::{TransposedCall, TransposedLayer, TransposedPlan};
+pub use two_taps::TwoTaps;

@@ -49,6 +49,7 @@ pub struct TransposedPlan<'a> {
     /// The cells that the kernels compute together, and the channels.
     tile: [usize; 3],
     block_cells: usize,
+    copies_input: bool,
     /// The time for the whole image.
     cycles: f32,
     /// The packed elements of all bundles.
@@ -75,13 +76,15 @@ impl<'a> TransposedPlan<'a> {
         let ([height, width, channels], Window { y, x }) = (output, layer.window);
         let cells = [height.div_ceil(y.stride), width.div_ceil(x.stride)];
         let cycles = (height * width * channels) as f32 / layer.target.lanes() as f32;
-        let mut plan = Self { layer, sizes, tile: [1; 3], block_cells: 1, cycles, weights: 0 };
+        let mut plan =
+            Self { layer, sizes, tile: [1; 3], block_cells: 1, copies_input: false, cycles, weights: 0 };
         for bundle in layer.bundles() {
             let [rows, columns, grain] = bundle.grain();
             let common = plan.tile[2] / greatest_common_divisor(plan.tile[2], grain) * grain;
             let common = if bundle.is_separable(channels) { common.min(channels) } else { channels };
             plan.tile = [plan.tile[0].max(rows), plan.tile[1].max(columns), common];
             plan.block_cells = plan.block_cells.max(bundle.block_cells());
+            plan.copies_input |= bundle.copies_input();
             plan.cycles += bundle.cycles(layer.target, cells, channels);
             plan.weights += bundle.packed.len();
         }
@@ -115,7 +118,7 @@ impl<'a> TransposedPlan<'a> {
             Writer { reaches_output: output.is_interleaved_f32(), arrangement: Interleaved, adds: false };
         let epilogue = Epilogue::new(layer.target, writer, output.dtype(), has_addend, fusion);
         let stages_input = !input.is_interleaved_f32() || fusion.input_activation != Activation::NONE;
-        let piece = self.piece(largest, stages_input || !epilogue.is_idle());
+        let piece = self.piece(largest, stages_input || !epilogue.is_idle() || self.copies_input);
         let has_gaps = |axis: Axis, inputs: usize, outputs: usize| {
             let skips = axis.stride > 1 && (axis.size < axis.stride || axis.dilation > 1);
             skips || axis.start + (axis.span(inputs) as isize) < outputs as isize
@@ -207,7 +210,7 @@ impl TransposedCall<'_> {
 
     /// Whether `bundle` makes its own copy of what a dilated window reads.
     pub(super) fn copies_taps(&self, bundle: &Bundle<'_>) -> bool {
-        !self.layer.is_compact() && (self.stages_input || bundle.repeats_input())
+        !self.layer.is_compact() && (self.stages_input || bundle.copies_input())
     }
 
     /// The rows and columns of the input whose windows overlap the outputs of `size` from `origin` on.

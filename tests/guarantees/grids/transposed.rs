@@ -53,6 +53,18 @@ fn phases_that_lie_apart_get_the_values_of_adjacent_ones() {
 }
 
 #[test]
+fn outputs_in_pairs_on_rows_of_any_length() {
+    for (len, crop) in (1..=5).flat_map(|len| [(len, 0), (len, 1)]) {
+        let pairs = Transposed::row([67, 32], len, [4, 2, crop]).winograd();
+        pairs.with(|conv| Conv { groups: 1 + len % 2, ..conv }).check();
+    }
+    // Without a hint, a short row takes the direct form.
+    for len in [5, 49] {
+        Transposed::row([64, 32], len, [4, 2, 1]).winograd().with(|conv| Conv { hint: None, ..conv }).check();
+    }
+}
+
+#[test]
 fn pieces_that_are_smaller_than_a_cell() {
     let layer = Transposed::square([2, 1], [2, 2], [3, 800, 1]);
     layer.with(|conv| Conv { layouts: [Layout::Nchw; 2], ..conv }).check();

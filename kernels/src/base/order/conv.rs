@@ -48,6 +48,22 @@ pub fn likely_depth(side: usize) -> usize {
     side * 16 / LARGE_SIDE
 }
 
+/// Whether a transposed layer's phases of two taps along a row can gain from computing outputs in pairs, with
+/// `depth` products behind each tap. This and the next two were measured on Intel Sapphire Rapids.
+pub fn suits_pairs(depth: usize, outputs: usize) -> bool {
+    depth >= 64 && outputs >= 32
+}
+
+/// Whether a map of this size repays reading their larger weights.
+pub fn repays_pairs([height, width]: [usize; 2]) -> bool {
+    width >= 4 && height.saturating_mul(width) >= 48
+}
+
+/// Whether tiles of four, which cost more to transform and to fetch, are faster still on so many `pixels`.
+pub fn tiles_beat_pairs(depth: usize, outputs: usize, pixels: usize) -> bool {
+    depth >= 256 && outputs >= 128 && pixels >= 192
+}
+
 fn vectors(channels: usize) -> f32 {
     channels.div_ceil(16) as f32
 }

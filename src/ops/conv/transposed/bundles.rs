@@ -3,7 +3,7 @@
 use kernlet_kernels::base::{CACHE_LINE, Window};
 use kernlet_kernels::conv::Problem;
 use kernlet_kernels::sliding::DepthwiseFilter;
-use kernlet_kernels::transposed::{Bundle, BundleKernel, Phases};
+use kernlet_kernels::transposed::{Bundle, BundleKernel, Phases, TwoTaps};
 
 use crate::aligned::Aligned;
 use crate::ops::Padding;
@@ -65,12 +65,7 @@ impl Bundles {
             bias.chunks_mut(layer.out_channels).for_each(|phase| phase.copy_from_slice(layer.bias));
             for Form { kernel, start } in [main].into_iter().chain(fallback) {
                 let packed = &mut packed[*start..][..kernel.packed_len()];
-                match kernel {
-                    BundleKernel::Dense(plan) => {
-                        plan.pack(&weights, &bias, packed, &mut Aligned::zeros(plan.spare_len())?)
-                    }
-                    BundleKernel::Depthwise(filter) => filter.pack(&weights, &bias, packed),
-                }
+                kernel.pack(&weights, &bias, packed, &mut Aligned::zeros(kernel.spare_len())?);
             }
         }
         Ok(Self { all, packed })
@@ -81,9 +76,7 @@ impl Bundles {
     }
 
     pub fn use_winograd(&self) -> bool {
-        self.all
-            .iter()
-            .any(|forms| matches!(&forms.main.kernel, BundleKernel::Dense(plan) if plan.is_winograd()))
+        self.all.iter().any(|forms| forms.main.kernel.is_winograd())
     }
 
     /// A bundle in the form that suits an input and an output of these heights and widths.
@@ -96,6 +89,7 @@ impl Bundles {
         };
         let Form { kernel, start } = match (&main.kernel, fallback) {
             (BundleKernel::Dense(plan), Some(direct)) if !plan.beats_direct(&problem()) => direct,
+            (BundleKernel::TwoTaps(pairs), Some(direct)) if !pairs.beats_direct(input) => direct,
             _ => main,
         };
         Bundle { phases: *phases, kernel, packed: &self.packed[*start..][..kernel.packed_len()] }
@@ -116,15 +110,26 @@ fn kernels(layer: &Layer<'_>, [y, x]: [Phases; 2]) -> (BundleKernel, Option<Bund
         ..WindowSpec::new([y.window.size, x.window.size])
     };
     let allows_winograd = y.is_aligned() && x.is_aligned() && layer.spec.dilation == [1; 3];
-    let (main, fallback) = Dense::plans(&Layer {
+    let direct_only = layer.direct_only || !allows_winograd;
+    let ordinary = Layer {
         out_channels: y.count * x.count * layer.out_channels,
         spec,
         input_layout: Layout::Nhwc,
         output_layout: Layout::Nhwc,
-        direct_only: layer.direct_only || !allows_winograd,
+        direct_only,
         ..*layer
-    });
-    (BundleKernel::Dense(main), fallback.map(BundleKernel::Dense))
+    };
+    let (main, fallback) = Dense::plans(&ordinary);
+    let Some(pairs) = TwoTaps::new(layer.target, main.filter()).filter(|_| !direct_only) else {
+        return (BundleKernel::Dense(main), fallback.map(BundleKernel::Dense));
+    };
+    let direct = BundleKernel::Dense(Dense::plans(&Layer { direct_only: true, ..ordinary }).0);
+    match layer.size_hint.map(|[_, cells @ ..]| cells) {
+        None => (BundleKernel::TwoTaps(pairs), Some(direct)),
+        Some(cells) if !pairs.beats_direct(cells) => (direct, None),
+        Some(cells) if main.is_winograd() && !pairs.beats_tiles(cells) => (BundleKernel::Dense(main), None),
+        Some(_) => (BundleKernel::TwoTaps(pairs), None),
+    }
 }
 
 /// The OIHW weights of the ordinary convolution that has the output channels of each phase in turn.

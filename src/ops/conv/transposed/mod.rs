@@ -28,7 +28,7 @@ use crate::{Context, Float, Result, Shape, TensorMut, TensorRef};
 ///
 /// It runs as an ordinary convolution for each phase of the stride, and shares the settings, the fused
 /// steps and the promises of a [`Conv`](super::Conv). Without dilation, phases of several taps may use
-/// [Winograd's algorithm](super::Conv#winograd).
+/// [Winograd's algorithm](super::Conv#winograd), within the same bounds.
 ///
 /// ```
 /// use kernlet::ops::{Activation, ConvTranspose2d, Padding};

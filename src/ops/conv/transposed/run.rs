@@ -23,10 +23,12 @@ pub(super) fn run(
     // The forms are chosen for one image, so that no value depends on the batch or the strides.
     let sizes = [call.input.size(), call.output.size()].map(|[height, width, _]| [height, width]);
     let (target, first) = (cx.kernel_target(), bundles.get(0, sizes));
-    cx.record(match first.kernel {
-        BundleKernel::Dense(plan) => Selected::Dense(plan.interleaved_kernel()),
-        BundleKernel::Depthwise(_) => Selected::Depthwise(DepthwiseKernel::NhwcAnyWindow),
-    });
+    cx.record(
+        first
+            .kernel
+            .dense_kernel()
+            .map_or(Selected::Depthwise(DepthwiseKernel::NhwcAnyWindow), Selected::Dense),
+    );
     let in_one_row = unroll_window(&mut call, first.kernel).map(BundleKernel::Dense);
     let window = call.window;
     let bundle = |index: usize| match &in_one_row {
