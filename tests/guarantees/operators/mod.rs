@@ -3,6 +3,7 @@
 pub mod attention;
 pub mod conv;
 pub mod dense;
+mod depthwise;
 mod elementwise;
 pub mod formulas;
 pub mod geometry;
@@ -34,7 +35,7 @@ pub const FAMILIES: [Family; 17] = [
     softmax::FAMILY,
     layout::FAMILY,
     dense::FAMILY,
-    conv::DEPTHWISE,
+    depthwise::FAMILY,
     linear::FAMILY,
     pool::FAMILY,
     matmul::FAMILY,
