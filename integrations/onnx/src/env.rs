@@ -1,0 +1,124 @@
+//! What an operator runs with: kernlet's context, and memory for its results.
+
+use std::sync::Arc;
+
+use kernlet::{Context, TensorMut};
+
+use crate::value::{Pool, Value, broadcast_shape};
+use crate::{Element, ElementType, Result};
+
+/// A rehearsal still computes tensors this small, since a shape may follow from them.
+const REHEARSED_ELEMENTS: usize = 64;
+
+pub(crate) struct Env<'a> {
+    pub cx: &'a mut Context,
+    pub pool: &'a Arc<Pool>,
+    /// Whether this run only finds out the shapes, while the model is loaded.
+    pub is_rehearsal: bool,
+}
+
+impl<'a> Env<'a> {
+    pub fn new(cx: &'a mut Context, pool: &'a Arc<Pool>) -> Self {
+        Self { cx, pool, is_rehearsal: false }
+    }
+
+    /// A contiguous tensor of unspecified values.
+    pub fn allocate(&mut self, ty: ElementType, shape: &[usize]) -> Result<Value> {
+        Value::new(self.pool, ty, shape)
+    }
+
+    /// The same, with the axes lying in `order`, from the coarsest to the finest.
+    pub fn allocate_in_order(&mut self, ty: ElementType, shape: &[usize], order: &[usize]) -> Result<Value> {
+        Value::in_order(self.pool, ty, shape, order)
+    }
+
+    /// The same, with the type of `other`, and with its order if the ranks are equal.
+    pub fn allocate_like(&mut self, other: &Value, shape: &[usize]) -> Result<Value> {
+        match other.rank() == shape.len() {
+            true => self.allocate_in_order(other.ty(), shape, &other.order()),
+            false => self.allocate(other.ty(), shape),
+        }
+    }
+
+    /// A contiguous tensor of these `elements`, which fill `shape`.
+    pub fn tensor<T: Element>(&mut self, shape: &[usize], elements: &[T]) -> Result<Value> {
+        let mut value = self.allocate(T::TYPE, shape)?;
+        value.as_mut_slice()?.copy_from_slice(elements);
+        Ok(value)
+    }
+
+    /// Whether the elements of `output` matter. An operator need not compute them otherwise.
+    pub fn needs(&self, output: &Value) -> bool {
+        output.len() > 0 && (!self.is_rehearsal || output.len() <= REHEARSED_ELEMENTS)
+    }
+
+    /// Lets one of kernlet's operators write `output`, if it is [needed](Self::needs).
+    pub fn write<T: Element>(
+        &mut self,
+        mut output: Value,
+        operator: impl FnOnce(&mut Context, TensorMut<'_, T>) -> Result<()>,
+    ) -> Result<Value> {
+        if self.needs(&output) {
+            operator(self.cx, output.view_mut()?)?;
+        }
+        Ok(output)
+    }
+
+    /// A contiguous and writable copy.
+    pub fn copy(&mut self, value: &Value) -> Result<Value> {
+        let mut copy = self.allocate(value.ty(), value.shape())?;
+        if self.needs(&copy) {
+            copy.copy_from(self.cx, value)?;
+        }
+        Ok(copy)
+    }
+
+    /// `value`, or else a contiguous copy.
+    pub fn contiguous(&mut self, value: Value) -> Result<Value> {
+        if value.is_contiguous() { Ok(value) } else { self.copy(&value) }
+    }
+
+    /// A view with another shape, or else a copy.
+    pub fn reshape(&mut self, value: Value, shape: &[usize]) -> Result<Value> {
+        match value.try_reshape(shape)? {
+            Some(view) => Ok(view),
+            None => Ok(self.copy(&value)?.try_reshape(shape)?.expect("a copy is contiguous")),
+        }
+    }
+
+    /// A tensor of type `ty` with `formula` of each element. This is for integers and booleans.
+    pub fn map<A: Element, Y: Element>(
+        &mut self,
+        a: Value,
+        ty: ElementType,
+        formula: impl Fn(A) -> Y,
+    ) -> Result<Value> {
+        let (mut y, a) = (self.allocate(ty, a.shape())?, self.contiguous(a)?);
+        if self.needs(&y) {
+            y.as_mut_slice()?.iter_mut().zip(a.as_slice()?).for_each(|(y, &a)| *y = formula(a));
+        }
+        Ok(y)
+    }
+
+    /// The same for two tensors, with NumPy's broadcasting.
+    pub fn zip<A: Element, B: Element, Y: Element>(
+        &mut self,
+        [a, b]: [Value; 2],
+        ty: ElementType,
+        formula: impl Fn(A, B) -> Y,
+    ) -> Result<Value> {
+        let shape = broadcast_shape(a.shape(), b.shape())?;
+        let a = a.broadcast_to(&shape)?;
+        if b.len() == 1 {
+            let b = b.item()?;
+            return self.map(a, ty, |a| formula(a, b));
+        }
+        let (mut y, a, b) =
+            (self.allocate(ty, &shape)?, self.contiguous(a)?, self.contiguous(b.broadcast_to(&shape)?)?);
+        if self.needs(&y) {
+            let pairs = a.as_slice()?.iter().zip(b.as_slice()?);
+            y.as_mut_slice()?.iter_mut().zip(pairs).for_each(|(y, (&a, &b))| *y = formula(a, b));
+        }
+        Ok(y)
+    }
+}

@@ -1,0 +1,76 @@
+//! Functions of two inputs, with NumPy's broadcasting.
+
+use kernlet::ops::{self, Activation, BinaryOp};
+
+use crate::element::with_float;
+use crate::env::Env;
+use crate::error::{ensure, error};
+use crate::operator::{Operands, Operator, Results, one};
+use crate::value::{Value, broadcast_shape};
+use crate::{ElementType, Result};
+
+/// Folds its operands from the left. Only `Min`, `Max` and `Sum` have another number than two.
+#[derive(Clone, Copy)]
+pub(crate) struct Binary {
+    pub op: BinaryOp,
+    /// Only for two operands that are floats.
+    pub activation: Activation,
+}
+
+pub(super) fn binary(op: BinaryOp) -> Result<Box<dyn Operator>> {
+    Ok(Box::new(Binary::new(op)))
+}
+
+impl Binary {
+    pub fn new(op: BinaryOp) -> Self {
+        Self { op, activation: Activation::none() }
+    }
+
+    pub fn apply(self, env: &mut Env<'_>, a: Value, b: Value) -> Result<Value> {
+        let (Self { op, activation }, ty) = (self, a.ty());
+        ensure!(ty == b.ty(), Invalid, "the inputs {a:?} and {b:?} differ in type");
+        if ty.is_integer() {
+            return on_integers(env, op, ty, [a, b]);
+        }
+        let shape = broadcast_shape(a.shape(), b.shape())?;
+        let can_hold = |x: &Value| x.shape() == &shape[..] && x.is_writable();
+        let commutes = matches!(op, BinaryOp::Add | BinaryOp::Mul | BinaryOp::Min | BinaryOp::Max);
+        let (a, b) = if commutes && !can_hold(&a) && can_hold(&b) { (b, a) } else { (a, b) };
+        with_float!(ty, T => if can_hold(&a) {
+            env.write::<T>(a, |cx, a| Ok(ops::binary_in_place(cx, op, a, b.view()?, activation)?))
+        } else {
+            let y = env.allocate_like(if b.len() > a.len() { &b } else { &a }, &shape)?;
+            env.write::<T>(y, |cx, y| Ok(ops::binary(cx, op, a.view()?, b.view()?, y, activation)?))
+        })
+    }
+}
+
+impl Operator for Binary {
+    fn run(&self, env: &mut Env<'_>, operands: &mut Operands) -> Result<Results> {
+        let first = operands.take(0)?;
+        one((1..operands.0.len())
+            .try_fold(first, |total, index| self.apply(env, total, operands.take(index)?))?)
+    }
+}
+
+/// Overflow wraps, and a division by zero gives zero.
+fn on_integers(env: &mut Env<'_>, op: BinaryOp, ty: ElementType, operands: [Value; 2]) -> Result<Value> {
+    let formula: fn(i64, i64) -> i64 = match op {
+        BinaryOp::Add => i64::wrapping_add,
+        BinaryOp::Sub => i64::wrapping_sub,
+        BinaryOp::Mul => i64::wrapping_mul,
+        BinaryOp::Min => i64::min,
+        BinaryOp::Max => i64::max,
+        BinaryOp::Div => |a, b| if b == 0 { 0 } else { a.wrapping_div(b) },
+        BinaryOp::Fmod => |a, b| a.checked_rem(b).unwrap_or(0),
+        BinaryOp::FloorMod => |a, b| match a.checked_rem(b).unwrap_or(0) {
+            rest if rest != 0 && (rest < 0) != (b < 0) => rest + b,
+            rest => rest,
+        },
+        BinaryOp::Pow => {
+            |a, b| u32::try_from(b).map_or((a as f64).powf(b as f64) as i64, |b| a.wrapping_pow(b))
+        }
+        _ => return Err(error!(Unsupported, "tensors of {ty} are not supported here, only floats")),
+    };
+    env.zip(operands, ty, |a, b| ty.wrap(formula(a, b)))
+}

@@ -1,0 +1,3 @@
+//! glue.
+
+pub(super) const OPERATORS: super::Table = &[];

@@ -1,0 +1,3 @@
+//! recurrent.
+
+pub(super) const OPERATORS: super::Table = &[];

@@ -1,0 +1,3 @@
+//! spatial.
+
+pub(super) const OPERATORS: super::Table = &[];

@@ -1,0 +1,3 @@
+//! transformer.
+
+pub(super) const OPERATORS: super::Table = &[];

@@ -1,0 +1,31 @@
+//! Changes that make a graph faster and keep its results, up to rounding.
+//!
+//! Each looks at the nodes in order, takes one as the last of its pattern, and searches back from there.
+
+mod activations;
+mod attention;
+mod bands;
+mod constants;
+mod convolutions;
+mod norms;
+mod pattern;
+mod products;
+
+use crate::Result;
+use crate::env::Env;
+use crate::graph::Graph;
+
+/// Patterns are recognised before layers absorb their pieces.
+const REWRITES: [fn(&mut Graph, &mut Env<'_>) -> Result<()>; 7] = [
+    constants::apply,
+    activations::apply,
+    norms::apply,
+    attention::apply,
+    products::apply,
+    convolutions::apply,
+    bands::apply,
+];
+
+pub(crate) fn apply(graph: &mut Graph, env: &mut Env<'_>) -> Result<()> {
+    REWRITES.into_iter().try_for_each(|rewrite| rewrite(graph, env))
+}

@@ -1,0 +1,119 @@
+//! Running a model.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kernlet::Context;
+
+use crate::env::Env;
+use crate::error::{ensure, error};
+use crate::graph::Node;
+use crate::plan::Observer;
+use crate::value::{Pool, Value};
+use crate::{Input, Model, Output, Outputs, Port, Result};
+
+/// Runs a [`Model`], one call at a time. It holds the threads, and buffers that its calls reuse.
+///
+/// A result depends on the inputs alone: not on earlier calls, nor on the number of threads. Random operators
+/// without a `seed` are the exception.
+pub struct Runner {
+    model: Model,
+    cx: Context,
+    pool: Arc<Pool>,
+}
+
+/// The time that a node took in one run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct NodeTime {
+    /// The node's name in the file, or else that of its first output.
+    pub name: String,
+    /// As in [`Model::operators`].
+    pub operator: &'static str,
+    /// Of the node's first output.
+    pub shape: Vec<usize>,
+    /// From reading its inputs to storing its outputs.
+    pub time: Duration,
+}
+
+impl Runner {
+    pub(crate) fn new(model: Model, cx: Context) -> Self {
+        Self { pool: Pool::reusing(model.0.memory_limit), model, cx }
+    }
+
+    /// Computes the outputs from a tensor for each of the model's inputs, by name and in any order.
+    ///
+    /// # Errors
+    /// If an input is missing, unknown, repeated, or of another type or shape than the model declares, if a
+    /// node's operands do not fit together, or if the memory cannot be had. The runner stays usable.
+    pub fn run<'a>(
+        &mut self,
+        inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Input<'a>>)>,
+    ) -> Result<Outputs> {
+        let inputs = self.in_order(inputs)?;
+        self.run_observed(&inputs, None)
+    }
+
+    /// [`run`](Self::run), with the time of each node.
+    ///
+    /// # Errors
+    /// Those of [`run`](Self::run).
+    pub fn profile<'a>(
+        &mut self,
+        inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Input<'a>>)>,
+    ) -> Result<(Outputs, Vec<NodeTime>)> {
+        let (inputs, mut times) = (self.in_order(inputs)?, Vec::new());
+        let mut record = |node: &Node, output: Option<&Value>, time| {
+            let shape = output.map_or(&[][..], Value::shape).to_vec();
+            times.push(NodeTime { name: node.name.clone(), operator: node.kind, shape, time });
+        };
+        Ok((self.run_observed(&inputs, Some(&mut record))?, times))
+    }
+
+    fn in_order<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Input<'a>>)>,
+    ) -> Result<Vec<Option<Input<'a>>>> {
+        let ports = self.model.inputs();
+        let mut ordered = vec![None; ports.len()];
+        for (name, input) in inputs {
+            let (name, names) = (name.as_ref(), || ports.iter().map(Port::name).collect::<Vec<_>>());
+            let index = ports.iter().position(|port| port.name == name);
+            let index =
+                index.ok_or_else(|| error!(Input, "the model has no input {name:?}, but {:?}", names()))?;
+            ensure!(ordered[index].replace(input.into()).is_none(), Input, "input {name:?} is given twice");
+        }
+        Ok(ordered)
+    }
+
+    fn run_observed(
+        &mut self,
+        inputs: &[Option<Input<'_>>],
+        observer: Option<Observer<'_>>,
+    ) -> Result<Outputs> {
+        let (model, env) = (&*self.model.0, &mut Env::new(&mut self.cx, &self.pool));
+        let copy = |(input, port): (&Option<Input<'_>>, &Port)| {
+            input
+                .ok_or_else(|| error!(Input, "the model takes input {port}, but got none"))?
+                .to_value(env, port)
+        };
+        let inputs = inputs.iter().zip(&model.inputs).map(copy).collect::<Result<_>>()?;
+        let values = model.plan.run(env, inputs, observer)?;
+        let finish = |(value, port): (Value, &Port)| {
+            Ok(Output { name: port.name().into(), value: env.contiguous(value)? })
+        };
+        let outputs = values.into_iter().zip(&model.outputs).map(finish).collect::<Result<_>>();
+        self.pool.end_round();
+        outputs.map(Outputs)
+    }
+}
+
+impl fmt::Debug for Runner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runner")
+            .field("model", &self.model)
+            .field("context", &self.cx)
+            .finish_non_exhaustive()
+    }
+}
