@@ -3,10 +3,12 @@
 //! Each looks at the nodes in order, takes one as the last of its pattern, and searches back from there.
 
 mod activations;
+mod arithmetic;
 mod attention;
 mod bands;
 mod constants;
 mod convolutions;
+mod expansion;
 mod norms;
 mod pattern;
 mod products;
@@ -15,8 +17,10 @@ use crate::Result;
 use crate::env::Env;
 use crate::graph::Graph;
 
+type Rewrite = fn(&mut Graph, &mut Env<'_>) -> Result<()>;
+
 /// Patterns are recognised before layers absorb their pieces.
-const REWRITES: [fn(&mut Graph, &mut Env<'_>) -> Result<()>; 7] = [
+const REWRITES: &[Rewrite] = &[
     constants::apply,
     activations::apply,
     norms::apply,
@@ -24,8 +28,9 @@ const REWRITES: [fn(&mut Graph, &mut Env<'_>) -> Result<()>; 7] = [
     products::apply,
     convolutions::apply,
     bands::apply,
+    arithmetic::apply,
 ];
 
 pub(crate) fn apply(graph: &mut Graph, env: &mut Env<'_>) -> Result<()> {
-    REWRITES.into_iter().try_for_each(|rewrite| rewrite(graph, env))
+    REWRITES.iter().try_for_each(|rewrite| rewrite(graph, env))
 }

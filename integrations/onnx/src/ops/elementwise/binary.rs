@@ -2,6 +2,8 @@
 
 use kernlet::ops::{self, Activation, BinaryOp};
 
+use super::Unary;
+use super::result::{KERNLET_RANK, can_hold, lead, on_one_axis};
 use crate::element::with_float;
 use crate::env::Env;
 use crate::error::{ensure, error};
@@ -13,7 +15,7 @@ use crate::{ElementType, Result};
 #[derive(Clone, Copy)]
 pub(crate) struct Binary {
     pub op: BinaryOp,
-    /// Only for two operands that are floats.
+    /// Only for two operands.
     pub activation: Activation,
 }
 
@@ -30,16 +32,24 @@ impl Binary {
         let (Self { op, activation }, ty) = (self, a.ty());
         ensure!(ty == b.ty(), Invalid, "the inputs {a:?} and {b:?} differ in type");
         if ty.is_integer() {
-            return on_integers(env, op, ty, [a, b]);
+            let y = on_integers(env, op, ty, [a, b])?;
+            return if activation == Activation::none() {
+                Ok(y)
+            } else {
+                Unary(activation.into()).apply(env, y)
+            };
         }
         let shape = broadcast_shape(a.shape(), b.shape())?;
-        let can_hold = |x: &Value| x.shape() == &shape[..] && x.is_writable();
+        if shape.len() > KERNLET_RANK {
+            return on_one_axis(env, &shape, [a, b], |env, [a, b]| self.apply(env, a, b));
+        }
+        let b_leads = lead(&b, &shape) > lead(&a, &shape);
         let commutes = matches!(op, BinaryOp::Add | BinaryOp::Mul | BinaryOp::Min | BinaryOp::Max);
-        let (a, b) = if commutes && !can_hold(&a) && can_hold(&b) { (b, a) } else { (a, b) };
-        with_float!(ty, T => if can_hold(&a) {
+        let (a, b, b_leads) = if commutes && b_leads { (b, a, false) } else { (a, b, b_leads) };
+        with_float!(ty, T => if can_hold(&a, &shape) {
             env.write::<T>(a, |cx, a| Ok(ops::binary_in_place(cx, op, a, b.view()?, activation)?))
         } else {
-            let y = env.allocate_like(if b.len() > a.len() { &b } else { &a }, &shape)?;
+            let y = env.allocate_like(if b_leads { &b } else { &a }, &shape)?;
             env.write::<T>(y, |cx, y| Ok(ops::binary(cx, op, a.view()?, b.view()?, y, activation)?))
         })
     }

@@ -1,10 +1,13 @@
 //! Arithmetic and activations. Floats go to kernlet, in place where nothing else reads an operand.
 
 mod binary;
+mod mul_add;
+mod result;
 mod unary;
 
 pub(crate) use binary::Binary;
 use kernlet::ops::{BinaryOp, UnaryOp};
+pub(crate) use mul_add::MulAdd;
 pub(crate) use unary::Unary;
 
 use self::binary::binary;

@@ -3,13 +3,14 @@
 use kernlet::ops::{self, Activation, BinaryOp, UnaryOp};
 
 use super::Binary;
+use super::result::{KERNLET_RANK, on_one_axis};
 use crate::Result;
 use crate::element::with_float;
 use crate::env::Env;
 use crate::error::error;
 use crate::file::NodeSpec;
 use crate::operator::{Operands, Operator, Results, from_fn, one};
-use crate::value::Value;
+use crate::value::{Dims, Value};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Unary(pub UnaryOp);
@@ -28,6 +29,9 @@ impl Unary {
                 UnaryOp::Relu => env.map(x, ty, |x: i64| x.max(0)),
                 _ => Err(error!(Unsupported, "tensors of {ty} are not supported here, only floats")),
             };
+        }
+        if x.rank() > KERNLET_RANK {
+            return on_one_axis(env, &Dims::from_slice(x.shape()), [x], |env, [x]| self.apply(env, x));
         }
         with_float!(ty, T => if x.is_writable() {
             env.write::<T>(x, |cx, x| Ok(ops::unary_in_place(cx, op, x)?))
