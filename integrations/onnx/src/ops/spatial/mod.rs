@@ -1,3 +1,36 @@
-//! spatial.
+//! Convolutions, pools, and the other operators on signals, images and volumes.
+//!
+//! Shapes are ONNX's, with the channels on axis 1. In memory the channels come last.
 
-pub(super) const OPERATORS: super::Table = &[];
+mod affine;
+mod batch_norm;
+mod blocks;
+mod conv;
+mod layout;
+mod pad;
+mod pool;
+mod resize;
+mod window;
+
+pub(crate) use affine::Affine;
+pub(crate) use batch_norm::BatchNorm;
+pub(crate) use conv::Conv;
+pub(crate) use pad::Pad;
+pub(crate) use window::Pads;
+
+use self::pool::Statistic;
+
+pub(super) const OPERATORS: super::Table = &[
+    ("AveragePool", |node| pool::windowed(node, Statistic::Average)),
+    ("BatchNormalization", batch_norm::parse),
+    ("Conv", conv::ordinary),
+    ("ConvTranspose", conv::transposed),
+    ("DepthToSpace", blocks::depth_to_space),
+    ("GlobalAveragePool", |_| pool::global(Statistic::Average)),
+    ("GlobalMaxPool", |_| pool::global(Statistic::Max)),
+    ("MaxPool", |node| pool::windowed(node, Statistic::Max)),
+    ("Pad", pad::parse),
+    ("Resize", resize::parse),
+    ("SpaceToDepth", blocks::space_to_depth),
+    ("Upsample", resize::upsample),
+];
