@@ -1,0 +1,182 @@
+//! Matrix products, and what rewrites add to them.
+
+use kernlet::ops::{BinaryOp, Linear, MatMul};
+
+use super::{backed, scaled, transposed, widened};
+use crate::element::with_float;
+use crate::env::Env;
+use crate::error::ensure;
+use crate::file::NodeSpec;
+use crate::operator::{Operands, Operator, Results, one};
+use crate::ops::elementwise::{Binary, Unary};
+use crate::value::{Dims, Value, broadcast_shape};
+use crate::{ElementType, Result};
+
+/// What packed weights may take beyond their size, for each input feature and for the bias.
+const PADDING_BYTES: usize = 256;
+
+/// `activation(scale * a · b + bias_scale * bias) + residual`, of the operands in that order.
+pub(crate) struct Product {
+    /// Whether `a` and `b` are transposed, if they must be matrices.
+    transposes: Option<[bool; 2]>,
+    pub scale: f32,
+    pub bias_scale: f32,
+    pub activation: Option<Unary>,
+    packed: Option<Packed>,
+}
+
+/// A constant `b`, with as much of the rest as it could take over.
+struct Packed {
+    linear: Linear,
+    ty: ElementType,
+    /// That of the bias, below which the result's cannot be.
+    least_rank: usize,
+}
+
+pub(super) fn gemm(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
+    Ok(Box::new(Product {
+        transposes: Some([node.flag("transA", false)?, node.flag("transB", false)?]),
+        scale: node.float("alpha")?.unwrap_or(1.0),
+        bias_scale: node.float("beta")?.unwrap_or(1.0),
+        ..Product::new()
+    }))
+}
+
+impl Product {
+    pub const BIAS: usize = 2;
+    pub const RESIDUAL: usize = 3;
+
+    pub(super) fn new() -> Self {
+        Self { transposes: None, scale: 1.0, bias_scale: 1.0, activation: None, packed: None }
+    }
+
+    /// Factor 0 or 1, as it is multiplied.
+    fn oriented(&self, index: usize, factor: Value) -> Result<Value> {
+        let Some(transposes) = self.transposes else { return Ok(factor) };
+        ensure!(factor.rank() == 2, Invalid, "{factor:?} is no matrix");
+        if transposes[index] { transposed(factor) } else { Ok(factor) }
+    }
+}
+
+impl Operator for Product {
+    fn run(&self, env: &mut Env<'_>, operands: &mut Operands) -> Result<Results> {
+        let a = self.oriented(0, operands.take(0)?)?;
+        let (bias, mut residual) = (operands.optional(Self::BIAS), operands.optional(Self::RESIDUAL));
+        let mut y = match &self.packed {
+            Some(packed) => {
+                let (a, shape) = packed.check(env, a)?;
+                let is_last_step = bias.is_none() && self.activation.is_none();
+                let fits = |residual: &mut Value| residual.shape() == &shape[..] && residual.ty() == a.ty();
+                let residual = residual.take_if(|residual| is_last_step && fits(residual));
+                packed.apply(env, &a, residual, &shape)?
+            }
+            None => multiply(env, a, self.oriented(1, operands.take(1)?)?, self.scale)?,
+        };
+        if let Some(bias) = bias.filter(|_| self.bias_scale != 0.0) {
+            let bias = scaled(env, bias, self.bias_scale)?;
+            y = Binary::new(BinaryOp::Add).apply(env, y, bias)?;
+        }
+        if let Some(activation) = self.activation {
+            y = activation.apply(env, y)?;
+        }
+        if let Some(residual) = residual {
+            y = Binary::new(BinaryOp::Add).apply(env, y, residual)?;
+        }
+        one(y)
+    }
+
+    fn prepare(&mut self, env: &mut Env<'_>, constants: &mut Operands, _: Option<&[usize]>) -> Result<()> {
+        if !constants.get(1).is_some_and(|b| b.rank() == 2 && b.len() > 0 && b.ty().is_float()) {
+            return Ok(());
+        }
+        let weights = transposed(self.oriented(1, constants.take(1)?)?)?;
+        let (ty, outputs, inputs) = (weights.ty(), weights.shape()[0], weights.shape()[1]);
+        env.pool.charge(weights.bytes().saturating_add((inputs + 1).saturating_mul(PADDING_BYTES)))?;
+        let weights = if self.scale == 1.0 { weights } else { widened(env, weights)? };
+        let weights = scaled(env, weights, self.scale)?;
+
+        let is_row =
+            |bias: &Value| bias.len() == 1 || bias.len() == outputs && bias.shape().ends_with(&[outputs]);
+        let is_packable = |bias: &Value| bias.ty() == ty && is_row(bias) && self.bias_scale != 0.0;
+        // A bias that is not packed is added later, and the activation must wait for it.
+        let (mut bias, mut least_rank, mut waits) = (None, 0, constants.0.len() > Self::BIAS);
+        if constants.get(Self::BIAS).is_some_and(is_packable) {
+            let row = widened(env, constants.take(Self::BIAS)?)?;
+            let (len, rank) = (row.len(), row.rank());
+            let row = env.reshape(row, &[len])?.broadcast_to(&[outputs])?;
+            (bias, least_rank, waits) = (Some(scaled(env, row, self.bias_scale)?), rank, false);
+        }
+        let activation = self.activation.and_then(Unary::activation).filter(|_| !waits);
+        self.activation.take_if(|_| activation.is_some());
+
+        let mut builder = with_float!(weights.ty(), T => weights.view::<T>().map(Linear::builder))?;
+        if let Some(bias) = &bias {
+            builder = builder.bias(bias.view::<f32>()?);
+        }
+        let linear = builder.activation(activation.unwrap_or_default()).build(env.cx)?;
+        self.packed = Some(Packed { linear, ty, least_rank });
+        Ok(())
+    }
+
+    fn folds(&self) -> bool {
+        false
+    }
+}
+
+impl Packed {
+    /// The input as the layer reads it, and the shape of the result.
+    fn check(&self, env: &mut Env<'_>, x: Value) -> Result<(Value, Dims)> {
+        ensure!(x.ty() == self.ty, Invalid, "the input is {x:?}, but the weights hold {}", self.ty);
+        ensure!(x.rank() > 0, Invalid, "a factor needs an axis");
+        let x = super::with_rank(backed(env, x)?, self.least_rank)?;
+        let shape = Dims::from_slice(&self.linear.output_shape(x.shape())?);
+        Ok((x, shape))
+    }
+
+    fn apply(&self, env: &mut Env<'_>, x: &Value, residual: Option<Value>, shape: &[usize]) -> Result<Value> {
+        with_float!(self.ty, T => match residual {
+            Some(y) if y.is_writable() && y.is_contiguous() => {
+                env.write::<T>(y, |cx, y| Ok(self.linear.run_in_place(cx, x.view()?, y)?))
+            }
+            residual => {
+                let y = env.allocate(self.ty, shape)?;
+                env.write::<T>(y, |cx, y| match &residual {
+                    Some(residual) => Ok(self.linear.run_with_residual(cx, x.view()?, residual.view()?, y)?),
+                    None => Ok(self.linear.run(cx, x.view()?, y)?),
+                })
+            }
+        })
+    }
+}
+
+/// `scale` times NumPy's `matmul`.
+pub(super) fn multiply(env: &mut Env<'_>, a: Value, b: Value, scale: f32) -> Result<Value> {
+    ensure!(a.ty() == b.ty(), Invalid, "the inputs {a:?} and {b:?} differ in type");
+    let (matmul, a, b) = (MatMul::new().scale(scale), backed(env, a)?, backed(env, b)?);
+    let y = env.allocate(a.ty(), &matmul.output_shape(a.shape(), b.shape())?)?;
+    with_float!(a.ty(), T => env.write::<T>(y, |cx, y| Ok(matmul.run(cx, a.view()?, b.view()?, y)?)), _ => {
+        let y = multiply_integers(env, a, b, y)?;
+        scaled(env, y, scale)
+    })
+}
+
+/// The shapes are known to fit. Overflow wraps.
+fn multiply_integers(env: &mut Env<'_>, a: Value, b: Value, mut y: Value) -> Result<Value> {
+    if !env.needs(&y) {
+        return Ok(y);
+    }
+    let b = if b.rank() == 1 { super::with_rank(b, 2)? } else { transposed(b)? };
+    let a = super::with_rank(a, 2)?;
+    let (ty, depth, columns) = (a.ty(), b.shape()[b.rank() - 1], b.shape()[b.rank() - 2]);
+    let (rows, batch) =
+        (a.shape()[a.rank() - 2], broadcast_shape(&a.shape()[..a.rank() - 2], &b.shape()[..b.rank() - 2])?);
+    let a = env.contiguous(a.broadcast_to(&[&batch[..], &[rows, depth]].concat())?)?;
+    let b = env.contiguous(b.broadcast_to(&[&batch[..], &[columns, depth]].concat())?)?;
+    let (a, b) = (a.as_slice::<i64>()?, b.as_slice::<i64>()?);
+    for (index, y) in y.as_mut_slice::<i64>()?.iter_mut().enumerate() {
+        let (row, column) = (index / columns, index / columns / rows * columns + index % columns);
+        let pairs = a[row * depth..][..depth].iter().zip(&b[column * depth..]);
+        *y = ty.wrap(pairs.fold(0i64, |sum, (a, &b)| sum.wrapping_add(a.wrapping_mul(b))));
+    }
+    Ok(y)
+}
