@@ -1,81 +1,90 @@
-"""Times ResNet-18 and MobileNetV2 in kernlet, ONNX Runtime, OpenVINO, ncnn and MNN."""
+"""Times whole networks in kernlet and its peers, from the same ONNX files."""
 
 import argparse
-import json
 import os
-import signal
 import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
+from statistics import geometric_mean
 
-import numpy as np
 from engines import ENGINES
-from safetensors import safe_open
+from models import MODELS, is_complete
+from worker import HERE, Refused, Worker, Wrong, expected_output, python_engine, take_turns
 
-HERE = Path(__file__).resolve().parent
-NETWORKS = ["resnet18", "mobilenetv2"]
-WARM_UP_RUNS, TIMED_RUNS = 2, 4
-# How far a logit may be from PyTorch's, as a share of the largest one.
-TOLERANCE = 1e-3
+# The speed-up is over the faster of these.
+RIVALS = ["onnxruntime", "openvino"]
+# The peers that can be kept to AVX2.
+CAPPABLE = ["openvino"]
 
-
-class Worker:
-    """One engine's process. It is stopped between its turns, or its idle threads would spin on a core."""
-
-    def __init__(self, name: str, command: list[str]) -> None:
-        self.name = name
-        self.log = tempfile.TemporaryFile("w+")  # noqa: SIM115 - closed in close()
-        pipe = subprocess.PIPE
-        # NumPy's BLAS threads have no work here, and a benchmark reports to nobody.
-        environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
-        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self.log, text=True, env=environment)
-
-    def answer(self) -> list[float]:
-        assert self.process.stdout
-        line = self.process.stdout.readline()
-        if not line:
-            self.log.seek(0)
-            sys.exit(f"error: {self.name} ended with status {self.process.wait()}\n{self.log.read()}")
-        self.process.send_signal(signal.SIGSTOP)
-        values: list[float] = json.loads(line)
-        return values
-
-    def take_turn(self) -> list[float]:
-        self.process.send_signal(signal.SIGCONT)
-        print(WARM_UP_RUNS + TIMED_RUNS, file=self.process.stdin, flush=True)
-        return self.answer()[WARM_UP_RUNS:]
-
-    def close(self) -> None:
-        self.process.kill()
-        self.process.wait()
-        self.log.close()
+note = partial(print, file=sys.stderr)
 
 
-def exported(folder: Path) -> Path:
-    if not (folder / "model.safetensors").exists():
-        print(f"Exporting {folder.name} to {folder}", file=sys.stderr)
-        command = [sys.executable, str(HERE / "export.py"), str(folder)]
+def built(manifest: Path, name: str, folder: Path) -> str:
+    """The path of a release build of the package called `name`."""
+    options = ["--manifest-path", str(manifest), "--package", name, "--target-dir", str(folder)]
+    if subprocess.run(["cargo", "build", "--release", *options], check=False).returncode:
+        sys.exit(f"error: cannot build {name}")
+    return str(folder / "release" / name)
+
+
+def built_kernlet() -> str:
+    root = HERE.parents[1]
+    return built(root / "Cargo.toml", "networks", Path(os.environ.get("CARGO_TARGET_DIR", root / "target")))
+
+
+def fetch_missing(folders: list[Path]) -> None:
+    if missing := [folder for folder in folders if not is_complete(folder)]:
+        note(f"Fetching {', '.join(folder.name for folder in missing)} to {missing[0].parent}")
+        command = [sys.executable, str(HERE / "models.py"), *map(str, missing)]
         result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
         if result.returncode:
-            sys.exit(f"error: the export failed\n{result.stdout}")
-    return folder
+            sys.exit(f"error: a download or an export failed\n{result.stdout}")
 
 
-def measure(commands: dict[str, list[str]], folder: Path, rounds: int) -> dict[str, float]:
-    """Each engine's lower quartile in milliseconds, once its logits agree with PyTorch's."""
-    expected = safe_open(folder / "model.safetensors", "numpy").get_tensor("logits").ravel()
+def command(args: argparse.Namespace, engine: str, folder: Path, threads: int) -> list[str]:
+    if engine == "kernlet":
+        target = ["--target", args.target] if args.target else []
+        return [args.kernlet, str(folder), "--threads", str(threads), *target]
+    return [args.rten, str(folder)] if engine == "rten" else python_engine(engine, folder, threads)
+
+
+def measure(args: argparse.Namespace, folder: Path, threads: int) -> dict[str, Worker]:
+    """The engines that agree with ONNX Runtime, timed. kernlet must be one of them."""
+    settings = {"RTEN_NUM_THREADS": str(threads)}
+    if args.target:
+        settings["ONEDNN_MAX_CPU_ISA"] = args.target.upper()
+    expected, workers = expected_output(folder), {}
     with ExitStack() as stack:
-        workers = [stack.enter_context(closing(Worker(*entry))) for entry in commands.items()]
-        for worker in workers:
-            error = np.abs(np.array(worker.answer(), float) - expected).max() / np.abs(expected).max()
-            if not error <= TOLERANCE:
-                sys.exit(f"error: {worker.name} is off PyTorch's {folder.name} by {error:.1e} of the largest logit")
-        times: dict[str, list[float]] = {name: [] for name in commands}
-        for worker in workers * rounds:
-            times[worker.name] += worker.take_turn()
-    return {name: 1e3 * float(np.quantile(samples, 0.25)) for name, samples in times.items()}
+        for engine in ["kernlet", *args.peers]:
+            worker = stack.enter_context(closing(Worker(command(args, engine, folder, threads), settings)))
+            try:
+                worker.load()
+                worker.check(expected)
+                workers[engine] = worker
+            except (Refused, Wrong) as cause:
+                if engine == "kernlet":
+                    sys.exit(f"error: kernlet fails on {folder.name}: {cause}")
+                note(f"  {folder.name}: skipping {engine}: {cause}")
+        take_turns(list(workers.values()), args.rounds)
+    return workers
+
+
+def report(network: str, threads: int, workers: dict[str, Worker], capped: bool) -> float | None:
+    """Prints the figures, and returns the speed-up, unless no peer counts."""
+    for engine, worker in workers.items():
+        print(f"{network}\t{threads}\t{engine}\t{worker.ms:.2f}", flush=True)
+    for engine, worker in workers.items():
+        costs = f"first result {worker.first_result_ms:5.0f} ms, peak {worker.peak_mb:4.0f} MB"
+        note(f"    {engine:<12} {worker.ms:7.2f} ms, {costs}, error {worker.error:.0e}")
+    peers = [engine for engine in workers if engine != "kernlet" and (engine in CAPPABLE or not capped)]
+    if not peers:
+        return None
+    best = min([peer for peer in peers if peer in RIVALS] or peers, key=lambda peer: workers[peer].ms)
+    speed_up = workers[best].ms / workers["kernlet"].ms
+    note(f"  {network}, threads {threads}: speed-up {speed_up:.2f} over {best}")
+    return speed_up
 
 
 def positive(text: str) -> int:
@@ -84,35 +93,50 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="benches/networks/run", description=__doc__)
-    parser.add_argument("--network", nargs="+", choices=NETWORKS, default=NETWORKS)
-    parser.add_argument("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="default: 1 2")
-    parser.add_argument("--peers", nargs="+", choices=ENGINES, default=list(ENGINES))
-    parser.add_argument("--rounds", type=positive, default=15, metavar="N", help="turns per engine (default: 15)")
-    parser.add_argument("--profile", action="store_true", help="print kernlet's time per layer instead")
-    parser.add_argument("--models", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--kernlet", required=True, help=argparse.SUPPRESS)
-    args = parser.parse_args()
+def common_parser(program: str, description: str, rounds: int) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=f"benches/networks/{program}", description=description)
+    parser.add_argument("--rounds", type=positive, default=rounds, metavar="N", help=f"turns each (default: {rounds})")
+    parser.add_argument("--kernlet", metavar="FILE", help="a `networks` binary to use, in place of building it")
+    parser.add_argument("--home", type=Path, required=True, help=argparse.SUPPRESS)
+    return parser
 
-    folders = [exported(args.models / network) for network in args.network]
-    if not args.profile:
-        print("network\tthreads\tengine\tms", flush=True)
-    for folder in folders:
-        for threads in map(str, args.threads):
-            commands = {"kernlet": [args.kernlet, str(folder), "--threads", threads]}
-            if args.profile:
-                print(f"{folder.name}, threads {threads}:", file=sys.stderr)
-                subprocess.run([*commands["kernlet"], "--profile"], check=True)
-                continue
-            for peer in args.peers:
-                commands[peer] = [sys.executable, str(HERE / "engines.py"), peer, str(folder), threads]
-            times = measure(commands, folder, args.rounds)
-            for engine, milliseconds in times.items():
-                print(f"{folder.name}\t{threads}\t{engine}\t{milliseconds:.2f}", flush=True)
-            best = min(args.peers, key=times.__getitem__)
-            speed_up = times[best] / times["kernlet"]
-            print(f"  {folder.name}, threads {threads}: speed-up {speed_up:.2f} over {best}", file=sys.stderr)
+
+def parse_arguments() -> argparse.Namespace:
+    parser = common_parser("run", __doc__, rounds=15)
+    parser.add_argument("--rten", metavar="FILE", help="a `networks-rten` binary to use, in place of building it")
+    parser.add_argument("--network", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="default: 1 2")
+    parser.add_argument("--peers", nargs="+", choices=[*ENGINES, "rten"], help="default: onnxruntime openvino rten")
+    parser.add_argument("--target", choices=["avx2"], help="cap kernlet and OpenVINO, which is then the default peer")
+    parser.add_argument("--profile", action="store_true", help="print kernlet's time per layer instead")
+    args = parser.parse_args()
+    args.peers = args.peers or (CAPPABLE if args.target else [*RIVALS, "rten"])
+    return args
+
+
+def main() -> None:
+    args = parse_arguments()
+    args.kernlet = args.kernlet or built_kernlet()
+    folders = [args.home / "models" / network for network in args.network]
+    fetch_missing(folders)
+    cases = [(folder, threads) for folder in folders for threads in args.threads]
+    if args.profile:
+        for folder, threads in cases:
+            note(f"{folder.name}, threads {threads}:")
+            subprocess.run([*command(args, "kernlet", folder, threads), "--profile"], check=True)
+        return
+
+    if "rten" in args.peers:
+        args.rten = args.rten or built(HERE / "rten/Cargo.toml", "networks-rten", args.home / "rten")
+    if args.target and (uncapped := [peer for peer in args.peers if peer not in CAPPABLE]):
+        note(f"Not kept to {args.target}, and so left out of the speed-ups: {', '.join(uncapped)}")
+    print("network\tthreads\tengine\tms", flush=True)
+    speed_ups: dict[int, list[float]] = {}
+    for folder, threads in cases:
+        if speed_up := report(folder.name, threads, measure(args, folder, threads), bool(args.target)):
+            speed_ups.setdefault(threads, []).append(speed_up)
+    for threads, values in speed_ups.items():
+        note(f"Threads {threads}: geometric mean {geometric_mean(values):.2f}, lowest {min(values):.2f}")
 
 
 if __name__ == "__main__":

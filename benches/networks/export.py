@@ -1,49 +1,48 @@
-"""Writes one network, with seeded weights, in every engine's format: export.py FOLDER/NETWORK."""
+"""Builds networks in PyTorch, and exports them to ONNX as their users would."""
 
-import os
-import subprocess
-import sys
-from importlib.metadata import distribution
 from pathlib import Path
 
 import timm
 import torch
-from safetensors.torch import save_file
-
-TIMM_NAMES = {"resnet18": "resnet18", "mobilenetv2": "mobilenetv2_100"}
+from models import Tensors
 
 
-def seeded_model(name: str) -> torch.nn.Module:
-    """Random weights, with batch statistics that keep every layer's values near 1, as training would."""
-    model: torch.nn.Module = timm.create_model(TIMM_NAMES[name], exportable=True)
-    for module in model.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.momentum = 1.0
-            module.weight.uniform_(0.5, 1.0)
-            module.bias.uniform_(0.0, 1.0)
-    model.train()(torch.randn(4, 3, 224, 224))
+@torch.no_grad()
+def timm_model(name: str) -> torch.nn.Module:
+    """Seeded weights, with batch statistics that keep every layer's values near 1, as training would."""
+    torch.manual_seed(0)
+    model: torch.nn.Module = timm.create_model(name, exportable=True)
+    norms = [module for module in model.modules() if isinstance(module, torch.nn.modules.batchnorm._BatchNorm)]
+    for norm in norms:
+        norm.momentum = 1.0
+        norm.weight.uniform_(0.5, 1.0)
+        norm.bias.uniform_(0.0, 1.0)
+    # Exporters drop biases of 0 and scales of 1, and a layer scale of 1e-6 would hide its block's errors.
+    for parameter in model.parameters():
+        if parameter.min() == parameter.max():
+            parameter.uniform_(*((0.5, 1.0) if parameter.any() else (-0.1, 0.1)))
+    if norms:
+        model.train()(torch.randn(4, *model.pretrained_cfg["input_size"]))
     return model.eval()
 
 
-def export(name: str) -> None:
-    torch.manual_seed(0)
-    model, image = seeded_model(name), torch.randn(1, 3, 224, 224)
-    torch.onnx.export(model, (image,), "model.onnx", input_names=["input"], dynamo=False)
-    torch.jit.trace(model, image).save("model.pt")
-    pnnx = str(distribution("pnnx").locate_file("pnnx/pnnx"))
-    subprocess.run([pnnx, "model.pt", "inputshape=[1,3,224,224]", "fp16=0"], check=True)
-    # MNN's `mnnconvert` wrapper reports usage to its makers, so call the converter that it wraps.
-    convert = "import sys, _tools; _tools.mnnconvert(sys.argv)"
-    options = ["-f", "ONNX", "--modelFile", "model.onnx", "--MNNModel", "model.mnn", "--bizCode", "bench"]
-    subprocess.run([sys.executable, "-c", convert, *options], check=True)
-    # Written last, and whole: its presence marks the folder as complete.
-    save_file({**model.state_dict(), "input": image, "logits": model(image)}, "model.partial")
-    os.replace("model.partial", "model.safetensors")
+class FirstOutput(torch.nn.Module):
+    """Passes tensors by name to a model of the `transformers` package, and keeps its first output."""
+
+    def __init__(self, model: torch.nn.Module, names: list[str]) -> None:
+        super().__init__()
+        self.model, self.names = model, names
+
+    def forward(self, *tensors: torch.Tensor) -> torch.Tensor:
+        return self.model(**dict(zip(self.names, tensors, strict=True)))[0]
 
 
-if __name__ == "__main__":
-    folder = Path(sys.argv[1])
-    folder.mkdir(parents=True, exist_ok=True)
-    os.chdir(folder)
-    with torch.no_grad():
-        export(folder.name)
+@torch.no_grad()
+def export(model: torch.nn.Module, inputs: Tensors, path: Path, exporter: str, dynamic: bool = False) -> None:
+    """If `dynamic`, the second axis of every input may have any length."""
+    options: dict[str, object] = {"input_names": list(inputs), "dynamo": exporter == "dynamo", "verbose": False}
+    if dynamic and exporter == "dynamo":
+        options["dynamic_shapes"] = (tuple({1: torch.export.Dim.DYNAMIC} for _ in inputs),)
+    elif dynamic:
+        options["dynamic_axes"] = {name: {1: f"{name}_length"} for name in inputs}
+    torch.onnx.export(model, tuple(map(torch.from_numpy, inputs.values())), path, **options)

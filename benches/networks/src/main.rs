@@ -1,21 +1,23 @@
 //! kernlet's side of the whole-network benchmark. README.md describes the method.
 
-use std::io;
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+mod worker;
 
-use anyhow::{Context as _, Result, bail};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
 use clap::Parser;
-use kernlet::{Context, Target};
-use models::{Checkpoint, Network};
-use serde_json::json;
+use kernlet_onnx::kernlet::{Context, Target, TensorRef};
+use kernlet_onnx::{Input, Model, NodeTime, Runner};
+
+use crate::worker::{Tensor, Values};
 
 const PROFILE_RUNS: usize = 40;
 
-/// Runs a network that `benches/networks/run` has exported.
+/// Runs a network that `benches/networks/run` has fetched or exported.
 #[derive(Parser)]
 struct Args {
-    /// The network's folder, named after it
+    /// The network's folder, with model.onnx and inputs.safetensors
     folder: PathBuf,
     /// How many threads to compute on
     #[arg(long, value_name = "N", default_value_t = 1)]
@@ -28,70 +30,45 @@ struct Args {
     profile: bool,
 }
 
-/// Prints the logits, then answers each line, a number of runs, with their times in seconds.
-fn serve(cx: &mut Context, network: &mut Network, image: &[f32]) -> Result<()> {
-    println!("{}", json!(network.run(cx, image)?));
-    for line in io::stdin().lines() {
-        let mut times = Vec::new();
-        for _ in 0..line?.parse::<usize>()? {
-            let start = Instant::now();
-            network.run(cx, image)?;
-            times.push(start.elapsed().as_secs_f64());
-        }
-        println!("{}", json!(times));
+impl Args {
+    fn load(&self) -> Result<Runner> {
+        let cx = Context::new().with_target(self.target)?.with_threads(self.threads)?;
+        Ok(Model::options().target(self.target).load(self.folder.join("model.onnx"))?.runner(cx))
     }
-    Ok(())
 }
 
-/// A layer's time in each run. The shapes are those of its first band.
-struct Profile {
-    name: String,
-    shapes: String,
-    calls: usize,
-    times: [Duration; PROFILE_RUNS],
+fn named_view(Tensor { name, shape, values }: &Tensor) -> Result<(&str, Input<'_>)> {
+    let view = match values {
+        Values::Floats(values) => TensorRef::new(values, shape)?.into(),
+        Values::Integers(values) => TensorRef::new(values, shape)?.into(),
+    };
+    Ok((name, view))
 }
 
 /// Times the layers inside whole runs, so that each meets the caches as the one before left them.
-fn profile(cx: &mut Context, network: &mut Network, image: &[f32]) -> Result<()> {
-    let mut layers: Vec<Profile> = Vec::new();
-    for run in 0..PROFILE_RUNS {
-        let mut start = Instant::now();
-        network.run_observed(cx, image, |name, x, y| {
-            let elapsed = start.elapsed();
-            let index = layers.iter().position(|layer| layer.name == name).unwrap_or_else(|| {
-                let (name, shapes) = (name.to_string(), format!("{x:?}\t{y:?}"));
-                layers.push(Profile { name, shapes, calls: 0, times: [Duration::ZERO; _] });
-                layers.len() - 1
-            });
-            layers[index].calls += usize::from(run == 0);
-            layers[index].times[run] += elapsed;
-            start = Instant::now();
-        })?;
-    }
-    println!("layer\tinput\toutput\tbands\tus");
+fn profile(mut runner: Runner, inputs: &[(&str, Input<'_>)]) -> Result<()> {
+    let runs = (0..PROFILE_RUNS).map(|_| Ok(runner.profile(inputs.iter().copied())?.1));
+    let runs = runs.collect::<Result<Vec<_>>>()?;
+    println!("layer\toperator\toutput\tus");
     let mut total = 0.0;
-    for Profile { name, shapes, calls, mut times } in layers {
+    for (index, NodeTime { name, operator, shape, .. }) in runs[0].iter().enumerate() {
+        let mut times: Vec<Duration> = runs.iter().filter_map(|run| Some(run.get(index)?.time)).collect();
         times.sort();
-        let microseconds = times[PROFILE_RUNS / 4].as_secs_f64() * 1e6;
-        println!("{name}\t{shapes}\t{calls}\t{microseconds:.1}");
+        let microseconds = times[times.len() / 4].as_secs_f64() * 1e6;
+        println!("{name}\t{operator}\t{shape:?}\t{microseconds:.1}");
         total += microseconds;
     }
-    println!("total\t-\t-\t-\t{total:.1}");
+    println!("total\t-\t-\t{total:.1}");
     Ok(())
 }
 
 fn main() -> Result<()> {
     let args = Args::parse();
-    let prepare = match args.folder.file_name().and_then(|name| name.to_str()) {
-        Some("resnet18") => models::resnet18,
-        Some("mobilenetv2") => models::mobilenet_v2,
-        _ => bail!("the folder must be called resnet18 or mobilenetv2"),
-    };
-    let mut cx = Context::new().with_target(args.target)?.with_threads(args.threads)?;
-    let path = args.folder.join("model.safetensors");
-    let mut checkpoint = Checkpoint::load(&path).with_context(|| path.display().to_string())?;
-    let image = checkpoint.take("input")?;
-    let mut network = prepare(&cx, checkpoint)?;
-    let task = if args.profile { profile } else { serve };
-    task(&mut cx, &mut network, image.as_slice())
+    let tensors = worker::read_inputs(&args.folder)?;
+    let inputs = &tensors.iter().map(named_view).collect::<Result<Vec<_>>>()?;
+    if args.profile {
+        return profile(args.load()?, inputs);
+    }
+    let load = || args.load().map(|mut runner| move || Ok(runner.run(inputs.iter().copied())?));
+    worker::serve(load, |outputs| Ok(outputs[0].as_slice()?.to_vec()))
 }

@@ -9,7 +9,7 @@ use kernlet::Tensor;
 use safetensors::{Dtype, SafeTensors};
 
 /// The f32 tensors of a safetensors file.
-pub struct Checkpoint(pub(crate) HashMap<String, Tensor<f32>>);
+pub struct Checkpoint(HashMap<String, Tensor<f32>>);
 
 impl Checkpoint {
     /// Reads a whole file.

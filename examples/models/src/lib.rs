@@ -1,20 +1,13 @@
-//! Image classifiers built on kernlet's public API, from checkpoints with timm's tensor names.
+//! ResNet-18, written by hand on kernlet's operators, from a checkpoint with timm's tensor names.
 //!
-//! Read `resnet.rs` for a model, `builder.rs` for how operators are prepared, and `network.rs` for
-//! how they run. MobileNetV2 also uses `bands.rs`.
+//! Read `resnet.rs` to see how operators are prepared once, and then run over buffers that you own. To run a
+//! model file as it is, use `kernlet-onnx`.
 
-mod bands;
-mod builder;
 mod checkpoint;
-mod folded;
-mod mobilenet;
-mod network;
 mod resnet;
 
 pub use checkpoint::Checkpoint;
-pub use mobilenet::mobilenet_v2;
-pub use network::Network;
-pub use resnet::resnet18;
+pub use resnet::{Network, resnet18};
 
-/// The NCHW shape of every network's input.
+/// The NCHW shape of the network's input.
 pub const IMAGE_SHAPE: [usize; 4] = [1, 3, 224, 224];
