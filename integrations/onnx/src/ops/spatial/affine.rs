@@ -7,6 +7,7 @@ use crate::element::with_float;
 use crate::env::Env;
 use crate::error::ensure;
 use crate::ops::elementwise::Binary;
+use crate::ops::glue::cast;
 use crate::value::{Dims, Value};
 use crate::{ElementType, Result};
 
@@ -18,23 +19,26 @@ pub(crate) struct Affine {
 }
 
 impl Affine {
-    /// The map that makes `x op constant` of `x`, if `op` is one of the four basic operations.
-    pub fn of_binary(env: &mut Env<'_>, op: BinaryOp, constant: Value) -> Result<Self> {
-        let (constant, one, zero) =
-            (list(env, constant)?, env.tensor(&[1], &[1f32])?, env.tensor(&[1], &[0f32])?);
-        Ok(match op {
-            BinaryOp::Add | BinaryOp::Sub => {
-                Self { scale: one, shift: Binary::new(op).apply(env, zero, constant)? }
-            }
-            _ => Self { scale: Binary::new(op).apply(env, one, constant)?, shift: zero },
-        })
+    /// The same map for every channel.
+    pub fn uniform(env: &mut Env<'_>, scale: f32, shift: f32) -> Result<Self> {
+        Ok(Self { scale: env.tensor(&[1], &[scale])?, shift: env.tensor(&[1], &[shift])? })
     }
 
-    /// This map and then `next`, as one.
-    pub fn then(self, env: &mut Env<'_>, next: Self) -> Result<Self> {
-        let scale = Binary::new(BinaryOp::Mul).apply(env, self.scale, next.scale.clone())?;
-        let shift = Binary::new(BinaryOp::Mul).apply(env, self.shift, next.scale)?;
-        Ok(Self { scale, shift: Binary::new(BinaryOp::Add).apply(env, shift, next.shift)? })
+    /// The map that makes `x op constant` of `x`, if `op` is one of the four basic operations.
+    pub fn of_binary(env: &mut Env<'_>, op: BinaryOp, constant: Value) -> Result<Self> {
+        let (constant, mut map) = (list(env, constant)?, Self::uniform(env, 1.0, 0.0)?);
+        let changed =
+            if matches!(op, BinaryOp::Add | BinaryOp::Sub) { &mut map.shift } else { &mut map.scale };
+        *changed = Binary::new(op).apply(env, changed.clone(), constant)?;
+        Ok(map)
+    }
+
+    /// An `earlier` map and then this one, as one.
+    pub fn after(self, env: &mut Env<'_>, earlier: &Option<Self>) -> Result<Self> {
+        let Some(earlier) = earlier.clone() else { return Ok(self) };
+        let scale = Binary::new(BinaryOp::Mul).apply(env, earlier.scale, self.scale.clone())?;
+        let shift = Binary::new(BinaryOp::Mul).apply(env, earlier.shift, self.scale)?;
+        Ok(Self { scale, shift: Binary::new(BinaryOp::Add).apply(env, shift, self.shift)? })
     }
 
     pub fn is_finite(&self) -> bool {
@@ -53,7 +57,7 @@ impl Affine {
         let mut column = |list: &Value| {
             let mut shape: Dims = smallvec![1; x.rank().saturating_sub(1)];
             shape.iter_mut().take(1).for_each(|len| *len = list.len());
-            let list = convert(env, list.clone(), ty)?;
+            let list = cast(env, list.clone(), ty)?;
             env.reshape(list, &shape)
         };
         let (scale, shift) = (column(&self.scale)?, column(&self.shift)?);
@@ -68,14 +72,6 @@ impl Affine {
 
 /// The elements of a tensor of floats, as a list of `f32`.
 pub(super) fn list(env: &mut Env<'_>, value: Value) -> Result<Value> {
-    let (len, value) = (value.len(), convert(env, value, ElementType::F32)?);
+    let (len, value) = (value.len(), cast(env, value, ElementType::F32)?);
     env.reshape(value, &[len])
-}
-
-pub(super) fn convert(env: &mut Env<'_>, x: Value, ty: ElementType) -> Result<Value> {
-    if x.ty().held_as() == ty.held_as() {
-        return Ok(x.with_type(ty));
-    }
-    let y = env.allocate(ty, x.shape())?;
-    with_float!(x.ty(), A => with_float!(ty, B => env.write::<B>(y, |cx, y| Ok(ops::convert(cx, x.view::<A>()?, y)?))))
 }

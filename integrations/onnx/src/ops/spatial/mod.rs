@@ -10,12 +10,15 @@ mod layout;
 mod pad;
 mod pool;
 mod resize;
+mod upsampled_sum;
 mod window;
 
 pub(crate) use affine::Affine;
 pub(crate) use batch_norm::BatchNorm;
 pub(crate) use conv::Conv;
 pub(crate) use pad::Pad;
+pub(crate) use resize::Resize;
+pub(crate) use upsampled_sum::UpsampledSum;
 pub(crate) use window::Pads;
 
 use self::pool::Statistic;

@@ -15,7 +15,11 @@ use crate::value::{Dims, MAX_RANK, Value, to_axis, to_shape};
 
 const SIZES: usize = 3;
 
-struct Resize {
+/// Chooses one of two scales.
+type Pick = fn(f32, f32) -> f32;
+
+#[derive(Clone)]
+pub(crate) struct Resize {
     /// The operand that holds the scales.
     scales: usize,
     axes: Option<Vec<i64>>,
@@ -27,7 +31,7 @@ struct Resize {
     excludes_outside: bool,
     antialias: bool,
     /// If the aspect ratio is kept, this picks the one scale among those that the sizes ask for.
-    common_scale: Option<fn(f32, f32) -> f32>,
+    common_scale: Option<Pick>,
 }
 
 /// How each of the resized axes changes.
@@ -67,7 +71,7 @@ fn settings(node: &NodeSpec<'_, '_, '_>) -> Result<Resize> {
         ("floor", Rounding::Floor),
         ("ceil", Rounding::Ceil),
     ];
-    let policies: [(_, Option<fn(f32, f32) -> f32>); 3] =
+    let policies: [(_, Option<Pick>); 3] =
         [("stretch", None), ("not_larger", Some(f32::min)), ("not_smaller", Some(f32::max))];
     let resize = Resize {
         scales: 2,
@@ -112,6 +116,35 @@ impl Operator for Resize {
 }
 
 impl Resize {
+    /// Whether a whole number as the scale only repeats each input.
+    pub fn repeats_inputs(&self) -> bool {
+        use Coordinates::{Asymmetric, HalfPixel, PytorchHalfPixel};
+        let picks_own_pixel = matches!(
+            (self.coordinates, self.rounding),
+            (Asymmetric, None | Some(Rounding::Floor))
+                | (HalfPixel | PytorchHalfPixel, Some(Rounding::HalfDown | Rounding::HalfUp))
+        );
+        self.interpolation == Interpolation::Nearest && picks_own_pixel && self.common_scale.is_none()
+    }
+
+    /// Whether the `operands` ask for that `shape`, and each of its lengths is a multiple of the input's.
+    pub(super) fn multiplies_to(&self, operands: &Operands, shape: &[usize]) -> bool {
+        let Some(input) = operands.get(0).map(Value::shape) else { return false };
+        let is_multiple = |(&from, &to): (&usize, &usize)| from > 0 && to > 0 && to.is_multiple_of(from);
+        if self.axes.is_some() || input.len() != shape.len() || !input.iter().zip(shape).all(is_multiple) {
+            return false;
+        }
+        match [self.scales, SIZES].map(|index| operands.get(index).filter(|list| list.len() > 0)) {
+            [Some(scales), None] => scales.to_floats().is_ok_and(|scales| {
+                scales.into_iter().eq(input.iter().zip(shape).map(|(from, to)| (to / from) as f32))
+            }),
+            [None, Some(sizes)] => sizes
+                .to_integers()
+                .is_ok_and(|sizes| sizes.into_iter().eq(shape.iter().map(|&len| len as i64))),
+            _ => false,
+        }
+    }
+
     fn axes(&self, rank: usize) -> Result<Dims> {
         let Some(given) = &self.axes else { return Ok((0..rank).collect()) };
         let mut axes = Dims::new();
@@ -131,7 +164,7 @@ impl Resize {
         x: Value,
         axes: &[usize],
         bounds: &[usize],
-        pick: fn(f32, f32) -> f32,
+        pick: Pick,
     ) -> Result<Value> {
         let scales = axes.iter().zip(bounds).map(|(&axis, &bound)| bound as f32 / x.shape()[axis] as f32);
         let scale = scales.reduce(pick).unwrap_or(1.0);

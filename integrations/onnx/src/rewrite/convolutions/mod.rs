@@ -1,11 +1,13 @@
 //! Giving a convolution the work of the nodes around it.
 
 mod activation;
+mod gate;
 mod handed_on;
 mod input_activation;
 mod padding;
 mod residual;
 mod scaling;
+mod upsampling;
 
 use crate::Result;
 use crate::env::Env;
@@ -19,8 +21,8 @@ type Rule = fn(&mut Graph, &mut Env<'_>, NodeId) -> Option<()>;
 /// A layer takes the nodes after it in whatever order they come, so those rules share a pass. Only what they
 /// leave goes to the next layer.
 const PASSES: [&[Rule]; 2] = [
-    &[padding::fold, scaling::fold, residual::fuse, activation::fuse],
-    &[handed_on::fold, input_activation::fuse],
+    &[padding::fold, scaling::fold, residual::fuse, activation::fuse, gate::fold],
+    &[handed_on::fold, input_activation::fuse, upsampling::fuse],
 ];
 
 pub(super) fn apply(graph: &mut Graph, env: &mut Env<'_>) -> Result<()> {

@@ -3,38 +3,25 @@
 //! Straight after the sums it goes into the weights. After a residual or an activation it is the layer's last
 //! step.
 
-use kernlet::ops::{Activation, BinaryOp};
+use kernlet::ops::BinaryOp;
 
 use super::{Layer, constant_parameters, settings};
 use crate::env::Env;
-use crate::graph::{Graph, Node, NodeId, ValueId};
+use crate::graph::{Graph, Node, NodeId};
 use crate::ops::elementwise::Binary;
 use crate::ops::spatial::{Affine, BatchNorm};
 use crate::value::Value;
 
 pub(super) fn fold(graph: &mut Graph, env: &mut Env<'_>, id: NodeId) -> Option<()> {
     let node = graph.node(id)?;
-    let (layer, next, activation) = match node.op::<Binary>() {
-        Some(binary) => {
-            let [Some(a), Some(b)] = node.inputs[..] else { return None };
-            let (layer, map) = arithmetic(graph, env, binary.op, [a, b])?;
-            (layer, map, binary.activation)
-        }
-        None => batch_norm(graph, env, node).map(|(layer, map)| (layer, map, Activation::none()))?,
-    };
+    let (layer, next) = batch_norm(graph, env, node).or_else(|| arithmetic(graph, env, node))?;
     let (_, [_, channels]) = layer.rank_and_channels(graph)?;
     let in_weights = layer.conv.ends_with_sum() && !layer.has_residual();
-    if !next.suits(channels) || !in_weights && activation != Activation::none() {
-        return None;
-    }
-    let map = match if in_weights { &layer.conv.sum_map } else { &layer.conv.output_map } {
-        Some(earlier) => earlier.clone().then(env, next).ok()?,
-        None => next,
-    };
-    let map = Some(Some(map).filter(Affine::is_finite)?);
-    graph.absorb(layer.id, id, |node| match (settings(node), in_weights) {
-        (conv, true) => (conv.sum_map, conv.activation) = (map, activation),
-        (conv, false) => conv.output_map = map,
+    let earlier = if in_weights { &layer.conv.sum_map } else { &layer.conv.output_map };
+    let map = next.after(env, earlier).ok().filter(|map| map.suits(channels) && map.is_finite())?;
+    graph.absorb(layer.id, id, |node| match in_weights {
+        true => settings(node).sum_map = Some(map),
+        false => settings(node).output_map = Some(map),
     });
     Some(())
 }
@@ -44,12 +31,9 @@ fn batch_norm<'a>(graph: &'a Graph, env: &mut Env<'_>, node: &Node) -> Option<(L
     Some((layer, norm.affine(env, &mut constant_parameters(graph, node)?).ok()?))
 }
 
-fn arithmetic<'a>(
-    graph: &'a Graph,
-    env: &mut Env<'_>,
-    op: BinaryOp,
-    [a, b]: [ValueId; 2],
-) -> Option<(Layer<'a>, Affine)> {
+fn arithmetic<'a>(graph: &'a Graph, env: &mut Env<'_>, node: &Node) -> Option<(Layer<'a>, Affine)> {
+    let op = node.op::<Binary>()?.op;
+    let [a, b] = node.as_binary(op)?;
     let is_reversed = graph.constant(a).is_some();
     let (x, constant) = if is_reversed { (b, a) } else { (a, b) };
     let (layer, constant) = (Layer::behind(graph, x)?, graph.constant(constant)?);
@@ -60,9 +44,7 @@ fn arithmetic<'a>(
     }
     let mut map = Affine::of_binary(env, op, constant.clone()).ok()?;
     if is_reversed && op == BinaryOp::Sub {
-        let minus_one = env.tensor(&[], &[-1f32]).ok()?;
-        let negation = Affine::of_binary(env, BinaryOp::Mul, minus_one).ok()?;
-        map = map.then(env, negation).ok()?;
+        map = Affine::uniform(env, -1.0, 0.0).ok()?.after(env, &Some(map)).ok()?;
     }
     Some((layer, map))
 }

@@ -6,7 +6,8 @@ use super::Conv;
 use crate::env::Env;
 use crate::error::ensure;
 use crate::ops::elementwise::Binary;
-use crate::ops::spatial::affine::{convert, list};
+use crate::ops::glue::cast;
+use crate::ops::spatial::affine::list;
 use crate::value::{Dims, Value};
 use crate::{ElementType, Result};
 
@@ -25,7 +26,7 @@ impl Conv {
             None => env.tensor(&[], &[0f32])?.broadcast_to(&[outputs])?,
         };
         ensure!(bias.len() == outputs, Invalid, "the bias has {} values for {outputs} channels", bias.len());
-        let (shape, weights) = (Dims::from_slice(weights.shape()), convert(env, weights, ElementType::F32)?);
+        let (shape, weights) = (Dims::from_slice(weights.shape()), cast(env, weights, ElementType::F32)?);
         if self.input_map.is_none() && self.sum_map.is_none() {
             return Ok([weights, bias]);
         }
