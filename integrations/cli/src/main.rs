@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use clap::Parser;
-use kernlet_onnx::Model;
 use kernlet_onnx::kernlet::{Context, Target};
+use kernlet_onnx::{LoadOptions, Model};
 
 use crate::draw::Shape;
 
@@ -61,16 +61,17 @@ fn main() -> ExitCode {
 
 fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let Arguments { threads, target, runs, .. } = *arguments;
-    let limit = arguments.memory_limit.map_or(usize::MAX, |mebibytes| mebibytes.saturating_mul(1 << 20));
+    let limit = arguments.memory_limit.map(|mebibytes| mebibytes.saturating_mul(1 << 20));
     let cx = Context::new().with_target(target)?.with_threads(threads.get())?;
-    let options = Model::options().rewrites(!arguments.no_rewrites).memory_limit(limit).target(target);
+    let options = Model::options().rewrites(!arguments.no_rewrites).target(target);
+    let options = limit.into_iter().fold(options, LoadOptions::memory_limit);
     let (model, time) = timed(|| options.load(&arguments.model))?;
     let nodes = model.operators().count();
     writeln!(out, "loaded in {:.1} ms; nodes: {nodes}, target: {target}, threads: {threads}", millis(time))?;
 
     let data = match &arguments.inputs {
         Some(path) => storage::read(path, model.inputs())?,
-        None => draw::inputs(model.inputs(), &arguments.shape, limit)?,
+        None => draw::inputs(model.inputs(), &arguments.shape, limit.unwrap_or(usize::MAX))?,
     };
     let source = if arguments.inputs.is_some() { "read" } else { "drawn" };
     for (port, data) in model.inputs().iter().zip(&data) {

@@ -15,11 +15,19 @@ pub(crate) struct Env<'a> {
     pub pool: &'a Arc<Pool>,
     /// Whether this run only finds out the shapes, while the model is loaded.
     pub is_rehearsal: bool,
+    /// What is left to [spend](Self::spend).
+    pub allowance: usize,
 }
 
 impl<'a> Env<'a> {
     pub fn new(cx: &'a mut Context, pool: &'a Arc<Pool>) -> Self {
-        Self { cx, pool, is_rehearsal: false }
+        Self { cx, pool, is_rehearsal: false, allowance: 0 }
+    }
+
+    /// Whether loading can still afford optional work on this many `bytes`, which are then counted off. All of
+    /// a model's graphs share one allowance, since a short file could otherwise ask for any amount of work.
+    pub fn spend(&mut self, bytes: usize) -> bool {
+        self.allowance.checked_sub(bytes).map(|left| self.allowance = left).is_some()
     }
 
     /// A contiguous tensor of unspecified values.

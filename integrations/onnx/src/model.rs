@@ -8,10 +8,18 @@ use kernlet::{Context, Target};
 
 use crate::env::Env;
 use crate::error::{ensure, error};
-use crate::file::{self, File};
-use crate::plan::Plan;
+use crate::file::File;
+use crate::plan::{Plan, REHEARSAL_BYTES};
 use crate::value::{Pool, Value};
 use crate::{Port, Result, Runner, rewrite};
+
+/// What the weights may take unless a limit is set, beside a multiple of the model's files. A short file could
+/// otherwise have one tensor packed for any number of layers.
+const WEIGHT_BYTES: usize = 256 << 20;
+const WEIGHT_BYTES_PER_BYTE: usize = 32;
+/// The same for the [work](Env::spend) of loading.
+const WORK_BYTES: usize = 64 << 20;
+const WORK_BYTES_PER_BYTE: usize = 8;
 
 /// A loaded model, with its graph rewritten and its weights packed.
 ///
@@ -89,13 +97,13 @@ impl fmt::Debug for Model {
 #[must_use = "call `load` or `from_bytes` to get the model"]
 pub struct LoadOptions {
     rewrites: bool,
-    memory_limit: usize,
+    memory_limit: Option<usize>,
     target: Target,
 }
 
 impl Default for LoadOptions {
     fn default() -> Self {
-        Self { rewrites: true, memory_limit: usize::MAX, target: Target::best() }
+        Self { rewrites: true, memory_limit: None, target: Target::best() }
     }
 }
 
@@ -106,10 +114,12 @@ impl LoadOptions {
         Self { rewrites, ..self }
     }
 
-    /// The most bytes for the file, for the model's weights, and for the tensors of each runner. The default
-    /// is no limit. kernlet's scratch, a few megabytes for each thread, is not counted.
+    /// The most bytes for the file, for the model's weights, and for the tensors of each runner. kernlet's
+    /// scratch, a few megabytes for each thread, is not counted. Nothing limits the time of a run.
+    ///
+    /// By default only the weights have a limit, of 256 MiB and 32 times the size of the model's files.
     pub fn memory_limit(self, bytes: usize) -> Self {
-        Self { memory_limit: bytes, ..self }
+        Self { memory_limit: Some(bytes), ..self }
     }
 
     /// The target that the weights are packed for. The default is the best one. Layers with weights may keep
@@ -118,16 +128,16 @@ impl LoadOptions {
         Self { target, ..self }
     }
 
-    /// Loads a file, and its external weights from the same folder.
+    /// Loads a file, and its external weights from its folder or below. A link may lead out of the folder only
+    /// if the model is a link to the same place, as in Hugging Face's cache.
     ///
     /// # Errors
     /// If a file cannot be read, is damaged or is beyond a limit, if this CPU lacks the target, or if the model
     /// needs what this crate lacks. The message then lists every missing operator.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Model> {
         let path = path.as_ref();
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         self.read(path)
-            .and_then(|bytes| self.build(bytes, Some(folder)))
+            .and_then(|bytes| self.build(bytes, Some(path)))
             .map_err(|error| error.at(path.display()))
     }
 
@@ -136,25 +146,41 @@ impl LoadOptions {
     /// # Errors
     /// Those of [`load`](Self::load), or if the model has external weights.
     pub fn from_bytes(&self, bytes: impl Into<Vec<u8>>) -> Result<Model> {
-        self.build(bytes.into(), None)
+        let bytes = bytes.into();
+        self.check_size(bytes.len() as u64)?;
+        self.build(bytes, None)
     }
 
     fn read(&self, path: &Path) -> Result<Vec<u8>> {
-        let (size, limit) =
-            (fs::metadata(path).map_err(|cause| error!(Io, "{cause}"))?.len(), self.memory_limit);
-        ensure!(size <= limit as u64, Limit, "the file's {size} bytes exceed the memory limit of {limit}");
+        let metadata = fs::metadata(path).map_err(|cause| error!(Io, "{cause}"))?;
+        // A device or a pipe may never end.
+        ensure!(metadata.is_file(), Io, "this is no ordinary file");
+        self.check_size(metadata.len())?;
         fs::read(path).map_err(|cause| error!(Io, "{cause}"))
     }
 
-    fn build(&self, bytes: Vec<u8>, folder: Option<&Path>) -> Result<Model> {
-        let Self { rewrites, memory_limit, target } = *self;
-        let (mut cx, pool) = (Context::new().with_target(target)?, Pool::counting(memory_limit));
+    fn check_size(&self, size: u64) -> Result<()> {
+        let limit = self.memory_limit.unwrap_or(usize::MAX);
+        ensure!(size <= limit as u64, Limit, "the file's {size} bytes exceed the memory limit of {limit}");
+        Ok(())
+    }
+
+    fn build(&self, bytes: Vec<u8>, path: Option<&Path>) -> Result<Model> {
+        let memory_limit = self.memory_limit.unwrap_or(usize::MAX);
+        let mut cx = Context::new().with_target(self.target)?;
+        let mut file = File::parse(bytes, path, memory_limit)?;
+        let by_size = |fixed: usize, per_byte| fixed.saturating_add(file.bytes.saturating_mul(per_byte));
+        let pool = Pool::counting(self.memory_limit.unwrap_or(by_size(WEIGHT_BYTES, WEIGHT_BYTES_PER_BYTE)));
         let env = &mut Env::new(&mut cx, &pool);
-        let File { mut graph, inputs, outputs } = file::read(env, bytes, folder, rewrites)?;
-        if rewrites {
+        env.allowance = by_size(WORK_BYTES, WORK_BYTES_PER_BYTE);
+
+        let mut graph = file.take_graph(env, self.rewrites)?;
+        if self.rewrites {
             rewrite::apply(&mut graph, env)?;
         }
-        let sample = |port: &Port| Value::new(&pool, port.element_type, &port.sample_shape()?).ok();
+        let File { inputs, outputs, .. } = file;
+        let scratch = Pool::counting(memory_limit.min(REHEARSAL_BYTES));
+        let sample = |port: &Port| Value::new(&scratch, port.element_type, &port.sample_shape()?).ok();
         let plan = Plan::new(graph, env, inputs.iter().map(sample).collect())?;
         Ok(Model(Arc::new(Loaded { plan, inputs, outputs, memory_limit })))
     }

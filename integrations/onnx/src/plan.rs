@@ -1,5 +1,6 @@
 //! A graph that is ready to run: a list of steps, each of which knows the values that end with it.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::Result;
@@ -10,7 +11,9 @@ use crate::operator::Operands;
 use crate::value::{Pool, Value};
 
 /// The memory that a rehearsal may ask for. It touches little of it.
-const REHEARSAL_BYTES: usize = 1 << 30;
+pub(crate) const REHEARSAL_BYTES: usize = 1 << 30;
+/// Of this many bytes in a rehearsal, one counts as work, since few steps compute anything.
+const REHEARSAL_DISCOUNT: usize = 32;
 
 pub(crate) struct Plan {
     steps: Vec<Step>,
@@ -42,7 +45,8 @@ impl Plan {
         let mut plan = Self { steps: Vec::new(), constants, inputs, outputs };
         let mut values = vec![None; uses.len()];
         plan.inputs.iter().zip(samples).for_each(|(id, sample)| values[id.0] = sample);
-        let (mut constant_uses, scratch) = (uses.clone(), Pool::reusing(REHEARSAL_BYTES));
+        let (mut constant_uses, scratch) =
+            (uses.clone(), Pool::reusing(REHEARSAL_BYTES.min(env.pool.room())));
         for mut node in nodes {
             let input = node.input(0).and_then(|id| values[id.0].as_ref()).map(Value::shape);
             plan.prepare(env, &mut node, input, &mut constant_uses).map_err(|error| error.at(&node))?;
@@ -50,12 +54,24 @@ impl Plan {
                 node.inputs.iter().map(|id| id.is_some_and(|id| spend(&mut uses, id))).collect();
             let is_used = node.outputs.iter().map(|id| id.is_some_and(|id| uses[id.0] > 0)).collect();
             let step = Step { node, is_last_use, is_used };
-            let mut rehearsal = Env { is_rehearsal: true, ..Env::new(env.cx, &scratch) };
-            // A step that cannot be rehearsed only leaves the shapes after it unknown.
-            let _ = plan.run_step(&step, &mut rehearsal, &mut values, &mut Operands::default());
+            plan.rehearse(&step, env, &scratch, &mut values);
             plan.steps.push(step);
         }
         Ok(plan)
+    }
+
+    /// A step that cannot be rehearsed, or costs too much, only leaves the shapes after it unknown.
+    fn rehearse(&self, step: &Step, env: &mut Env<'_>, scratch: &Arc<Pool>, values: &mut [Option<Value>]) {
+        let cost = |values: &[Option<Value>], ids: &[Option<ValueId>]| {
+            let known =
+                ids.iter().flatten().filter_map(|id| values[id.0].as_ref().or(self.constants[id.0].as_ref()));
+            known.map(|value| value.bytes() / REHEARSAL_DISCOUNT).fold(1, usize::saturating_add)
+        };
+        if env.spend(cost(values, &step.node.inputs)) {
+            let mut rehearsal = Env { is_rehearsal: true, ..Env::new(env.cx, scratch) };
+            let _ = self.run_step(step, &mut rehearsal, values, &mut Operands::default());
+            env.allowance = env.allowance.saturating_sub(cost(values, &step.node.outputs));
+        }
     }
 
     /// Frees each constant as soon as its last reader has packed it, which keeps the peak of memory low.

@@ -70,7 +70,7 @@ impl<'n> NodeSpec<'n, '_, '_> {
             AttributeProto { i, .. } if is(Kind::Int) => env.tensor(&[], &[*i]),
             AttributeProto { floats, .. } if is(Kind::Floats) => env.tensor(&[floats.len()], floats),
             AttributeProto { ints, .. } if is(Kind::Ints) => env.tensor(&[ints.len()], ints),
-            AttributeProto { t: Some(t), .. } if is(Kind::Tensor) => tensor::read(env, t, self.loader.folder),
+            AttributeProto { t: Some(t), .. } if is(Kind::Tensor) => tensor::read(env, t, self.loader.files),
             _ => Err(error!(Invalid, "attribute `{name}` holds no numbers")),
         };
         self.set_constant(index, value?);

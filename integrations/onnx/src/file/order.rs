@@ -1,7 +1,7 @@
 //! Putting a graph's nodes in an order in which they can run.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use super::proto::{GraphProto, NodeProto};
 use crate::Result;
@@ -19,10 +19,7 @@ pub(super) fn sorted(graph: &GraphProto) -> Result<Vec<&NodeProto>> {
     let (mut waits, mut readers) = (vec![0usize; nodes.len()], vec![Vec::new(); nodes.len()]);
     for (index, node) in nodes.iter().enumerate() {
         for_each_read(node, &mut |name| {
-            // A branch may give its result the name that its node gives it.
-            let is_read =
-                |&&producer: &&usize| producer != index || node.input.iter().any(|input| input == name);
-            if let Some(&producer) = producers.get(name).filter(is_read) {
+            if let Some(&producer) = producers.get(name) {
                 waits[index] += 1;
                 readers[producer].push(index);
             }
@@ -45,12 +42,20 @@ pub(super) fn sorted(graph: &GraphProto) -> Result<Vec<&NodeProto>> {
     }
 }
 
-/// Visits the names that `node` and the graphs within it read.
+/// Visits the names that `node` and the graphs within it read of the graph around it.
 fn for_each_read(node: &NodeProto, visit: &mut dyn FnMut(&str)) {
     node.input.iter().for_each(|name| visit(name));
     for graph in node.graphs() {
-        graph.node.iter().for_each(|node| for_each_read(node, visit));
-        graph.output.iter().for_each(|output| visit(&output.name));
+        let computed = graph.node.iter().flat_map(|node| &node.output);
+        let own: HashSet<&str> =
+            computed.chain(graph.initializer.iter().map(|tensor| &tensor.name)).map(|name| &**name).collect();
+        let mut visit_outer = |name: &str| {
+            if !own.contains(name) {
+                visit(name);
+            }
+        };
+        graph.node.iter().for_each(|node| for_each_read(node, &mut visit_outer));
+        graph.output.iter().for_each(|output| visit_outer(&output.name));
     }
 }
 

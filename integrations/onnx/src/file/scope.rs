@@ -1,17 +1,14 @@
 //! Turning the names of a graph, and of the graphs around it, into values.
 
 use std::collections::HashMap;
-use std::path::Path;
 
+use super::external::ExternalFiles;
 use super::proto::{GraphProto, NodeProto};
 use super::{NodeSpec, order, tensor};
 use crate::env::Env;
 use crate::error::{ensure, error};
 use crate::graph::{Graph, Node, ValueId};
 use crate::{Result, ops};
-
-/// The deepest that graphs lie within each other.
-const MAX_DEPTH: usize = 16;
 
 /// A graph that is being read.
 #[derive(Default)]
@@ -37,7 +34,7 @@ impl Scope {
 
 pub(super) struct Loader<'a, 'e> {
     pub env: &'a mut Env<'e>,
-    pub folder: Option<&'a Path>,
+    pub files: &'a ExternalFiles,
     pub opset: i64,
     pub rewrites: bool,
     /// From the model's graph to the one that is being read.
@@ -47,10 +44,9 @@ pub(super) struct Loader<'a, 'e> {
 impl Loader<'_, '_> {
     /// Reads `graph` into a `scope` that has its inputs.
     pub fn read(&mut self, graph: &GraphProto, scope: Scope) -> Result<Scope> {
-        ensure!(self.scopes.len() < MAX_DEPTH, Limit, "graphs are nested beyond the limit of {MAX_DEPTH}");
         self.scopes.push(scope);
         for tensor in &graph.initializer {
-            let value = tensor::read(self.env, tensor, self.folder);
+            let value = tensor::read(self.env, tensor, self.files);
             let value = value.map_err(|error| error.at(format_args!("tensor {:?}", tensor.name)))?;
             let id = self.scope().graph.add_constant(value);
             self.scope().define(&tensor.name, id)?;
