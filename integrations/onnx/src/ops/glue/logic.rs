@@ -1,14 +1,17 @@
 //! Comparisons, and choosing by their results.
 
-use super::broadcast::{allocate_for, update, zip};
+use kernlet::Float;
+
+use super::broadcast::{allocate_for, map, update, zip};
 use super::check_same_type;
 use crate::ElementType::{Bool, U64};
-use crate::Result;
-use crate::element::with_element;
+use crate::element::{with_element, with_float};
 use crate::env::Env;
 use crate::error::ensure;
+use crate::file::NodeSpec;
 use crate::operator::{Operands, Operator, from_fn};
 use crate::value::{Value, broadcast_shape};
+use crate::{Element, Result};
 
 #[derive(Clone, Copy)]
 pub(super) enum Comparison {
@@ -30,7 +33,7 @@ pub(super) fn compare(comparison: Comparison, [left, right]: [usize; 2]) -> Resu
 }
 
 impl Comparison {
-    fn apply<T: crate::Element, N: PartialOrd>(
+    fn apply<T: Element, N: PartialOrd>(
         self,
         env: &mut Env<'_>,
         pair: [Value; 2],
@@ -44,9 +47,28 @@ impl Comparison {
     }
 }
 
+pub(super) fn test_floats(test: impl Fn(f32) -> bool + Send + Sync + 'static) -> Result<Box<dyn Operator>> {
+    from_fn(move |env, operands| {
+        let x = operands.take(0)?;
+        with_float!(x.ty(), T => map(env, x, Bool, |x: T| test(Float::to_f32(x))))
+    })
+}
+
+pub(super) fn is_inf(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
+    let (negative, positive) = (node.flag("detect_negative", true)?, node.flag("detect_positive", true)?);
+    test_floats(move |x| x.is_infinite() && if x < 0.0 { negative } else { positive })
+}
+
+pub(super) fn sign(env: &mut Env<'_>, operands: &mut Operands) -> Result<Value> {
+    let x = operands.take(0)?;
+    let (ty, sign) = (x.ty(), |x: f32| if x == 0.0 { 0.0 } else { x.signum() });
+    with_float!(ty, T => map(env, x, ty, |x: T| <T as Float>::from_f32(sign(Float::to_f32(x)))), _ => {
+        map(env, x, ty, |x: i64| if ty == U64 { i64::from(x != 0) } else { x.signum() })
+    })
+}
+
 /// `Where` starts from one of its choices, in place if it can, and overwrites that with the other.
-pub(super) fn select(env: &mut Env<'_>, operands: &mut Operands) -> Result<Value> {
-    let (condition, if_true, if_false) = (operands.take(0)?, operands.take(1)?, operands.take(2)?);
+pub(super) fn select(env: &mut Env<'_>, condition: Value, [if_true, if_false]: [Value; 2]) -> Result<Value> {
     ensure!(condition.ty() == Bool, Invalid, "the condition is {condition:?}, and not boolean");
     check_same_type(&if_true, &if_false)?;
     let shape = broadcast_shape(condition.shape(), &broadcast_shape(if_true.shape(), if_false.shape())?)?;

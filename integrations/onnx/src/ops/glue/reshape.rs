@@ -1,13 +1,12 @@
 //! A tensor's shape, and its elements under other shapes. All of these are views where strides allow it.
 
-use crate::Result;
+use super::generate::tabulate;
 use crate::env::Env;
 use crate::error::{ensure, error};
 use crate::file::NodeSpec;
 use crate::operator::{Operands, Operator, Results, from_fn, one};
 use crate::value::{Dims, MAX_RANK, Value, broadcast_shape, to_axis, to_shape};
-
-use super::generate::tabulate;
+use crate::{ElementType, Result};
 
 /// `Transpose`. Without axes it reverses them.
 pub(crate) struct Transpose(pub Option<Dims>);
@@ -33,7 +32,7 @@ pub(super) fn shape(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>
         let [start, end] =
             bounds.map(|axis| if axis < 0 { axis + rank } else { axis }.clamp(0, rank) as usize);
         let lengths = &x.shape()[start..end.max(start)];
-        tabulate(env, crate::ElementType::I64, &[lengths.len()], |axis| lengths[axis] as i64)
+        tabulate(env, ElementType::I64, &[lengths.len()], |axis| lengths[axis] as i64)
     })
 }
 
@@ -100,6 +99,24 @@ pub(super) fn expand(_: &mut Env<'_>, operands: &mut Operands) -> Result<Value> 
     let x = operands.take(0)?;
     let shape = broadcast_shape(x.shape(), &to_shape(&operands.take(1)?.to_integers()?)?)?;
     x.broadcast_to(&shape)
+}
+
+/// Along each axis in turn, the repeats are a broadcast axis before it, which a reshape then merges with it.
+pub(super) fn tile(env: &mut Env<'_>, operands: &mut Operands) -> Result<Value> {
+    let (mut x, repeats) = (operands.take(0)?, to_shape(&operands.take(1)?.to_integers()?)?);
+    ensure!(repeats.len() == x.rank(), Invalid, "{x:?} cannot be repeated {repeats:?} times");
+    for (axis, &count) in repeats.iter().enumerate().rev().filter(|&(_, &count)| count != 1) {
+        let mut shape = Dims::from_slice(x.shape());
+        let [outer, inner] = [&shape[..axis], &shape[axis..]].map(|part| part.iter().product());
+        shape[axis] = shape[axis].saturating_mul(count);
+        x = if x.shape()[axis] == 1 {
+            x.broadcast_to(&shape)?
+        } else {
+            let repeated = env.reshape(x, &[outer, 1, inner])?.broadcast_to(&[outer, count, inner])?;
+            env.reshape(repeated, &shape)?
+        };
+    }
+    Ok(x)
 }
 
 /// Reads a `list` of distinct axes of a tensor of that `rank`.
