@@ -12,6 +12,7 @@ mod expansion;
 mod norms;
 mod pattern;
 mod products;
+mod shortcut;
 
 use crate::Result;
 use crate::env::Env;

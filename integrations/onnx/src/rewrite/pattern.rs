@@ -2,8 +2,10 @@
 
 use kernlet::ops::{Activation, BinaryOp, UnaryOp};
 
+use crate::ElementType;
 use crate::graph::{Graph, Node, ValueId};
 use crate::ops::elementwise::{Binary, Unary};
+use crate::ops::glue::Cast;
 
 impl Node {
     /// The operands, if this is `op` of two, with no activation.
@@ -24,6 +26,12 @@ impl Graph {
     pub(super) fn unary(&self, value: ValueId, op: UnaryOp) -> Option<ValueId> {
         let (_, node) = self.producer(value)?;
         node.op::<Unary>().filter(|unary| unary.0 == op).and(node.input(0))
+    }
+
+    /// The operand of `value` and its new type, if it is a cast to floats.
+    pub(super) fn cast(&self, value: ValueId) -> Option<(ValueId, ElementType)> {
+        let (_, node) = self.producer(value)?;
+        node.input(0).zip(node.op::<Cast>().map(|cast| cast.0).filter(|ty| ty.is_float()))
     }
 
     /// The number, if `value` is a constant of one float. Its axes, of length 1, may still broadcast.

@@ -11,8 +11,12 @@ mod visibility;
 
 use kernlet::ops::{BinaryOp, ReduceOp};
 
-use self::norm::Statistic;
-use self::reduce::Fold;
+pub(crate) use self::attention::attend;
+pub(crate) use self::norm::{Affine, ChannelNorm, Statistic};
+pub(crate) use self::product::Product;
+pub(crate) use self::reduce::{Fold, Reduce};
+pub(crate) use self::softmax::Softmax;
+pub(crate) use self::visibility::combine_masks;
 use super::elementwise::Binary;
 use super::glue::cast;
 use crate::env::Env;
@@ -21,7 +25,7 @@ use crate::value::{Dims, Value, to_axis};
 use crate::{ElementType, Result};
 
 pub(super) const OPERATORS: super::Table = &[
-    ("MatMul", |_| Ok(Box::new(product::Product::new()))),
+    ("MatMul", product::matmul),
     ("Gemm", product::gemm),
     ("Einsum", einsum::parse),
     ("Softmax", |node| softmax::parse(node, false)),
@@ -58,7 +62,7 @@ fn backed(env: &mut Env<'_>, x: Value) -> Result<Value> {
 }
 
 /// Reads a list of different axes, and sorts it.
-fn to_axes(list: &[i64], rank: usize) -> Result<Dims> {
+pub(crate) fn to_axes(list: &[i64], rank: usize) -> Result<Dims> {
     let mut axes = list.iter().map(|&axis| to_axis(axis, rank)).collect::<Result<Dims>>()?;
     axes.sort_unstable();
     ensure!(

@@ -15,7 +15,7 @@ use crate::{ElementType, Result};
 /// What packed weights may take beyond their size, for each input feature and for the bias.
 const PADDING_BYTES: usize = 256;
 
-/// `activation(scale * a · b + bias_scale * bias) + residual`, of the operands in that order.
+/// `activation((scale * a · b + bias_scale * bias) * gains) + residual`.
 pub(crate) struct Product {
     /// Whether `a` and `b` are transposed, if they must be matrices.
     transposes: Option<[bool; 2]>,
@@ -31,9 +31,27 @@ struct Packed {
     ty: ElementType,
     /// That of the bias, below which the result's cannot be.
     least_rank: usize,
+    /// Whether it applies the activation, which a residual would then wrongly pass through.
+    activates: bool,
+}
+
+pub(super) fn matmul(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
+    check_input_count(node, 2)?;
+    Ok(Box::new(Product::new()))
+}
+
+/// Further inputs would be taken for those that rewrites add.
+fn check_input_count(node: &NodeSpec<'_, '_, '_>, most: usize) -> Result<()> {
+    ensure!(
+        !(most..=Product::GAINS).any(|index| node.has_input(index)),
+        Invalid,
+        "there are more than {most} inputs"
+    );
+    Ok(())
 }
 
 pub(super) fn gemm(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
+    check_input_count(node, 3)?;
     Ok(Box::new(Product {
         transposes: Some([node.flag("transA", false)?, node.flag("transB", false)?]),
         scale: node.float("alpha")?.unwrap_or(1.0),
@@ -45,9 +63,20 @@ pub(super) fn gemm(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>>
 impl Product {
     pub const BIAS: usize = 2;
     pub const RESIDUAL: usize = 3;
+    /// Only where they, `b` and any bias are constants that can be packed.
+    pub const GAINS: usize = 4;
 
-    pub(super) fn new() -> Self {
+    fn new() -> Self {
         Self { transposes: None, scale: 1.0, bias_scale: 1.0, activation: None, packed: None }
+    }
+
+    pub fn can_pack(b: &Value) -> bool {
+        b.rank() == 2 && b.len() > 0 && b.ty().is_float()
+    }
+
+    /// The number of the product's columns, for a matrix `b`.
+    pub fn outputs(&self, b: &Value) -> usize {
+        b.shape()[if matches!(self.transposes, Some([_, true])) { 0 } else { 1 }]
     }
 
     /// Factor 0 or 1, as it is multiplied.
@@ -65,7 +94,7 @@ impl Operator for Product {
         let mut y = match &self.packed {
             Some(packed) => {
                 let (a, shape) = packed.check(env, a)?;
-                let is_last_step = bias.is_none() && self.activation.is_none();
+                let is_last_step = bias.is_none() && self.activation.is_none() && !packed.activates;
                 let fits = |residual: &mut Value| residual.shape() == &shape[..] && residual.ty() == a.ty();
                 let residual = residual.take_if(|residual| is_last_step && fits(residual));
                 packed.apply(env, &a, residual, &shape)?
@@ -86,26 +115,32 @@ impl Operator for Product {
     }
 
     fn prepare(&mut self, env: &mut Env<'_>, constants: &mut Operands, _: Option<&[usize]>) -> Result<()> {
-        if !constants.get(1).is_some_and(|b| b.rank() == 2 && b.len() > 0 && b.ty().is_float()) {
-            return Ok(());
-        }
-        let weights = transposed(self.oriented(1, constants.take(1)?)?)?;
-        let (ty, outputs, inputs) = (weights.ty(), weights.shape()[0], weights.shape()[1]);
-        env.pool.charge(weights.bytes().saturating_add((inputs + 1).saturating_mul(PADDING_BYTES)))?;
-        let weights = if self.scale == 1.0 { weights } else { widened(env, weights)? };
-        let weights = scaled(env, weights, self.scale)?;
+        let Some(b) = constants.get(1).filter(|b| Self::can_pack(b)) else { return Ok(()) };
+        let (ty, outputs) = (b.ty(), self.outputs(b));
+        let (b, gains) = (self.oriented(1, constants.take(1)?)?, constants.optional(Self::GAINS));
+        let fold = |env: &mut Env<'_>, mut x: Value, scale: f32| {
+            if scale != 1.0 {
+                x = widened(env, x)?;
+                x = scaled(env, x, scale)?;
+            }
+            gains.iter().try_fold(x, |x, gains| Binary::new(BinaryOp::Mul).apply(env, x, gains.clone()))
+        };
+        let weights = transposed(fold(env, b, self.scale)?)?;
+        let padding = (weights.shape()[1] + 1).saturating_mul(PADDING_BYTES);
+        env.pool.charge(weights.bytes().saturating_add(padding))?;
 
         let is_row =
             |bias: &Value| bias.len() == 1 || bias.len() == outputs && bias.shape().ends_with(&[outputs]);
         let is_packable = |bias: &Value| bias.ty() == ty && is_row(bias) && self.bias_scale != 0.0;
-        // A bias that is not packed is added later, and the activation must wait for it.
-        let (mut bias, mut least_rank, mut waits) = (None, 0, constants.0.len() > Self::BIAS);
+        let (mut bias, mut least_rank) = (None, 0);
         if constants.get(Self::BIAS).is_some_and(is_packable) {
             let row = widened(env, constants.take(Self::BIAS)?)?;
             let (len, rank) = (row.len(), row.rank());
             let row = env.reshape(row, &[len])?.broadcast_to(&[outputs])?;
-            (bias, least_rank, waits) = (Some(scaled(env, row, self.bias_scale)?), rank, false);
+            (bias, least_rank) = (Some(fold(env, row, self.bias_scale)?), rank);
         }
+        // A bias that is not packed is added later, and the activation must wait for it.
+        let waits = bias.is_none() && constants.0.len() > Self::BIAS;
         let activation = self.activation.and_then(Unary::activation).filter(|_| !waits);
         self.activation.take_if(|_| activation.is_some());
 
@@ -114,7 +149,7 @@ impl Operator for Product {
             builder = builder.bias(bias.view::<f32>()?);
         }
         let linear = builder.activation(activation.unwrap_or_default()).build(env.cx)?;
-        self.packed = Some(Packed { linear, ty, least_rank });
+        self.packed = Some(Packed { linear, ty, least_rank, activates: activation.is_some() });
         Ok(())
     }
 
