@@ -4,7 +4,9 @@ mod activation;
 mod gate;
 mod handed_on;
 mod input_activation;
+mod input_scale;
 mod padding;
+mod pointwise;
 mod residual;
 mod scaling;
 mod upsampling;
@@ -21,14 +23,16 @@ type Rule = fn(&mut Graph, &mut Env<'_>, NodeId) -> Option<()>;
 /// A layer takes the nodes after it in whatever order they come, so those rules share a pass. Only what they
 /// leave goes to the next layer.
 const PASSES: [&[Rule]; 2] = [
-    &[padding::fold, scaling::fold, residual::fuse, activation::fuse, gate::fold],
-    &[handed_on::fold, input_activation::fuse, upsampling::fuse],
+    &[padding::fold, pointwise::merge, scaling::fold, residual::fuse, activation::fuse, gate::fold],
+    &[handed_on::fold, input_activation::fuse, input_scale::fold, upsampling::fuse],
 ];
 
 pub(super) fn apply(graph: &mut Graph, env: &mut Env<'_>) -> Result<()> {
     for rules in PASSES {
         for id in graph.node_ids() {
-            rules.iter().find_map(|rule| rule(graph, env, id));
+            for rule in rules {
+                rule(graph, env, id);
+            }
         }
     }
     Ok(())

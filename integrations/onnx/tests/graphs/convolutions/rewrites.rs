@@ -203,3 +203,45 @@ fn a_sum_reads_a_coarse_map_without_enlarging_it() {
         }
     }
 }
+
+#[test]
+fn a_number_before_a_layer_folds_if_it_commutes_with_the_activation() {
+    let cases = [
+        ("Identity", -3.0, true),
+        ("LeakyRelu", 3.0, true),
+        ("LeakyRelu", -3.0, false),
+        ("Tanh", 3.0, false),
+    ];
+    for (activation, number, folds) in cases {
+        for op in ["Mul", "Div"] {
+            let mut g = Builder::new();
+            let x = g.input(&[1, 4, 5, 6]);
+            let x = g.with_scalar(op, &x, number);
+            let x = g.node(activation, &[&x]);
+            let y = g.padded_layer(&x);
+            g.assert_rewritten(&[&y], &[op, "Conv"][usize::from(folds)..]);
+        }
+    }
+    let mut g = Builder::new();
+    let x = g.input(&[4, 5, 6]);
+    let x = g.with_weights("Mul", &x, &[1; 4]);
+    let y = g.padded_layer(&x);
+    g.assert_rewritten(&[&y], &["Mul", "Conv"]);
+}
+
+#[test]
+fn pointwise_layers_merge_unless_they_make_a_bottleneck() {
+    for (middle, taps, between, layers) in
+        [(8, 1, "Identity", 1), (2, 1, "Identity", 2), (8, 2, "Identity", 2), (8, 1, "Relu", 2)]
+    {
+        let mut g = Builder::new();
+        let x = g.input(&[2, 5, 3, 4]);
+        let y = g.plain_layer(&x, &[middle, 5, 1, taps]);
+        let y = g.batch_norm(&y, middle);
+        let hidden = g.node(between, &[&y]);
+        let y = g.plain_layer(&hidden, &[6, middle, 1, 1]);
+        let y = g.batch_norm(&y, 6);
+        g.assert_rewritten(&[&y], &["Conv"; 2][..layers]);
+        g.assert_rewritten(&[&y, &hidden], &["Conv"; 2]);
+    }
+}

@@ -1,0 +1,66 @@
+//! Two pointwise layers with nothing between them become one, if that has fewer weights than both.
+
+use kernlet::ops::{self, BinaryOp};
+
+use super::{Layer, constant_parameters, settings};
+use crate::env::Env;
+use crate::graph::{Graph, NodeId};
+use crate::ops::elementwise::Binary;
+use crate::ops::spatial::{Conv, Pads};
+use crate::value::{Dims, Value};
+use crate::{ElementType, Result};
+
+/// Up to so many products, merging two layers takes about as long as packing them.
+const MOST_PRODUCTS: usize = 1 << 24;
+
+pub(super) fn merge(graph: &mut Graph, env: &mut Env<'_>, id: NodeId) -> Option<()> {
+    let second = Layer::at(graph, id)?;
+    let first = Layer::behind(graph, second.node.input(0)?)?;
+    let ([rank, inputs, middle], [next_rank, next_inputs, outputs]) =
+        (sizes(graph, first)?, sizes(graph, second)?);
+    let pays = inputs.saturating_mul(middle).saturating_mul(outputs) <= MOST_PRODUCTS
+        && inputs * outputs < middle * (inputs + outputs);
+    if [rank, middle] != [next_rank, next_inputs]
+        || !pays
+        || !first.conv.ends_with_sum()
+        || first.has_residual()
+    {
+        return None;
+    }
+    let mut parameters = |layer: Layer<'_>| {
+        let mut operands = constant_parameters(graph, layer.node)?;
+        layer.conv.parameters(env, operands.optional(Conv::WEIGHTS)?, operands.optional(Conv::BIAS)).ok()
+    };
+    let (x, earlier, later) = (first.node.input(0)?, parameters(first)?, parameters(second)?);
+    let [weights, bias] = compose(env, earlier, later).ok()?.map(|value| graph.add_constant(value));
+    graph.edit(id, |node| {
+        node.inputs = vec![Some(x), Some(weights), Some(bias)];
+        settings(node).has_bias = true;
+    });
+    Some(())
+}
+
+/// The rank, and the numbers of input and of output channels, if `layer` maps each pixel by one matrix.
+fn sizes(graph: &Graph, layer: Layer<'_>) -> Option<[usize; 3]> {
+    let (Conv { window, groups, transposed, .. }, weights) =
+        (layer.conv, graph.constant(layer.node.input(Conv::WEIGHTS)?)?);
+    let (rank, [inputs, outputs]) = layer.rank_and_channels(graph)?;
+    let is_plain =
+        *groups == 1 && transposed.is_none() && window.stride == [1; 3] && window.pads == Pads::NONE;
+    (is_plain && weights.len() == inputs * outputs).then_some([rank, inputs, outputs])
+}
+
+/// The weights and the bias that do the work of an `earlier` pair and then a `later` one.
+fn compose(env: &mut Env<'_>, earlier: [Value; 2], [matrix, last_bias]: [Value; 2]) -> Result<[Value; 2]> {
+    let (outputs, middle) = (matrix.shape()[0], matrix.shape()[1]);
+    let matrix = env.reshape(matrix, &[outputs, middle])?;
+    let [weights, bias] = earlier.map(|part| {
+        let (mut shape, columns) = (Dims::from_slice(part.shape()), part.len() / middle);
+        shape[0] = outputs;
+        let (part, y) =
+            (env.reshape(part, &[middle, columns])?, env.allocate(ElementType::F32, &[outputs, columns])?);
+        let y = env.write::<f32>(y, |cx, y| Ok(ops::matmul(cx, matrix.view()?, part.view()?, y)?))?;
+        env.reshape(y, &shape)
+    });
+    Ok([weights?, Binary::new(BinaryOp::Add).apply(env, bias?, last_bias)?])
+}
