@@ -111,6 +111,36 @@ impl Context {
         self.team.release();
     }
 
+    /// Runs `task` once for each index below `tasks`, spread over the threads. Each call gets a context of
+    /// its thread alone, with this target and that thread's scratch.
+    ///
+    /// An operator shares out its own work, and waits for all of it. This lets a thread take its part through
+    /// several operators instead, while the data stays in its cache. It allocates a few bytes for each task.
+    ///
+    /// ```
+    /// use std::sync::Mutex;
+    ///
+    /// use kernlet::ops::{self, UnaryOp};
+    ///
+    /// let rows = [[-4.0f32; 8], [9.0; 8]].map(Mutex::new);
+    /// kernlet::Context::new().with_threads(2)?.share_out(rows.len(), |cx, index| {
+    ///     let mut row = rows[index].lock().unwrap();
+    ///     for op in [UnaryOp::Abs, UnaryOp::Sqrt] {
+    ///         ops::unary_in_place(cx, op, &mut *row).unwrap();
+    ///     }
+    /// });
+    /// assert_eq!(rows.map(|row| row.into_inner().unwrap()), [[2.0; 8], [3.0; 8]]);
+    /// # Ok::<(), kernlet::Error>(())
+    /// ```
+    pub fn share_out(&mut self, tasks: usize, task: impl Fn(&mut Self, usize) + Sync) {
+        let Self { target, kernel_target, .. } = *self;
+        self.team.for_each_alone(tasks, &|index, team| {
+            let mut alone = Self { target, kernel_target, team, last_kernel: None };
+            task(&mut alone, index);
+            alone.team
+        });
+    }
+
     #[inline]
     pub(crate) fn kernel_target(&self) -> kernels::simd::Target {
         self.kernel_target

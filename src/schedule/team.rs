@@ -77,11 +77,24 @@ impl Team {
         }
         let count = workers.clamp(1, tasks.min(self.len()));
         self.reserve(count, scratch_bytes)?;
+        self.hand_out(count, tasks, |index, scratch| task(index, Scratch::new(scratch)));
+        Ok(())
+    }
+
+    /// [`Self::for_each`] on all threads. Each task gets a team of its thread alone, and gives it back.
+    pub fn for_each_alone(&mut self, tasks: usize, task: &(dyn Fn(usize, Self) -> Self + Sync)) {
+        self.hand_out(tasks.clamp(1, self.len()), tasks, |index, scratch| {
+            let mut alone = Self::new(None);
+            std::mem::swap(alone.workers[0].scratch(), scratch);
+            std::mem::swap(task(index, alone).workers[0].scratch(), scratch);
+        });
+    }
+
+    fn hand_out(&mut self, count: usize, tasks: usize, task: impl Fn(usize, &mut Aligned<u8>) + Sync) {
         let workers = &mut self.workers[..count];
         let Some(executor) = self.executor.as_ref().filter(|_| count > 1) else {
             let scratch = workers[0].scratch();
-            (0..tasks).for_each(|index| task(index, Scratch::new(scratch)));
-            return Ok(());
+            return (0..tasks).for_each(|index| task(index, scratch));
         };
 
         workers.iter_mut().for_each(|worker| *worker.taken.get_mut() = 0);
@@ -95,13 +108,12 @@ impl Team {
                 let (share, taken) = (share(tasks, count, owner), &workers[owner].taken);
                 while taken.load(Relaxed) < share.len() {
                     if let Some(index) = share.clone().nth(taken.fetch_add(1, Relaxed)) {
-                        task(index, Scratch::new(&mut scratch));
+                        task(index, &mut scratch);
                     }
                 }
             }
         };
         executor.run(count, &job);
         job(0);
-        Ok(())
     }
 }

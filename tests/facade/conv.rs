@@ -252,3 +252,23 @@ fn running_suggests_the_groups_or_the_order_of_the_weights() {
         }
     }
 }
+
+#[test]
+fn bands_with_their_own_padding_give_the_whole() {
+    let mut rng = fastrand::Rng::with_seed(7);
+    for (mut cx, groups) in [1, 4].into_iter().flat_map(|groups| contexts().map(move |cx| (cx, groups))) {
+        let (weights, x) = (random::<f32>(&mut rng, 144 / groups), random::<f32>(&mut rng, 4 * 9 * 5));
+        let builder = Conv2d::builder(TensorRef::new(&weights, &[4, 4 / groups, 3, 3]).unwrap());
+        let conv = builder.groups(groups).padding(Padding::all(1)).direct_only(true).build(&cx).unwrap();
+        let x = TensorRef::new(&x, &[1, 4, 9, 5]).unwrap();
+        let [mut whole, mut banded] = [0; 2].map(|_| poisoned::<f32>(x.shape()));
+        conv.run(&mut cx, x, &mut whole).unwrap();
+        for (read, written, padding) in [(0..5, 0..4, [1, 1, 0, 1]), (3..9, 4..9, [0, 1, 1, 1])] {
+            let band = conv.with_padding(Padding::explicit(padding)).unwrap();
+            band.run(&mut cx, x.narrow(2, read).unwrap(), banded.view_mut().narrow(2, written).unwrap())
+                .unwrap();
+        }
+        assert_eq!(banded, whole);
+        assert_eq!(conv.with_padding(Padding::sides([1], [0])).unwrap_err().kind(), ErrorKind::Argument);
+    }
+}

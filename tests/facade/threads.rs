@@ -204,3 +204,19 @@ fn the_child_of_a_fork_computes_alone_and_drops_its_context() {
     assert_eq!(status, 0);
     assert!(layer.run(&mut cx) == expected);
 }
+
+#[test]
+fn shared_out_tasks_run_once_each_on_one_thread_and_keep_their_scratch() {
+    let idle = Context::new().with_executor(Arc::new(Lent(|_: usize, _: Job<'_>| {})));
+    for mut cx in [Context::new(), Context::new().with_threads(3).unwrap(), idle] {
+        cx = cx.with_target(kernlet::Target::Scalar).unwrap();
+        cx.share_out(0, |_, _| panic!("there is no task"));
+        let runs = [0; 20].map(AtomicUsize::new);
+        cx.share_out(runs.len(), |alone, index| {
+            assert_eq!((alone.threads(), alone.target()), (1, kernlet::Target::Scalar));
+            alone.reserve_scratch(1000).unwrap();
+            runs[index].fetch_add(1, Relaxed);
+        });
+        assert_eq!((runs.map(AtomicUsize::into_inner), cx.scratch_bytes()), ([1; 20], 1000));
+    }
+}

@@ -10,6 +10,7 @@ use super::hint::WeightsHint;
 use super::settings::{Fused, Settings};
 use super::volume::{VolumeAlgorithm, VolumeConvolution};
 use crate::error::ensure;
+use crate::ops::Padding;
 use crate::ops::window::{Placement, WindowSpec};
 use crate::tensor::{AnyMut, AnyRef, Dims, Format, MAX_AXES, Volumes, VolumesMut};
 use crate::{Context, Error, Layout, Result, Shape};
@@ -72,6 +73,12 @@ impl Forward {
             Packed::Images(algorithm) => algorithm.is_winograd(),
             Packed::Volumes(algorithm) => algorithm.is_winograd(),
         }
+    }
+
+    pub fn with_padding(&self, padding: Padding) -> Result<Self> {
+        ensure!(self.spec.axes < MAX_AXES, Argument, "the padding of a volume cannot be changed");
+        let spec = WindowSpec { padding, ..self.spec };
+        spec.validate().map(|()| Self { spec, ..self.clone() })
     }
 
     pub fn output_shape(&self, input: &[usize]) -> Result<Shape> {

@@ -24,6 +24,7 @@ pub use transposed::*;
 
 use self::forward::Forward;
 use crate::error::Named;
+use crate::ops::Padding;
 use crate::{Context, Float, Result, Shape, TensorMut, TensorRef};
 
 /// A convolution with packed weights: `output = activation(conv(input) + bias + residual)`.
@@ -126,6 +127,29 @@ impl<const AXES: usize> Conv<AXES> {
     /// only on the inputs where that is faster.
     pub fn uses_winograd(&self) -> bool {
         self.0.uses_winograd()
+    }
+
+    /// The same layer with another `padding`, as a band of rows needs it. Nothing is packed again: like a
+    /// clone, it shares the weights, or copies the few of a depthwise layer.
+    ///
+    /// Unless the layer [uses Winograd's algorithm](Self::uses_winograd), a band has the values of the whole.
+    ///
+    /// ```
+    /// use kernlet::ops::{Conv1d, Padding};
+    /// use kernlet::TensorRef;
+    ///
+    /// let weights = TensorRef::new(&[1.0f32; 3], &[1, 1, 3])?;
+    /// let whole = Conv1d::builder(weights).padding(Padding::all(1)).build(&kernlet::Context::new())?;
+    /// let start = whole.with_padding(Padding::sides([1], [0]))?;
+    /// assert_eq!(start.output_shape(&[1, 1, 10])?, [1, 1, 9]);
+    /// # Ok::<(), kernlet::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the padding is above 2^24 or for other axes, or if the layer has three axes, since a volume's
+    /// weights are packed for its padding.
+    pub fn with_padding(&self, padding: Padding) -> Result<Self> {
+        self.0.with_padding(padding).map(Self).named(Self::NAME)
     }
 
     /// The shape of the output for an input of the given shape.
