@@ -28,7 +28,8 @@ fn fuse_activation(graph: &mut Graph, id: NodeId) -> Option<()> {
 fn fuse_product(graph: &mut Graph, id: NodeId) -> Option<()> {
     let inputs = either_way(graph.node(id)?.as_binary(BinaryOp::Add)?, |product, c| {
         let [a, b] = graph.sole_producer(product)?.1.as_binary(BinaryOp::Mul)?;
-        Some([a, b, c].map(Some))
+        let (a, b) = if b == c { (b, a) } else { (a, b) };
+        Some([Some(a), Some(b), (a != c).then_some(c)])
     })?;
     graph.replace(id, "MulAdd", MulAdd, &inputs);
     Some(())

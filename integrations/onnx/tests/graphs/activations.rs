@@ -124,6 +124,8 @@ fn arithmetic_takes_its_activation_or_its_sum() {
     check("x y Add Exp", &["Add", "Exp"]);
     check("x y Mul 2 Add", &["MulAdd"]);
     check("x y x Exp Mul Add", &["Exp", "MulAdd"]);
+    check("x y x Mul Add", &["MulAdd"]);
+    check("x 0.3 Mul x Add", &["MulAdd"]);
     check("y y Mul x Add", &["MulAdd"]);
     check("x y Mul Relu x Add", &["Mul", "Add"]);
 }
@@ -136,4 +138,17 @@ fn fused_arithmetic_serves_integers() {
     let y = spell(&mut graph, [&x, &three], "x y Mul y Add x Sub Relu", Builder::scalar);
     let y = graph.node_with("Cast", &[&y], [int("to", 1)]);
     graph.assert_rewritten(&[&y], &["Cast", "MulAdd", "Sub", "Cast"]);
+}
+
+#[test]
+fn eight_axes_broadcast() {
+    let mut graph = Builder::new();
+    let (x, y) = (graph.input(&[6, 4]), graph.input(&[4]));
+    let shapes = [&[2, 1, 3, 1, 2, 1, 1, 2][..], &[2, 1, 1, 2], &[6, 4]].map(|shape| graph.list(shape));
+    let [deep_x, deep_y] = [(&x, 0), (&y, 1)].map(|(x, shape)| graph.node("Reshape", &[x, &shapes[shape]]));
+    let [flat, deep] = [[&*x, &y], [&deep_x, &deep_y]]
+        .map(|inputs| spell(&mut graph, inputs, "x y Sub Exp 2 Mul y Add", Builder::scalar));
+    let deep = graph.node("Reshape", &[&deep, &shapes[2]]);
+    let outputs = graph.run(&graph.load(&[&flat, &deep]).unwrap()).unwrap();
+    assert_eq!(outputs[0].as_slice::<f32>().unwrap(), outputs[1].as_slice::<f32>().unwrap());
 }

@@ -8,6 +8,7 @@ use crate::element::with_float;
 use crate::env::Env;
 use crate::error::{ensure, error};
 use crate::operator::{Operands, Operator, Results, one};
+use crate::ops::glue::cast;
 use crate::value::{Value, broadcast_shape};
 use crate::{ElementType, Result};
 
@@ -30,14 +31,17 @@ impl Binary {
 
     pub fn apply(self, env: &mut Env<'_>, a: Value, b: Value) -> Result<Value> {
         let (Self { op, activation }, ty) = (self, a.ty());
+        if op == BinaryOp::Pow && ty != b.ty() {
+            return self.mixed_power(env, a, b);
+        }
+        // A square is correctly rounded this way, and many times faster.
+        if op == BinaryOp::Pow && b.len() == 1 && b.rank() <= a.rank() && b.float().is_ok_and(|b| b == 2.0) {
+            return Self { op: BinaryOp::Mul, activation }.apply(env, a.clone(), a);
+        }
         ensure!(ty == b.ty(), Invalid, "the inputs {a:?} and {b:?} differ in type");
         if ty.is_integer() {
             let y = on_integers(env, op, ty, [a, b])?;
-            return if activation == Activation::none() {
-                Ok(y)
-            } else {
-                Unary(activation.into()).apply(env, y)
-            };
+            return self.activate_integers(env, y);
         }
         let shape = broadcast_shape(a.shape(), b.shape())?;
         if shape.len() > KERNLET_RANK {
@@ -52,6 +56,32 @@ impl Binary {
             let y = env.allocate_like(if b_leads { &b } else { &a }, &shape)?;
             env.write::<T>(y, |cx, y| Ok(ops::binary(cx, op, a.view()?, b.view()?, y, activation)?))
         })
+    }
+
+    /// The result has the type of the base, but the exponent is not rounded to that.
+    fn mixed_power(self, env: &mut Env<'_>, base: Value, exponent: Value) -> Result<Value> {
+        let (ty, other) = (base.ty(), exponent.ty());
+        let has_booleans = [ty, other].contains(&ElementType::Bool);
+        ensure!(!has_booleans, Invalid, "the inputs {base:?} and {exponent:?} are not both numbers");
+        let wide = if other.is_integer() && ty.is_integer() { ElementType::I64 } else { ElementType::F32 };
+        let exponent = cast(env, exponent, wide)?;
+        if ty.is_integer() && other.is_float() {
+            // `f32` would lose the low bits of a large power.
+            let power = |a: i64, b: f32| ty.wrap((a as f64).powf(b.into()) as i64);
+            let y = env.zip([base, exponent], ty, power)?;
+            return self.activate_integers(env, y);
+        }
+        let base = cast(env, base, wide)?;
+        let y = self.apply(env, base, exponent)?;
+        cast(env, y, ty)
+    }
+
+    fn activate_integers(self, env: &mut Env<'_>, y: Value) -> Result<Value> {
+        if self.activation == Activation::none() {
+            Ok(y)
+        } else {
+            Unary(self.activation.into()).apply(env, y)
+        }
     }
 }
 

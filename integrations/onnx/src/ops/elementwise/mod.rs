@@ -1,6 +1,7 @@
 //! Arithmetic and activations. Floats go to kernlet, in place where nothing else reads an operand.
 
 mod binary;
+mod formulas;
 mod mul_add;
 mod result;
 mod unary;
@@ -11,6 +12,7 @@ pub(crate) use mul_add::MulAdd;
 pub(crate) use unary::Unary;
 
 use self::binary::binary;
+use self::formulas::one_by_one;
 use self::unary::unary;
 
 pub(super) const OPERATORS: super::Table = &[
@@ -52,4 +54,20 @@ pub(super) const OPERATORS: super::Table = &[
         unary(UnaryOp::HardSigmoid { alpha, beta })
     }),
     ("LeakyRelu", |node| unary(UnaryOp::LeakyRelu { alpha: node.float("alpha")?.unwrap_or(0.01) })),
+    ("Atan", formulas::atan),
+    ("Celu", formulas::celu),
+    ("Mean", formulas::mean),
+    ("Selu", formulas::selu),
+    ("Shrink", formulas::shrink),
+    ("Softsign", formulas::softsign),
+    ("Swish", formulas::swish),
+    ("Tan", formulas::tan),
+    ("ThresholdedRelu", formulas::thresholded_relu),
+    ("Acos", |_| one_by_one(f32::acos)),
+    ("Asin", |_| one_by_one(f32::asin)),
+    ("Cosh", |_| one_by_one(f32::cosh)),
+    ("Sinh", |_| one_by_one(f32::sinh)),
+    ("Acosh", |_| one_by_one(|x| f64::from(x).acosh() as f32)),
+    ("Asinh", |_| one_by_one(|x| f64::from(x).asinh() as f32)),
+    ("Atanh", |_| one_by_one(|x| f64::from(x).atanh() as f32)),
 ];

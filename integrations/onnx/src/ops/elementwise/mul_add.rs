@@ -4,21 +4,31 @@ use kernlet::ops::{self, BinaryOp};
 
 use super::Binary;
 use super::result::{KERNLET_RANK, can_hold, lead};
-use crate::Result;
 use crate::element::with_float;
 use crate::env::Env;
 use crate::operator::{Operands, Operator, Results, one};
 use crate::value::broadcast_shape;
+use crate::{ElementType, Result};
 
 /// A shape may follow from so few elements, so they are rounded twice, as the file says.
 const FEW_ELEMENTS: usize = 8;
 
-/// `a * b + c`.
+/// `a * b + c`. Without a `c` it is `a * b + a`, as squeeze-and-excitation with a shortcut has it.
 pub(crate) struct MulAdd;
 
 impl Operator for MulAdd {
     fn run(&self, env: &mut Env<'_>, operands: &mut Operands) -> Result<Results> {
-        let (a, b, c) = (operands.take(0)?, operands.take(1)?, operands.take(2)?);
+        let (a, b) = (operands.take(0)?, operands.take(1)?);
+        let c = match operands.optional(2) {
+            Some(c) => c,
+            None if b.ty() == ElementType::F32 && b.len() < a.len() / FEW_ELEMENTS => {
+                // With one use of `a`, the result can take its place.
+                let unit = env.tensor(&[], &[1f32])?;
+                let gain = Binary::new(BinaryOp::Add).apply(env, b, unit)?;
+                return one(Binary::new(BinaryOp::Mul).apply(env, a, gain)?);
+            }
+            None => a.clone(),
+        };
         let (shape, ty) = (broadcast_shape(a.shape(), b.shape())?, a.ty());
         let fuses = ty.is_float()
             && [b.ty(), c.ty()] == [ty; 2]
