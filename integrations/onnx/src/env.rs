@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kernlet::{Context, TensorMut};
 
-use crate::value::{Pool, Value, broadcast_shape};
+use crate::value::{Joint, Pool, Value, broadcast_shape};
 use crate::{Element, ElementType, Result};
 
 /// A rehearsal still computes tensors this small, since a shape may follow from them.
@@ -17,11 +17,13 @@ pub(crate) struct Env<'a> {
     pub is_rehearsal: bool,
     /// What is left to [spend](Self::spend).
     pub allowance: usize,
+    /// The concatenation that the running node's result goes into, and as which part.
+    pub destination: Option<(Box<Joint>, usize)>,
 }
 
 impl<'a> Env<'a> {
     pub fn new(cx: &'a mut Context, pool: &'a Arc<Pool>) -> Self {
-        Self { cx, pool, is_rehearsal: false, allowance: 0 }
+        Self { cx, pool, is_rehearsal: false, allowance: 0, destination: None }
     }
 
     /// Whether loading can still afford optional work on this many `bytes`, which are then counted off. All of
@@ -35,9 +37,14 @@ impl<'a> Env<'a> {
         Value::new(self.pool, ty, shape)
     }
 
-    /// The same, with the axes lying in `order`, from the coarsest to the finest.
+    /// The same, with the axes lying in `order`, from the coarsest to the finest. It has gaps if it is the
+    /// part of a [destination](Self::destination).
     pub fn allocate_in_order(&mut self, ty: ElementType, shape: &[usize], order: &[usize]) -> Result<Value> {
-        Value::in_order(self.pool, ty, shape, order)
+        let part = self
+            .destination
+            .as_mut()
+            .and_then(|(joint, index)| joint.lend(self.pool, *index, ty, shape, order));
+        part.map_or_else(|| Value::in_order(self.pool, ty, shape, order), Ok)
     }
 
     /// The same, with the type of `other`, and with its order if the ranks are equal.

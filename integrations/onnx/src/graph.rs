@@ -69,6 +69,8 @@ pub(crate) struct Graph {
     slots: Vec<Slot>,
     pub inputs: Vec<ValueId>,
     outputs: Vec<ValueId>,
+    /// The values that may pass from one layer to the next in bands of rows.
+    pub links: Vec<ValueId>,
 }
 
 impl Graph {

@@ -9,7 +9,7 @@ use kernlet::Context;
 use crate::env::Env;
 use crate::error::{ensure, error};
 use crate::graph::Node;
-use crate::plan::Observer;
+use crate::plan::{Joints, Observer};
 use crate::value::{Pool, Value};
 use crate::{Input, Model, Output, Outputs, Port, Result};
 
@@ -21,6 +21,8 @@ pub struct Runner {
     model: Model,
     cx: Context,
     pool: Arc<Pool>,
+    output_pool: Arc<Pool>,
+    joints: Box<Joints>,
 }
 
 /// The time that a node took in one run.
@@ -39,7 +41,10 @@ pub struct NodeTime {
 
 impl Runner {
     pub(crate) fn new(model: Model, cx: Context) -> Self {
-        Self { pool: Pool::reusing(model.0.memory_limit), model, cx }
+        let pool = Pool::reusing(model.0.memory_limit);
+        // A joint takes its memory early, so a second run could exceed a limit that the first has kept to.
+        let joints = if pool.has_limit() { 0 } else { model.0.plan.joint_count() };
+        Self { output_pool: pool.for_outputs(), pool, joints: (0..joints).map(|_| None).collect(), model, cx }
     }
 
     /// Computes the outputs from a tensor for each of the model's inputs, by name and in any order.
@@ -64,9 +69,8 @@ impl Runner {
         inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Input<'a>>)>,
     ) -> Result<(Outputs, Vec<NodeTime>)> {
         let (inputs, mut times) = (self.in_order(inputs)?, Vec::new());
-        let mut record = |node: &Node, output: Option<&Value>, time| {
-            let shape = output.map_or(&[][..], Value::shape).to_vec();
-            times.push(NodeTime { name: node.name.clone(), operator: node.kind, shape, time });
+        let mut record = |node: &Node, shape: &[usize], time| {
+            times.push(NodeTime { name: node.name.clone(), operator: node.kind, shape: shape.into(), time });
         };
         Ok((self.run_observed(&inputs, Some(&mut record))?, times))
     }
@@ -92,6 +96,21 @@ impl Runner {
         inputs: &[Option<Input<'_>>],
         observer: Option<Observer<'_>>,
     ) -> Result<Outputs> {
+        let outputs = self.compute(inputs, observer).and_then(|values| self.hand_over(values));
+        if outputs.is_err() {
+            self.joints.fill_with(|| None);
+        }
+        for pool in [&self.pool, &self.output_pool] {
+            if outputs.is_ok() { pool.end_run() } else { pool.clear() }
+        }
+        outputs
+    }
+
+    fn compute(
+        &mut self,
+        inputs: &[Option<Input<'_>>],
+        observer: Option<Observer<'_>>,
+    ) -> Result<Vec<Value>> {
         let (model, env) = (&*self.model.0, &mut Env::new(&mut self.cx, &self.pool));
         let copy = |(input, port): (&Option<Input<'_>>, &Port)| {
             input
@@ -99,13 +118,20 @@ impl Runner {
                 .to_value(env, port)
         };
         let inputs = inputs.iter().zip(&model.inputs).map(copy).collect::<Result<_>>()?;
-        let values = model.plan.run(env, inputs, observer)?;
+        model.plan.run(env, inputs, &mut self.joints, observer)
+    }
+
+    /// Outputs may live long. Unless they are much of the run's memory, a copy keeps them from holding it all.
+    fn hand_over(&mut self, values: Vec<Value>) -> Result<Outputs> {
+        let are_small =
+            values.iter().map(Value::bytes).fold(0, usize::saturating_add) < self.pool.bytes() / 4;
+        let env = &mut Env::new(&mut self.cx, &self.output_pool);
         let finish = |(value, port): (Value, &Port)| {
-            Ok(Output { name: port.name().into(), value: env.contiguous(value)? })
+            let value =
+                if are_small && value.is_in_arena() { env.copy(&value)? } else { env.contiguous(value)? };
+            Ok(Output { name: port.name().into(), value })
         };
-        let outputs = values.into_iter().zip(&model.outputs).map(finish).collect::<Result<_>>();
-        self.pool.end_round();
-        outputs.map(Outputs)
+        values.into_iter().zip(self.model.outputs()).map(finish).collect::<Result<_>>().map(Outputs)
     }
 }
 

@@ -21,7 +21,7 @@ impl Operator for If {
         let inputs = inputs.clone().map(|index| operands.take(index)).collect::<Result<_>>()?;
         // The other branch's inputs would keep this one from working in place.
         operands.0.clear();
-        Ok(plan.run(env, inputs, None)?.into())
+        Ok(plan.run(env, inputs, &mut [], None)?.into())
     }
 
     fn folds(&self) -> bool {

@@ -1,5 +1,6 @@
 //! The operators. Each family has a table of ONNX's names, with a function that reads a node's settings.
 
+pub(crate) mod bands;
 mod branch;
 pub(crate) mod elementwise;
 pub(crate) mod glue;

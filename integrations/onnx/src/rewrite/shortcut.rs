@@ -31,7 +31,9 @@ impl<S: Shortcut> Operator for Fused<S> {
     fn run(&self, env: &mut Env<'_>, operands: &mut Operands) -> Result<Results> {
         match self.shortcut.try_run(env, operands)? {
             Some(result) => one(result),
-            None => Ok(self.pattern.run(env, operands.0.drain(..).flatten().collect(), None)?.into()),
+            None => {
+                Ok(self.pattern.run(env, operands.0.drain(..).flatten().collect(), &mut [], None)?.into())
+            }
         }
     }
 }

@@ -1,7 +1,10 @@
 //! The tensors of a graph: strided views that share a buffer. All unsafe code of the crate is in this folder.
 
+mod arena;
 mod buffer;
 mod copy;
+mod joint;
+mod ledger;
 mod pool;
 mod shape;
 mod views;
@@ -9,6 +12,7 @@ mod views;
 use std::sync::Arc;
 use std::{fmt, slice};
 
+pub(crate) use joint::Joint;
 use kernlet::{Float, TensorMut, TensorRef};
 pub(crate) use pool::Pool;
 pub(crate) use shape::*;
@@ -34,7 +38,7 @@ pub(crate) struct Value {
 impl Value {
     /// A contiguous tensor of unspecified values.
     pub fn new(pool: &Arc<Pool>, ty: ElementType, shape: &[usize]) -> Result<Self> {
-        let buffer = Arc::new(Buffer::new(pool, ty, checked_len(shape)?)?);
+        let buffer = Buffer::new(pool, ty, checked_len(shape)?)?;
         Ok(Self { buffer, ty, offset: 0, shape: shape.into(), strides: dense_strides(shape, 0..shape.len()) })
     }
 
@@ -98,7 +102,12 @@ impl Value {
     /// Whether no other view shares the buffer, and no element is repeated.
     pub fn is_writable(&self) -> bool {
         let repeats = self.shape.iter().zip(&self.strides).any(|(&len, &stride)| len > 1 && stride == 0);
-        Arc::strong_count(&self.buffer) == 1 && !repeats
+        Arc::strong_count(&self.buffer) == 1 && self.buffer.is_private() && !repeats
+    }
+
+    /// Whether the tensor keeps an arena alive.
+    pub fn is_in_arena(&self) -> bool {
+        self.buffer.is_in_arena()
     }
 
     /// The first element, if they are held as `T`.

@@ -1,113 +1,128 @@
 //! The memory that tensors take turns in.
 //!
-//! Fresh pages must be mapped and zeroed, and are cold. A freed block is none of that.
+//! Fresh pages must be mapped and zeroed, and are cold. A freed piece of an arena is none of that.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use kernlet::Tensor;
 
+use super::arena::Arena;
+use super::buffer::Memory;
+use super::ledger::{Charge, Ledger};
 use crate::Result;
-use crate::error::ensure;
 
 /// Smaller blocks come from the allocator, which is quick with them.
-const SMALLEST_KEPT_BYTES: usize = 4096;
-/// A tensor takes a block of at most this many times its size.
-const MOST_SLACK: usize = 4;
+const SMALLEST_PIECE: usize = 4096;
+/// Each piece starts on one.
+const CACHE_LINE: usize = 64;
+/// The addresses that an arena reserves. From 32 MB on, allocators hand out pages that they have not touched.
+const SMALLEST_ARENA: usize = 32 << 20;
+const LARGEST_ARENA: usize = 1 << 30;
+/// The runs after which memory that they have not needed is freed.
+const PATIENCE: usize = 16;
 
-/// Aligned, initialised memory.
-pub(super) type Block = Tensor<f32>;
-
-/// Hands out blocks up to a limit, and keeps those that come back.
+/// Hands out memory up to a limit.
 pub(crate) struct Pool {
-    limit: usize,
-    keeps: bool,
+    ledger: Arc<Ledger>,
+    policy: Policy,
     state: Mutex<State>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Policy {
+    Frees,
+    /// Each arena is as large as the tensor that it was made for.
+    KeepsBlocks,
+    KeepsArenas,
 }
 
 #[derive(Default)]
 struct State {
-    /// In blocks that are out or kept, and in charges.
-    bytes: usize,
-    /// The last one came back last. Each has the round in which it did.
-    free: Vec<(Block, u64)>,
-    round: u64,
+    arenas: Vec<Arc<Arena>>,
+    runs: usize,
 }
 
 impl Pool {
     /// For a runner, which needs the same sizes again and again.
     pub fn reusing(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, keeps: true, state: Mutex::default() })
+        Self::new(Ledger::new(limit), Policy::KeepsArenas)
     }
 
     /// For a model's constants, whose memory returns to the system.
     pub fn counting(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, keeps: false, state: Mutex::default() })
+        Self::new(Ledger::new(limit), Policy::Frees)
+    }
+
+    /// For tensors that may live long, and must not keep a whole arena alive. It shares this pool's limit.
+    pub fn for_outputs(&self) -> Arc<Self> {
+        Self::new(Arc::clone(&self.ledger), Policy::KeepsBlocks)
+    }
+
+    fn new(ledger: Arc<Ledger>, policy: Policy) -> Arc<Self> {
+        Arc::new(Self { ledger, policy, state: Mutex::default() })
     }
 
     pub fn bytes(&self) -> usize {
-        self.state().bytes
+        self.ledger.bytes()
     }
 
     /// The bytes that the limit still allows.
     pub fn room(&self) -> usize {
-        self.limit - self.bytes()
+        self.ledger.limit - self.bytes()
+    }
+
+    pub fn has_limit(&self) -> bool {
+        self.ledger.limit < usize::MAX
     }
 
     /// Counts memory that is allocated elsewhere, and lives as long as the pool, towards the limit.
     pub fn charge(&self, bytes: usize) -> Result<()> {
-        let (mut state, limit) = (self.state(), self.limit);
-        while bytes > limit - state.bytes && !state.free.is_empty() {
-            state.bytes -= bytes_of(&state.free.remove(0).0);
+        self.ledger.add(bytes)
+    }
+
+    /// Now and then lets go of what the last runs have not needed, so that one large input is not paid for
+    /// ever after.
+    pub fn end_run(&self) {
+        let State { arenas, runs } = &mut *self.state();
+        *runs = (*runs + 1) % PATIENCE;
+        if *runs == 0 {
+            arenas.retain(|arena| !arena.is_oversized());
         }
-        let used = state.bytes;
-        ensure!(
-            bytes <= limit - used,
-            Limit,
-            "{bytes} bytes beside {used} exceed the memory limit of {limit}"
-        );
-        state.bytes += bytes;
-        Ok(())
     }
 
-    /// Frees the blocks that the round since the last call has not used, so that one large input is not paid
-    /// for ever after.
-    pub fn end_round(&self) {
-        let State { bytes, free, round } = &mut *self.state();
-        *bytes -=
-            free.extract_if(.., |(_, used)| used != round).map(|(block, _)| bytes_of(&block)).sum::<usize>();
-        *round += 1;
+    /// Lets go of every arena. Each is freed with its last tensor.
+    pub fn clear(&self) {
+        self.state().arenas.clear();
     }
 
-    pub(super) fn take(&self, bytes: usize) -> Result<Block> {
-        let words = bytes.div_ceil(size_of::<f32>());
-        if bytes >= SMALLEST_KEPT_BYTES {
-            let mut state = self.state();
-            let fits = |(block, _): &(Block, u64)| {
-                (bytes..=bytes.saturating_mul(MOST_SLACK)).contains(&bytes_of(block))
-            };
-            if let Some(index) = state.free.iter().rposition(fits) {
-                return Ok(state.free.remove(index).0);
+    pub(super) fn take(&self, bytes: usize) -> Result<Memory> {
+        if bytes < SMALLEST_PIECE || self.policy == Policy::Frees {
+            let _charge = Charge::new(&self.ledger, bytes)?;
+            let mut block = Tensor::<f32>::zeros(&[bytes.div_ceil(size_of::<f32>())])?;
+            return Ok(Memory::Own {
+                first: block.as_mut_slice().as_mut_ptr().cast(),
+                _block: block,
+                _charge,
+            });
+        }
+        let (bytes, arenas) = (bytes.next_multiple_of(CACHE_LINE), &mut self.state().arenas);
+        if let Some(piece) = arenas.iter().find_map(|arena| arena.lend(bytes)) {
+            return Ok(Memory::Piece(piece));
+        }
+        // Those that are empty are too small, and the new one serves in their place.
+        arenas.retain(|arena| Arc::strong_count(arena) > 1);
+        let capacity = match self.policy {
+            Policy::KeepsArenas => {
+                bytes.saturating_mul(8).clamp(SMALLEST_ARENA, LARGEST_ARENA).min(self.room())
             }
-        }
-        self.charge(words * size_of::<f32>())?;
-        Ok(Block::zeros(&[words]).inspect_err(|_| self.state().bytes -= words * size_of::<f32>())?)
-    }
-
-    pub(super) fn give_back(&self, block: Block) {
-        let mut state = self.state();
-        if self.keeps && bytes_of(&block) >= SMALLEST_KEPT_BYTES {
-            let round = state.round;
-            state.free.push((block, round));
-        } else {
-            state.bytes -= bytes_of(&block);
-        }
+            _ => bytes,
+        };
+        let (arena, piece) = Arena::new(Charge::new(&self.ledger, bytes)?, capacity)?;
+        arenas.push(arena);
+        Ok(Memory::Piece(piece))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn bytes_of(block: &Block) -> usize {
-    size_of_val(block.as_slice())
 }

@@ -38,8 +38,10 @@ pub(super) fn run_in<T: Float + crate::Element>(
 ) -> Result<Value> {
     let order = if layout == Layout::Nhwc { channels_last(x.rank()) } else { (0..x.rank()).collect() };
     let x = x.permute(&order)?;
-    let y = env.allocate(x.ty(), &output_shape(x.shape())?)?;
-    env.write::<T>(y, |cx, y| Ok(run(cx, x.view()?, y)?))?.permute(&inverse(&order))
+    let permuted = output_shape(x.shape())?;
+    let shape: Dims = inverse(&order).into_iter().map(|axis| permuted[axis]).collect();
+    let y = env.allocate_in_order(x.ty(), &shape, &order)?;
+    env.write::<T>(y, |cx, y| Ok(run(cx, x.view()?, y.permute(&order)?)?))
 }
 
 /// The permutation that undoes `order`.

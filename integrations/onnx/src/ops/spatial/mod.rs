@@ -15,7 +15,7 @@ mod window;
 
 pub(crate) use affine::Affine;
 pub(crate) use batch_norm::BatchNorm;
-pub(crate) use conv::Conv;
+pub(crate) use conv::{Conv, Packed};
 pub(crate) use pad::Pad;
 pub(crate) use resize::Resize;
 pub(crate) use upsampled_sum::UpsampledSum;
