@@ -16,7 +16,9 @@ pub(super) fn fold(graph: &mut Graph, env: &mut Env<'_>, id: NodeId) -> Option<(
         let factors = node.as_binary(BinaryOp::Mul)?;
         Some((product, either_way(factors, |same, gate| Layer::behind(graph, gate).filter(|_| same == x))?))
     })?;
-    let map = Affine::uniform(env, 1.0, 1.0).ok()?.after(env, &layer.conv.output_map).ok()?;
+    let earlier = &layer.conv.output_map;
+    env.spend(earlier.as_ref().map_or(0, |map| map.shift.bytes())).then_some(())?;
+    let map = Affine::uniform(env, 1.0, 1.0).ok()?.after(env, earlier).ok()?;
     graph.edit(layer.id, |node| settings(node).output_map = Some(map));
     graph.absorb(product, id, |_| {});
     Some(())

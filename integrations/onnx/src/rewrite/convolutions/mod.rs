@@ -4,7 +4,6 @@ mod activation;
 mod gate;
 mod handed_on;
 mod input_activation;
-mod input_scale;
 mod padding;
 mod pointwise;
 mod residual;
@@ -24,7 +23,7 @@ type Rule = fn(&mut Graph, &mut Env<'_>, NodeId) -> Option<()>;
 /// leave goes to the next layer.
 const PASSES: [&[Rule]; 2] = [
     &[padding::fold, pointwise::merge, scaling::fold, residual::fuse, activation::fuse, gate::fold],
-    &[handed_on::fold, input_activation::fuse, input_scale::fold, upsampling::fuse],
+    &[handed_on::fold, input_activation::fuse, upsampling::fuse],
 ];
 
 pub(super) fn apply(graph: &mut Graph, env: &mut Env<'_>) -> Result<()> {

@@ -10,21 +10,18 @@ use crate::ops::spatial::{Conv, Pads};
 use crate::value::{Dims, Value};
 use crate::{ElementType, Result};
 
-/// Up to so many products, merging two layers takes about as long as packing them.
-const MOST_PRODUCTS: usize = 1 << 24;
+/// So many products take about as long as reading and writing a byte.
+const PRODUCTS_PER_BYTE: usize = 16;
 
 pub(super) fn merge(graph: &mut Graph, env: &mut Env<'_>, id: NodeId) -> Option<()> {
     let second = Layer::at(graph, id)?;
     let first = Layer::behind(graph, second.node.input(0)?)?;
     let ([rank, inputs, middle], [next_rank, next_inputs, outputs]) =
         (sizes(graph, first)?, sizes(graph, second)?);
-    let pays = inputs.saturating_mul(middle).saturating_mul(outputs) <= MOST_PRODUCTS
-        && inputs * outputs < middle * (inputs + outputs);
-    if [rank, middle] != [next_rank, next_inputs]
-        || !pays
-        || !first.conv.ends_with_sum()
-        || first.has_residual()
-    {
+    let pays = inputs.saturating_mul(outputs) < middle.saturating_mul(inputs + outputs);
+    let is_linear = first.conv.ends_with_sum() && !first.has_residual();
+    let cost = (inputs * middle).saturating_mul(outputs) / PRODUCTS_PER_BYTE;
+    if [rank, middle] != [next_rank, next_inputs] || !pays || !is_linear || !env.spend(cost) {
         return None;
     }
     let mut parameters = |layer: Layer<'_>| {

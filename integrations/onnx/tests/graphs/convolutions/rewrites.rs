@@ -130,6 +130,7 @@ fn an_activation_of_the_input_fuses_and_spares_the_residual() {
     let x = g.input(&[1, 4, 5, 6]);
     let (activated, weights) = (g.node("Sigmoid", &[&x]), g.weights(&[4, 4, 3, 3]));
     let y = g.node_with("Conv", &[&activated, &weights], [ints("pads", &[1; 4])]);
+    g.assert_rewritten(&[&y], &["Sigmoid", "Conv"]);
     let y = g.node("Add", &[&y, &x]);
     g.assert_rewritten(&[&y], &["Conv"]);
     g.assert_rewritten(&[&y, &activated], &["Sigmoid", "Conv"]);
@@ -202,31 +203,6 @@ fn a_sum_reads_a_coarse_map_without_enlarging_it() {
             }
         }
     }
-}
-
-#[test]
-fn a_number_before_a_layer_folds_if_it_commutes_with_the_activation() {
-    let cases = [
-        ("Identity", -3.0, true),
-        ("LeakyRelu", 3.0, true),
-        ("LeakyRelu", -3.0, false),
-        ("Tanh", 3.0, false),
-    ];
-    for (activation, number, folds) in cases {
-        for op in ["Mul", "Div"] {
-            let mut g = Builder::new();
-            let x = g.input(&[1, 4, 5, 6]);
-            let x = g.with_scalar(op, &x, number);
-            let x = g.node(activation, &[&x]);
-            let y = g.padded_layer(&x);
-            g.assert_rewritten(&[&y], &[op, "Conv"][usize::from(folds)..]);
-        }
-    }
-    let mut g = Builder::new();
-    let x = g.input(&[4, 5, 6]);
-    let x = g.with_weights("Mul", &x, &[1; 4]);
-    let y = g.padded_layer(&x);
-    g.assert_rewritten(&[&y], &["Mul", "Conv"]);
 }
 
 #[test]

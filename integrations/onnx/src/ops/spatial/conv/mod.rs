@@ -22,8 +22,8 @@ use crate::value::{Dims, Value};
 /// A layer that takes these steps in turn, each of them optional but the convolution:
 ///
 /// ```text
-/// input_activation, input_scale, input_map, convolution, sum_map, residual, activation, output_map
-///                   └──────────── in the weights and bias ─────┘
+/// input_activation, input_map, convolution, sum_map, residual, activation, output_map
+///                   └── in the weights and bias ──┘
 /// ```
 #[derive(Clone)]
 pub(crate) struct Conv {
@@ -32,7 +32,6 @@ pub(crate) struct Conv {
     pub transposed: Option<Transposed>,
     pub has_bias: bool,
     pub input_activation: Activation,
-    pub input_scale: f32,
     /// Only for an ordinary layer without padding.
     pub input_map: Option<Affine>,
     pub sum_map: Option<Affine>,
@@ -100,7 +99,6 @@ impl Conv {
             transposed: None,
             has_bias: node.has_input(Self::BIAS),
             input_activation: Activation::none(),
-            input_scale: 1.0,
             input_map: None,
             sum_map: None,
             activation: Activation::none(),

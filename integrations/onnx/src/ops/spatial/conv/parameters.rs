@@ -12,7 +12,7 @@ use crate::value::{Dims, Value};
 use crate::{ElementType, Result};
 
 impl Conv {
-    /// The weights and the bias that also do the work of the scale and the maps. Both are `f32`, so that
+    /// The weights and the bias that do the work of the input's map and the sum's too. Both are `f32`, so that
     /// half types are not rounded again.
     pub fn parameters(&self, env: &mut Env<'_>, weights: Value, bias: Option<Value>) -> Result<[Value; 2]> {
         let ([inputs, outputs], groups) = (self.channels(weights.shape())?, self.groups);
@@ -22,7 +22,7 @@ impl Conv {
         };
         ensure!(bias.len() == outputs, Invalid, "the bias has {} values for {outputs} channels", bias.len());
         let (shape, weights) = (Dims::from_slice(weights.shape()), cast(env, weights, ElementType::F32)?);
-        if self.input_scale == 1.0 && self.input_map.is_none() && self.sum_map.is_none() {
+        if self.input_map.is_none() && self.sum_map.is_none() {
             return Ok([weights, bias]);
         }
 
@@ -44,10 +44,6 @@ impl Conv {
             })?;
             let sums = list(env, sums)?;
             (weights, bias) = (multiply.apply(env, weights, scale)?, add.apply(env, bias, sums)?);
-        }
-        if self.input_scale != 1.0 {
-            let scale = env.tensor(&[], &[self.input_scale])?;
-            weights = multiply.apply(env, weights, scale)?;
         }
         if let Some(map) = &self.sum_map {
             let scale = spread(env, &map.scale, outputs, if self.transposed.is_some() { 2 } else { 1 })?;
