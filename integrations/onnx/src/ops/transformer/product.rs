@@ -17,7 +17,7 @@ const PADDING_BYTES: usize = 256;
 
 /// `activation((scale * a · b + bias_scale * bias) * gains) + residual`.
 pub(crate) struct Product {
-    /// Whether `a` and `b` are transposed, if they must be matrices.
+    /// Whether `a` and `b` are transposed, for a `Gemm`. Its `b` must be a matrix.
     transposes: Option<[bool; 2]>,
     pub scale: f32,
     pub bias_scale: f32,
@@ -82,8 +82,8 @@ impl Product {
     /// Factor 0 or 1, as it is multiplied.
     fn oriented(&self, index: usize, factor: Value) -> Result<Value> {
         let Some(transposes) = self.transposes else { return Ok(factor) };
-        ensure!(factor.rank() == 2, Invalid, "{factor:?} is no matrix");
-        if transposes[index] { transposed(factor) } else { Ok(factor) }
+        ensure!(index == 0 || factor.rank() == 2, Invalid, "{factor:?} is no matrix");
+        if transposes[index] && factor.rank() > 1 { transposed(factor) } else { Ok(factor) }
     }
 }
 
