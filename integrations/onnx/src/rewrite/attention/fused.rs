@@ -12,6 +12,9 @@ use crate::{ElementType, Result};
 /// A score that is added to a number below this vanishes in the rounding, as if the number replaced it.
 const ABSORBING: f32 = -1e30;
 
+/// With fewer queries, too few keys are skipped to repay the look at the mask.
+const FEWEST_CAUSAL_QUERIES: usize = 64;
+
 /// What a node does to the scores, with its other operands.
 #[derive(Clone, Copy)]
 pub(super) enum Step<Operand> {
@@ -85,10 +88,29 @@ impl Shortcut for SpelledAttention {
             with_rank(x.broadcast_to(&shape)?, 4)
         };
         let inputs = [heads(queries.clone())?, heads(transposed(keys.clone())?)?, heads(values.clone())?];
-        let y = attend(env, Attention::new().scale(scores.scale), inputs, scores.mask.as_ref())?;
+        let mut attention = Attention::new().scale(scores.scale);
+        if let Some(offset) = scores.mask.as_ref().filter(|_| !env.is_rehearsal).and_then(causal_offset) {
+            attention = attention.causal(offset as isize);
+        }
+        let y = attend(env, attention, inputs, scores.mask.as_ref())?;
         let shape = Dims::from_slice(&y.shape()[4 - rank..]);
         env.reshape(y, &shape).map(Some)
     }
+}
+
+/// The keys before the first query's own, if `mask` hides all later keys from each query, but not its own.
+/// The kernel can then skip them.
+fn causal_offset(mask: &Value) -> Option<usize> {
+    let &[queries, keys] = mask.shape().last_chunk()?;
+    let offset =
+        keys.checked_sub(queries).filter(|_| queries >= FEWEST_CAUSAL_QUERIES && mask.is_contiguous())?;
+    let is_causal = |(index, row): (usize, &[f32])| {
+        let (seen, later) = row.split_at(offset + index % queries + 1);
+        // Without an early exit, the loop is vectorised.
+        seen.last() >= Some(&(ABSORBING / 2.0))
+            && later.iter().fold(true, |all, &addend| all & (addend <= ABSORBING))
+    };
+    mask.as_slice().ok()?.chunks(keys).enumerate().all(is_causal).then_some(offset)
 }
 
 /// The shape of `queries · keys`, if the kernel can take these operands.

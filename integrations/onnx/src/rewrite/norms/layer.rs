@@ -77,13 +77,7 @@ fn over_root(graph: &Graph, y: ValueId) -> Option<(ValueId, ValueId)> {
     if let Some([a, root]) = graph.binary(y, BinaryOp::Div) {
         return Some((a, graph.unary(root, UnaryOp::Sqrt)?));
     }
-    let is_one =
-        |one| graph.scalar(one) == Some(1.0) && graph.constant(one).is_some_and(|one| one.rank() <= 1);
-    either_way(graph.binary(y, BinaryOp::Mul)?, |a, inverse| {
-        let divisor =
-            graph.binary(inverse, BinaryOp::Div).filter(|&[one, _]| is_one(one)).map(|[_, root]| root);
-        Some((a, graph.unary(divisor.or(graph.unary(inverse, UnaryOp::Reciprocal))?, UnaryOp::Sqrt)?))
-    })
+    either_way(graph.binary(y, BinaryOp::Mul)?, |a, inverse| Some((a, graph.unary(inverse, UnaryOp::Rsqrt)?)))
 }
 
 /// The operand and the axes, if `y` is a mean that keeps them.

@@ -117,3 +117,26 @@ fn weights_that_are_an_output_stay() {
     });
     g.assert_rewritten(&[&y, &weights], &["Mul", "MatMul", "Softmax", "MatMul"]);
 }
+
+#[test]
+fn a_mask_that_is_causal_or_nearly_so_keeps_its_meaning() {
+    let (queries, keys) = (70, 75);
+    let is_causal = |query, key| key <= query + keys - queries;
+    let masks: [&dyn Fn(usize, usize) -> bool; 4] = [
+        &is_causal,
+        &|query, key| is_causal(query, key) && key != 2,
+        &|query, key| is_causal(query, key) && query != 9,
+        &|query, key| is_causal(query, key) || (query, key) == (68, 74),
+    ];
+    for is_seen in masks {
+        let mut g = Builder::new();
+        let [q, k, v] = [[2, queries, 2], [2, 2, keys], [2, keys, 3]].map(|shape| g.input(&shape));
+        let addend = |index| if is_seen(index / keys, index % keys) { 0.0 } else { f32::MIN };
+        let mask = g.floats(&[queries, keys], &(0..queries * keys).map(addend).collect::<Vec<_>>());
+        let scores = g.node("MatMul", &[&q, &k]);
+        let scores = g.node("Add", &[&scores, &mask]);
+        let weights = g.node("Softmax", &[&scores]);
+        let y = g.node("MatMul", &[&weights, &v]);
+        g.assert_rewritten(&[&y], &["Attention"]);
+    }
+}
