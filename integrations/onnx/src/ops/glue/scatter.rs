@@ -1,6 +1,7 @@
 //! Scatters, and the gathers that index as they do. Both see their data as a table, and the indices as rows.
 
 use super::accumulate::{Reduction, Total, widen};
+use super::broadcast::zip;
 use super::gather::{take, to_place};
 use super::{cast, check_same_type};
 use crate::element::with_element;
@@ -18,6 +19,23 @@ pub(super) enum Indexing {
     /// The last axis of the indices has places along the leading axes, after those that both tensors share.
     Tuples { batch_axes: usize },
 }
+
+/// What a scatter makes of an element and its updates.
+#[derive(Clone, Copy)]
+enum Merge {
+    Replace,
+    Reduce(Reduction),
+    Mean,
+}
+
+const MERGES: &[(&str, Merge)] = &[
+    ("none", Merge::Replace),
+    ("add", Merge::Reduce(Reduction::Add)),
+    ("mul", Merge::Reduce(Reduction::Mul)),
+    ("max", Merge::Reduce(Reduction::Max)),
+    ("min", Merge::Reduce(Reduction::Min)),
+    ("mean", Merge::Mean),
+];
 
 /// What some indices select.
 struct Selection {
@@ -53,10 +71,7 @@ impl Indexing {
     }
 
     pub fn scatter(self, node: &NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
-        use Reduction::{Add, Max, Min, Mul};
-        let options =
-            [("none", None), ("add", Some(Add)), ("mul", Some(Mul)), ("max", Some(Max)), ("min", Some(Min))];
-        let reduction = node.choice("reduction", &options)?;
+        let merge = node.choice("reduction", MERGES)?;
         from_fn(move |env, operands| {
             let (data, updates) = (operands.take(0)?, operands.take(2)?);
             check_same_type(&data, &updates)?;
@@ -67,13 +82,12 @@ impl Indexing {
                 Invalid,
                 "the updates are {updates:?}, but the indices select {shape:?}"
             );
-            let Some(reduction) = reduction else {
-                return with_element!(ty, T => selection.write(env, data, updates, |_, new: T| new));
-            };
-            let (data, updates) = (widen(env, data)?, widen(env, updates)?);
-            let y = match ty.is_float() {
-                true => selection.write(env, data, updates, |old: f32, new| old.combine(reduction, new)),
-                false => selection.write(env, data, updates, |old: i64, new| old.combine(reduction, new)),
+            let y = match merge {
+                Merge::Replace => {
+                    with_element!(ty, T => selection.write(env, data, updates, |_, new: T| new))
+                }
+                Merge::Reduce(reduction) => selection.reduce(env, data, updates, reduction),
+                Merge::Mean => selection.average(env, data, updates),
             };
             cast(env, y?, ty)
         })
@@ -137,6 +151,28 @@ impl Selection {
         }
         let table = [indexed.iter().product(), within.iter().product()];
         Ok(Self { table, rows, shape: outer.iter().chain(within).copied().collect() })
+    }
+
+    /// The result is [widened](widen).
+    fn reduce(&self, env: &mut Env<'_>, data: Value, updates: Value, reduction: Reduction) -> Result<Value> {
+        let (data, updates) = (widen(env, data)?, widen(env, updates)?);
+        match data.ty().is_float() {
+            true => self.write(env, data, updates, |old: f32, new| old.combine(reduction, new)),
+            false => self.write(env, data, updates, |old: i64, new| old.combine(reduction, new)),
+        }
+    }
+
+    /// The old element counts as one of the terms. Integers are rounded down.
+    fn average(&self, env: &mut Env<'_>, data: Value, updates: Value) -> Result<Value> {
+        let (sums, one) = (self.reduce(env, data, updates, Reduction::Add)?, env.tensor(&[], &[1i64])?);
+        let [old, new] = [sums.shape(), &self.shape].map(|shape| one.clone().broadcast_to(shape));
+        let (ty, counts) = (sums.ty(), self.reduce(env, old?, new?, Reduction::Add)?);
+        match ty.is_float() {
+            true => zip(env, [sums, counts], ty, |sum: f32, count: i64| sum / count as f32),
+            false => zip(env, [sums, counts], ty, |sum: i64, count: i64| {
+                sum.checked_div_euclid(count).unwrap_or(0)
+            }),
+        }
     }
 
     /// Replaces what is selected of `data` with `formula` of it and its update, in the order of the indices.

@@ -48,55 +48,62 @@ pub(super) struct Stepper<'a> {
     pub peepholes: Option<&'a [f32]>,
 }
 
-/// A matrix with a row for each sequence.
-type Rows<'a> = TensorMut<'a, f32>;
+/// Some adjacent sequences at one step. Each slice has a row for each of them.
+pub(super) struct Rows<'a> {
+    pub count: usize,
+    /// The input's share of each gate. The step uses it up.
+    pub gates: &'a mut [f32],
+    pub hidden: &'a mut [f32],
+    /// An LSTM's cell state, and scratch for a GRU.
+    pub memory: &'a mut [f32],
+    /// At least as long as `gates`.
+    pub scratch: &'a mut [f32],
+}
 
 impl Stepper<'_> {
-    /// Advances the `hidden` state. `gates` has the input's share of each gate, and is used up. `memory` is an
-    /// LSTM's cell state, and scratch for a GRU.
-    pub fn step(
-        &self,
-        cx: &mut Context,
-        mut gates: Rows<'_>,
-        hidden: Rows<'_>,
-        memory: Rows<'_>,
-    ) -> Result<()> {
-        if let Cell::Gru { resets_product } = self.cell {
-            return self.gru(cx, resets_product, gates, hidden, memory);
+    /// Advances the state. Products take all rows at once. The gates go row by row, since kernlet's operators
+    /// start far sooner on slices than on strided views.
+    pub fn step(&self, cx: &mut Context, rows: Rows<'_>) -> Result<()> {
+        if let Cell::Gru { .. } = self.cell {
+            return self.gru(cx, rows);
         }
-        self.products.state.run_in_place(cx, hidden.view(), gates.view_mut())?;
-        if let Cell::Lstm { couples_gates } = self.cell {
-            return self.lstm(cx, couples_gates, gates, hidden, memory);
-        }
-        self.activate(cx, 0, gates.view_mut())?;
-        ops::convert(cx, gates.view(), hidden)
+        let Rows { count, gates, hidden, memory, .. } = rows;
+        let (size, width) = (self.size, self.cell.gates() * self.size);
+        let state = TensorRef::new(hidden, &[count, size])?;
+        self.products.state.run_in_place(cx, state, TensorMut::new(gates, &[count, width])?)?;
+        let Cell::Lstm { couples_gates } = self.cell else {
+            hidden.copy_from_slice(gates);
+            return self.activate(cx, 0, hidden);
+        };
+        let states = hidden.chunks_exact_mut(size).zip(memory.chunks_exact_mut(size));
+        let mut rows = gates.chunks_exact_mut(width).zip(states);
+        rows.try_for_each(|(gates, (hidden, memory))| self.lstm(cx, couples_gates, gates, hidden, memory))
     }
 
     fn lstm(
         &self,
         cx: &mut Context,
         couples_gates: bool,
-        gates: Rows<'_>,
-        mut hidden: Rows<'_>,
-        mut memory: Rows<'_>,
+        gates: &mut [f32],
+        hidden: &mut [f32],
+        memory: &mut [f32],
     ) -> Result<()> {
-        let (mut gates, mut candidate) = gates.split_at_mut(1, 3 * self.size)?;
-        self.activate(cx, 1, candidate.view_mut())?;
+        let (gates, candidate) = gates.split_at_mut(3 * self.size);
+        self.activate(cx, 1, candidate)?;
         if self.peepholes.is_none() {
-            self.activate(cx, 0, gates.view_mut())?;
+            self.activate(cx, 0, gates)?;
         }
-        let (mut input, rest) = gates.split_at_mut(1, self.size)?;
-        let (mut output, mut forget) = rest.split_at_mut(1, self.size)?;
-        self.peep(cx, 0, &mut input, memory.view(), &mut hidden)?;
-        self.peep(cx, 2, &mut forget, memory.view(), &mut hidden)?;
+        let [input, output, forget] = thirds(gates);
+        self.peep(cx, 0, input, memory, hidden)?;
+        self.peep(cx, 2, forget, memory, hidden)?;
         if couples_gates {
-            ops::sub(cx, TensorRef::scalar(&1.0), input.view(), forget.view_mut())?;
+            ops::sub(cx, TensorRef::scalar(&1.0), &*input, &mut *forget)?;
         }
-        update(cx, BinaryOp::Mul, &mut candidate, input.view())?;
-        ops::mul_add_in_place(cx, memory.view_mut(), forget.view(), candidate.view())?;
-        self.peep(cx, 1, &mut output, memory.view(), &mut hidden)?;
-        ops::unary(cx, self.activations[2], memory.view(), hidden.view_mut())?;
-        update(cx, BinaryOp::Mul, &mut hidden, output.view())
+        update(cx, BinaryOp::Mul, candidate, input)?;
+        ops::mul_add_in_place(cx, &mut *memory, &*forget, &*candidate)?;
+        self.peep(cx, 1, output, memory, hidden)?;
+        ops::unary(cx, self.activations[2], &*memory, &mut *hidden)?;
+        update(cx, BinaryOp::Mul, hidden, output)
     }
 
     /// If there are peepholes, adds that of the gate `index` to it, and then activates it.
@@ -104,50 +111,64 @@ impl Stepper<'_> {
         &self,
         cx: &mut Context,
         index: usize,
-        gate: &mut Rows<'_>,
-        memory: TensorRef<'_, f32>,
-        scratch: &mut Rows<'_>,
+        gate: &mut [f32],
+        memory: &[f32],
+        scratch: &mut [f32],
     ) -> Result<()> {
         let Some(peepholes) = self.peepholes else { return Ok(()) };
-        ops::mul(cx, memory, &peepholes[index * self.size..][..self.size], scratch.view_mut())?;
-        update(cx, BinaryOp::Add, gate, scratch.view())?;
-        self.activate(cx, 0, gate.view_mut())
+        ops::mul(cx, memory, &peepholes[index * self.size..][..self.size], &mut *scratch)?;
+        update(cx, BinaryOp::Add, gate, scratch)?;
+        self.activate(cx, 0, gate)
     }
 
-    fn gru(
-        &self,
-        cx: &mut Context,
-        resets_product: bool,
-        gates: Rows<'_>,
-        mut hidden: Rows<'_>,
-        mut candidate: Rows<'_>,
-    ) -> Result<()> {
-        let (mut gates, from_input) = gates.split_at_mut(1, 2 * self.size)?;
-        self.products.state.run_in_place(cx, hidden.view(), gates.view_mut())?;
-        self.activate(cx, 0, gates.view_mut())?;
-        let (keep, mut reset) = gates.split_at_mut(1, self.size)?;
-        let product = self.products.candidate.as_ref().expect("a GRU's weights have it");
-        if resets_product {
-            product.run(cx, hidden.view(), candidate.view_mut())?;
-            ops::mul_add_in_place(cx, candidate.view_mut(), reset.view(), from_input.view())?;
-        } else {
-            update(cx, BinaryOp::Mul, &mut reset, hidden.view())?;
-            product.run_with_residual(cx, reset.view(), from_input.view(), candidate.view_mut())?;
+    fn gru(&self, cx: &mut Context, Rows { count, gates, hidden, memory, scratch }: Rows<'_>) -> Result<()> {
+        let (size, Products { state, candidate, .. }) = (self.size, self.products);
+        let width = if candidate.is_some() { 2 * size } else { 3 * size };
+        let from_state = TensorMut::new(&mut scratch[..count * width], &[count, width])?;
+        state.run(cx, TensorRef::new(hidden, &[count, size])?, from_state)?;
+        for (row, gates) in gates.chunks_exact_mut(3 * size).enumerate() {
+            let ((early, from_state), own) =
+                (scratch[row * width..].split_at(2 * size), row * size..(row + 1) * size);
+            update(cx, BinaryOp::Add, &mut gates[..2 * size], early)?;
+            self.activate(cx, 0, &mut gates[..2 * size])?;
+            let to_reset = if candidate.is_some() { &hidden[own.clone()] } else { &from_state[..size] };
+            ops::mul(cx, &gates[size..2 * size], to_reset, &mut memory[own])?;
         }
-        self.activate(cx, 1, candidate.view_mut())?;
-        update(cx, BinaryOp::Sub, &mut hidden, candidate.view())?;
-        ops::mul_add_in_place(cx, hidden, keep.view(), candidate.view())
+        let from_state = match candidate {
+            Some(product) => {
+                let (shape, output) = ([count, size], &mut scratch[..count * size]);
+                product.run(cx, TensorRef::new(memory, &shape)?, TensorMut::new(output, &shape)?)?;
+                output
+            }
+            None => memory,
+        };
+        let states = hidden.chunks_exact_mut(size).zip(from_state.chunks_exact(size));
+        for ([keep, _, candidate], (hidden, from_state)) in
+            gates.chunks_exact_mut(3 * size).map(thirds).zip(states)
+        {
+            update(cx, BinaryOp::Add, candidate, from_state)?;
+            self.activate(cx, 1, candidate)?;
+            update(cx, BinaryOp::Sub, hidden, candidate)?;
+            ops::mul_add_in_place(cx, hidden, &*keep, &*candidate)?;
+        }
+        Ok(())
     }
 
     /// Clips `gates`, and applies the activation `index`.
-    fn activate(&self, cx: &mut Context, index: usize, mut gates: Rows<'_>) -> Result<()> {
+    fn activate(&self, cx: &mut Context, index: usize, gates: &mut [f32]) -> Result<()> {
         if let Some(bound) = self.clip {
-            ops::unary_in_place(cx, UnaryOp::Clamp { min: -bound, max: bound }, gates.view_mut())?;
+            ops::unary_in_place(cx, UnaryOp::Clamp { min: -bound, max: bound }, &mut *gates)?;
         }
         ops::unary_in_place(cx, self.activations[index], gates)
     }
 }
 
-fn update(cx: &mut Context, op: BinaryOp, a: &mut Rows<'_>, b: TensorRef<'_, f32>) -> Result<()> {
-    ops::binary_in_place(cx, op, a.view_mut(), b, Activation::none())
+fn thirds(gates: &mut [f32]) -> [&mut [f32]; 3] {
+    let (first, rest) = gates.split_at_mut(gates.len() / 3);
+    let (second, third) = rest.split_at_mut(first.len());
+    [first, second, third]
+}
+
+fn update(cx: &mut Context, op: BinaryOp, a: &mut [f32], b: &[f32]) -> Result<()> {
+    ops::binary_in_place(cx, op, a, b, Activation::none())
 }

@@ -109,6 +109,7 @@ impl Layer {
             hidden: self.initial_state(env, operands, 5, [directions, batch, size])?,
             memory: self.initial_state(env, operands, 6, [directions, batch, size])?,
             gates: env.allocate(F32, &[steps, batch, self.cell.gates() * size])?,
+            scratch: env.allocate(F32, &[batch, self.cell.gates() * size])?,
             outputs: env.allocate(F32, &[steps, batch, directions, size])?,
         };
         let peepholes = optional(env, operands, 7, &[directions, 3 * size])?;

@@ -1,8 +1,8 @@
 //! The walk along a batch of sequences.
 
-use kernlet::{Context, TensorMut};
+use kernlet::Context;
 
-use super::cell::Stepper;
+use super::cell::{Rows, Stepper};
 use crate::env::Env;
 use crate::error::{ensure, error};
 use crate::value::Value;
@@ -17,6 +17,8 @@ pub(super) struct Sequences {
     pub memory: Value,
     /// `[steps, batch, gates · size]`, with the input's share of each gate in the direction to be walked.
     pub gates: Value,
+    /// Room for the gates of one step.
+    pub scratch: Value,
     /// `[steps, batch, directions, size]`. Exporters go on to join the directions, which is then a view.
     pub outputs: Value,
 }
@@ -35,19 +37,17 @@ impl Sequences {
         let (gates, outputs) = (self.gates.as_mut_slice()?, self.outputs.as_mut_slice()?);
         let hidden = &mut self.hidden.as_mut_slice()?[direction * batch * size..];
         let memory = &mut self.memory.as_mut_slice()?[direction * batch * size..];
+        let scratch = self.scratch.as_mut_slice()?;
         for count in 0..steps {
             let step = if is_reverse { steps - 1 - count } else { count };
             let (is_live, mut first) = (|length: i64| length > step as i64, 0);
             for group in lengths.chunk_by(|&a, &b| is_live(a) == is_live(b)) {
                 let (rows, is_live) = (group.len(), is_live(group[0]));
                 if is_live {
-                    let gates = matrix(gates, step * batch + first, [rows, width])?;
-                    stepper.step(
-                        cx,
-                        gates,
-                        matrix(hidden, first, [rows, size])?,
-                        matrix(memory, first, [rows, size])?,
-                    )?;
+                    let own = first * size..(first + rows) * size;
+                    let (hidden, memory) = (&mut hidden[own.clone()], &mut memory[own]);
+                    let gates = &mut gates[(step * batch + first) * width..][..rows * width];
+                    stepper.step(cx, Rows { count: rows, gates, hidden, memory, scratch })?;
                 }
                 for row in first..first + rows {
                     let output =
@@ -83,9 +83,4 @@ pub(super) fn lengths(env: &mut Env<'_>, given: Option<Value>, steps: usize, bat
         }
         None => Ok(lengths),
     }
-}
-
-/// Some of the rows in `elements`, from the row `first` on.
-fn matrix(elements: &mut [f32], first: usize, [rows, width]: [usize; 2]) -> Result<TensorMut<'_, f32>> {
-    Ok(TensorMut::new(&mut elements[first * width..][..rows * width], &[rows, width])?)
 }

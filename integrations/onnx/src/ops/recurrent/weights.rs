@@ -25,9 +25,9 @@ pub(super) struct Weights {
 pub(super) struct Products {
     /// From the input to all gates.
     pub input: Linear,
-    /// From the state to all gates, but for a GRU's candidate.
+    /// From the state to all gates, but for the one below.
     pub state: Linear,
-    /// From the state to a GRU's candidate, which must wait for the reset gate.
+    /// From the state to a GRU's candidate, if that must wait for the reset gate.
     pub candidate: Option<Linear>,
 }
 
@@ -67,7 +67,8 @@ impl Weights {
                 }
                 Ok(builder.build(env.cx)?)
             };
-            let early = if matches!(cell, Cell::Gru { .. }) { width - hidden_size } else { width };
+            let early =
+                if matches!(cell, Cell::Gru { resets_product: false }) { width - hidden_size } else { width };
             Ok(Products {
                 input: linear(&w, 0..width, 0)?,
                 state: linear(&r, 0..early, width)?,
