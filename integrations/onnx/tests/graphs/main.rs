@@ -10,5 +10,6 @@ mod hostile;
 mod memory;
 #[path = "../../src/file/proto.rs"]
 mod proto;
+mod recurrent;
 mod runs;
 mod transformers;
