@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kernlet::{Context, TensorMut};
 
-use crate::value::{Joint, Pool, Value, broadcast_shape};
+use crate::value::{Joint, Pool, Value};
 use crate::{Element, ElementType, Result};
 
 /// A rehearsal still computes tensors this small, since a shape may follow from them.
@@ -111,28 +111,6 @@ impl<'a> Env<'a> {
         let (mut y, a) = (self.allocate(ty, a.shape())?, self.contiguous(a)?);
         if self.needs(&y) {
             y.as_mut_slice()?.iter_mut().zip(a.as_slice()?).for_each(|(y, &a)| *y = formula(a));
-        }
-        Ok(y)
-    }
-
-    /// The same for two tensors, with NumPy's broadcasting.
-    pub fn zip<A: Element, B: Element, Y: Element>(
-        &mut self,
-        [a, b]: [Value; 2],
-        ty: ElementType,
-        formula: impl Fn(A, B) -> Y,
-    ) -> Result<Value> {
-        let shape = broadcast_shape(a.shape(), b.shape())?;
-        let a = a.broadcast_to(&shape)?;
-        if b.len() == 1 {
-            let b = b.item()?;
-            return self.map(a, ty, |a| formula(a, b));
-        }
-        let (mut y, a, b) =
-            (self.allocate(ty, &shape)?, self.contiguous(a)?, self.contiguous(b.broadcast_to(&shape)?)?);
-        if self.needs(&y) {
-            let pairs = a.as_slice()?.iter().zip(b.as_slice()?);
-            y.as_mut_slice()?.iter_mut().zip(pairs).for_each(|(y, (&a, &b))| *y = formula(a, b));
         }
         Ok(y)
     }

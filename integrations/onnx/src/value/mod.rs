@@ -157,7 +157,10 @@ impl Value {
     /// The elements of a short list of integers, such as a shape or some axes.
     pub fn to_integers(&self) -> Result<Vec<i64>> {
         self.check_is_short()?;
-        Ok(self.view::<i64>()?.iter().collect())
+        match self.is_contiguous() {
+            true => Ok(self.as_slice()?.to_vec()),
+            false => Ok(self.view::<i64>()?.iter().collect()),
+        }
     }
 
     /// The elements of a short list of floats of any type, such as some scales.

@@ -8,7 +8,7 @@ use crate::element::with_float;
 use crate::env::Env;
 use crate::error::{ensure, error};
 use crate::operator::{Operands, Operator, Results, one};
-use crate::ops::glue::cast;
+use crate::ops::glue::{cast, zip};
 use crate::value::{Value, broadcast_shape};
 use crate::{ElementType, Result};
 
@@ -68,7 +68,7 @@ impl Binary {
         if ty.is_integer() && other.is_float() {
             // `f32` would lose the low bits of a large power.
             let power = |a: i64, b: f32| ty.wrap((a as f64).powf(b.into()) as i64);
-            let y = env.zip([base, exponent], ty, power)?;
+            let y = zip(env, [base, exponent], ty, power)?;
             return self.activate_integers(env, y);
         }
         let base = cast(env, base, wide)?;
@@ -112,5 +112,5 @@ fn on_integers(env: &mut Env<'_>, op: BinaryOp, ty: ElementType, operands: [Valu
         }
         _ => return Err(error!(Unsupported, "tensors of {ty} are not supported here, only floats")),
     };
-    env.zip(operands, ty, |a, b| ty.wrap(formula(a, b)))
+    zip(env, operands, ty, |a, b| ty.wrap(formula(a, b)))
 }

@@ -5,7 +5,7 @@ use crate::env::Env;
 use crate::value::{Value, checked_len};
 
 /// The most axes that kernlet's operators take.
-pub(super) const KERNLET_RANK: usize = 6;
+pub(crate) const KERNLET_RANK: usize = 6;
 
 /// Whether a result of that `shape` can overwrite `x`.
 pub(super) fn can_hold(x: &Value, shape: &[usize]) -> bool {

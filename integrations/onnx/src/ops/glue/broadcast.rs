@@ -35,7 +35,7 @@ pub(super) fn map<X: Element, Y: Element>(
 }
 
 /// The same for two tensors, with NumPy's broadcasting. The result lies as the larger one does.
-pub(super) fn zip<A: Element, B: Element, Y: Element>(
+pub(crate) fn zip<A: Element, B: Element, Y: Element>(
     env: &mut Env<'_>,
     [a, b]: [Value; 2],
     ty: ElementType,
@@ -53,17 +53,26 @@ pub(super) fn allocate_for(
     [a, b]: [&Value; 2],
 ) -> Result<Value> {
     let larger = if b.len() > a.len() { b } else { a };
-    env.allocate_in_order(ty, shape, &larger.clone().broadcast_to(shape)?.order())
+    match larger.is_contiguous() {
+        true => env.allocate(ty, shape),
+        false => env.allocate_in_order(ty, shape, &larger.clone().broadcast_to(shape)?.order()),
+    }
 }
 
 /// Replaces each element of the writable `y` with `formula` of itself and of two operands that broadcast to it.
 pub(super) fn update<A: Element, B: Element, Y: Element>(
     env: &mut Env<'_>,
-    y: Value,
+    mut y: Value,
     [a, b]: [Value; 2],
     formula: impl Fn(Y, A, B) -> Y,
 ) -> Result<Value> {
     if !env.needs(&y) {
+        return Ok(y);
+    }
+    // Arithmetic on shapes comes here hundreds of times in a run, and needs no planning.
+    if [&y, &a, &b].iter().all(|x| x.len() == 1 || x.len() == y.len() && x.is_contiguous()) {
+        let axis = Axis { len: y.len(), strides: [&a, &b].map(|x| usize::from(x.len() > 1)) };
+        update_along(&[axis], y.as_mut_slice()?, a.as_slice()?, b.as_slice()?, &formula);
         return Ok(y);
     }
     let order = y.order();

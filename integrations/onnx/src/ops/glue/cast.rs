@@ -7,6 +7,7 @@ use crate::element::with_float;
 use crate::env::Env;
 use crate::file::NodeSpec;
 use crate::operator::{Operands, Operator, Results, one};
+use crate::ops::elementwise::KERNLET_RANK;
 use crate::value::Value;
 use crate::{Element, ElementType, Result};
 
@@ -48,7 +49,9 @@ pub(crate) fn cast(env: &mut Env<'_>, x: Value, ty: ElementType) -> Result<Value
 }
 
 fn from_floats<X: Element + Float>(env: &mut Env<'_>, x: Value, ty: ElementType) -> Result<Value> {
-    with_float!(ty, Y => {
+    with_float!(ty, Y => if x.rank() > KERNLET_RANK {
+        map(env, x, ty, |x: X| <Y as Float>::from_f32(x.to_f32()))
+    } else {
         let y = env.allocate_in_order(ty, x.shape(), &x.order())?;
         env.write::<Y>(y, |cx, y| Ok(ops::convert(cx, x.view::<X>()?, y)?))
     }, _ => match ty {

@@ -14,6 +14,7 @@ mod scatter;
 mod search;
 mod slice;
 
+pub(crate) use broadcast::zip;
 pub(crate) use cast::{Cast, cast};
 pub(crate) use reshape::Transpose;
 
