@@ -16,7 +16,6 @@ mod slice;
 
 pub(crate) use broadcast::zip;
 pub(crate) use cast::{Cast, cast};
-pub(crate) use reshape::Transpose;
 
 use self::accumulate::{Reduction, cumulative};
 use self::bits::{bitwise, logical};

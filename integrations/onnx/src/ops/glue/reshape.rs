@@ -9,7 +9,7 @@ use crate::value::{Dims, MAX_RANK, Value, broadcast_shape, to_axis, to_shape};
 use crate::{ElementType, Result};
 
 /// `Transpose`. Without axes it reverses them.
-pub(crate) struct Transpose(pub Option<Dims>);
+struct Transpose(Option<Dims>);
 
 pub(super) fn transpose(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
     let to_axes = |axes: &[i64]| axes.iter().map(|&axis| to_axis(axis, axes.len())).collect();
