@@ -40,6 +40,12 @@ impl Pad {
 
     /// Takes the amounts for an input of that `rank` from the node's `operands`.
     pub fn amounts(operands: &mut Operands, rank: usize) -> Result<Amounts> {
+        let is_short = |index| operands.get(index).is_none_or(|list| list.len() <= 2 * rank);
+        ensure!(
+            is_short(Self::PADS) && is_short(Self::AXES),
+            Invalid,
+            "the pads are for more than {rank} axes"
+        );
         let pads = operands.take(Self::PADS)?.to_integers()?;
         let axes = operands
             .optional(Self::AXES)

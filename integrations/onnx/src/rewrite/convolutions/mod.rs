@@ -16,13 +16,24 @@ use crate::graph::{Graph, Node, NodeId, ValueId};
 use crate::operator::Operands;
 use crate::ops::spatial::Conv;
 
+/// Batch norm has the most operands of the nodes that a layer takes.
+const MOST_OPERANDS: usize = 5;
+
 /// Changes the graph if the node is the last of its pattern, and gives none otherwise.
 type Rule = fn(&mut Graph, &mut Env<'_>, NodeId) -> Option<()>;
 
 /// A layer takes the nodes after it in whatever order they come, so those rules share a pass. Only what they
-/// leave goes to the next layer.
+/// leave goes to the next layer. The first pass reaches each layer before it has taken anything.
 const PASSES: [&[Rule]; 2] = [
-    &[padding::fold, pointwise::merge, scaling::fold, residual::fuse, activation::fuse, gate::fold],
+    &[
+        padding::fold,
+        pointwise::merge,
+        pointwise::pool_first,
+        scaling::fold,
+        residual::fuse,
+        activation::fuse,
+        gate::fold,
+    ],
     &[handed_on::fold, input_activation::fuse, upsampling::fuse],
 ];
 
@@ -78,5 +89,5 @@ fn constant_parameters(graph: &Graph, node: &Node) -> Option<Operands> {
         Some(input) if index > 0 => graph.constant(input).cloned().map(Some),
         _ => Some(None),
     };
-    node.inputs.iter().enumerate().map(constant).collect::<Option<_>>().map(Operands)
+    node.inputs.iter().take(MOST_OPERANDS).enumerate().map(constant).collect::<Option<_>>().map(Operands)
 }

@@ -126,3 +126,12 @@ fn packed_weights_count_towards_the_memory_limit() {
     let error = Model::options().memory_limit(1 << 19).from_bytes(g.to_bytes(&[&y])).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Limit);
 }
+
+#[test]
+fn a_transposed_layer_refuses_an_input_without_pixels() {
+    let mut g = Builder::new();
+    let (x, weights) = (g.input(&[0, 2, 0]), g.weights(&[2, 3, 2]));
+    let y =
+        g.node_with("ConvTranspose", &[&x, &weights], [ints("strides", &[4]), ints("output_shape", &[1])]);
+    assert_eq!(g.run(&g.load(&[&y]).unwrap()).unwrap_err().kind(), ErrorKind::Invalid);
+}

@@ -221,3 +221,21 @@ fn pointwise_layers_merge_unless_they_make_a_bottleneck() {
         g.assert_rewritten(&[&y, &hidden], &["Conv"; 2]);
     }
 }
+
+#[test]
+fn a_mean_is_taken_before_a_pointwise_layer_that_widens() {
+    let cases =
+        [("GlobalAveragePool", 8, true), ("GlobalAveragePool", 3, false), ("GlobalMaxPool", 8, false)];
+    for (pool, middle, moves) in cases {
+        let mut g = Builder::new();
+        let x = g.input(&[2, 5, 3, 4]);
+        let wide = g.plain_layer(&x, &[middle, 5, 1, 1]);
+        let wide = g.batch_norm(&wide, middle);
+        let pooled = g.node(pool, &[&wide]);
+        let y = g.plain_layer(&pooled, &[6, middle, 1, 1]);
+        let all = ["Conv", pool, "Conv"];
+        g.assert_rewritten(&[&y], &all[usize::from(moves)..]);
+        g.assert_rewritten(&[&y, &wide], &all);
+        g.assert_rewritten(&[&y, &pooled], &all);
+    }
+}

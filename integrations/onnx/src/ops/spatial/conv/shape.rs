@@ -52,6 +52,7 @@ impl Conv {
             Pads::SameUpper | Pads::SameLower => None,
         };
         let outputs = match (self.transposed, padding) {
+            (Some(_), _) if len == 0 => 0,
             (None, Some(padding)) => (len + padding - extent).div_euclid(stride) + 1,
             (None, None) => (len + stride - 1) / stride,
             (Some(Transposed { output_padding, .. }), Some(padding)) => {
