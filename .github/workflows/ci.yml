@@ -23,6 +23,7 @@ jobs:
       - uses: actions/checkout@v7
       - run: rustup default stable
       - run: cargo test --locked --all-features
+      - run: cargo test --locked --package kernlet-onnx --package kernlet-cli
       - run: cargo test --locked --package kernlet-candle
       - run: cargo run --locked --release --package classify
 
