@@ -11,7 +11,7 @@ use crate::error::{ensure, error};
 use crate::graph::Node;
 use crate::plan::{Joints, Observer};
 use crate::value::{Pool, Value};
-use crate::{Input, Model, Output, Outputs, Port, Result};
+use crate::{ErrorKind, Input, Model, Output, Outputs, Port, Result};
 
 /// Runs a [`Model`], one call at a time. It holds the threads, and buffers that its calls reuse.
 ///
@@ -57,7 +57,7 @@ impl Runner {
         inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Input<'a>>)>,
     ) -> Result<Outputs> {
         let inputs = self.in_order(inputs)?;
-        self.run_observed(&inputs, None)
+        self.run_timed(&inputs, None)
     }
 
     /// [`run`](Self::run), with the time of each node.
@@ -69,10 +69,7 @@ impl Runner {
         inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Input<'a>>)>,
     ) -> Result<(Outputs, Vec<NodeTime>)> {
         let (inputs, mut times) = (self.in_order(inputs)?, Vec::new());
-        let mut record = |node: &Node, shape: &[usize], time| {
-            times.push(NodeTime { name: node.name.clone(), operator: node.kind, shape: shape.into(), time });
-        };
-        Ok((self.run_observed(&inputs, Some(&mut record))?, times))
+        Ok((self.run_timed(&inputs, Some(&mut times))?, times))
     }
 
     fn in_order<'a>(
@@ -91,17 +88,44 @@ impl Runner {
         Ok(ordered)
     }
 
-    fn run_observed(
+    fn run_timed(
         &mut self,
         inputs: &[Option<Input<'_>>],
-        observer: Option<Observer<'_>>,
+        mut times: Option<&mut Vec<NodeTime>>,
     ) -> Result<Outputs> {
-        let outputs = self.compute(inputs, observer).and_then(|values| self.hand_over(values));
-        if outputs.is_err() {
-            self.joints.fill_with(|| None);
+        let keeps_memory = self.pool.bytes() > 0;
+        match self.attempt(inputs, times.as_deref_mut()) {
+            // What earlier runs have left counts towards the limit, and is gone now.
+            Err(error) if keeps_memory && error.kind() == ErrorKind::Limit => self.attempt(inputs, times),
+            outputs => outputs,
         }
-        for pool in [&self.pool, &self.output_pool] {
-            if outputs.is_ok() { pool.end_run() } else { pool.clear() }
+    }
+
+    /// A failure leaves the runner as if it were new.
+    fn attempt(
+        &mut self,
+        inputs: &[Option<Input<'_>>],
+        times: Option<&mut Vec<NodeTime>>,
+    ) -> Result<Outputs> {
+        let mut record = times.map(|times| {
+            times.clear();
+            |node: &Node, shape: &[usize], time| {
+                times.push(NodeTime {
+                    name: node.name.clone(),
+                    operator: node.kind,
+                    shape: shape.into(),
+                    time,
+                });
+            }
+        });
+        let values = self.compute(inputs, record.as_mut().map(|record| record as Observer<'_>));
+        let outputs = values.and_then(|values| self.hand_over(values));
+        let pools = [&*self.pool, &*self.output_pool];
+        if outputs.is_ok() {
+            pools.into_iter().for_each(Pool::end_run);
+        } else {
+            self.joints.fill_with(|| None);
+            pools.into_iter().for_each(Pool::clear);
         }
         outputs
     }
@@ -127,8 +151,8 @@ impl Runner {
             values.iter().map(Value::bytes).fold(0, usize::saturating_add) < self.pool.bytes() / 4;
         let env = &mut Env::new(&mut self.cx, &self.output_pool);
         let finish = |(value, port): (Value, &Port)| {
-            let value =
-                if are_small && value.is_in_arena() { env.copy(&value)? } else { env.contiguous(value)? };
+            let copy = (are_small && value.is_in_arena()).then(|| env.copy(&value).ok()).flatten();
+            let value = copy.map_or_else(|| env.contiguous(value), Ok)?;
             Ok(Output { name: port.name().into(), value })
         };
         values.into_iter().zip(self.model.outputs()).map(finish).collect::<Result<_>>().map(Outputs)

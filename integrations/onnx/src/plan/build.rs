@@ -102,7 +102,7 @@ impl Builder {
     fn place(&mut self, node: Node) -> Step {
         let (index, input) = (self.steps.len(), node.input(0).map(|id| &self.entries[id.0]));
         let continues_chain =
-            input.is_some_and(|x| x.is_link && x.step.is_some_and(|step| step + 1 == index));
+            input.is_some_and(|x| x.is_link && x.uses == 1 && x.step.is_some_and(|step| step + 1 == index));
         let joint = (node.kind == "Concat").then(|| self.add_joint(&node));
         let sources = node.inputs.iter().map(|id| id.map_or(Source::Absent, |id| self.source(id))).collect();
         let targets = node.outputs.iter().map(|&id| self.target(id?)).collect();

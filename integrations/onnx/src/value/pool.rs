@@ -117,7 +117,9 @@ impl Pool {
             }
             _ => bytes,
         };
-        let (arena, piece) = Arena::new(Charge::new(&self.ledger, bytes)?, capacity)?;
+        // A system may grant the tensor, though not the addresses to spare.
+        let reserve = |capacity| Arena::new(Charge::new(&self.ledger, bytes)?, capacity);
+        let (arena, piece) = reserve(capacity).or_else(|_| reserve(bytes))?;
         arenas.push(arena);
         Ok(Memory::Piece(piece))
     }

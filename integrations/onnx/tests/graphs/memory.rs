@@ -96,6 +96,21 @@ fn changing_sizes_take_the_memory_of_the_largest() {
 }
 
 #[test]
+fn the_memory_of_an_earlier_run_does_not_fail_a_later_one() {
+    // Only the second run has a large output, which needs a block of its own to become contiguous.
+    let mut graph = on_images();
+    graph.graph.input.push(port("y", F32, Some(&[1, 16, -1, -1])));
+    let (mean, turned) = (graph.node("GlobalAveragePool", &["x"]), graph.node("Transpose", &["y"]));
+    let [tiny, half, large] = [1, 45, 90].map(|height| image(height, 64));
+    let limit = size_of_val(large.as_slice()) * 11 / 10;
+    let model = Model::options().memory_limit(limit).from_bytes(graph.to_bytes(&[&mean, &turned])).unwrap();
+    let mut runner = model.runner(Context::new());
+    for (x, y) in [(&large, &tiny), (&tiny, &half)] {
+        assert_eq!(runner.profile([("x", x), ("y", y)]).unwrap().1.len(), 2);
+    }
+}
+
+#[test]
 fn one_large_input_is_not_paid_for_ever_after() {
     let mut runner = Model::from_bytes(funnel()).unwrap().runner(Context::new());
     let (small, start) = (image(16, 16), LARGE_BYTES.get());

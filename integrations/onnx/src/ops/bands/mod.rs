@@ -28,6 +28,8 @@ const MOST_WEIGHT_BYTES: usize = 96 << 10;
 const FEWEST_BAND_ROWS: usize = 3;
 /// Neighbouring threads both compute the rows that they share.
 const FEWEST_STRIPE_ROWS: usize = 8;
+/// Each layer adds to those shared rows.
+const MOST_LAYERS: usize = 8;
 
 /// The axes of an image with the channels last.
 const NHWC: [usize; 4] = [0, 2, 3, 1];
@@ -49,7 +51,7 @@ impl<'a> Chain<'a> {
     ) -> Option<Self> {
         let (mut stages, mut link_bytes, mut weight_bytes) = (Vec::<Stage<'a>>::new(), 0usize, 0);
         let bytes = |stage: &Stage<'_>| stage.shape[1..].iter().product::<usize>() * x.ty().held_bytes();
-        for (conv, residual) in layers {
+        for (conv, residual) in layers.take(MOST_LAYERS) {
             let input = stages.last().map_or(x.shape(), |last| &last.shape);
             let Some(stage) = Stage::new(conv, x.ty(), input, residual) else { break };
             let links = link_bytes.saturating_add(stages.last().map_or(0, bytes));

@@ -50,7 +50,8 @@ impl Binary {
         let b_leads = lead(&b, &shape) > lead(&a, &shape);
         let commutes = matches!(op, BinaryOp::Add | BinaryOp::Mul | BinaryOp::Min | BinaryOp::Max);
         let (a, b, b_leads) = if commutes && b_leads { (b, a, false) } else { (a, b, b_leads) };
-        with_float!(ty, T => if can_hold(&a, &shape) {
+        let follows_a = !b_leads || a.order() == b.order();
+        with_float!(ty, T => if follows_a && can_hold(&a, &shape) {
             env.write::<T>(a, |cx, a| Ok(ops::binary_in_place(cx, op, a, b.view()?, activation)?))
         } else {
             let y = env.allocate_like(if b_leads { &b } else { &a }, &shape)?;

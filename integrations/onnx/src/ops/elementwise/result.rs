@@ -37,3 +37,34 @@ pub(super) fn on_one_axis<const N: usize>(
     let y = operator(env, operands)?;
     env.reshape(y, shape)
 }
+
+#[cfg(test)]
+mod tests {
+    use kernlet::Context;
+    use kernlet::ops::BinaryOp;
+
+    use super::super::Binary;
+    use super::*;
+    use crate::ElementType::F32;
+    use crate::value::Pool;
+
+    #[test]
+    fn channels_stay_last_beside_a_planar_operand() {
+        let (mut cx, pool) = (Context::new(), Pool::counting(usize::MAX));
+        let (env, order) = (&mut Env::new(&mut cx, &pool), [0, 2, 3, 1]);
+        for (op, swaps, shares) in [BinaryOp::Add, BinaryOp::Sub]
+            .into_iter()
+            .flat_map(|op| [(op, false, false), (op, true, false), (op, false, true), (op, true, true)])
+        {
+            let planar = env.allocate(F32, &[1, 8, 3, 5]).unwrap();
+            let interleaved = env.allocate_in_order(F32, &[1, 8, 3, 5], &order).unwrap();
+            let (a, b) = if swaps { (interleaved, planar) } else { (planar, interleaved) };
+            let _other_readers = shares.then(|| [a.clone(), b.clone()]);
+            assert_eq!(
+                Binary::new(op).apply(env, a, b).unwrap().order()[..],
+                order,
+                "{op:?} {swaps} {shares}"
+            );
+        }
+    }
+}
