@@ -58,7 +58,8 @@ pub(super) fn selu(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>>
 
 pub(super) fn celu(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
     let alpha = node.float("alpha")?.unwrap_or(1.0);
-    ensure!(alpha > 0.0, Unsupported, "`alpha` is {alpha}, but only a positive one is supported");
+    let is_positive = alpha > 0.0;
+    ensure!(is_positive, Unsupported, "`alpha` is {alpha}, but only a positive one is supported");
     in_f32(move |env, x| {
         let scaled = with_number(env, BinaryOp::Div, x, alpha)?;
         let y = Unary(UnaryOp::Elu { alpha: 1.0 }).apply(env, scaled)?;
