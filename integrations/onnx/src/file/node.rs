@@ -31,10 +31,6 @@ pub(crate) struct NodeSpec<'n, 'a, 'e> {
 }
 
 impl<'n> NodeSpec<'n, '_, '_> {
-    pub fn op_type(&self) -> &'n str {
-        &self.proto.op_type
-    }
-
     pub fn opset(&self) -> i64 {
         self.loader.opset
     }
