@@ -89,12 +89,15 @@ fn list(targets: impl Iterator<Item = Target>) -> String {
 pub enum Extension {
     /// Arithmetic on `f16` without widening: AVX512-FP16, or NEON's `fp16`.
     F16Arithmetic,
+    /// Sums of four products of bytes, for the `int8` operators: AVX512-VNNI, AVX-VNNI, or NEON's `dotprod`.
+    DotProduct,
 }
 
 impl Extension {
     pub(crate) fn for_kernels(self) -> kernels::simd::Extension {
         match self {
             Self::F16Arithmetic => kernels::simd::Extension::F16Arithmetic,
+            Self::DotProduct => kernels::simd::Extension::DotProduct,
         }
     }
 }

@@ -30,3 +30,6 @@ pub mod sliding;
 pub mod transposed;
 
 pub mod resize;
+
+#[cfg(feature = "int8")]
+pub mod int8;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A folder imports only from those before it.
-const FOLDERS: [&str; 15] = [
+const FOLDERS: [&str; 16] = [
     "base",
     "simd",
     "math",
@@ -20,6 +20,7 @@ const FOLDERS: [&str; 15] = [
     "sliding",
     "transposed",
     "resize",
+    "int8",
 ];
 
 fn sources(folder: &Path) -> Vec<PathBuf> {

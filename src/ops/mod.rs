@@ -9,6 +9,8 @@ mod conv;
 mod depth_to_space;
 mod elementwise;
 pub mod indirect;
+#[cfg(feature = "int8")]
+pub mod int8;
 mod layout;
 mod linear;
 mod matmul;

@@ -15,6 +15,12 @@ pub enum DType {
     Bool,
     /// A signed integer, for indices.
     I64,
+    /// A quantised number.
+    U8,
+    /// A quantised number.
+    I8,
+    /// A sum of products of quantised numbers.
+    I32,
 }
 
 impl DType {
@@ -22,11 +28,23 @@ impl DType {
     #[inline(always)]
     pub const fn size(self) -> usize {
         match self {
-            DType::F32 => 4,
+            DType::F32 | DType::I32 => 4,
             DType::F16 | DType::Bf16 => 2,
-            DType::Bool => 1,
+            DType::Bool | DType::U8 | DType::I8 => 1,
             DType::I64 => 8,
         }
+    }
+
+    /// Whether it is one of the [`Float`]s.
+    #[inline(always)]
+    pub const fn is_float(self) -> bool {
+        matches!(self, DType::F32 | DType::F16 | DType::Bf16)
+    }
+
+    /// Whether it is `u8` or `i8`.
+    #[inline(always)]
+    pub const fn is_byte(self) -> bool {
+        matches!(self, DType::U8 | DType::I8)
     }
 }
 
@@ -35,6 +53,9 @@ mod sealed {
     impl Sealed for f32 {}
     impl Sealed for half::f16 {}
     impl Sealed for half::bf16 {}
+    impl Sealed for u8 {}
+    impl Sealed for i8 {}
+    impl Sealed for i32 {}
 }
 
 /// A type that memory holds. Sealed, because views trust `DTYPE` to describe the type's memory.
@@ -52,6 +73,18 @@ pub trait Float: Element {
     fn widen(self) -> f32;
     /// The nearest value, ties to even.
     fn narrow(value: f32) -> Self;
+}
+
+impl Element for u8 {
+    const DTYPE: DType = DType::U8;
+}
+
+impl Element for i8 {
+    const DTYPE: DType = DType::I8;
+}
+
+impl Element for i32 {
+    const DTYPE: DType = DType::I32;
 }
 
 impl Element for f32 {
@@ -118,7 +151,7 @@ macro_rules! with_float {
                 type $T = half::bf16;
                 $body
             }
-            $crate::base::DType::Bool | $crate::base::DType::I64 => $crate::base::not_a_float(),
+            _ => $crate::base::not_a_float(),
         }
     };
 }

@@ -100,7 +100,7 @@ unsafe fn cheaper_pow(size: [usize; 3], base: Grid, exponent: Grid) -> Option<(F
             DType::F32 => exponent.first.cast::<f32>().read(),
             DType::F16 => exponent.first.cast::<f16>().read().widen(),
             DType::Bf16 => exponent.first.cast::<bf16>().read().widen(),
-            DType::Bool | DType::I64 => crate::base::not_a_float(),
+            _ => crate::base::not_a_float(),
         }
     };
     match value {

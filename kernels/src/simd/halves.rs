@@ -16,10 +16,7 @@ pub(super) struct Halves<S: Simd>(pub(super) F32s<S>);
 
 /// Which of the half types `T` is.
 const fn is_f16<T: Float>() -> bool {
-    match T::DTYPE {
-        DType::F16 => true,
-        DType::Bf16 | DType::F32 | DType::Bool | DType::I64 => false,
-    }
+    matches!(T::DTYPE, DType::F16)
 }
 
 impl<S: Simd> Halves<S> {

@@ -58,11 +58,17 @@ macro_rules! per_target {
 }
 
 mod across;
+#[cfg(feature = "int8")]
+mod bytes;
 mod caches;
 mod capabilities;
 mod cutoff;
 mod dispatch;
+#[cfg(feature = "int8")]
+mod dot_product;
 mod halves;
+#[cfg(feature = "int8")]
+mod integers;
 mod lane_move;
 mod lockstep;
 mod loops;
@@ -88,9 +94,15 @@ mod vector;
 mod vouched;
 
 pub(crate) use across::counting;
+#[cfg(feature = "int8")]
+pub(crate) use bytes::Bytes;
 pub(crate) use capabilities::{Capabilities, Capable};
 pub(crate) use cutoff::zero_below;
 pub(crate) use dispatch::Kernel;
+#[cfg(feature = "int8")]
+pub(crate) use dot_product::{DotKernel, dot_products_take_signed_inputs};
+#[cfg(feature = "int8")]
+pub(crate) use integers::I32s;
 pub(crate) use lane_move::LaneMove;
 pub(crate) use lockstep::Pair;
 pub(crate) use loops::vectorised;

@@ -24,6 +24,8 @@ pub enum Isa {
 pub enum Extension {
     /// AVX512-FP16, or NEON's `fp16`.
     F16Arithmetic,
+    /// Sums of four products of bytes: AVX512-VNNI, AVX-VNNI, or NEON's `dotprod`.
+    DotProduct,
 }
 
 /// What kernels run on. Holding one proves that this CPU has its instruction set and extensions.
@@ -87,8 +89,14 @@ impl Isa {
         match (self, extension) {
             #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
             (Self::Avx512, Extension::F16Arithmetic) => is_x86_feature_detected!("avx512fp16"),
+            #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+            (Self::Avx512, Extension::DotProduct) => is_x86_feature_detected!("avx512vnni"),
             #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
-            (Self::Avx2, _) => false,
+            (Self::Avx2, Extension::F16Arithmetic) => false,
+            #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
+            (Self::Avx2, Extension::DotProduct) => is_x86_feature_detected!("avxvnni"),
+            #[cfg(all(target_arch = "aarch64", feature = "neon"))]
+            (Self::Neon, Extension::DotProduct) => std::arch::is_aarch64_feature_detected!("dotprod"),
             #[cfg(all(target_arch = "aarch64", feature = "neon"))]
             (Self::Neon, Extension::F16Arithmetic) => std::arch::is_aarch64_feature_detected!("fp16"),
             (Self::Scalar, _) => false,
@@ -103,7 +111,9 @@ impl Target {
     /// The targets of this build that this CPU has, best first, each with all of its extensions.
     pub fn available() -> impl Iterator<Item = Self> {
         Isa::ALL.iter().filter(|isa| isa.probe().1).map(|&isa| {
-            let offered = [Extension::F16Arithmetic].into_iter().filter(|&extension| isa.offers(extension));
+            let offered = [Extension::F16Arithmetic, Extension::DotProduct]
+                .into_iter()
+                .filter(|&extension| isa.offers(extension));
             Self { isa, extensions: offered.map(|extension| 1 << extension as u8).sum() }
         })
     }

@@ -58,7 +58,7 @@ pub(crate) fn is_vector_of(shape: &Shape, len: usize) -> bool {
 }
 
 /// Copies a tensor of floats.
-pub(super) fn contiguous_f32(tensor: AnyRef<'_>) -> Result<Tensor<f32>> {
+pub(crate) fn contiguous_f32(tensor: AnyRef<'_>) -> Result<Tensor<f32>> {
     let mut copy = Tensor::zeros(tensor.shape())?;
     elementwise::copy(&mut Context::new(), tensor, copy.view_mut().any())?;
     Ok(copy)

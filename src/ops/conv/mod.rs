@@ -17,6 +17,8 @@ use std::fmt;
 
 pub use batch_norm::{BatchNorm, fold_batch_norm};
 pub use builder::{Conv2dBuilder, ConvBuilder};
+#[cfg(feature = "int8")]
+pub(crate) use channel_values::contiguous_f32;
 pub(crate) use channel_values::{OutputScaling, is_vector_of};
 use kernlet_kernels::base::Addend;
 pub(crate) use settings::check_smallest_weight;

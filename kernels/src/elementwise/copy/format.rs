@@ -25,7 +25,7 @@ impl LaneFormat {
             DType::F32 => Some(Self::Bits32),
             DType::F16 => Some(Self::F16),
             DType::Bf16 => Some(Self::Bf16),
-            DType::Bool | DType::I64 => None,
+            _ => None,
         };
         match from.size() {
             _ if from != to => Some([number(from)?, number(to)?]),

@@ -1,0 +1,15 @@
+//! Operators on 8-bit integers. They need the feature `int8`.
+//!
+//! A [`Quantization`] says which numbers a tensor's bytes stand for. It is given with each call, so it may be
+//! fixed by calibration or found as the model runs.
+//!
+//! Sums are exact in `i32`, and wrap beyond it. Results are rounded to nearest even and saturate. They are equal
+//! on every target, the scalar one included, and with any [`Extension`](crate::Extension).
+#![allow(dead_code)]
+
+mod operands;
+mod parameters;
+mod quantization;
+
+pub use operands::{Input, Output};
+pub use quantization::{Byte, Quantization, QuantizedMut, QuantizedRef};
