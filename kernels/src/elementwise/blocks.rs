@@ -7,7 +7,7 @@ use crate::base::{Grid, MAX_LANES};
 
 /// Room for `LEN` elements of any type.
 #[repr(align(64))]
-pub(super) struct BlockBuffer<const LEN: usize>(MaybeUninit<[f32; LEN]>);
+pub(crate) struct BlockBuffer<const LEN: usize>(MaybeUninit<[f32; LEN]>);
 
 impl<const LEN: usize> BlockBuffer<LEN> {
     #[inline(always)]
@@ -41,7 +41,7 @@ pub(super) fn block_size(size: [usize; 3], capacity: usize, inputs: &[Grid], out
 
 /// The place and the size of each block of `size`, which is not empty.
 #[inline]
-pub(super) fn blocks(size: [usize; 3], block: [usize; 3]) -> impl Iterator<Item = ([usize; 3], [usize; 3])> {
+pub(crate) fn blocks(size: [usize; 3], block: [usize; 3]) -> impl Iterator<Item = ([usize; 3], [usize; 3])> {
     let next = move |&[plane, row, at]: &[usize; 3]| match () {
         _ if at + block[2] < size[2] => Some([plane, row, at + block[2]]),
         _ if row + block[1] < size[1] => Some([plane, row + block[1], 0]),

@@ -107,7 +107,7 @@ impl Operator {
 }
 
 /// The kernel that holds the inputs whose bits are set in `held`, if there is one. For `f32` and no
-/// held input there always is.
+/// held input there always is, and for integers never.
 ///
 /// The scalar target has none for the half types. It converts them one by one, so widening a block
 /// first costs it little.
@@ -131,7 +131,7 @@ pub(super) fn kernel_for(
     {
         return Some(kernel);
     }
-    entry.kernels.get(held)?[dtype as usize]
+    *entry.kernels.get(held)?.get(dtype as usize)?
 }
 
 impl Activation {

@@ -81,6 +81,8 @@ mod opaque;
 pub(crate) mod packed_f16;
 mod register;
 mod register_vector;
+#[cfg(feature = "int8")]
+mod segments;
 mod shift;
 mod shuffle;
 mod span;
@@ -112,6 +114,8 @@ pub(crate) use narrow_weave::NarrowWeave;
 pub(crate) use opaque::{in_register, opaque, seldom};
 pub(crate) use register::F32s;
 pub(crate) use register_vector::finish_streaming;
+#[cfg(feature = "int8")]
+pub(crate) use segments::{NO_BYTE, SEGMENT};
 pub(crate) use span::{Span, shortest_row};
 pub use target::{Extension, Isa, Target};
 pub(crate) use unrolled::{unrolled, unrolled_from};

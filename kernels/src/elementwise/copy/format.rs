@@ -13,6 +13,9 @@ pub(super) enum LaneFormat {
     Bits32,
     /// Two bytes as they are, in the upper half of the lane.
     Bits16,
+    /// Bytes as they are, four to a lane. They have kernels of their own.
+    #[cfg(feature = "int8")]
+    Bits8,
     F16,
     Bf16,
 }
@@ -31,6 +34,8 @@ impl LaneFormat {
             _ if from != to => Some([number(from)?, number(to)?]),
             4 => Some([Self::Bits32; 2]),
             2 => Some([Self::Bits16; 2]),
+            #[cfg(feature = "int8")]
+            1 => Some([Self::Bits8; 2]),
             _ => None,
         }
     }
@@ -44,7 +49,22 @@ impl LaneFormat {
     /// The size of an element in memory.
     #[inline(always)]
     pub fn bytes(self) -> isize {
-        if self == Self::Bits32 { 4 } else { 2 }
+        match self {
+            Self::Bits32 => 4,
+            #[cfg(feature = "int8")]
+            Self::Bits8 => 1,
+            _ => 2,
+        }
+    }
+
+    /// The shortest rows that can be woven.
+    #[inline(always)]
+    pub fn shortest_woven(self) -> usize {
+        match self {
+            #[cfg(feature = "int8")]
+            Self::Bits8 => crate::simd::SEGMENT,
+            _ => 1,
+        }
     }
 }
 

@@ -7,9 +7,14 @@
 //! | `runs.rs` | Runs of adjacent elements on both sides |
 //! | `transpose.rs` | Two sides that are adjacent along different axes |
 //! | `weave.rs` | The same, where one of those has two to four elements |
+//! | `byte_tiles.rs`, `byte_weave.rs` | Those two for bytes, of which a lane holds four |
 //! | `quads.rs` | NHWC into NCHW4, and back |
 //! | `strided.rs` | Any strides, a small tile or one element at a time, and fills |
 
+#[cfg(feature = "int8")]
+mod byte_tiles;
+#[cfg(feature = "int8")]
+mod byte_weave;
 mod format;
 mod nest;
 mod quads;

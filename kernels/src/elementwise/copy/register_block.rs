@@ -66,6 +66,8 @@ impl<const EVEN: bool> RegisterBlock<'_, EVEN> {
         unsafe {
             match self.format {
                 LaneFormat::Bits32 => self.read_as::<S, f32, N>(simd, registers),
+                #[cfg(feature = "int8")]
+                LaneFormat::Bits8 => unreachable!("bytes do not travel one to a lane"),
                 LaneFormat::F16 => self.read_as::<S, f16, N>(simd, registers),
                 LaneFormat::Bits16 | LaneFormat::Bf16 => self.read_as::<S, bf16, N>(simd, registers),
             }
@@ -96,6 +98,8 @@ impl<const EVEN: bool> RegisterBlock<'_, EVEN> {
             match self.format {
                 LaneFormat::Bits32 => self.write_as::<S, f32, N>(values, registers, ahead),
                 LaneFormat::Bits16 => self.write_as::<S, UpperHalf, N>(values, registers, ahead),
+                #[cfg(feature = "int8")]
+                LaneFormat::Bits8 => unreachable!("bytes do not travel one to a lane"),
                 LaneFormat::F16 => self.write_as::<S, f16, N>(values, registers, ahead),
                 LaneFormat::Bf16 => self.write_as::<S, bf16, N>(values, registers, ahead),
             }

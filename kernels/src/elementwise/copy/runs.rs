@@ -31,6 +31,15 @@ pub(super) unsafe fn copy(target: Target, [planes, rows, len]: [usize; 3], from:
                 9..=16 => in_two_pieces::<8>(size, from, to),
                 _ => in_two_pieces::<16>(size, from, to),
             },
+            #[cfg(feature = "int8")]
+            Some([LaneFormat::Bits8, _]) if (2..=64).contains(&len) => match len {
+                ..4 => in_two_pieces::<2>(size, from, to),
+                _ => in_two_pieces::<32>(size, from, to),
+            },
+            #[cfg(feature = "int8")]
+            Some([LaneFormat::Bits8, _]) if rows > 1 && len.is_multiple_of(4) && !target.is_scalar() => {
+                through_lanes::<f32, f32>(target, [planes, rows, len / 4], from, to)
+            }
             Some([Bits32, Bits32]) => through_lanes::<f32, f32>(target, size, from, to),
             Some([Bits16, _]) if in_pairs => {
                 through_lanes::<f32, f32>(target, [planes, rows, len / 2], from, to)

@@ -13,7 +13,8 @@ use crate::base::{DType, Grid, Image, ImageMut};
 use crate::elementwise::blocks::{BlockBuffer, block_size, blocks};
 use crate::simd::Target;
 
-/// Copies `from` to `to`, rounding to nearest even if that narrows. Panics if their sizes differ.
+/// Copies `from` to `to`, rounding to nearest even if that narrows. Panics if their sizes differ, or if
+/// their types do and are not both floats.
 pub fn copy_image(target: Target, from: Image<'_>, to: ImageMut<'_>) {
     assert_eq!(from.size(), to.size());
     if from.is_empty() {
@@ -45,6 +46,14 @@ pub fn copy_image(target: Target, from: Image<'_>, to: ImageMut<'_>) {
     // SAFETY: as above.
     let transposed = |strides, rows, len, formats| unsafe {
         let (from, to) = grids(strides);
+        #[cfg(feature = "int8")]
+        if from.dtype.is_byte() {
+            // A quad of bytes is too short for a kernel of its own, but is most often a word.
+            let source = |y| Grid { strides: [from.strides[1], 4, 1], ..from.at([y, 0, 0]) };
+            let sink = |y| Grid { strides: [4, to.strides[1], 1], ..to.at([y, 0, 0]) };
+            let transfer = |y| Transfer { size: [rows, len, 4], from: source(y), to: sink(y) }.folded();
+            return (0..height).for_each(|y| copy_folded(target, &transfer(y), &Nest::EMPTY));
+        }
         quads::transpose(target, [height, rows, len], from, to, formats)
     };
     // SAFETY: as above.
@@ -66,8 +75,12 @@ pub fn copy_image(target: Target, from: Image<'_>, to: ImageMut<'_>) {
         ([.., true], [.., true], _) => in_runs([a.quad, b.quad], quads, 4 * width),
         ([true, ..], [.., true], Some(formats)) => transposed([a.column, b.quad], width, quads, formats),
         ([.., true], [true, ..], Some(formats)) => transposed([a.quad, b.column], quads, width, formats),
-        ([_, true, _], [.., true], Some(formats)) => woven(TO, formats),
-        ([.., true], [_, true, _], Some(formats)) => woven(FROM, formats),
+        ([_, true, _], [.., true], Some(formats)) if width >= formats[FROM].shortest_woven() => {
+            woven(TO, formats)
+        }
+        ([.., true], [_, true, _], Some(formats)) if width >= formats[FROM].shortest_woven() => {
+            woven(FROM, formats)
+        }
         _ => copy_any(target, from, to),
     }
 }
@@ -122,6 +135,13 @@ pub unsafe fn copy_axes(target: Target, axes: &[CopyAxis], first: [(*mut u8, DTy
 unsafe fn copy_folded(target: Target, transfer: &Transfer, outer: &Nest) {
     let &Transfer { size, from, to } = transfer;
     debug_assert!(to.strides.iter().all(|&stride| stride >= 0));
+    #[cfg(feature = "int8")]
+    if outer.is_empty()
+        && let Some(words) = transfer.in_words()
+    {
+        // SAFETY: the words are the same bytes.
+        return unsafe { copy_folded(target, &words, outer) };
+    }
     let (tile, in_tiles) = strided::tile(target, transfer);
     let (in_tiles, run_cycles) = match from.dtype == to.dtype {
         true => (in_tiles, RUN_CYCLES),

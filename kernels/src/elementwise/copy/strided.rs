@@ -17,7 +17,7 @@ use crate::simd::{Capable, Kernel, LaneMove, Target, prefetch};
 pub fn clear_image(mut image: ImageMut<'_>) {
     image.for_each_rows(|mut rows| {
         let (grid, bytes) = (rows.grid(), rows.row_len() * rows.dtype().size());
-        if rows.row_len() < 4 && matches!(grid.dtype.size(), 2 | 4) {
+        if rows.row_len() < 4 && grid.dtype.size() <= size_of::<u32>() {
             // These are spare lanes, too few for a call each.
             let mut zero = 0u32;
             let from = Grid { first: (&raw mut zero).cast(), dtype: grid.dtype, strides: [0; 3] };

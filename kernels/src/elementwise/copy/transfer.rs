@@ -64,6 +64,19 @@ impl Transfer {
         self
     }
 
+    /// A folded copy of bytes in aligned runs of four, as one of words.
+    #[cfg(feature = "int8")]
+    #[inline]
+    pub fn in_words(&self) -> Option<Self> {
+        let words = |Grid { first, dtype, strides: [plane, row, step] }: Grid| {
+            let is_aligned = first.addr().is_multiple_of(4) && plane % 4 == 0 && row % 4 == 0;
+            let words = Grid { first, dtype: crate::base::DType::I32, strides: [0, plane / 4, row / 4] };
+            (dtype.is_byte() && step == 1 && is_aligned).then_some(words)
+        };
+        let [planes, rows, 4] = self.size else { return None };
+        Some(Self { size: [1, planes, rows], from: words(self.from)?, to: words(self.to)? }.folded())
+    }
+
     /// The larger of the two distances between neighbours along each axis.
     #[inline(always)]
     pub fn distances(&self) -> [usize; 3] {

@@ -1,4 +1,4 @@
-//! Transposing matrices in square tiles: read a register from each row, shuffle, and write the columns.
+//! Transposing matrices in tiles: read a register from each row, shuffle, and write the columns.
 //!
 //! - Tables give the places of the rows and the columns, so each may stand for several axes.
 //! - Tiles go down a block of rows, which makes the stores sequential in each column. The block is
@@ -13,6 +13,8 @@ use std::mem::MaybeUninit;
 
 use pulp::{Simd, WithSimd};
 
+#[cfg(feature = "int8")]
+use super::byte_tiles::{FewBytes, TallBytes, WideBytes};
 use super::format::{LaneFormat, Side};
 use super::nest::{FROM, Nest, TO};
 use super::register_block::RegisterBlock;
@@ -53,6 +55,17 @@ pub(super) unsafe fn copy(target: Target, matrices: &Transposition) {
             Transpose::<Words>(matrices, lines, PhantomData).dispatch(target)
         }
         (LaneFormat::Bits16, _, 2..) => Transpose::<Pairs>(matrices, lines, PhantomData).dispatch(target),
+        #[cfg(feature = "int8")]
+        (LaneFormat::Bits8, ..) => {
+            let ([rows, columns], register) = (lines.map(|lines| lines.count), 4 * target.lanes());
+            if rows.min(columns) < crate::simd::SEGMENT || rows.max(columns) < register {
+                Transpose::<FewBytes>(matrices, lines, PhantomData).dispatch(target)
+            } else if rows >= register {
+                Transpose::<TallBytes>(matrices, lines, PhantomData).dispatch(target)
+            } else {
+                Transpose::<WideBytes>(matrices, lines, PhantomData).dispatch(target)
+            }
+        }
         _ => Transpose::<AnyTile>(matrices, lines, PhantomData).dispatch(target),
     }
 }
@@ -71,7 +84,7 @@ struct Lines<'a> {
 impl<'a> Lines<'a> {
     #[inline]
     fn new(axes: &Nest, side: usize, table: &'a mut [MaybeUninit<isize>; TRANSPOSED_BLOCK]) -> Self {
-        const { assert!(TRANSPOSED_BLOCK >= 2 * JOINED_BELOW && JOINED_BELOW >= 2 * MAX_LANES) };
+        const { assert!(TRANSPOSED_BLOCK >= 2 * JOINED_BELOW && JOINED_BELOW >= 4 * MAX_LANES) };
         let mut lines = Self { count: 1, offsets: &[], period: 1, stride: 0 };
         let mut filled = 0;
         for axis in axes.iter() {
@@ -113,13 +126,13 @@ impl<'a> Lines<'a> {
 /// The rows are readable from `from` on, the columns are writable from `to` on, and `T` suits them.
 #[inline(always)]
 unsafe fn copy_matrix<S: Simd, T: Tile>(simd: S, from: Side, to: Side, [rows, columns]: [Lines<'_>; 2]) {
-    let side = T::PER_LANE * S::F32_LANES;
+    let [height, width] = T::size::<S>();
     let mut rows_done = 0;
     while rows_done < rows.count {
-        let (first_row, from_offset, row_offsets) = rows.block(rows_done, side);
+        let (first_row, from_offset, row_offsets) = rows.block(rows_done, height);
         let mut columns_done = 0;
         while columns_done < columns.count {
-            let (first_column, to_offset, column_offsets) = columns.block(columns_done, side);
+            let (first_column, to_offset, column_offsets) = columns.block(columns_done, width);
             let (from, to) =
                 (from.at(from_offset + first_column as isize), to.at(to_offset + first_row as isize));
             // SAFETY: the block is part of the matrix, and is at least as large as a tile if that is.
@@ -134,16 +147,16 @@ unsafe fn copy_matrix<S: Simd, T: Tile>(simd: S, from: Side, to: Side, [rows, co
 /// That of [`Tile::copy`], but for any larger number of rows and columns too.
 #[inline(always)]
 unsafe fn copy_block<S: Simd, T: Tile>(simd: S, from: Side, to: Side, rows: &[isize], columns: &[isize]) {
-    let (side, bytes) = (T::PER_LANE * S::F32_LANES, T::bytes(to));
+    let ([side, across], bytes) = (T::size::<S>(), T::bytes(to));
     let (height, width) =
-        if T::IS_WHOLE { (side, side) } else { (side.min(rows.len()), side.min(columns.len())) };
+        if T::IS_WHOLE { (side, across) } else { (side.min(rows.len()), across.min(columns.len())) };
     let (last_row, last_column) = (rows.len() - height, columns.len() - width);
     // If all columns start alike in a cache line, the second tile overlaps the first to align its stores.
     let aligns = rows.len() >= ALIGNED_FROM_TILES * side && (columns[1] * bytes) % CACHE_LINE as isize == 0;
     let second_row = if aligns { side - to.first.addr() / bytes as usize % side } else { side };
     let mut column = 0;
     loop {
-        let (next_column, mut row) = (last_column.min(column + side), 0);
+        let (next_column, mut row) = (last_column.min(column + across), 0);
         loop {
             // After the last tile, the destination most likely goes on where the columns end.
             let (ahead, below) = match row == last_row && column < last_column {
@@ -171,16 +184,23 @@ unsafe fn copy_block<S: Simd, T: Tile>(simd: S, from: Side, to: Side, rows: &[is
     }
 }
 
-/// A way to transpose a tile, whose side is `PER_LANE` elements for each lane.
-trait Tile {
-    const PER_LANE: usize = 1;
+/// A way to transpose a tile.
+pub(super) trait Tile {
+    /// The size of an element, unless the formats decide it.
+    const BYTES: isize = 4;
     /// Whether it cannot be smaller.
     const IS_WHOLE: bool = true;
 
     /// The size of an element, as a constant where it is one.
     #[inline(always)]
     fn bytes(_: Side) -> isize {
-        (size_of::<f32>() / Self::PER_LANE) as isize
+        Self::BYTES
+    }
+
+    /// The rows and the columns of a whole tile.
+    #[inline(always)]
+    fn size<S: Simd>() -> [usize; 2] {
+        [S::F32_LANES * size_of::<f32>() / Self::BYTES as usize; 2]
     }
 
     /// # Safety
@@ -215,7 +235,7 @@ impl Tile for Words {
 struct Pairs;
 
 impl Tile for Pairs {
-    const PER_LANE: usize = 2;
+    const BYTES: isize = 2;
 
     #[inline(always)]
     unsafe fn copy<S: Simd>(simd: S, from: Side, to: Side, rows: &[isize], columns: &[isize]) {

@@ -59,7 +59,9 @@ impl Transposition {
     pub fn woven(&self) -> Option<(usize, &Nest, &Nest)> {
         let is_woven = |&(side, ways, along): &(usize, &Nest, &Nest)| {
             let count = ways.places();
-            count <= 4 && along[0].strides[side] == count as isize && along[0].len >= count
+            count <= 4
+                && along[0].strides[side] == count as isize
+                && along[0].len >= count.max(self.from.format.shortest_woven())
         };
         [(TO, &self.rows, &self.columns), (FROM, &self.columns, &self.rows)].into_iter().find(is_woven)
     }
@@ -67,7 +69,8 @@ impl Transposition {
     /// The cycles for an element.
     #[inline]
     pub fn cycles(&self, target: Target) -> f32 {
-        let lanes = target.lanes();
+        // A square of bytes has the side of a segment on every target.
+        let lanes = target.lanes().max(self.from.format.shortest_woven());
         let (registers, moved) = match self.woven() {
             Some((_, ways, along)) => (ways.places(), ways.places() * along[0].len.min(lanes)),
             None => (lanes, self.rows.places().min(lanes) * self.columns.places().min(lanes)),

@@ -16,7 +16,7 @@ use crate::simd::{F32s, Kernel, NarrowWeave, Target};
 /// are two to four ways.
 ///
 /// # Safety
-/// `len` is not zero. The source's rows are readable. The destination's are writable, meet no element
+/// `len` is at least [`LaneFormat::shortest_woven`]. The source's rows are readable. The destination's are writable, meet no element
 /// twice, and share none with the source.
 pub(super) unsafe fn copy(
     target: Target,
@@ -26,7 +26,7 @@ pub(super) unsafe fn copy(
     len: usize,
     outer: &Nest,
 ) {
-    debug_assert!(len > 0);
+    debug_assert!(len >= sides[FROM].format.shortest_woven());
 
     /// Declared here, so that nothing else can make one.
     struct Weave<'a, const WAYS: usize, const WOVEN: usize>(([Side; 2], [isize; 4], usize, &'a Nest));
@@ -39,6 +39,19 @@ pub(super) unsafe fn copy(
             assert!(!S::IS_SCALAR, "one lane has nothing to shuffle");
             if const { !S::IS_SCALAR } {
                 let (sides, rows, len, outer) = self.0;
+                #[cfg(feature = "int8")]
+                if sides[FROM].format == LaneFormat::Bits8 {
+                    // SAFETY: these are the rows that `copy` was given.
+                    return unsafe {
+                        super::byte_weave::copy_places::<S, WAYS, WOVEN>(
+                            simd,
+                            sides,
+                            &rows[..WAYS],
+                            len,
+                            outer,
+                        )
+                    };
+                }
                 let words = sides.map(|side| Side { format: LaneFormat::Bits32, ..side });
                 // SAFETY: these are the rows that `copy` was given.
                 unsafe {

@@ -1,0 +1,91 @@
+//! The tiles that transpose bytes: 16 registers, with a square of 16 by 16 in each of their segments.
+#![allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
+
+use pulp::Simd;
+
+use super::format::Side;
+use super::transpose::Tile;
+use crate::simd::{Bytes, SEGMENT, opaque};
+
+/// Whole squares below each other, so that a column is one store.
+pub(super) struct TallBytes;
+
+impl Tile for TallBytes {
+    const BYTES: isize = 1;
+
+    #[inline(always)]
+    fn size<S: Simd>() -> [usize; 2] {
+        [Bytes::<S>::LEN, SEGMENT]
+    }
+
+    #[inline(always)]
+    unsafe fn copy<S: Simd>(simd: S, from: Side, to: Side, rows: &[isize], columns: &[isize]) {
+        let mut tile = [Bytes::splat(simd, 0); SEGMENT];
+        // SAFETY: each row is one segment long, and each column one register.
+        unsafe {
+            for i in 0..SEGMENT {
+                tile[i] = Bytes::read_segments(simd, |square| from.first.offset(rows[square * SEGMENT + i]));
+            }
+            let tile = Bytes::transpose_within_segments(tile);
+            for i in 0..SEGMENT {
+                tile[i].write(to.first.offset(columns[i]));
+            }
+        }
+    }
+}
+
+/// Whole squares side by side, for a matrix of few rows.
+pub(super) struct WideBytes;
+
+impl Tile for WideBytes {
+    const BYTES: isize = 1;
+
+    #[inline(always)]
+    fn size<S: Simd>() -> [usize; 2] {
+        [SEGMENT, Bytes::<S>::LEN]
+    }
+
+    #[inline(always)]
+    unsafe fn copy<S: Simd>(simd: S, from: Side, to: Side, rows: &[isize], columns: &[isize]) {
+        let mut tile = [Bytes::splat(simd, 0); SEGMENT];
+        // SAFETY: each row is one register long, and each column one segment.
+        unsafe {
+            for i in 0..SEGMENT {
+                tile[i] = Bytes::read(simd, from.first.offset(rows[i]));
+            }
+            let tile = Bytes::transpose_within_segments(tile);
+            for i in 0..SEGMENT {
+                tile[i].write_segments(|square| to.first.offset(columns[square * SEGMENT + i]));
+            }
+        }
+    }
+}
+
+/// One square that may be cut off, but is not empty.
+pub(super) struct FewBytes;
+
+impl Tile for FewBytes {
+    const BYTES: isize = 1;
+    const IS_WHOLE: bool = false;
+
+    #[inline(always)]
+    fn size<S: Simd>() -> [usize; 2] {
+        [SEGMENT; 2]
+    }
+
+    #[inline(always)]
+    unsafe fn copy<S: Simd>(simd: S, from: Side, to: Side, rows: &[isize], columns: &[isize]) {
+        let mut tile = [Bytes::splat(simd, 0); SEGMENT];
+        // SAFETY: each row has a byte for each column, and each column one for each row.
+        unsafe {
+            // Partial moves are long code on most targets, so these loops must not unroll.
+            for i in 0..opaque(rows.len() as isize) as usize {
+                tile[i] = Bytes::read_partial(simd, from.first.offset(rows[i]), columns.len());
+            }
+            let tile = Bytes::transpose_within_segments(tile);
+            for i in 0..opaque(columns.len() as isize) as usize {
+                tile[i].write_partial(to.first.offset(columns[i]), rows.len());
+            }
+        }
+    }
+}

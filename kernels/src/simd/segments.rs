@@ -1,0 +1,119 @@
+//! A vector of bytes as segments of 16, within which every vector target can shuffle. Not for the scalar target.
+#![allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
+
+use pulp::Simd;
+
+#[allow(unused_imports)]
+use super::arch::*;
+use super::{Bytes, F32s, Vector};
+
+/// The bytes in a segment.
+pub(crate) const SEGMENT: usize = 16;
+/// The index with which [`Bytes::pick_within_segments`] takes nothing.
+pub(crate) const NO_BYTE: u8 = 0x80;
+
+impl<S: Simd> Bytes<S> {
+    /// Reads each segment from the `place` of its index.
+    ///
+    /// # Safety
+    /// A segment is readable at each place.
+    #[inline(always)]
+    pub unsafe fn read_segments(simd: S, place: impl Fn(usize) -> *const u8) -> Self {
+        // SAFETY: each arm runs on its own target and reads the segments alone.
+        unsafe {
+            per_target!(S {
+                avx512 => {
+                    let mut all = _mm512_castsi128_si512(_mm_loadu_si128(place(0).cast()));
+                    all = _mm512_inserti32x4::<1>(all, _mm_loadu_si128(place(1).cast()));
+                    all = _mm512_inserti32x4::<2>(all, _mm_loadu_si128(place(2).cast()));
+                    Self::from_native(simd, _mm512_inserti32x4::<3>(all, _mm_loadu_si128(place(3).cast())))
+                },
+                avx2 => Self::from_native(simd, _mm256_loadu2_m128i(place(1).cast(), place(0).cast())),
+                neon => Self::read(simd, place(0)),
+                scalar => Self::read(simd, place(0)),
+            })
+        }
+    }
+
+    /// Writes each segment to the `place` of its index.
+    ///
+    /// # Safety
+    /// A segment is writable at each place.
+    #[inline(always)]
+    pub unsafe fn write_segments(self, place: impl Fn(usize) -> *mut u8) {
+        // SAFETY: each arm runs on its own target and writes the segments alone.
+        unsafe {
+            per_target!(S {
+                avx512 => {
+                    _mm_storeu_si128(place(0).cast(), _mm512_castsi512_si128(self.native()));
+                    _mm_storeu_si128(place(1).cast(), _mm512_extracti32x4_epi32::<1>(self.native()));
+                    _mm_storeu_si128(place(2).cast(), _mm512_extracti32x4_epi32::<2>(self.native()));
+                    _mm_storeu_si128(place(3).cast(), _mm512_extracti32x4_epi32::<3>(self.native()));
+                },
+                avx2 => _mm256_storeu2_m128i(place(1).cast(), place(0).cast(), self.native()),
+                neon => self.write(place(0)),
+                scalar => self.write(place(0)),
+            })
+        }
+    }
+
+    /// Transposes the square matrix that lies in each segment of `rows`. Each round rotates the eight bits
+    /// of a byte's row and column by one.
+    #[inline(always)]
+    pub fn transpose_within_segments(rows: [Self; SEGMENT]) -> [Self; SEGMENT] {
+        Self::zip_halves(Self::zip_halves(Self::zip_halves(Self::zip_halves(rows))))
+    }
+
+    #[inline(always)]
+    fn zip_halves(rows: [Self; SEGMENT]) -> [Self; SEGMENT] {
+        let mut zipped = rows;
+        for i in 0..SEGMENT / 2 {
+            [zipped[2 * i], zipped[2 * i + 1]] = rows[i].zip_within_segments(rows[SEGMENT / 2 + i]);
+        }
+        zipped
+    }
+
+    /// `[a0 b0 ... a7 b7]` and `[a8 b8 ... a15 b15]`, in each segment.
+    #[inline(always)]
+    fn zip_within_segments(self, other: Self) -> [Self; 2] {
+        let (simd, a, b) = (self.0.simd, self, other);
+        // SAFETY: each arm runs on its own target.
+        unsafe {
+            per_target!(S {
+                avx512 => [
+                    Self::from_native(simd, _mm512_unpacklo_epi8(a.native(), b.native())),
+                    Self::from_native(simd, _mm512_unpackhi_epi8(a.native(), b.native())),
+                ],
+                avx2 => [
+                    Self::from_native(simd, _mm256_unpacklo_epi8(a.native(), b.native())),
+                    Self::from_native(simd, _mm256_unpackhi_epi8(a.native(), b.native())),
+                ],
+                neon => [
+                    Self::from_native(simd, vzip1q_u8(a.native(), b.native())),
+                    Self::from_native(simd, vzip2q_u8(a.native(), b.native())),
+                ],
+                scalar => [a, b],
+            })
+        }
+    }
+
+    /// In each segment, byte `i` is byte `indices[source][i]` of the one source where that is not [`NO_BYTE`].
+    #[inline(always)]
+    pub fn pick_within_segments<const N: usize>(sources: [Self; N], indices: &[[u8; SEGMENT]; N]) -> Self {
+        let simd = sources[0].0.simd;
+        let mut picked = F32s::zero(simd);
+        for i in 0..N {
+            // SAFETY: the indices fill a segment, and each arm runs on its own target.
+            picked = picked.or_bits(unsafe {
+                let (source, indices) = (sources[i], Self::read_segments(simd, |_| indices[i].as_ptr()));
+                per_target!(S {
+                    avx512 => F32s::from_native(simd, _mm512_shuffle_epi8(source.native(), indices.native())),
+                    avx2 => F32s::from_native(simd, _mm256_shuffle_epi8(source.native(), indices.native())),
+                    neon => F32s::from_native(simd, vqtbl1q_u8(source.native(), indices.native())),
+                    scalar => source.0,
+                })
+            });
+        }
+        Self(picked)
+    }
+}
