@@ -10,7 +10,7 @@ use crate::{Context, Element, Layout, Result, TensorMut, TensorRef};
 /// Copies images of `channels` channels from one layout to another.
 ///
 /// The shape of an NCHW4 tensor does not tell its number of channels, hence the argument. The spare
-/// lanes of an NCHW4 output become zero.
+/// lanes of an NCHW4 output become zero. For bytes, which need the feature `int8`, that is 0 and not a zero point.
 ///
 /// ```
 /// use kernlet::{Context, Layout, Tensor, TensorRef, ops};

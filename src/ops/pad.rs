@@ -52,6 +52,8 @@ pub fn padded_shape(input: &[usize], pads: &[[isize; 2]]) -> Result<Shape> {
 ///
 /// [`PadMode::Constant`] pads before it crops. The other modes crop first, and extend what is left.
 ///
+/// With the feature `int8` it also pads bytes. The constant that stands for 0 is then their zero point.
+///
 /// ```
 /// use kernlet::ops::{self, PadMode};
 ///

@@ -5,6 +5,8 @@ mod attention;
 mod common;
 mod conv;
 mod indirect;
+#[cfg(feature = "int8")]
+mod int8_convert;
 mod large_windows;
 mod layout;
 mod linear;

@@ -28,7 +28,6 @@ mod widened;
 
 pub(crate) use activate::{activate, copy_activated};
 #[cfg(feature = "int8")]
-#[allow(unused_imports)]
 pub(crate) use blocks::{BlockBuffer, blocks};
 pub(crate) use copy::copy_grid;
 pub use copy::{CopyAxis, cached_piece_bytes, clear_image, copy_axes, copy_image};

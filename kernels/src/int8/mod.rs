@@ -4,8 +4,10 @@
 //! the scalar one included, gives the same values.
 #![allow(dead_code)]
 
+mod convert;
 mod layer;
 mod quantization;
 
+pub use convert::{convert, range};
 pub use layer::{Parameters, Rescaling};
 pub use quantization::Quantization;

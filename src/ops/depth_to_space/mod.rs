@@ -21,6 +21,7 @@ pub enum BlockOrder {
 }
 
 /// Turns `C * b * b` channels of `H` by `W` pixels into `C` channels of `H * b` by `W * b`, bit for bit.
+/// With the feature `int8`, the elements may be bytes.
 ///
 /// ```
 /// use kernlet::ops::{BlockOrder, DepthToSpace};

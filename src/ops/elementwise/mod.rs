@@ -14,7 +14,7 @@ use crate::error::Named;
 use crate::tensor::{AnyMut, AnyRef, Walk};
 use crate::{Context, Element, Float, Result, TensorMut, TensorRef};
 
-/// Sets every element of `output` to `value`, bit for bit.
+/// Sets every element of `output` to `value`, bit for bit. With the feature `int8`, it may be a byte.
 ///
 /// ```
 /// let mut data = [0.0f32; 3];
@@ -35,6 +35,8 @@ pub fn fill<'y, T: Element>(cx: &mut Context, value: T, output: impl Into<Tensor
 /// Copies `input` to `output`, rounding to nearest even if the types differ. Between views of one
 /// type it is a strided copy that keeps every bit, which makes a permuted view contiguous.
 ///
+/// With the feature `int8`, either type may be `u8` or `i8`. A conversion to those saturates, and gives 0 for NaN.
+///
 /// ```
 /// use kernlet::{Context, half::f16, ops};
 ///
@@ -51,7 +53,12 @@ pub fn convert<'x, 'y, A: Element, B: Element>(
     input: impl Into<TensorRef<'x, A>>,
     output: impl Into<TensorMut<'y, B>>,
 ) -> Result<()> {
-    run(cx, "convert", Operator::new(Function::Identity), [input.into().any()], output.into().any())
+    let (input, output) = (input.into().any(), output.into().any());
+    #[cfg(feature = "int8")]
+    if input.dtype() != output.dtype() && (input.dtype().is_byte() || output.dtype().is_byte()) {
+        return super::int8::convert_bytes(cx, input, output);
+    }
+    run(cx, "convert", Operator::new(Function::Identity), [input], output)
 }
 
 /// [`convert`] for another operator, whose views have one shape.

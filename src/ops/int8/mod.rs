@@ -7,9 +7,12 @@
 //! on every target, the scalar one included, and with any [`Extension`](crate::Extension).
 #![allow(dead_code)]
 
+mod convert;
 mod operands;
 mod parameters;
 mod quantization;
 
+pub(crate) use convert::convert_bytes;
+pub use convert::{dequantize, dequantize_per_axis, quantize, quantize_dynamic, quantize_per_axis};
 pub use operands::{Input, Output};
 pub use quantization::{Byte, Quantization, QuantizedMut, QuantizedRef};
