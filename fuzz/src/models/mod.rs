@@ -23,12 +23,16 @@ const TYPES: [ElementType; 16] = {
     [F32, U8, I8, U16, I16, I32, I64, I64, Bool, F16, F64, U32, U64, U64, U64, Bf16]
 };
 
-type Ramps = (Vec<f32>, Vec<f16>, Vec<bf16>, Vec<i64>, Vec<bool>);
+type Ramps = (Vec<f32>, Vec<f16>, Vec<bf16>, Vec<i64>, Vec<bool>, Vec<i8>, Vec<u8>);
 
 /// The elements of every input.
 static RAMPS: LazyLock<Ramps> = LazyLock::new(|| {
     let floats = (0..MOST_ELEMENTS).map(|index| (index * 7 % 11) as f32 * 0.37 - 1.5);
-    floats.map(|x| (x, f16::from_f32(x), bf16::from_f32(x), x.abs() as i64, x > 0.0)).collect()
+    let forms = |x: f32| {
+        let byte = (x * 50.0) as i8;
+        (x, f16::from_f32(x), bf16::from_f32(x), x.abs() as i64, x > 0.0, byte, byte as u8)
+    };
+    floats.map(forms).collect()
 });
 
 /// What is known of a value.
@@ -90,6 +94,8 @@ fn run(bytes: &[u8], rewrites: bool, shape: impl Fn(&Port) -> Vec<usize>) -> Res
         ElementType::F16 => first_of(&RAMPS.1, &shape(port)).map(Input::from),
         ElementType::Bf16 => first_of(&RAMPS.2, &shape(port)).map(Input::from),
         ElementType::I64 => first_of(&RAMPS.3, &shape(port)).map(Input::from),
+        ElementType::I8 => first_of(&RAMPS.5, &shape(port)).map(Input::from),
+        ElementType::U8 => first_of(&RAMPS.6, &shape(port)).map(Input::from),
         _ => first_of(&RAMPS.4, &shape(port)).map(Input::from),
     };
     let inputs = model.inputs().iter().map(|port| Ok((port.name(), input(port)?)));

@@ -41,7 +41,7 @@ pub fn inputs(ports: &[Port], given: &[Shape], limit: usize) -> Result<Vec<Box<d
     let shapes = shapes(ports, given)?;
     let bytes = |(port, shape): (&Port, &Vec<usize>)| {
         let width = match port.element_type().held_as() {
-            ElementType::Bool => 1,
+            ElementType::Bool | ElementType::I8 | ElementType::U8 => 1,
             ElementType::F16 | ElementType::Bf16 => 2,
             ElementType::F32 => 4,
             _ => 8,
@@ -115,13 +115,15 @@ fn values(rng: &mut fastrand::Rng, port: &Port, shape: &[usize], sequence: i64) 
         ElementType::F16 => data::from_fn(shape, |_| f16::from_f32(float())),
         ElementType::Bf16 => data::from_fn(shape, |_| bf16::from_f32(float())),
         ElementType::Bool => data::from_fn(shape, |_| is_mask),
-        _ if is_mask => data::from_fn(shape, |_| 1),
-        _ if name.contains("type") || name.contains("segment") => data::from_fn(shape, |_| 0),
+        ElementType::I8 => data::from_fn(shape, |_| if is_mask { 1 } else { rng.i8(..) }),
+        ElementType::U8 => data::from_fn(shape, |_| if is_mask { 1 } else { rng.u8(..) }),
+        _ if is_mask => data::from_fn(shape, |_| 1i64),
+        _ if name.contains("type") || name.contains("segment") => data::from_fn(shape, |_| 0i64),
         _ if name.contains("position") => {
             data::from_fn(shape, |index| (index % shape.last().unwrap_or(&1)) as i64)
         }
         _ if name.contains("len") => data::from_fn(shape, |_| sequence),
-        _ if is_setting => data::from_fn(shape, |_| 1),
+        _ if is_setting => data::from_fn(shape, |_| 1i64),
         _ => data::from_fn(shape, |_| rng.i64(0..TOKENS)),
     }
 }

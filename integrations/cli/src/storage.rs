@@ -49,9 +49,9 @@ fn decode(port: &Port, tensor: &TensorView<'_>) -> Result<Box<dyn Data>> {
         Dtype::F16 => data::from_fn(shape, |index| f16::from_bits(bits(index) as u16)),
         Dtype::BF16 => data::from_fn(shape, |index| bf16::from_bits(bits(index) as u16)),
         Dtype::BOOL => data::from_fn(shape, |index| bits(index) != 0),
-        Dtype::I8 | Dtype::I16 | Dtype::I32 => {
-            data::from_fn(shape, |index| (bits(index) << spare) as i64 >> spare)
-        }
+        Dtype::I8 => data::from_fn(shape, |index| bits(index) as i8),
+        Dtype::U8 => data::from_fn(shape, |index| bits(index) as u8),
+        Dtype::I16 | Dtype::I32 => data::from_fn(shape, |index| (bits(index) << spare) as i64 >> spare),
         _ => data::from_fn(shape, |index| bits(index) as i64),
     }
 }
@@ -80,6 +80,8 @@ fn encode_elements(output: &Output) -> Result<Vec<u8>> {
         ElementType::F32 => each(output, |x: f32| x.to_bits().into()),
         ElementType::F16 => each(output, |x: f16| x.to_bits().into()),
         ElementType::Bf16 => each(output, |x: bf16| x.to_bits().into()),
+        ElementType::I8 => each(output, |x: i8| x as u64),
+        ElementType::U8 => each(output, |x: u8| x.into()),
         ElementType::Bool => each(output, |x: bool| x.into()),
         _ => each(output, |x: i64| x as u64),
     }

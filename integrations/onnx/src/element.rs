@@ -9,7 +9,7 @@ use crate::error::error;
 
 /// The type of a tensor's elements, as the model declares it.
 ///
-/// Every integer type is held in `i64`. `F64` is held and computed in `f32`.
+/// Integers of more than 8 bits are held in `i64`. `F64` is held and computed in `f32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each is the Rust type of that name")]
@@ -54,18 +54,32 @@ impl ElementType {
     /// The [`Element`] that holds this type.
     pub fn held_as(self) -> Self {
         match self {
-            Self::F32 | Self::F16 | Self::Bf16 | Self::Bool => self,
+            Self::F32 | Self::F16 | Self::Bf16 | Self::I8 | Self::U8 | Self::Bool => self,
             Self::F64 => Self::F32,
             _ => Self::I64,
         }
     }
 
     pub(crate) fn is_integer(self) -> bool {
-        self.held_as() == Self::I64
+        self.held_as() == Self::I64 || self.is_byte()
+    }
+
+    pub(crate) fn is_byte(self) -> bool {
+        matches!(self, Self::I8 | Self::U8)
+    }
+
+    /// The type in which a formula that gives `T` leaves results of this type. Formulas on integers give `i64`.
+    pub(crate) fn computed_as<T: Element>(self) -> Self {
+        if self.is_byte() { T::TYPE } else { self }
     }
 
     pub(crate) fn is_float(self) -> bool {
         !self.is_integer() && self != Self::Bool
+    }
+
+    /// Whether kernlet copies and pads this type.
+    pub(crate) fn is_movable(self) -> bool {
+        self.is_float() || self.is_byte()
     }
 
     /// The bytes in which an element is held.
@@ -94,7 +108,7 @@ impl fmt::Display for ElementType {
     }
 }
 
-/// A Rust type that holds a model's inputs and outputs: `f32`, `f16`, `bf16`, `i64` or `bool`.
+/// A Rust type that holds a model's inputs and outputs: `f32`, `f16`, `bf16`, `i8`, `u8`, `i64` or `bool`.
 pub trait Element: kernlet::Item + PartialOrd + sealed::Sealed {
     /// The type of that name.
     const TYPE: ElementType;
@@ -113,7 +127,7 @@ macro_rules! elements {
         }
     )+};
 }
-elements!(f32 => F32, f16 => F16, bf16 => Bf16, i64 => I64, bool => Bool);
+elements!(f32 => F32, f16 => F16, bf16 => Bf16, i8 => I8, u8 => U8, i64 => I64, bool => Bool);
 
 /// Evaluates `$body`, a `Result`, with `$T` as the float that holds the type `$ty`. Other types are an error.
 macro_rules! with_float {
@@ -141,10 +155,46 @@ macro_rules! with_float {
     };
 }
 
+/// The same for `u8` and `i8`.
+macro_rules! with_byte {
+    ($ty:expr, $T:ident => $body:expr) => {
+        $crate::element::with_byte!($ty, $T => $body, other => {
+            Err($crate::error::error!(Unsupported, "tensors of {other} are not supported here, only u8 and i8"))
+        })
+    };
+    ($ty:expr, $T:ident => $body:expr, $other:pat => $otherwise:expr) => {
+        match $ty {
+            $crate::ElementType::U8 => {
+                type $T = u8;
+                $body
+            }
+            $crate::ElementType::I8 => {
+                type $T = i8;
+                $body
+            }
+            $other => $otherwise,
+        }
+    };
+}
+
+/// The same for floats and bytes, which are the elements that kernlet moves.
+macro_rules! with_movable {
+    ($ty:expr, $T:ident => $body:expr) => {
+        $crate::element::with_movable!($ty, $T => $body, other => {
+            Err($crate::error::error!(Unsupported, "tensors of {other} are not supported here, only floats and bytes"))
+        })
+    };
+    ($ty:expr, $T:ident => $body:expr, $other:pat => $otherwise:expr) => {
+        $crate::element::with_float!($ty, $T => $body, ty => {
+            $crate::element::with_byte!(ty, $T => $body, $other => $otherwise)
+        })
+    };
+}
+
 /// Evaluates `$body` with `$T` as the [`Element`] that holds the type `$ty`.
 macro_rules! with_element {
     ($ty:expr, $T:ident => $body:expr) => {
-        $crate::element::with_float!($ty, $T => $body, other => if other == $crate::ElementType::Bool {
+        $crate::element::with_movable!($ty, $T => $body, other => if other == $crate::ElementType::Bool {
             type $T = bool;
             $body
         } else {
@@ -154,4 +204,4 @@ macro_rules! with_element {
     };
 }
 
-pub(crate) use {with_element, with_float};
+pub(crate) use {with_byte, with_element, with_float, with_movable};

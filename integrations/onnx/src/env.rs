@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kernlet::{Context, TensorMut};
 
+use crate::element::with_byte;
 use crate::value::{Joint, Pool, Value};
 use crate::{Element, ElementType, Result};
 
@@ -108,10 +109,28 @@ impl<'a> Env<'a> {
         ty: ElementType,
         formula: impl Fn(A) -> Y,
     ) -> Result<Value> {
-        let (mut y, a) = (self.allocate(ty, a.shape())?, self.contiguous(a)?);
+        let a = self.readable_as::<A>(a)?;
+        let (mut y, a) = (self.allocate(ty.computed_as::<Y>(), a.shape())?, self.contiguous(a)?);
         if self.needs(&y) {
             y.as_mut_slice()?.iter_mut().zip(a.as_slice()?).for_each(|(y, &a)| *y = formula(a));
         }
-        Ok(y)
+        self.narrowed(y, ty)
+    }
+
+    /// `x` for a formula that takes `T`. Arithmetic on bytes is rare, so formulas on `i64` serve them too.
+    pub fn readable_as<T: Element>(&mut self, x: Value) -> Result<Value> {
+        if T::TYPE == ElementType::I64 { self.widened(x) } else { Ok(x) }
+    }
+
+    fn widened(&mut self, x: Value) -> Result<Value> {
+        with_byte!(x.ty(), T => self.map(x, ElementType::I64, |x: T| i64::from(x)), _ => Ok(x))
+    }
+
+    /// The results `y` of a formula as the type `ty`, which was [computed as](ElementType::computed_as) theirs.
+    pub fn narrowed(&mut self, y: Value, ty: ElementType) -> Result<Value> {
+        if y.ty() == ty {
+            return Ok(y);
+        }
+        with_byte!(ty, T => self.map(y, ty, |y: i64| y as T))
     }
 }

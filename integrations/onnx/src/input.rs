@@ -1,7 +1,7 @@
 //! The tensors that a caller hands to a run.
 
 use kernlet::half::{bf16, f16};
-use kernlet::{Float, Tensor, TensorRef, ops};
+use kernlet::{Tensor, TensorRef, ops};
 
 use crate::env::Env;
 use crate::error::ensure;
@@ -27,6 +27,8 @@ enum View<'a> {
     F32(TensorRef<'a, f32>),
     F16(TensorRef<'a, f16>),
     Bf16(TensorRef<'a, bf16>),
+    I8(TensorRef<'a, i8>),
+    U8(TensorRef<'a, u8>),
     I64(TensorRef<'a, i64>),
     Bool(TensorRef<'a, bool>),
 }
@@ -46,15 +48,17 @@ macro_rules! conversions {
         }
     )+};
 }
-conversions!(f32 => F32, f16 => F16, bf16 => Bf16, i64 => I64, bool => Bool);
+conversions!(f32 => F32, f16 => F16, bf16 => Bf16, i8 => I8, u8 => U8, i64 => I64, bool => Bool);
 
 impl Input<'_> {
     /// A copy, which the graph may overwrite, if this is what `port` declares.
     pub(crate) fn to_value(self, env: &mut Env<'_>, port: &Port) -> Result<Value> {
         match self.0 {
-            View::F32(view) => copy_floats(env, port, view),
-            View::F16(view) => copy_floats(env, port, view),
-            View::Bf16(view) => copy_floats(env, port, view),
+            View::F32(view) => copy(env, port, view),
+            View::F16(view) => copy(env, port, view),
+            View::Bf16(view) => copy(env, port, view),
+            View::I8(view) => copy(env, port, view),
+            View::U8(view) => copy(env, port, view),
             View::Bool(view) => copy_each(env, port, view),
             View::I64(view) => {
                 let (value, ty) = (copy_each(env, port, view)?, port.element_type);
@@ -66,7 +70,11 @@ impl Input<'_> {
     }
 }
 
-fn copy_floats<T: Element + Float>(env: &mut Env<'_>, port: &Port, view: TensorRef<'_, T>) -> Result<Value> {
+fn copy<T: Element + kernlet::Element>(
+    env: &mut Env<'_>,
+    port: &Port,
+    view: TensorRef<'_, T>,
+) -> Result<Value> {
     let copy = allocate(env, port, T::TYPE, view.shape())?;
     env.write::<T>(copy, |cx, copy| Ok(ops::convert(cx, view, copy)?))
 }

@@ -6,7 +6,7 @@ use kernlet::half::{bf16, f16};
 
 use super::external::ExternalFiles;
 use super::proto::TensorProto;
-use crate::element::with_float;
+use crate::element::{with_byte, with_movable};
 use crate::env::Env;
 use crate::error::{ensure, error};
 use crate::value::{Value, to_shape};
@@ -36,6 +36,7 @@ pub(super) fn read(env: &mut Env<'_>, tensor: &TensorProto, files: &ExternalFile
         ElementType::F16 => list.of(int32_data, |bits| f16::from_bits(bits as u16)),
         ElementType::Bf16 => list.of(int32_data, |bits| bf16::from_bits(bits as u16)),
         ElementType::Bool => list.of(int32_data, |x| x != 0),
+        ElementType::I8 | ElementType::U8 => with_byte!(ty, T => list.of(int32_data, |x| x as T)),
         ElementType::I64 => list.of(int64_data, |x| x),
         ElementType::U32 | ElementType::U64 => list.of(uint64_data, |x| ty.wrap(x as i64)),
         _ => list.of(int32_data, |x| ty.wrap(x.into())),
@@ -74,8 +75,8 @@ impl List<'_, '_> {
 fn from_bytes(mut value: Value, mut source: impl Read) -> Result<Value> {
     let (ty, to, from) = (value.ty(), &mut value, &mut source);
     match ty {
-        ElementType::F32 | ElementType::F16 | ElementType::Bf16 if cfg!(target_endian = "little") => {
-            with_float!(ty, T => read_exact(from, bytemuck::cast_slice_mut(to.as_mut_slice::<T>()?)))
+        _ if ty.is_byte() || ty.is_float() && ty == ty.held_as() && cfg!(target_endian = "little") => {
+            with_movable!(ty, T => read_exact(from, bytemuck::cast_slice_mut(to.as_mut_slice::<T>()?)))
         }
         ElementType::F32 => convert(from, to, |bits| f32::from_bits(bits as u32)),
         ElementType::F64 => convert(from, to, |bits| f64::from_bits(bits) as f32),

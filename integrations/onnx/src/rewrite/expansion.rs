@@ -61,7 +61,7 @@ impl<'a> Expansion<'a> {
             BinaryOp::Div => product(a, number(self.constant(b)?.float().ok()?.recip())),
             BinaryOp::Pow => {
                 let exponent = self.constant(b)?;
-                match exponent.float().or_else(|_| exponent.item::<i64>().map(|n| n as f32)).ok()? {
+                match exponent.float().or_else(|_| exponent.integer().map(|n| n as f32)).ok()? {
                     2.0 => product(a, a),
                     3.0 => product(a, product(a, a)?),
                     _ => None,

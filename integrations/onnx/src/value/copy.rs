@@ -4,7 +4,7 @@ use kernlet::{Context, TensorMut, TensorRef, ops};
 use smallvec::SmallVec;
 
 use super::Value;
-use crate::element::{with_element, with_float};
+use crate::element::{with_element, with_movable};
 use crate::error::ensure;
 use crate::{Element, Result};
 
@@ -38,12 +38,12 @@ impl Value {
         }
         let (axes, offset) =
             (merged_axes(source, self), self.strides.get(axis).map_or(0, |s| s * start as isize));
-        if self.ty.is_float() && source.len() > FEW_ELEMENTS && axes.len() <= 6 {
+        if self.ty.is_movable() && source.len() > FEW_ELEMENTS && axes.len() <= 6 {
             let shape: super::Dims = axes.iter().map(|axis| axis.len).collect();
             let (from, to): (super::Strides, super::Strides) =
                 axes.iter().map(|axis| (axis.from, axis.to)).unzip();
             // SAFETY: the axes reach the elements of `source`, and as many of `self`, which has its buffer alone.
-            return with_float!(self.ty, T => unsafe {
+            return with_movable!(self.ty, T => unsafe {
                 let output = TensorMut::from_raw_parts(self.first_mut::<T>()?.offset(offset), &shape, &to)?;
                 Ok(ops::convert(cx, TensorRef::from_raw_parts(source.first::<T>()?, &shape, &from)?, output)?)
             });

@@ -18,7 +18,7 @@ pub(crate) use pool::Pool;
 pub(crate) use shape::*;
 
 use self::buffer::Buffer;
-use crate::element::with_float;
+use crate::element::{with_byte, with_float};
 use crate::error::ensure;
 use crate::{Element, ElementType, Result};
 
@@ -178,6 +178,11 @@ impl Value {
     pub fn item<T: Element>(&self) -> Result<T> {
         ensure!(self.len() == 1, Invalid, "a tensor has shape {:?}, where one value is needed", self.shape);
         Ok(self.as_slice()?[0])
+    }
+
+    /// The one element of a tensor of integers of any type.
+    pub fn integer(&self) -> Result<i64> {
+        with_byte!(self.ty, T => self.item::<T>().map(i64::from), _ => self.item())
     }
 
     /// The one element of a tensor of floats of any type.

@@ -203,8 +203,8 @@ fn narrow_integers_wrap_and_unsigned_ones_compare_as_such() {
         (cast(&mut graph, &x, I8), cast(&mut graph, &x, U64), cast(&mut graph, &axis, U64));
     let (products, is_positive) =
         (graph.node("CumProd", &[&bytes, &axis]), graph.node("Greater", &[&unsigned, &zero]));
-    assert_gives(&graph, &bytes, &[3], &[-56i64, 100, -1]);
-    assert_gives(&graph, &products, &[3], &[-56i64, 32, -32]);
+    assert_gives(&graph, &bytes, &[3], &[-56i8, 100, -1]);
+    assert_gives(&graph, &products, &[3], &[-56i8, 32, -32]);
     assert_gives(&graph, &is_positive, &[3], &[true; 3]);
 }
 

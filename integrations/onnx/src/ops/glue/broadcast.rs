@@ -41,8 +41,10 @@ pub(crate) fn zip<A: Element, B: Element, Y: Element>(
     ty: ElementType,
     formula: impl Fn(A, B) -> Y,
 ) -> Result<Value> {
-    let y = allocate_for(env, ty, &broadcast_shape(a.shape(), b.shape())?, [&a, &b])?;
-    update(env, y, [a, b], |_, a, b| formula(a, b))
+    let (a, b) = (env.readable_as::<A>(a)?, env.readable_as::<B>(b)?);
+    let y = allocate_for(env, ty.computed_as::<Y>(), &broadcast_shape(a.shape(), b.shape())?, [&a, &b])?;
+    let y = update(env, y, [a, b], |_, a, b| formula(a, b))?;
+    env.narrowed(y, ty)
 }
 
 /// A tensor of unspecified values that lies as the larger of two `operands` does.

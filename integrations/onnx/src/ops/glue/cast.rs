@@ -3,7 +3,7 @@
 use kernlet::{Float, ops};
 
 use super::broadcast::map;
-use crate::element::with_float;
+use crate::element::{with_byte, with_float};
 use crate::env::Env;
 use crate::file::NodeSpec;
 use crate::operator::{Operands, Operator, Results, one};
@@ -40,6 +40,7 @@ pub(crate) fn cast(env: &mut Env<'_>, x: Value, ty: ElementType) -> Result<Value
             map(env, x, ty, |x: bool| numbers[usize::from(x)])
         }
         U64 => map(env, x, ty, |x: i64| <Y as Float>::from_f32(x as u64 as f32)),
+        _ if from.is_byte() && x.rank() <= KERNLET_RANK => with_byte!(from, X => convert::<X, Y>(env, &x, ty)),
         _ => map(env, x, ty, |x: i64| <Y as Float>::from_f32(x as f32)),
     }, _ => match (from, ty) {
         (Bool, _) => map(env, x, ty, |x: bool| i64::from(x)),
@@ -52,11 +53,22 @@ fn from_floats<X: Element + Float>(env: &mut Env<'_>, x: Value, ty: ElementType)
     with_float!(ty, Y => if x.rank() > KERNLET_RANK {
         map(env, x, ty, |x: X| <Y as Float>::from_f32(x.to_f32()))
     } else {
-        let y = env.allocate_in_order(ty, x.shape(), &x.order())?;
-        env.write::<Y>(y, |cx, y| Ok(ops::convert(cx, x.view::<X>()?, y)?))
+        convert::<X, Y>(env, &x, ty)
     }, _ => match ty {
         ElementType::Bool => map(env, x, ty, |x: X| x.to_f32() != 0.0),
         ElementType::U64 => map(env, x, ty, |x: X| x.to_f32() as u64 as i64),
-        _ => map(env, x, ty, |x: X| ty.wrap(x.to_f32() as i64)),
+        _ => with_byte!(ty, Y => map(env, x, ty, |x: X| x.to_f32() as i64 as Y), _ => {
+            map(env, x, ty, |x: X| ty.wrap(x.to_f32() as i64))
+        }),
     })
+}
+
+/// kernlet's conversion, which rounds to nearest even and saturates.
+pub(crate) fn convert<X, Y>(env: &mut Env<'_>, x: &Value, ty: ElementType) -> Result<Value>
+where
+    X: Element + kernlet::Element,
+    Y: Element + kernlet::Element,
+{
+    let y = env.allocate_in_order(ty, x.shape(), &x.order())?;
+    env.write::<Y>(y, |cx, y| Ok(ops::convert(cx, x.view::<X>()?, y)?))
 }

@@ -30,7 +30,7 @@ pub(super) fn gather(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator
 }
 
 /// Keeps these places of `axis`. That is a view if they are evenly spaced.
-pub(super) fn take(env: &mut Env<'_>, data: Value, axis: usize, indices: &[i64]) -> Result<Value> {
+pub(crate) fn take(env: &mut Env<'_>, data: Value, axis: usize, indices: &[i64]) -> Result<Value> {
     let len = data.shape()[axis];
     if let Some((start, step)) = progression(indices, len) {
         return Ok(data.stepped(axis, start, indices.len(), step));

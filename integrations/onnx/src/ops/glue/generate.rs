@@ -16,17 +16,17 @@ use crate::value::{Dims, Value, to_axis, to_shape};
 use crate::{Element, ElementType, Result};
 
 /// A contiguous tensor with `formula` of each element's place in row-major order.
-pub(super) fn tabulate<T: Element>(
+pub(crate) fn tabulate<T: Element>(
     env: &mut Env<'_>,
     ty: ElementType,
     shape: &[usize],
     mut formula: impl FnMut(usize) -> T,
 ) -> Result<Value> {
-    let mut y = env.allocate(ty, shape)?;
+    let mut y = env.allocate(ty.computed_as::<T>(), shape)?;
     if env.needs(&y) {
         y.as_mut_slice()?.iter_mut().enumerate().for_each(|(place, y)| *y = formula(place));
     }
-    Ok(y)
+    env.narrowed(y, ty)
 }
 
 /// The result repeats one element. The attribute `value` becomes input 1.
@@ -52,7 +52,7 @@ pub(super) fn range(env: &mut Env<'_>, operands: &mut Operands) -> Result<Value>
         ensure!(len.is_finite(), Invalid, "steps of {delta} do not lead from {start} to {limit}");
         tabulate(env, ty, &[len as usize], |place| <T as Float>::from_f32(start + place as f32 * delta))
     }, _ => {
-        let (start, limit, delta) = (start.item::<i64>()?, limit.item::<i64>()?, delta.item::<i64>()?);
+        let (start, limit, delta) = (start.integer()?, limit.integer()?, delta.integer()?);
         ensure!(delta != 0, Invalid, "steps of 0 do not lead from {start} to {limit}");
         let distance = if (limit > start) == (delta > 0) { limit.abs_diff(start) } else { 0 };
         let len = distance.div_ceil(delta.unsigned_abs()).try_into().unwrap_or(usize::MAX);

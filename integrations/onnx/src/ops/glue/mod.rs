@@ -15,7 +15,9 @@ mod search;
 mod slice;
 
 pub(crate) use broadcast::zip;
-pub(crate) use cast::{Cast, cast};
+pub(crate) use cast::{Cast, cast, convert};
+pub(crate) use gather::take;
+pub(crate) use generate::tabulate;
 
 use self::accumulate::{Reduction, cumulative};
 use self::bits::{bitwise, logical};

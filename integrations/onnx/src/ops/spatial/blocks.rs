@@ -5,7 +5,7 @@ use kernlet::ops::{BlockOrder, DepthToSpace, SpaceToDepth};
 
 use super::layout::run_in;
 use crate::Result;
-use crate::element::with_float;
+use crate::element::with_movable;
 use crate::error::ensure;
 use crate::file::NodeSpec;
 use crate::operator::{Operands, Operator, from_fn};
@@ -15,7 +15,7 @@ pub(super) fn depth_to_space(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn 
     let op = DepthToSpace::new(side(node)?).order(order(node)?).layout(Layout::Nhwc);
     from_fn(move |env, operands| {
         let (x, shape) = (images(operands)?, |x: &[usize]| op.output_shape(x));
-        with_float!(x.ty(), T => run_in::<T>(env, Layout::Nhwc, x, shape, |cx, x, y| op.run(cx, x, y)))
+        with_movable!(x.ty(), T => run_in::<T>(env, Layout::Nhwc, x, shape, |cx, x, y| op.run(cx, x, y)))
     })
 }
 
@@ -23,7 +23,7 @@ pub(super) fn space_to_depth(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn 
     let op = SpaceToDepth::new(side(node)?).order(order(node)?).layout(Layout::Nhwc);
     from_fn(move |env, operands| {
         let (x, shape) = (images(operands)?, |x: &[usize]| op.output_shape(x));
-        with_float!(x.ty(), T => run_in::<T>(env, Layout::Nhwc, x, shape, |cx, x, y| op.run(cx, x, y)))
+        with_movable!(x.ty(), T => run_in::<T>(env, Layout::Nhwc, x, shape, |cx, x, y| op.run(cx, x, y)))
     })
 }
 

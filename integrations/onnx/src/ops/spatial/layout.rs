@@ -1,6 +1,6 @@
 //! Between ONNX's order of the axes, and the order in which kernlet is fastest.
 
-use kernlet::{Context, Float, Layout, Shape, TensorMut, TensorRef};
+use kernlet::{Context, Layout, Shape, TensorMut, TensorRef};
 
 use crate::Result;
 use crate::env::Env;
@@ -29,7 +29,7 @@ pub(super) fn layout_for(x: &Value) -> Layout {
 }
 
 /// Runs an operator that was built for `layout` on `x`, which has at least three axes.
-pub(super) fn run_in<T: Float + crate::Element>(
+pub(super) fn run_in<T: crate::Element>(
     env: &mut Env<'_>,
     layout: Layout,
     x: Value,

@@ -4,11 +4,12 @@ use kernlet::ops::{self, PadMode};
 use smallvec::{SmallVec, smallvec};
 
 use crate::Result;
-use crate::element::{with_element, with_float};
+use crate::element::{with_element, with_movable};
 use crate::env::Env;
 use crate::error::{ensure, error};
 use crate::file::NodeSpec;
 use crate::operator::{Operands, Operator, Results, one};
+use crate::ops::glue::cast;
 use crate::value::{Dims, Value, to_axis};
 
 /// The most axes that kernlet pads.
@@ -78,13 +79,14 @@ impl Pad {
         };
         let shape: Option<Dims> = x.shape().iter().zip(amounts).map(padded).collect();
         let shape = shape.ok_or_else(|| error!(Invalid, "{x:?} cannot be padded by {amounts:?}"))?;
-        if x.ty().is_float()
+        if x.ty().is_movable()
             && x.rank() <= MOST_FAST_AXES
             && amounts.as_flattened().iter().any(|&pad| pad > 0)
         {
-            let (y, constant) = (env.allocate_like(&x, &shape)?, constant.map_or(Ok(0.0), |c| c.float())?);
-            return with_float!(x.ty(), T => {
-                let mode = self.mode::<T>(kernlet::Float::from_f32(constant));
+            let constant = constant.map(|constant| cast(env, constant, x.ty())).transpose()?;
+            let y = env.allocate_like(&x, &shape)?;
+            return with_movable!(x.ty(), T => {
+                let mode = self.mode(constant.map_or(Ok(T::default()), |constant| constant.item())?);
                 env.write::<T>(y, |cx, y| Ok(ops::pad(cx, x.view()?, amounts, mode, y)?))
             });
         }

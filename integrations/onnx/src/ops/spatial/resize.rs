@@ -5,13 +5,14 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Pad;
 use super::layout::{inverse, layout_for, run_in};
-use crate::Result;
-use crate::element::with_float;
+use crate::element::{with_byte, with_float};
 use crate::env::Env;
 use crate::error::{ensure, error};
 use crate::file::NodeSpec;
 use crate::operator::{Operands, Operator, Results, one};
+use crate::ops::glue::{cast, convert, tabulate, take};
 use crate::value::{Dims, MAX_RANK, Value, to_axis, to_shape};
+use crate::{ElementType, Result};
 
 const SIZES: usize = 3;
 
@@ -193,12 +194,21 @@ impl Resize {
     }
 
     fn resize(&self, env: &mut Env<'_>, mut x: Value, axes: &[usize], extents: Extents<'_>) -> Result<Value> {
+        if x.ty().is_byte() && self.interpolation != Interpolation::Nearest {
+            let (ty, x) = (x.ty(), cast(env, x, ElementType::F32)?);
+            let y = self.resize(env, x, axes, extents)?;
+            return with_byte!(ty, T => convert::<f32, T>(env, &y, ty));
+        }
         let changes = |&index: &usize| match extents {
             Extents::Scales(scales) => scales[index] != 1.0,
             Extents::Sizes(sizes) => sizes[index] != x.shape()[axes[index]],
         };
         let mut changing: Dims = (0..axes.len()).filter(changes).collect();
         changing.sort_by_key(|&index| axes[index]);
+        if x.ty().is_byte() {
+            let pick = |x, &index: &usize| Self::pick(env, x, axes[index], self.builder(extents, [index]));
+            return changing.iter().rev().try_fold(x, pick);
+        }
         // The two axes of a pass round alike.
         let rounds_alike = changing
             .iter()
@@ -233,6 +243,16 @@ impl Resize {
             .cubic_coefficient(self.cubic_coefficient)
             .exclude_outside(self.excludes_outside)
             .antialias(self.antialias)
+    }
+
+    /// Moves the nearest elements along `axis` as they are. Resizing their places tells which those are.
+    fn pick(env: &mut Env<'_>, x: Value, axis: usize, builder: ops::ResizeBuilder<1>) -> Result<Value> {
+        let len = x.shape()[axis];
+        ensure!(len <= 1 << f32::MANTISSA_DIGITS, Limit, "axis {axis} of {x:?} is too long to resize");
+        let places = tabulate(env, ElementType::F32, &[len], |place| place as f32)?;
+        let places = Self::pass(env, places, [0], builder)?;
+        let places = env.map(places, ElementType::I64, |place: f32| place as i64)?;
+        take(env, x, axis, places.as_slice()?)
     }
 
     /// Resizes `axes`. One of the others serves as the channels, and the rest as the batch.

@@ -188,9 +188,10 @@ impl Packed {
 pub(super) fn multiply(env: &mut Env<'_>, a: Value, b: Value, scale: f32) -> Result<Value> {
     ensure!(a.ty() == b.ty(), Invalid, "the inputs {a:?} and {b:?} differ in type");
     let (matmul, a, b) = (MatMul::new().scale(scale), backed(env, a)?, backed(env, b)?);
+    let (ty, a, b) = (a.ty(), env.readable_as::<i64>(a)?, env.readable_as::<i64>(b)?);
     let y = env.allocate(a.ty(), &matmul.output_shape(a.shape(), b.shape())?)?;
-    with_float!(a.ty(), T => env.write::<T>(y, |cx, y| Ok(matmul.run(cx, a.view()?, b.view()?, y)?)), _ => {
-        let y = multiply_integers(env, a, b, y)?;
+    with_float!(ty, T => env.write::<T>(y, |cx, y| Ok(matmul.run(cx, a.view()?, b.view()?, y)?)), _ => {
+        let y = multiply_integers(env, a, b, y).and_then(|y| env.narrowed(y, ty))?;
         scaled(env, y, scale)
     })
 }

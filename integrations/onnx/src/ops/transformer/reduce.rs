@@ -142,15 +142,15 @@ fn by_lines<X: Element, Y: Element>(
     ty: ElementType,
     formula: impl Fn(&[X]) -> Y,
 ) -> Result<Value> {
-    let mut y = env.allocate(ty, &reduced_shape(&x, axes, true))?;
+    let mut y = env.allocate(ty.computed_as::<Y>(), &reduced_shape(&x, axes, true))?;
     if env.needs(&y) {
         let (order, len) = (ending_with(axes, x.rank()), x.len() / y.len());
-        let lines = env.contiguous(x.permute(&order)?)?;
+        let lines = env.readable_as::<X>(x.permute(&order)?).and_then(|lines| env.contiguous(lines))?;
         let lines = lines.as_slice()?;
         y.as_mut_slice()?
             .iter_mut()
             .enumerate()
             .for_each(|(index, y)| *y = formula(&lines[index * len..][..len]));
     }
-    Ok(y)
+    env.narrowed(y, ty)
 }
