@@ -178,11 +178,12 @@ impl Graph<'_, '_> {
                 Some((name, list)) if list.starts_with('[') => attributes.push(ints(name, &parse_list(list))),
                 Some((name, number)) => attributes.push(int(name, number.parse().unwrap())),
                 None if word == "+" => more_outputs += usize::from(self.choices.byte() < 160),
+                None if word == "++" => more_outputs += 2,
                 None if word == "absent" || word.ends_with('?') && self.choices.flag() => operands.push(None),
                 None if self.choices.rarely() => operands.push(self.choices.flag().then(|| self.any_value())),
                 None if word == "x" => operands.push(Some(x.clone())),
                 None => operands.push(Some(match word.strip_prefix('$') {
-                    Some(index) => results[index.parse::<usize>().unwrap()].clone(),
+                    Some(place) => self.result(place, results),
                     None => self.new_operand(word.trim_end_matches('?'), &first),
                 })),
             }
@@ -195,11 +196,23 @@ impl Graph<'_, '_> {
             operands.iter().map(|operand| operand.as_ref().map_or("", |named| &named.0)).collect();
         let name = self.builder.node_with(operator, &names, attributes);
         let outputs = &mut self.builder.graph.node.last_mut().unwrap().output;
-        outputs.extend((0..more_outputs).map(|index| format!("{name}.{index}")));
+        outputs.extend((1..=more_outputs).map(|index| format!("{name}.{index}")));
         outputs.clone()
     }
 
+    /// A step's result, as in `2`, or a later output of it, as in `2.1`.
+    fn result(&self, place: &str, results: &[Named]) -> Named {
+        let (step, output) = place.split_once('.').unwrap_or((place, "0"));
+        let first = &results[step.parse::<usize>().unwrap()];
+        let name = format!("{}.{output}", first.0);
+        self.values.iter().find(|value| value.0 == name).unwrap_or(first).clone()
+    }
+
     fn new_operand(&mut self, word: &str, first: &Tensor) -> Named {
+        if let Some((name, word)) = word.split_once(':') {
+            let ty = TYPES.iter().position(|ty| ty.to_string() == name).unwrap() as i32 + 1;
+            return self.new_operand(word, &Tensor { ty, ..first.clone() });
+        }
         let operand = match word.parse() {
             Ok(number) => Operand(Tensor { ty: first.ty, shape: Vec::new() }, vec![number]),
             Err(_) if word.starts_with('[') => Operand::list(&parse_list(word)),

@@ -58,7 +58,7 @@ impl Choices<'_> {
     }
 
     fn element_type(&mut self) -> i32 {
-        self.pick(&[F32, F32, F32, F32, F32, F32, F32, F32, F32, 10, 10, 16, 11, I64, I64, 6, 2, 13, BOOL])
+        self.pick(&[F32, F32, F32, F32, F32, F32, F32, F32, F32, 10, 10, 16, 11, I64, I64, 6, 2, 3, 13, BOOL])
     }
 
     fn length(&mut self) -> usize {

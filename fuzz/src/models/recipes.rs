@@ -9,7 +9,9 @@
 //! | `like` | An operand that is [drawn](super::operands) to fit the first. With `?` it may be absent |
 //! | `axis=` | An attribute that is drawn, or absent. With `!` it is never absent |
 //! | `axis=1`, `axes=[1]` | An attribute of that value |
-//! | `+` | One more output |
+//! | `+`, `++` | Perhaps one more output, and two more for certain |
+//! | `$0.1` | The second output of the first step |
+//! | `u8:like`, `f32:0.5` | That operand in that type |
 
 pub const RECIPES: &[&str] = &[
     "Add|Sub|Mul|Div|Pow|PRelu|Mod x like fmod=",
@@ -87,4 +89,26 @@ pub const RECIPES: &[&str] = &[
     "Pow x 2; ReduceMean $0 axes=[-1]; Add $1 0.001; Sqrt $2; Reciprocal $3; Mul x $4; Mul $5 row",
     "Transpose same perm=[0,1,3,2]; MatMul x $0; Mul|Div $1 scalar; Add $2 like; Softmax $3 axis=-1; MatMul $4 x",
     "MatMul x matrix; Softmax $0 axis=; MatMul $1 matrix",
+    "QuantizeLinear x f32:0.02 i8:scalar?; DequantizeLinear $0 f32:scalar scalar?",
+    "QuantizeLinear x f32:channels u8:channels? axis=; DequantizeLinear $0 f32:channels channels? axis=",
+    "QuantizeLinear|DequantizeLinear x f32:like i8:like? axis= block_size=",
+    "Cast x to=2; MatMulInteger $0 i8:matrix like? i8:scalar?",
+    "Cast x to=3; Transpose $0 perm=; QLinearMatMul $0 f32:0.1 like $1 f32:0.1 scalar f32:2 u8:scalar",
+    "Cast x to=2; ConvInteger $0 filters scalar? channels? strides= dilations= pads= auto_pad= group=",
+    "Cast x to=3; QLinearConv $0 f32:0.1 scalar filters f32:0.1 channels f32:2 scalar i32:channels? pads= group=",
+    "DynamicQuantizeLinear x ++; MatMulInteger $0 i8:matrix $0.2; Cast $1 to=1; Mul $0.1 0.01; Mul $2 $3; \
+     Add $4 like; Add|Mul $5 like; Relu|Gelu $6",
+    "DynamicQuantizeLinear x ++; ConvInteger $0 filters $0.2 scalar? pads=; Cast $1 to=1; Mul $0.1 0.01; \
+     Mul $2 $3; Add $4 planes; Add $5 like; Relu $6",
+    "com.microsoft.DynamicQuantizeMatMul x i8:matrix f32:0.1 i8:scalar? scalar?; Add $0 like",
+    "Cast x to=2; com.microsoft.MatMulIntegerToFloat $0 matrix f32:0.1 f32:0.1 like? scalar? f32:scalar?",
+    "Cast x to=2; com.microsoft.QGemm $0 f32:0.1 scalar matrix f32:0.1 scalar i32:scalar? f32:2? scalar? \
+     transA= transB= alpha=",
+    "Cast x to=2; com.microsoft.QLinearAdd|com.microsoft.QLinearMul $0 f32:0.1 scalar? like f32:0.2 scalar? \
+     f32:0.3 scalar?",
+    "Cast x to=3; com.microsoft.QLinearAveragePool|com.microsoft.QLinearGlobalAveragePool $0 f32:0.1 scalar \
+     f32:0.2 scalar kernel_shape=! strides= pads= ceil_mode= count_include_pad= channels_last=",
+    "Cast x to=2; com.microsoft.QLinearSigmoid|com.microsoft.QLinearLeakyRelu|com.microsoft.QLinearSoftmax $0 \
+     f32:0.1 scalar? f32:0.01 scalar? alpha= axis= opset=13",
+    "Cast x to=2; com.microsoft.QLinearConcat f32:0.1 u8:3 $0 f32:0.1 u8:3 $0 f32:0.2 u8:scalar axis=!",
 ];

@@ -29,6 +29,11 @@ pub(crate) trait Operator: Any + Send + Sync {
         Ok(())
     }
 
+    /// The operands that are packed as one. Nothing is prepared while one of them is left to the run.
+    fn packs_together(&self) -> &'static [usize] {
+        &[]
+    }
+
     /// Whether constant operands make the results constant, at a cost that their sizes bound.
     fn folds(&self) -> bool {
         true

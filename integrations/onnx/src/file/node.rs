@@ -57,6 +57,15 @@ impl<'n> NodeSpec<'n, '_, '_> {
         self.inputs[index] = Some(self.loader.scope().graph.add_constant(value));
     }
 
+    /// Moves each input to its place among `places`.
+    pub fn move_inputs(&mut self, places: &[usize]) -> Result<()> {
+        let (given, most) = (std::mem::take(&mut self.inputs), places.len());
+        ensure!(given.iter().skip(most).all(Option::is_none), Invalid, "there are more than {most} inputs");
+        self.inputs.resize(places.iter().max().map_or(0, |last| last + 1), None);
+        places.iter().zip(given).for_each(|(&place, input)| self.inputs[place] = input);
+        Ok(())
+    }
+
     /// Makes the attribute `name`, if it is there, the input `index`. Later opsets did that to many.
     pub fn promote(&mut self, name: &str, index: usize) -> Result<()> {
         let Some(attribute) = self.find(name) else { return Ok(()) };

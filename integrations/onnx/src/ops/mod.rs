@@ -4,6 +4,7 @@ pub(crate) mod bands;
 mod branch;
 pub(crate) mod elementwise;
 pub(crate) mod glue;
+pub(crate) mod quantized;
 pub(crate) mod recurrent;
 pub(crate) mod spatial;
 pub(crate) mod transformer;
@@ -20,10 +21,11 @@ pub(crate) type Table = &'static [(&'static str, Parse)];
 const PLAIN: Table =
     &[("Constant", constant), ("Identity", |_| Ok(Box::new(Identity))), ("If", branch::parse)];
 
-const FAMILIES: [Table; 6] = [
+const FAMILIES: [Table; 7] = [
     PLAIN,
     elementwise::OPERATORS,
     glue::OPERATORS,
+    quantized::OPERATORS,
     recurrent::OPERATORS,
     spatial::OPERATORS,
     transformer::OPERATORS,

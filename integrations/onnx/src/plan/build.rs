@@ -9,6 +9,7 @@ use crate::env::Env;
 use crate::graph::{Graph, Node, ValueId};
 use crate::operator::Operands;
 use crate::ops::elementwise::{Binary, MulAdd, Unary};
+use crate::ops::quantized;
 use crate::value::{Pool, Value};
 
 /// The memory that a rehearsal may ask for. It touches little of it.
@@ -76,6 +77,10 @@ impl Builder {
         let input = node.input(0).and_then(|id| self.slots[self.entries[id.0].slot?].as_ref());
         let mut constants =
             Operands(node.inputs.iter().map(|&id| self.entries[id?.0].constant.clone()).collect());
+        let is_pending = |&index: &usize| node.input(index).is_some() && constants.get(index).is_none();
+        if node.operator.packs_together().iter().any(is_pending) {
+            return Ok(());
+        }
         node.operator.prepare(env, &mut constants, input.map(Value::shape))?;
         for (input, left) in node.inputs.iter_mut().zip(constants.0) {
             if let Some(id) = input.take_if(|id| self.entries[id.0].constant.is_some() && left.is_none()) {
@@ -157,4 +162,8 @@ fn takes_any_strides(node: &Node) -> bool {
         || node.op::<Unary>().is_some()
         || node.op::<Binary>().is_some()
         || node.op::<MulAdd>().is_some()
+        || node.op::<quantized::Layer>().is_some()
+        || node.op::<quantized::Add>().is_some()
+        || node.op::<quantized::Pool>().is_some()
+        || node.op::<quantized::Quantize>().is_some()
 }

@@ -8,6 +8,7 @@ mod attention;
 mod bands;
 mod constants;
 mod convolutions;
+mod dynamic;
 mod expansion;
 mod norms;
 mod pattern;
@@ -27,6 +28,7 @@ const REWRITES: &[Rewrite] = &[
     norms::apply,
     attention::apply,
     products::apply,
+    dynamic::apply,
     convolutions::apply,
     bands::apply,
     arithmetic::apply,

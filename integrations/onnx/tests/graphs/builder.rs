@@ -119,8 +119,10 @@ impl Builder {
         inputs: &[&str],
         attributes: impl Into<Vec<AttributeProto>>,
     ) -> String {
-        let name = self.fresh_name();
+        let (name, (domain, op_type)) =
+            (self.fresh_name(), op_type.rsplit_once('.').unwrap_or(("", op_type)));
         self.graph.node.push(NodeProto {
+            domain: domain.into(),
             op_type: op_type.into(),
             input: inputs.iter().map(|&input| input.into()).collect(),
             output: vec![name.clone()],

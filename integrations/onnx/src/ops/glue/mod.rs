@@ -16,6 +16,7 @@ mod slice;
 
 pub(crate) use broadcast::zip;
 pub(crate) use cast::{Cast, cast, convert};
+pub(crate) use concat::concat;
 pub(crate) use gather::take;
 pub(crate) use generate::tabulate;
 

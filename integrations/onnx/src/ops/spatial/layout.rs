@@ -16,7 +16,7 @@ pub(crate) fn channels_last(rank: usize) -> Dims {
 }
 
 /// The number of axes after the batch and the channels, which is from 1 to 3.
-pub(super) fn spatial_axes(x: &Value) -> Result<usize> {
+pub(crate) fn spatial_axes(x: &Value) -> Result<usize> {
     ensure!(x.rank() >= 3, Invalid, "{x:?} lacks a batch, channels or a spatial axis");
     ensure!(x.rank() <= 5, Unsupported, "{x:?} has more than three spatial axes");
     Ok(x.rank() - 2)
@@ -29,7 +29,7 @@ pub(super) fn layout_for(x: &Value) -> Layout {
 }
 
 /// Runs an operator that was built for `layout` on `x`, which has at least three axes.
-pub(super) fn run_in<T: crate::Element>(
+pub(crate) fn run_in<T: crate::Element>(
     env: &mut Env<'_>,
     layout: Layout,
     x: Value,
@@ -45,7 +45,7 @@ pub(super) fn run_in<T: crate::Element>(
 }
 
 /// The permutation that undoes `order`.
-pub(super) fn inverse(order: &[usize]) -> Dims {
+pub(crate) fn inverse(order: &[usize]) -> Dims {
     let mut places: Dims = (0..order.len()).collect();
     places.sort_by_key(|&place| order[place]);
     places

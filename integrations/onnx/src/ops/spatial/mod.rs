@@ -16,22 +16,22 @@ mod window;
 pub(crate) use affine::Affine;
 pub(crate) use batch_norm::BatchNorm;
 pub(crate) use conv::{Conv, Packed};
+pub(crate) use layout::{channels_last, inverse, run_in, spatial_axes};
 pub(crate) use pad::Pad;
+pub(crate) use pool::{Pool, Sliding, Statistic};
 pub(crate) use resize::Resize;
 pub(crate) use upsampled_sum::UpsampledSum;
-pub(crate) use window::Pads;
-
-use self::pool::Statistic;
+pub(crate) use window::{Pads, first};
 
 pub(super) const OPERATORS: super::Table = &[
-    ("AveragePool", |node| pool::windowed(node, Statistic::Average)),
+    ("AveragePool", |node| Ok(Box::new(Pool::windowed(node, Statistic::Average)?))),
     ("BatchNormalization", batch_norm::parse),
     ("Conv", conv::ordinary),
     ("ConvTranspose", conv::transposed),
     ("DepthToSpace", blocks::depth_to_space),
-    ("GlobalAveragePool", |_| pool::global(Statistic::Average)),
-    ("GlobalMaxPool", |_| pool::global(Statistic::Max)),
-    ("MaxPool", |node| pool::windowed(node, Statistic::Max)),
+    ("GlobalAveragePool", |_| Ok(Box::new(Pool::global(Statistic::Average)))),
+    ("GlobalMaxPool", |_| Ok(Box::new(Pool::global(Statistic::Max)))),
+    ("MaxPool", |node| Ok(Box::new(Pool::windowed(node, Statistic::Max)?))),
     ("Pad", pad::parse),
     ("Resize", resize::parse),
     ("SpaceToDepth", blocks::space_to_depth),

@@ -10,45 +10,48 @@ use crate::env::Env;
 use crate::error::{ensure, error};
 use crate::file::NodeSpec;
 use crate::operator::{Operands, Operator, Results, one};
+use crate::ops::quantized::largest_bytes;
 use crate::value::Value;
 
 #[derive(Clone, Copy)]
-pub(super) enum Statistic {
+pub(crate) enum Statistic {
     Max,
     Average,
 }
 
-struct Pool {
-    statistic: Statistic,
+#[derive(Clone, Copy)]
+pub(crate) struct Pool {
+    pub statistic: Statistic,
     /// A global pool has none.
-    sliding: Option<Sliding>,
+    pub sliding: Option<Sliding>,
 }
 
-struct Sliding {
-    size: [usize; 3],
-    window: Window,
-    ceil_mode: bool,
-    counts_padding: bool,
-}
-
-pub(super) fn windowed(node: &mut NodeSpec<'_, '_, '_>, statistic: Statistic) -> Result<Box<dyn Operator>> {
-    ensure!(!node.has_output(1), Unsupported, "the indices of the maxima are not supported");
-    let window = Window::parse(node)?;
-    let sliding = Sliding {
-        size: window.size.ok_or_else(|| error!(Invalid, "attribute `kernel_shape` is missing"))?,
-        window,
-        // `VALID` keeps every window inside the input, in ceil mode too.
-        ceil_mode: node.flag("ceil_mode", false)? && node.text("auto_pad")? != Some("VALID"),
-        counts_padding: node.flag("count_include_pad", false)?,
-    };
-    Ok(Box::new(Pool { statistic, sliding: Some(sliding) }))
-}
-
-pub(super) fn global(statistic: Statistic) -> Result<Box<dyn Operator>> {
-    Ok(Box::new(Pool { statistic, sliding: None }))
+#[derive(Clone, Copy)]
+pub(crate) struct Sliding {
+    pub size: [usize; 3],
+    pub window: Window,
+    pub ceil_mode: bool,
+    pub counts_padding: bool,
 }
 
 impl Pool {
+    pub fn windowed(node: &NodeSpec<'_, '_, '_>, statistic: Statistic) -> Result<Self> {
+        ensure!(!node.has_output(1), Unsupported, "the indices of the maxima are not supported");
+        let window = Window::parse(node)?;
+        let sliding = Sliding {
+            size: window.size.ok_or_else(|| error!(Invalid, "attribute `kernel_shape` is missing"))?,
+            window,
+            // `VALID` keeps every window inside the input, in ceil mode too.
+            ceil_mode: node.flag("ceil_mode", false)? && node.text("auto_pad")? != Some("VALID"),
+            counts_padding: node.flag("count_include_pad", false)?,
+        };
+        Ok(Self { statistic, sliding: Some(sliding) })
+    }
+
+    pub fn global(statistic: Statistic) -> Self {
+        Self { statistic, sliding: None }
+    }
+
     fn builder<const AXES: usize>(&self) -> Result<ops::PoolBuilder<AXES>> {
         let Some(Sliding { size, window, ceil_mode, counts_padding }) = self.sliding else {
             return Ok(match self.statistic {
@@ -79,6 +82,9 @@ impl Pool {
 impl Operator for Pool {
     fn run(&self, env: &mut Env<'_>, operands: &mut Operands) -> Result<Results> {
         let x = operands.take(0)?;
+        if x.ty().is_byte() && matches!(self.statistic, Statistic::Max) {
+            return one(largest_bytes(env, *self, x)?);
+        }
         one(match spatial_axes(&x)? {
             1 => self.apply::<1>(env, x),
             2 => self.apply::<2>(env, x),

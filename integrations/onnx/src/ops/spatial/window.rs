@@ -83,7 +83,7 @@ impl Window {
     }
 
     /// Requires that the attributes suit an operand with so many spatial `axes`.
-    pub(super) fn check_axes(&self, axes: usize) -> Result<()> {
+    pub fn check_axes(&self, axes: usize) -> Result<()> {
         let own = self.axes.unwrap_or(axes);
         ensure!(own == axes, Invalid, "the window has {own} axes, but the operands have {axes} spatial ones");
         Ok(())
@@ -91,6 +91,6 @@ impl Window {
 }
 
 /// The first `AXES` of some `values`.
-pub(super) fn first<const AXES: usize>(values: impl AsRef<[usize]>) -> [usize; AXES] {
+pub(crate) fn first<const AXES: usize>(values: impl AsRef<[usize]>) -> [usize; AXES] {
     std::array::from_fn(|axis| values.as_ref()[axis])
 }

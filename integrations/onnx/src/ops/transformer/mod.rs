@@ -56,7 +56,7 @@ const MOST_REPEATED_ELEMENTS: usize = 1 << 24;
 
 /// Gives a huge view that repeats its elements memory of its own. A reader with a small result could otherwise
 /// be made to work without end, and within any limit on memory.
-fn backed(env: &mut Env<'_>, x: Value) -> Result<Value> {
+pub(crate) fn backed(env: &mut Env<'_>, x: Value) -> Result<Value> {
     let repeats = x.shape().iter().zip(x.strides()).any(|(&len, &stride)| len > 1 && stride == 0);
     if repeats && x.len() > MOST_REPEATED_ELEMENTS { env.copy(&x) } else { Ok(x) }
 }

@@ -91,13 +91,18 @@ impl Conv {
 
     fn parse(node: &NodeSpec<'_, '_, '_>) -> Result<Self> {
         ensure!(!node.has_input(Self::RESIDUAL), Invalid, "there are more than three inputs");
+        Ok(Self { has_bias: node.has_input(Self::BIAS), ..Self::from_attributes(node)? })
+    }
+
+    /// An ordinary layer without a bias.
+    pub fn from_attributes(node: &NodeSpec<'_, '_, '_>) -> Result<Self> {
         let groups = node.int("group")?.unwrap_or(1);
         ensure!(groups > 0, Invalid, "`group` is {groups}, but must be positive");
         Ok(Self {
             window: Window::parse(node)?,
             groups: groups.try_into().unwrap_or(usize::MAX),
             transposed: None,
-            has_bias: node.has_input(Self::BIAS),
+            has_bias: false,
             input_activation: Activation::none(),
             input_map: None,
             sum_map: None,

@@ -111,7 +111,7 @@ impl Conv {
     }
 
     /// An estimate for the direct algorithm.
-    fn packed_bytes(&self, weights: &[usize]) -> Result<usize> {
+    pub fn packed_bytes(&self, weights: &[usize]) -> Result<usize> {
         let [inputs, outputs] = self.channels(weights)?;
         let padded = match self.groups == inputs {
             true => outputs.next_multiple_of(LANES),

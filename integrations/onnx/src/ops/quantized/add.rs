@@ -1,0 +1,31 @@
+//! The sum of two quantised tensors.
+
+use kernlet::ops::Activation;
+
+use super::int8;
+
+use super::encoding::{Encoding, Quantized};
+use crate::Result;
+use crate::element::with_byte;
+use crate::env::Env;
+use crate::operator::{Operands, Operator, Results, one};
+use crate::value::broadcast_shape;
+
+/// `QLinearAdd`. Its operands are both terms and the output's encoding, all for one type of byte.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Add {
+    /// A clamp.
+    pub activation: Activation,
+}
+
+impl Operator for Add {
+    fn run(&self, env: &mut Env<'_>, operands: &mut Operands) -> Result<Results> {
+        let (a, b) = (Quantized::take(operands, 0)?, Quantized::take(operands, 3)?);
+        let output = Encoding::take(operands, 6);
+        let larger = if b.tensor.len() > a.tensor.len() { &b.tensor } else { &a.tensor };
+        let y = env.allocate_like(larger, &broadcast_shape(a.tensor.shape(), b.tensor.shape())?)?;
+        one(with_byte!(y.ty(), T => env.write::<T>(y, |cx, y| {
+            Ok(int8::add(cx, a.view()?, b.view()?, self.activation, output.uniform()?.view_mut(y))?)
+        }))?)
+    }
+}

@@ -1,0 +1,96 @@
+//! Pools over bytes.
+
+use super::int8;
+use kernlet::Layout;
+
+use super::encoding::{Encoding, Quantized};
+use crate::Result;
+use crate::element::with_byte;
+use crate::env::Env;
+use crate::file::NodeSpec;
+use crate::operator::{Operands, Operator, Results, one};
+use crate::ops::spatial::{self, Sliding, Statistic, channels_last, first, inverse, run_in, spatial_axes};
+use crate::value::Value;
+
+/// Its operands are the input and the output's encoding, for one type of byte.
+#[derive(Clone, Copy)]
+pub(crate) struct Pool {
+    pool: spatial::Pool,
+    /// Whether the shapes, and not only the memory, have the channels last.
+    has_channels_last: bool,
+}
+
+pub(super) fn average(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
+    parse(node, spatial::Pool::windowed(node, Statistic::Average)?)
+}
+
+pub(super) fn global_average(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
+    parse(node, spatial::Pool::global(Statistic::Average))
+}
+
+fn parse(node: &NodeSpec<'_, '_, '_>, pool: spatial::Pool) -> Result<Box<dyn Operator>> {
+    Ok(Box::new(Pool { has_channels_last: node.flag("channels_last", false)?, ..Pool::new(pool) }))
+}
+
+/// A max `pool` of plain bytes, which needs no scale.
+pub(crate) fn largest_bytes(env: &mut Env<'_>, pool: spatial::Pool, tensor: Value) -> Result<Value> {
+    Pool::new(pool).apply(env, Quantized { tensor, encoding: Encoding::default() }, &Encoding::default())
+}
+
+impl Pool {
+    pub fn new(pool: spatial::Pool) -> Self {
+        Self { pool, has_channels_last: false }
+    }
+
+    fn apply(&self, env: &mut Env<'_>, x: Quantized, output: &Encoding) -> Result<Value> {
+        match spatial_axes(&x.tensor)? {
+            1 => self.over::<1>(env, x, output),
+            2 => self.over::<2>(env, x, output),
+            _ => self.over::<3>(env, x, output),
+        }
+    }
+
+    fn over<const AXES: usize>(&self, env: &mut Env<'_>, x: Quantized, output: &Encoding) -> Result<Value> {
+        let pool = self.builder::<AXES>()?.layout(Layout::Nhwc).build()?;
+        with_byte!(x.tensor.ty(), T => {
+            let (from, to) = (x.encoding.uniform()?, output.uniform()?);
+            let shape = |x: &[usize]| pool.output_shape(x);
+            run_in::<T>(env, Layout::Nhwc, x.tensor, shape, |cx, x, y| pool.run(cx, from.view(x), to.view_mut(y)))
+        })
+    }
+
+    fn builder<const AXES: usize>(&self) -> Result<int8::PoolBuilder<AXES>> {
+        let Some(Sliding { size, window, ceil_mode, counts_padding }) = self.pool.sliding else {
+            return Ok(match self.pool.statistic {
+                Statistic::Max => int8::Pool::global_max(),
+                Statistic::Average => int8::Pool::global_average(),
+            });
+        };
+        window.check_axes(AXES)?;
+        let builder = match self.pool.statistic {
+            Statistic::Max => int8::Pool::max(first(size)),
+            Statistic::Average => int8::Pool::average(first(size)),
+        };
+        Ok(builder
+            .stride(first(window.stride))
+            .dilation(first(window.dilation))
+            .padding(window.pads.for_axes::<AXES>())
+            .ceil_mode(ceil_mode)
+            .count_padding(counts_padding))
+    }
+}
+
+impl Operator for Pool {
+    fn run(&self, env: &mut Env<'_>, operands: &mut Operands) -> Result<Results> {
+        let (x, output) = (Quantized::take(operands, 0)?, Encoding::take(operands, 3));
+        if !self.has_channels_last {
+            return one(self.apply(env, x, &output)?);
+        }
+        let order = channels_last(spatial_axes(&x.tensor)? + 2);
+        one(self.apply(env, x.with_tensor(|x| x.permute(&inverse(&order)))?, &output)?.permute(&order)?)
+    }
+
+    fn folds(&self) -> bool {
+        false
+    }
+}
