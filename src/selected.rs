@@ -6,6 +6,8 @@
 pub(crate) enum Selected {
     Dense(kernlet_kernels::conv::DenseKernel),
     Depthwise(kernlet_kernels::sliding::DepthwiseKernel),
+    #[cfg(feature = "int8")]
+    Int8Dense(kernlet_kernels::int8::DenseKernel),
     Matmul(kernlet_kernels::matmul::MatmulKernel),
     Attention(kernlet_kernels::attention::AttentionKernel),
     Norm(kernlet_kernels::norm::NormKernel),

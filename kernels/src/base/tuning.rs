@@ -3,6 +3,8 @@
 pub mod attention;
 pub mod conv;
 pub mod elementwise;
+#[cfg(feature = "int8")]
+pub mod int8_conv;
 pub mod matmul;
 pub mod norm;
 pub mod reduce;

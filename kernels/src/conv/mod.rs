@@ -21,7 +21,7 @@ mod few_outputs;
 mod nchw_1x1;
 mod one_pixel;
 mod plan;
-mod regions;
+pub(crate) mod regions;
 mod small_groups;
 mod task;
 mod tiling;

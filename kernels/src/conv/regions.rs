@@ -10,7 +10,7 @@ use crate::gemm::{ROW_GRAIN, Row};
 const MAX_REGIONS: usize = 32;
 
 /// Rows of a block, and the taps that they have on the input, vertical and horizontal.
-pub(super) struct Region {
+pub(crate) struct Region {
     pub rows: Range<usize>,
     pub taps: [Range<usize>; 2],
     /// The same through the slices of a volume.
@@ -72,7 +72,7 @@ impl Slices {
 
 /// Output pixels that are computed together.
 #[derive(Clone, Copy)]
-pub(super) struct Block<'a> {
+pub(crate) struct Block<'a> {
     /// For each pixel, the offsets of its window's first tap and of its output.
     pub rows: &'a [Row],
     pub regions: &'a [Region],
@@ -90,7 +90,7 @@ impl Block<'_> {
 }
 
 /// Passes each pixel of `output` to `compute` once, in even blocks that fit `rows`.
-pub(super) fn for_each_block(
+pub(crate) fn for_each_block(
     window: Window,
     images: [Image<'_>; 2],
     rows: &mut [Row],

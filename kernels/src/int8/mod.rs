@@ -5,9 +5,17 @@
 #![allow(dead_code)]
 
 mod convert;
+mod dense;
+mod epilogue;
 mod layer;
+mod product;
 mod quantization;
+mod staging;
+mod task;
 
 pub use convert::{convert, range};
+pub use dense::{DenseKernel, DensePlan, DenseWeights};
 pub use layer::{Parameters, Rescaling};
 pub use quantization::Quantization;
+pub use staging::Staging;
+pub use task::Task;

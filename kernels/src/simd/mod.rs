@@ -59,6 +59,8 @@ macro_rules! per_target {
 
 mod across;
 #[cfg(feature = "int8")]
+mod by_lane;
+#[cfg(feature = "int8")]
 mod bytes;
 mod caches;
 mod capabilities;
@@ -79,6 +81,8 @@ mod narrow_weave;
 mod neighbours;
 mod opaque;
 pub(crate) mod packed_f16;
+#[cfg(feature = "int8")]
+mod quarters;
 mod register;
 mod register_vector;
 #[cfg(feature = "int8")]
@@ -96,6 +100,8 @@ mod vector;
 mod vouched;
 
 pub(crate) use across::counting;
+#[cfg(feature = "int8")]
+pub(crate) use by_lane::multiplies_by_lane;
 #[cfg(feature = "int8")]
 pub(crate) use bytes::Bytes;
 pub(crate) use capabilities::{Capabilities, Capable};

@@ -35,20 +35,31 @@ pub(super) struct Convolution<'a, 'y> {
 }
 
 impl Convolution<'_, '_> {
-    /// Where the window does not tell them apart, makes one axis of the batch, the rows and the columns,
-    /// as far as the strides allow. A kernel then sees many small images as a large one.
+    /// [`fold_images`] for this call.
     #[inline]
     pub fn fold(&mut self) {
-        let [input, output] = [self.input.size(), self.output.size()];
-        let is_plain = |axis: usize, window: Axis| window == Axis::POINT && input[axis] == output[axis];
-        let folds: &[Fold] = match (is_plain(0, self.window.y), is_plain(1, self.window.x)) {
-            (true, true) => &[Fold::RowsIntoColumns, Fold::BatchIntoRows, Fold::RowsIntoColumns],
-            (true, false) => &[Fold::BatchIntoRows],
-            (false, true) => &[Fold::BatchIntoColumns],
-            (false, false) => &[],
-        };
-        for &fold in folds {
-            fold.apply(&mut self.input, self.output, &mut self.addend, || true);
-        }
+        fold_images(&self.window, &mut self.input, self.output, &mut self.addend);
+    }
+}
+
+/// Where the window does not tell them apart, makes one axis of the batch, the rows and the columns,
+/// as far as the strides allow. A kernel then sees many small images as a large one.
+#[inline]
+pub(crate) fn fold_images(
+    window: &Window,
+    input: &mut Images<'_>,
+    output: &mut ImagesMut<'_>,
+    addend: &mut Addend<Images<'_>>,
+) {
+    let [read, written] = [input.size(), output.size()];
+    let is_plain = |axis: usize, window: Axis| window == Axis::POINT && read[axis] == written[axis];
+    let folds: &[Fold] = match (is_plain(0, window.y), is_plain(1, window.x)) {
+        (true, true) => &[Fold::RowsIntoColumns, Fold::BatchIntoRows, Fold::RowsIntoColumns],
+        (true, false) => &[Fold::BatchIntoRows],
+        (false, true) => &[Fold::BatchIntoColumns],
+        (false, false) => &[],
+    };
+    for &fold in folds {
+        fold.apply(input, output, addend, || true);
     }
 }

@@ -6,24 +6,19 @@ use kernlet_kernels::base::Addend;
 
 use super::algorithm::Algorithm;
 use super::call::{Convolution, Layer};
-use super::hint::WeightsHint;
+use super::geometry::{Geometry, hint_for};
 use super::settings::{Fused, Settings};
 use super::volume::{VolumeAlgorithm, VolumeConvolution};
 use crate::error::ensure;
 use crate::ops::Padding;
-use crate::ops::window::{Placement, WindowSpec};
-use crate::tensor::{AnyMut, AnyRef, Dims, Format, MAX_AXES, Volumes, VolumesMut};
-use crate::{Context, Error, Layout, Result, Shape};
+use crate::ops::window::WindowSpec;
+use crate::tensor::{AnyMut, AnyRef, MAX_AXES};
+use crate::{Context, Result, Shape};
 
 #[derive(Clone)]
 pub(super) struct Forward {
     algorithm: Packed,
-    in_channels: usize,
-    out_channels: usize,
-    groups: usize,
-    spec: WindowSpec,
-    input: Format,
-    output: Format,
+    geometry: Geometry,
     fused: Fused,
 }
 
@@ -35,19 +30,10 @@ enum Packed {
 
 impl Forward {
     pub fn new(cx: &Context, settings: &Settings<'_>) -> Result<Self> {
-        let spec = settings.window("out_channels, in_channels / groups")?;
-        let (shape, groups, target) = (settings.weights.shape(), settings.groups, cx.kernel_target());
-        let (out_channels, hint) = (shape[0], WeightsHint::new([shape[0], shape[1]], &spec, groups));
-        let hint =
-            settings.bias.map_or(hint, |bias| hint.with_outputs(Layout::Nchw, bias.shape().elements()));
-        ensure!(
-            groups > 0 && out_channels.is_multiple_of(groups),
-            Argument,
-            "groups is {groups}, which does not divide the {out_channels} output channels{hint}"
-        );
+        let geometry @ Geometry { in_channels, out_channels, groups, spec, input, output } =
+            Geometry::new(settings)?;
         let fused = settings.fused(out_channels)?;
-        let [weights, bias] = settings.parameters(out_channels, &hint)?;
-        let ([input, output], in_channels) = (settings.formats(), groups * shape[1]);
+        let [weights, bias] = settings.parameters(out_channels, &hint_for(settings, &spec))?;
         let layer = Layer {
             weights: weights.as_slice(),
             bias: bias.as_slice(),
@@ -59,13 +45,13 @@ impl Forward {
             output_layout: output.layout,
             size_hint: settings.size_hint(),
             direct_only: settings.direct_only,
-            target,
+            target: cx.kernel_target(),
         };
         let algorithm = match spec.axes {
             MAX_AXES => Packed::Volumes(VolumeAlgorithm::new(&layer)?),
             _ => Packed::Images(Algorithm::new(&layer)?),
         };
-        Ok(Self { algorithm, in_channels, out_channels, groups, spec, input, output, fused })
+        Ok(Self { algorithm, geometry, fused })
     }
 
     pub fn uses_winograd(&self) -> bool {
@@ -76,13 +62,13 @@ impl Forward {
     }
 
     pub fn with_padding(&self, padding: Padding) -> Result<Self> {
-        ensure!(self.spec.axes < MAX_AXES, Argument, "the padding of a volume cannot be changed");
-        let spec = WindowSpec { padding, ..self.spec };
-        spec.validate().map(|()| Self { spec, ..self.clone() })
+        ensure!(self.geometry.spec.axes < MAX_AXES, Argument, "the padding of a volume cannot be changed");
+        let spec = WindowSpec { padding, ..self.geometry.spec };
+        spec.validate().map(|()| Self { geometry: Geometry { spec, ..self.geometry }, ..self.clone() })
     }
 
     pub fn output_shape(&self, input: &[usize]) -> Result<Shape> {
-        self.output.shape(self.place(input)?.0[1])
+        self.geometry.output_shape(input)
     }
 
     pub fn run(
@@ -92,18 +78,7 @@ impl Forward {
         addend: Addend<AnyRef<'_>>,
         output: AnyMut<'_>,
     ) -> Result<()> {
-        let ([input_dims, output_dims], placement) = self.place(input.shape())?;
-        let input = Volumes::new("input", input, self.input, input_dims)?;
-        let shape = *output.shape();
-        let output = VolumesMut::new("output", output, self.output, output_dims)
-            .map_err(|error| self.explain_output(error, &shape))?;
-        let addend = match addend {
-            Addend::None => Addend::None,
-            Addend::Output => Addend::Output,
-            Addend::Tensor(tensor) => {
-                Addend::Tensor(Volumes::new("residual", tensor, self.output, output_dims)?)
-            }
-        };
+        let (input, addend, output, placement) = self.geometry.operands(input, addend, output)?;
         if output.is_empty() {
             return Ok(());
         }
@@ -121,46 +96,10 @@ impl Forward {
         Ok(())
     }
 
-    /// The lengths of the input and of the output, and the window.
-    #[inline]
-    fn place(&self, input: &[usize]) -> Result<([Dims; 2], Placement)> {
-        let (format, expected) = (self.input, self.in_channels);
-        let Dims { batch, channels, size } = format.dims("input", input)?;
-        let hint = || self.hint().with_inputs(format.layout, channels);
-        ensure!(
-            channels == format.layout.stored_channels(expected),
-            Shape,
-            "input of shape {input:?} has {channels} channels as {format}, but the weights take {expected}{}",
-            hint()
-        );
-        let placement = self.spec.place(size).map_err(|error| hint().after(error))?;
-        let output = Dims { batch, channels: self.out_channels, size: placement.output };
-        Ok(([Dims { batch, channels: expected, size }, output], placement))
-    }
-
-    #[cold]
-    fn hint(&self) -> WeightsHint {
-        WeightsHint::new([self.out_channels, self.in_channels / self.groups], &self.spec, self.groups)
-    }
-
-    /// Adds a hint to the `error` about an output of `shape`, if the weights could have its channels.
-    #[cold]
-    fn explain_output(&self, error: Error, shape: &[usize]) -> Error {
-        let Ok(Dims { channels, .. }) = self.output.dims("output", shape) else { return error };
-        let inputs = self.input.layout.stored_channels(self.in_channels);
-        self.hint()
-            .with_inputs(self.input.layout, inputs)
-            .with_outputs(self.output.layout, channels)
-            .after(error)
-    }
-
     /// `Debug` for the operator called `name`.
     pub fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct(name)
-            .field("in_channels", &self.in_channels)
-            .field("out_channels", &self.out_channels)
-            .field("window", &self.spec)
-            .field("layouts", &[self.input.layout, self.output.layout])
+        self.geometry
+            .describe(&mut f.debug_struct(name))
             .field("fused", &self.fused)
             .field("winograd", &self.uses_winograd())
             .finish_non_exhaustive()

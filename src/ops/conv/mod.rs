@@ -8,6 +8,7 @@ mod channel_values;
 mod dense;
 mod depthwise;
 mod forward;
+mod geometry;
 mod hint;
 mod settings;
 mod transposed;
@@ -17,12 +18,12 @@ use std::fmt;
 
 pub use batch_norm::{BatchNorm, fold_batch_norm};
 pub use builder::{Conv2dBuilder, ConvBuilder};
-#[cfg(feature = "int8")]
-pub(crate) use channel_values::contiguous_f32;
 pub(crate) use channel_values::{OutputScaling, is_vector_of};
 use kernlet_kernels::base::Addend;
 pub(crate) use settings::check_smallest_weight;
 pub use transposed::*;
+#[cfg(feature = "int8")]
+pub(crate) use {call::fold_images, channel_values::contiguous_f32, geometry::Geometry, settings::Settings};
 
 use self::forward::Forward;
 use crate::error::Named;

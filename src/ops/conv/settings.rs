@@ -13,7 +13,7 @@ use crate::{Layout, Result, Tensor};
 
 /// What a builder has been told.
 #[derive(Clone)]
-pub(super) struct Settings<'a> {
+pub(crate) struct Settings<'a> {
     pub weights: AnyRef<'a>,
     pub bias: Option<AnyRef<'a>>,
     pub groups: usize,
@@ -85,7 +85,7 @@ impl<'a> Settings<'a> {
         self.size_hint.map(|size| size.map(|len| len.min(1 << 15)))
     }
 
-    pub fn fused(&self, out_channels: usize) -> Result<Fused> {
+    pub(super) fn fused(&self, out_channels: usize) -> Result<Fused> {
         let scaling = [self.output_scale, self.output_shift];
         Ok(Fused {
             activation: self.activation.checked()?,

@@ -1,0 +1,26 @@
+//! For convolutions of bytes. Sizes count bytes, and were measured on Intel Ice Lake.
+
+use super::Caches;
+
+/// The rows whose sums are finished together, while they are in the first-level cache.
+pub const STRIP: usize = 24;
+
+/// The most weights that stay in the second-level cache from one block of pixels to the next.
+pub fn cached_weights(caches: Caches) -> usize {
+    caches.l2 / 4
+}
+
+/// The inputs of a block that stays in the first-level cache from panel to panel.
+pub fn small_block(caches: Caches) -> usize {
+    caches.l1 / 2
+}
+
+/// The inputs of a block over which weights from afar are spread.
+pub fn large_block(caches: Caches) -> usize {
+    caches.l2 / 4
+}
+
+/// What a band passes through scratch.
+pub fn band(caches: Caches) -> usize {
+    caches.l2 / 12
+}

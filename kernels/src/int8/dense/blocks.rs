@@ -1,0 +1,184 @@
+//! The loops around the tile. A block of pixels stays in cache while every panel of weights passes over it.
+//!
+//! ```text
+//! for block in output, panel in weights, region in block:     a region's pixels skip the same taps
+//!     for strip in region: epilogue(product(strip, panel))
+//! ```
+
+use std::ops::Range;
+
+use pulp::{Simd, WithSimd};
+
+use super::{DensePlan, DenseWeights, zero_points};
+use crate::base::tuning::int8_conv::STRIP;
+use crate::base::{Arrangement, Scratch, parts};
+use crate::conv::regions::{Block, Region, for_each_block};
+use crate::gemm::{Lookahead, MAX_WIDTH, Panel, Row};
+use crate::int8::epilogue::{Epilogue, Sums};
+use crate::int8::product::{Product, Run, WORD, tile_height};
+use crate::int8::task::lies_like;
+use crate::int8::{Rescaling, Task};
+use crate::simd::Kernel;
+
+/// The arguments of [`Pass::run`], checked, and its scratch.
+pub(super) struct Pass<'a> {
+    plan: &'a DensePlan,
+    weights: DenseWeights<'a>,
+    epilogue: Epilogue<'a>,
+    input: *const u8,
+    /// What the input's zero point counts in a product.
+    zero_point: i32,
+    /// The bytes between the inputs of neighbouring taps, down and across.
+    tap_distances: [isize; 2],
+    channels: Range<usize>,
+    runs: &'a mut [Run],
+    start: &'a mut [i32],
+    sums: &'a mut [i32],
+    /// The sum of the inputs of each pixel in a block, if the weights have zero points.
+    totals: &'a mut [i32],
+    /// Whether no block has read the weights yet.
+    is_cold: bool,
+}
+
+impl Pass<'_> {
+    #[inline]
+    pub fn scratch_bytes(plan: &DensePlan) -> usize {
+        Scratch::bytes_for::<Run>(plan.taps[0] * plan.taps[1])
+            + Scratch::bytes_for::<i32>((1 + STRIP) * MAX_WIDTH)
+            + Scratch::bytes_for::<i32>(plan.block_pixels)
+            + Scratch::bytes_for::<Row>(plan.block_pixels)
+    }
+
+    /// Computes `task`. Panics unless its window, its output and the weights fit the plan.
+    ///
+    /// # Safety
+    /// The input is bytes that hold the task's groups in the form of the products. Wherever a tap of the plan meets it,
+    /// all the words of that tap are readable.
+    pub unsafe fn run(
+        plan: &DensePlan,
+        weights: DenseWeights<'_>,
+        rescaling: &Rescaling,
+        Task { input, window, residual, mut output, first_channel }: Task<'_>,
+        mut scratch: Scratch<'_>,
+    ) {
+        assert!(
+            [window.y.size, window.x.size] == plan.taps[..2] && weights.packed.len() == plan.packed_len()
+        );
+        assert!(
+            output.is(Arrangement::Interleaved) && residual.is_none_or(|own| lies_like(&own, &output.view()))
+        );
+        let (channels, strides) = (first_channel..first_channel + output.channels(), input.strides());
+        let parameters = weights.parameters.select(channels.clone());
+        let (start, sums) = scratch.take((1 + STRIP) * MAX_WIDTH).split_at_mut(MAX_WIDTH);
+        let mut pass = Pass {
+            plan,
+            weights,
+            epilogue: Epilogue::of_images(plan.target, parameters, rescaling, &mut output, residual),
+            input: input.first_byte(),
+            zero_point: plan.packing.form.zero_point(rescaling.input),
+            tap_distances: [(strides.row, window.y), (strides.column, window.x)]
+                .map(|(stride, axis)| stride.wrapping_mul(axis.dilation as isize)),
+            channels,
+            runs: scratch.take(window.taps()),
+            start,
+            sums,
+            totals: scratch.take(plan.block_pixels),
+            is_cold: true,
+        };
+        for_each_block(window, [input, output.view()], scratch.take(plan.block_pixels), &mut |block| {
+            BlockPass(&mut pass, block).dispatch(plan.target)
+        });
+    }
+
+    /// Lists the runs of the taps `ys` and `xs`, and returns their number.
+    #[inline(always)]
+    fn list_runs(&mut self, [ys, xs]: &[Range<usize>; 2]) -> usize {
+        let ([down, across], steps) = (self.tap_distances, self.plan.tap_steps());
+        let row_is_one_run = across == (steps * WORD) as isize && self.plan.spare_inputs() == 0;
+        let together = if row_is_one_run { xs.len() } else { 1 };
+        let mut count = 0;
+        for y in ys.clone() {
+            let mut x = xs.start;
+            while x < xs.end {
+                let offset = (y as isize).wrapping_mul(down).wrapping_add((x as isize).wrapping_mul(across));
+                self.runs[count] =
+                    Run { offset, first: (y * self.plan.taps[1] + x) * steps, steps: together * steps };
+                (count, x) = (count + 1, x + together);
+            }
+        }
+        count
+    }
+
+    /// Fetches the panel after this one while `pixels` pass over this one.
+    #[inline(always)]
+    fn lookahead<S: Simd>(&self, panel: &Panel, pixels: usize) -> Lookahead {
+        let packing = &self.plan.packing;
+        let (first, end) = (packing.position(panel, 0), packing.position(panel, packing.steps));
+        let len = (end - first).min(self.weights.packed.len() - end);
+        let tiles = pixels.div_ceil(tile_height::<S>(panel.pitch / S::F32_LANES));
+        Lookahead::new(
+            self.weights.packed[end..].as_ptr().cast(),
+            len / size_of::<f32>(),
+            tiles * packing.steps,
+        )
+    }
+}
+
+struct BlockPass<'b, 'a>(&'b mut Pass<'a>, Block<'b>);
+
+impl WithSimd for BlockPass<'_, '_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self(pass, block) = self;
+        let (plan, weights, first_channel) = (pass.plan, pass.weights, pass.channels.start);
+        let (form, mut first_group, mut last_group) = (plan.packing.form, None, None);
+        // In a network, even small weights have left the cache since the last call.
+        let streamed = std::mem::take(&mut pass.is_cold) || !plan.is_cached();
+        for panel in plan.packing.panels.within(pass.channels.clone()) {
+            let group = panel.group - *first_group.get_or_insert(panel.group);
+            let starts_group = last_group.replace(group) != Some(group);
+            let mut ahead =
+                if streamed { pass.lookahead::<S>(&panel, block.rows.len()) } else { Lookahead::IDLE };
+            let channels = panel.channels.start - first_channel..panel.channels.end - first_channel;
+            for Region { rows, taps, .. } in block.regions {
+                let runs = pass.list_runs(taps);
+                weights.start(simd, (plan.taps, &panel), (taps, pass.zero_point), pass.start);
+                for strip in parts(rows.len(), STRIP) {
+                    let strip = rows.start + strip.start..rows.start + strip.end;
+                    let product = Product {
+                        rows: &block.rows[strip.clone()],
+                        input: pass.input.wrapping_add(group * plan.filter.inputs * form.input_size()),
+                        runs: &pass.runs[..runs],
+                        panel: weights.packed[plan.packing.position(&panel, 0)..].as_ptr(),
+                        pitch: panel.pitch,
+                        start: Some(pass.start.as_ptr()),
+                        sums: pass.sums.as_mut_ptr(),
+                    };
+                    // SAFETY: the runs hold the taps of these pixels that lie on the input, the sums have room
+                    // for a strip, and the panel's channels lie in the output and in the residual.
+                    unsafe {
+                        product.compute(simd, form, &mut ahead);
+                        if let Some(points) = weights.parameters.zero_points {
+                            let totals = &mut pass.totals[strip];
+                            if starts_group {
+                                zero_points::sum_inputs(simd, form, &product, plan.spare_inputs(), totals);
+                            }
+                            zero_points::subtract(
+                                simd,
+                                &points[panel.channels.clone()],
+                                totals,
+                                pass.sums,
+                                panel.pitch,
+                            );
+                        }
+                        let (rows, channels) = (product.rows, channels.clone());
+                        pass.epilogue
+                            .finish(simd, Sums { values: pass.sums, pitch: panel.pitch, rows, channels });
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Copying a band of the input into the form of the products.
+
+use pulp::{Simd, WithSimd};
+
+use super::DensePlan;
+use crate::base::{Arrangement, Axis, Image, MAX_LANES, Window};
+use crate::int8::product::{Form, WORD};
+use crate::int8::{Quantization, Task};
+use crate::simd::Kernel;
+
+/// The bytes after a copy that its last stores and its last word may reach.
+pub(super) const SLACK: usize = 2 * WORD * MAX_LANES;
+
+impl DensePlan {
+    /// Copies the input of `task`, which is cropped to what it reads. Gives the copy, whose channels are bytes
+    /// even if its inputs are wider, and the window on it. Panics unless `memory` holds it and [`SLACK`].
+    pub(super) fn copy_input<'a>(
+        &self,
+        Task { input, window, output, .. }: &Task<'_>,
+        quantization: Quantization,
+        memory: &'a mut [u8],
+    ) -> (Image<'a>, Window) {
+        let (form, [height, width, channels]) = (self.packing.form, input.size());
+        let (x, width, margin) = if self.joins_taps {
+            let span = window.x.span(output.width());
+            (Axis { size: 1, start: 0, ..window.x }, span, (-window.x.start).clamp(0, span as isize) as usize)
+        } else {
+            (window.x, width, 0)
+        };
+        let size = [height, width, channels * form.input_size()];
+        assert!(margin + input.width() <= width && height * width * size[2] + SLACK <= memory.len());
+        assert!(input.dtype().is_byte() && input.is(Arrangement::Interleaved));
+        Conversion { form, input: *input, quantization, margin, width, memory }.dispatch(self.target);
+        (Image::dense_of(memory, size, Arrangement::Interleaved), Window { x, ..*window })
+    }
+}
+
+/// The arguments of a copy, checked. Its rows have `width` pixels, of which the first `margin` are padding.
+struct Conversion<'a> {
+    form: Form,
+    input: Image<'a>,
+    quantization: Quantization,
+    margin: usize,
+    width: usize,
+    memory: &'a mut [u8],
+}
+
+impl WithSimd for Conversion<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        match self.form {
+            Form::Bytes => self.copy(simd, Form::Bytes),
+            Form::Pairs => self.copy(simd, Form::Pairs),
+        }
+    }
+}
+
+impl Conversion<'_> {
+    #[inline(always)]
+    fn copy<S: Simd>(self, simd: S, form: Form) {
+        let Self { input, quantization, margin, width, memory, .. } = self;
+        let ([height, columns, channels], strides) = (input.size(), input.strides());
+        let (pieces, len) =
+            if strides.column == channels as isize { (1, columns * channels) } else { (columns, channels) };
+        let (pixel, zero_point) = (channels * form.input_size(), form.zero_point(quantization));
+        for y in 0..height {
+            let row = &mut memory[y * width * pixel..];
+            pad(form, zero_point, &mut row[..margin * pixel]);
+            for x in 0..pieces {
+                let from = input
+                    .first_byte()
+                    .wrapping_offset(y as isize * strides.row + x as isize * strides.column);
+                // SAFETY: these are adjacent elements of the input. What passes their end in the copy falls on
+                // what is written later, or on the slack.
+                unsafe {
+                    form.convert(
+                        simd,
+                        from,
+                        quantization.flip,
+                        row.as_mut_ptr().add((margin + x) * pixel),
+                        len,
+                    )
+                };
+            }
+            pad(form, zero_point, &mut row[(margin + columns) * pixel..width * pixel]);
+        }
+    }
+}
+
+#[inline(always)]
+fn pad(form: Form, zero_point: i32, padding: &mut [u8]) {
+    match form {
+        _ if padding.is_empty() => {}
+        Form::Bytes => padding.fill(zero_point as u8),
+        Form::Pairs => padding.as_chunks_mut().0.fill((zero_point as i16).to_ne_bytes()),
+    }
+}

@@ -1,0 +1,19 @@
+//! Dense and grouped convolution of interleaved bytes: a tile's rows are output pixels, and its steps the
+//! window's taps and channels.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `plan` | The choice of kernel, and the one way into it |
+//! | `weights` | Packing them, and the sums of them that zero points need |
+//! | `input` | Bringing the input into the form of the products, unless it has it |
+//! | `blocks` | The loops around the tile |
+//! | `zero_points` | What the zero points of the weights take from the sums |
+
+mod blocks;
+mod input;
+mod plan;
+mod weights;
+mod zero_points;
+
+pub use plan::{DenseKernel, DensePlan};
+pub use weights::DenseWeights;

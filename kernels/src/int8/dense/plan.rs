@@ -1,0 +1,179 @@
+//! How a layer's weights are cut into steps, and how its calls run.
+
+use super::blocks::Pass;
+use super::weights::DenseWeights;
+use crate::base::tuning::int8_conv as tuning;
+use crate::base::{Arrangement, Axis, Scratch, Window};
+use crate::conv::Filter;
+use crate::gemm::ROW_GRAIN;
+use crate::int8::product::{Form, Packing};
+use crate::int8::task::band;
+use crate::int8::{Quantization, Rescaling, Task};
+use crate::simd::Target;
+
+/// How the tiles reach the input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DenseKernel {
+    /// Where it lies.
+    InPlace,
+    /// In a copy, in which it is flipped or widened, and a tap's last word may reach past its channels.
+    Copied,
+    /// In a copy with padding at its sides, in which a row of taps is one tap of all their channels. That fills the
+    /// words of a layer with few channels, such as the three of a picture.
+    JoinedTaps,
+}
+
+/// A layer, and the target that its weights are packed for.
+#[derive(Clone, Copy, Debug)]
+pub struct DensePlan {
+    pub(super) target: Target,
+    /// So many of the layer's groups run as one, whose other weights stand for zero, to fill a vector.
+    pub(super) bundle: usize,
+    /// With bundles for groups.
+    pub(super) filter: Filter,
+    /// Whether the kernel is [`DenseKernel::JoinedTaps`].
+    pub(super) joins_taps: bool,
+    /// The rows and columns of taps, and the inputs of each, once they are joined.
+    pub(super) taps: [usize; 3],
+    pub(super) packing: Packing,
+    /// The most pixels that one pass over the weights serves.
+    pub(super) block_pixels: usize,
+}
+
+impl DensePlan {
+    /// Panics if the filter is empty.
+    pub fn new(target: Target, Filter { groups, inputs, outputs, window }: Filter) -> Self {
+        assert!(groups > 0 && inputs > 0 && outputs > 0 && window.taps() > 0);
+        let bundle =
+            (2..=target.lanes() / outputs).rfind(|&bundle| groups.is_multiple_of(bundle)).unwrap_or(1);
+        let (groups, inputs, outputs) = (groups / bundle, inputs * bundle, outputs * bundle);
+        let (per_step, Window { y, x }) = (Form::of(target).per_step(), window);
+        let joins_taps = groups == 1 && x.size > 1 && x.dilation == 1 && !inputs.is_multiple_of(per_step);
+        let taps = if joins_taps { [y.size, 1, x.size * inputs] } else { [y.size, x.size, inputs] };
+        let packing = Packing::new(target, [groups, outputs], taps[0] * taps[1] * taps[2].div_ceil(per_step));
+        let filter = Filter { groups, inputs, outputs, window };
+        let plan = Self { target, bundle, filter, joins_taps, taps, packing, block_pixels: 0 };
+        Self { block_pixels: plan.best_block(), ..plan }
+    }
+
+    /// Whether the weights stay in the second-level cache from block to block.
+    pub(super) fn is_cached(&self) -> bool {
+        self.packed_len() <= tuning::cached_weights(self.target.caches())
+    }
+
+    /// Weights that come from afar are best spread over many pixels.
+    fn best_block(&self) -> usize {
+        let (caches, Window { y, x }) = (self.target.caches(), self.filter.window);
+        let per_pixel = self.pixel_bytes().saturating_mul(y.stride.min(y.size) * x.stride.min(x.size));
+        let bytes = if self.is_cached() { tuning::small_block(caches) } else { tuning::large_block(caches) };
+        (bytes / per_pixel / ROW_GRAIN).clamp(4, 36) * ROW_GRAIN
+    }
+
+    /// The bytes of a pixel of the input, in the form of the products.
+    fn pixel_bytes(&self) -> usize {
+        (self.filter.groups * self.filter.inputs).saturating_mul(self.packing.form.input_size())
+    }
+
+    /// The steps of one tap.
+    #[inline(always)]
+    pub(super) fn tap_steps(&self) -> usize {
+        match self.packing.form {
+            Form::Bytes => self.taps[2].div_ceil(Form::Bytes.per_step()),
+            Form::Pairs => self.taps[2].div_ceil(Form::Pairs.per_step()),
+        }
+    }
+
+    /// The inputs that a tap's last word has beyond the tap's own. Their weights are zero.
+    #[inline(always)]
+    pub(super) fn spare_inputs(&self) -> usize {
+        self.tap_steps() * self.packing.form.per_step() - self.taps[2]
+    }
+
+    /// The rows, columns and channels at whose multiples a task may start.
+    #[inline]
+    pub fn grain(&self) -> [usize; 3] {
+        [1, 1, self.packing.panels.grain()]
+    }
+
+    /// The fewest pixels on which the plan is efficient.
+    #[inline]
+    pub fn fewest_pixels(&self) -> usize {
+        if self.is_cached() { 4 * ROW_GRAIN } else { self.block_pixels }
+    }
+
+    /// Roughly the time for a task whose output has the given size.
+    pub fn cycles(&self, [height, width, channels]: [usize; 3]) -> f32 {
+        let Filter { groups, inputs, outputs, window } = self.filter;
+        let share = channels as f32 / (groups * outputs) as f32;
+        let vectors = share * (self.packing.panels.total_pitch() / self.target.lanes()) as f32;
+        let per_step = if self.packing.form == Form::Bytes { 0.5 } else { 1.0 };
+        let arithmetic = (height * width) as f32 * vectors * (per_step * self.packing.steps as f32 + 4.0);
+        // Memory beyond a core's own cache delivers about four bytes a cycle.
+        let read = window.y.span(height) as f32 * window.x.span(width) as f32;
+        let fetched = read * (channels.div_ceil(outputs) * inputs) as f32 + share * self.packed_len() as f32;
+        arithmetic + fetched / 8.0
+    }
+
+    /// The kernel for an input of this quantisation.
+    #[inline]
+    pub fn select(&self, input: Quantization) -> DenseKernel {
+        match self.packing.form.is_that_of(input) && self.spare_inputs() == 0 {
+            _ if self.joins_taps => DenseKernel::JoinedTaps,
+            true => DenseKernel::InPlace,
+            false => DenseKernel::Copied,
+        }
+    }
+
+    /// The bands in which an input is copied, for an output of at most `largest`.
+    fn band(&self, [height, width, _]: [usize; 3]) -> [usize; 2] {
+        band(self.target, &self.filter.window, [height, width], [self.pixel_bytes(), 0], self.fewest_pixels())
+    }
+
+    /// The bytes of the copy for a `band`, of an input of at most that size. Saturates.
+    fn copy_bytes(&self, band: [usize; 2], [height, width, _]: [usize; 3]) -> usize {
+        let Window { y, x } = self.filter.window;
+        let width = if self.joins_taps { x.span(band[1]) } else { x.span(band[1]).min(width) };
+        let pixels = y.span(band[0]).min(height).saturating_mul(width);
+        pixels.saturating_mul(self.pixel_bytes()).saturating_add(super::input::SLACK)
+    }
+
+    /// The scratch that [`Self::run`] needs for inputs and outputs of at most these sizes. Saturates.
+    #[inline]
+    pub fn scratch_bytes(&self, kernel: DenseKernel, input: [usize; 3], largest: [usize; 3]) -> usize {
+        let copy =
+            if kernel == DenseKernel::InPlace { 0 } else { self.copy_bytes(self.band(largest), input) };
+        Scratch::bytes_for::<u8>(copy).saturating_add(Pass::scratch_bytes(self))
+    }
+
+    /// Convolves a task whose output is at most `largest`. Panics unless its images are interleaved and fit the plan.
+    pub fn run(
+        &self,
+        weights: DenseWeights<'_>,
+        rescaling: &Rescaling,
+        (task, largest): (Task<'_>, [usize; 3]),
+        mut scratch: Scratch<'_>,
+    ) {
+        let (Filter { inputs, outputs, window, .. }, Task { input, first_channel, .. }) =
+            (self.filter, &task);
+        let groups = (first_channel + task.output.channels()).div_ceil(outputs) - first_channel / outputs;
+        assert!(
+            input.dtype().is_byte()
+                && input.is(Arrangement::Interleaved)
+                && input.channels() == groups * inputs
+        );
+        let fits =
+            |axis: Axis, own: Axis| axis.size == own.size && (own.size == 1 || axis.dilation == own.dilation);
+        assert!(fits(task.window.y, window.y) && fits(task.window.x, window.x));
+        if self.select(rescaling.input) == DenseKernel::InPlace {
+            // SAFETY: the input has the form of the products, and its taps are whole words.
+            return unsafe { Pass::run(self, weights, rescaling, task, scratch) };
+        }
+        let band = self.band(largest);
+        let memory = scratch.take(self.copy_bytes(band, input.size()));
+        task.for_each_band(band, |task| {
+            let (input, window) = self.copy_input(&task, rescaling.input, memory);
+            // SAFETY: the copy has the form of the products, and its slack follows it.
+            unsafe { Pass::run(self, weights, rescaling, Task { input, window, ..task }, scratch.reborrow()) }
+        });
+    }
+}

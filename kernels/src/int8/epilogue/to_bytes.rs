@@ -1,0 +1,95 @@
+//! Quantising sums again. Four vectors of them make one of bytes, so narrow rows go two or four at a time.
+#![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
+
+use pulp::{Simd, WithSimd};
+
+use super::{Epilogue, Sums};
+use crate::simd::{Bytes, F32s, I32s};
+
+/// [`Epilogue::finish`] for an output of bytes, with its conditions.
+pub(super) struct ToBytes<'a>(pub &'a Epilogue<'a>, pub Sums<'a>);
+
+impl WithSimd for ToBytes<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let width = self.1.channels.len();
+        for column in (0..width).step_by(Bytes::<S>::LEN) {
+            let len = Bytes::<S>::LEN.min(width - column);
+            match len.div_ceil(S::F32_LANES) {
+                1 => self.columns::<S, 1>(simd, column, len),
+                2 => self.columns::<S, 2>(simd, column, len),
+                3 => self.columns::<S, 3>(simd, column, len),
+                _ => self.columns::<S, 4>(simd, column, len),
+            }
+        }
+    }
+}
+
+impl ToBytes<'_> {
+    /// Finishes `len` columns, which take `VECTORS`.
+    #[inline(always)]
+    fn columns<S: Simd, const VECTORS: usize>(&self, simd: S, column: usize, len: usize) {
+        if self.0.parameters.float_bias.is_none() && self.0.residual.is_none() {
+            self.rows::<S, VECTORS, false>(simd, column, len);
+        } else {
+            self.rows::<S, VECTORS, true>(simd, column, len);
+        }
+    }
+
+    /// `ADDS` says whether there is a float bias or a residual.
+    #[inline(always)]
+    fn rows<S: Simd, const VECTORS: usize, const ADDS: bool>(&self, simd: S, column: usize, len: usize) {
+        let Self(epilogue, Sums { values, pitch, rows, channels }) = self;
+        let (first, together, pitch, rows) = (channels.start + column, 4 / VECTORS, *pitch, *rows);
+        let (mut multipliers, mut bias) = ([F32s::zero(simd); VECTORS], [F32s::zero(simd); VECTORS]);
+        for j in 0..VECTORS {
+            multipliers[j] = epilogue.multipliers(simd, first + j * S::F32_LANES);
+            if ADDS {
+                bias[j] = epilogue.float_bias(simd, first + j * S::F32_LANES);
+            }
+        }
+        let Epilogue { rounding, rescaling, ratios: [.., residual_ratio], .. } = **epilogue;
+        let (has_bias, sums) = (epilogue.parameters.float_bias.is_some(), values[column..].as_ptr());
+        let output = epilogue.output.first.wrapping_add(first);
+        let residual = epilogue.residual.map(|residual| residual.first.wrapping_add(first));
+        let mut top = 0;
+        while top < rows.len() {
+            let (mut results, mut offsets) = ([F32s::zero(simd); 4], [0; 4]);
+            // SAFETY: the rows of sums hold whole vectors, and both tensors have `len` bytes at each offset.
+            unsafe {
+                for i in 0..together {
+                    // The last row stands in for those that are missing.
+                    let row = if i == 0 { top } else { (top + i).min(rows.len() - 1) };
+                    let results = &mut results[i * VECTORS..];
+                    offsets[i] = rows.get_unchecked(row)[1];
+                    for j in 0..VECTORS {
+                        let sum = I32s::read(simd, sums.add(row * pitch + j * S::F32_LANES));
+                        results[j] = sum.to_f32() * multipliers[j];
+                    }
+                    if ADDS && has_bias {
+                        for j in 0..VECTORS {
+                            results[j] = results[j] + bias[j];
+                        }
+                    }
+                    if let (true, Some(residual)) = (ADDS, residual) {
+                        let stored =
+                            Bytes::read_quarters::<VECTORS>(simd, residual.wrapping_offset(offsets[i]), len);
+                        let steps = rescaling.residual.steps(simd, stored);
+                        for j in 0..VECTORS {
+                            results[j] = results[j] + steps[j] * residual_ratio;
+                        }
+                    }
+                }
+                let bytes = rounding.bytes(results);
+                for i in 0..together {
+                    bytes
+                        .skip_quarters(i * VECTORS)
+                        .write_quarters::<VECTORS>(output.wrapping_offset(offsets[i]), len);
+                }
+            }
+            top += together;
+        }
+    }
+}

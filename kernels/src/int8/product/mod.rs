@@ -1,0 +1,22 @@
+//! The matrix product of bytes, which gives sums in `i32`.
+//!
+//! ```text
+//! for row in rows, column in 0..pitch:
+//!     sum = start[column]
+//!     for run in runs, step in run: sum += word(input + row.input + run.offset, step) · panel[step][column]
+//!     sums[row][column] = sum
+//! ```
+//!
+//! A step takes one word of 32 bits from each row, which holds inputs in the target's [`Form`]. Zero points are
+//! the caller's business: they change only the `start`.
+//!
+//! The sums go to scratch, where the [epilogue](super::epilogue) finds them in the first-level cache. The
+//! stores and loads use no arithmetic port, and one small tile then serves every kind of output.
+
+mod form;
+mod packing;
+mod tile;
+
+pub(crate) use form::Form;
+pub(crate) use packing::Packing;
+pub(crate) use tile::{Product, Run, WORD, tile_height};
