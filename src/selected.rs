@@ -13,6 +13,8 @@ pub(crate) enum Selected {
     Norm(kernlet_kernels::norm::NormKernel),
     Reduce(kernlet_kernels::reduce::ReduceKernel),
     Pool(kernlet_kernels::sliding::PoolKernel),
+    #[cfg(feature = "int8")]
+    Int8Pool(kernlet_kernels::int8::PoolKernel),
     Resize(kernlet_kernels::resize::ResizeKernel),
     Softmax(kernlet_kernels::reduce::SoftmaxKernel),
 }

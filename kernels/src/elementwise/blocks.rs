@@ -22,7 +22,7 @@ impl<const LEN: usize> BlockBuffer<LEN> {
 }
 
 /// The largest block of `size` that has at most `capacity` elements and suits these operands.
-pub(super) fn block_size(size: [usize; 3], capacity: usize, inputs: &[Grid], output: &Grid) -> [usize; 3] {
+pub(crate) fn block_size(size: [usize; 3], capacity: usize, inputs: &[Grid], output: &Grid) -> [usize; 3] {
     // How many out of `count` pieces of `each` elements go into a block, in whole vectors if possible.
     let how_many = |count: usize, each: usize| {
         let (fit, whole) = (capacity / each, MAX_LANES >> each.trailing_zeros().min(MAX_LANES.ilog2()));

@@ -28,7 +28,7 @@ mod widened;
 
 pub(crate) use activate::{activate, copy_activated};
 #[cfg(feature = "int8")]
-pub(crate) use blocks::{BlockBuffer, blocks};
+pub(crate) use blocks::{BlockBuffer, block_size, blocks};
 pub(crate) use copy::copy_grid;
 pub use copy::{CopyAxis, cached_piece_bytes, clear_image, copy_axes, copy_image};
 pub use functions::Function;

@@ -4,18 +4,22 @@
 //! the scalar one included, gives the same values.
 #![allow(dead_code)]
 
+mod add;
 mod convert;
 mod dense;
 mod epilogue;
 mod layer;
+mod pool;
 mod product;
 mod quantization;
 mod staging;
 mod task;
 
+pub use add::Addition;
 pub use convert::{convert, range};
 pub use dense::{DenseKernel, DensePlan, DenseWeights};
 pub use layer::{Parameters, Rescaling};
+pub use pool::{PoolCall, PoolKernel, PoolPlan};
 pub use quantization::Quantization;
 pub use staging::Staging;
 pub use task::Task;

@@ -61,6 +61,8 @@ mod across;
 #[cfg(feature = "int8")]
 mod by_lane;
 #[cfg(feature = "int8")]
+mod byte_places;
+#[cfg(feature = "int8")]
 mod bytes;
 mod caches;
 mod capabilities;

@@ -16,5 +16,7 @@ mod volume;
 pub use channelwise::ChannelwiseCall;
 pub use depthwise::{DepthwiseFilter, DepthwiseKernel, DepthwisePlan};
 pub use indirect::{ChannelWeights, Entries, IndirectFormula, IndirectPlan};
+#[cfg(feature = "int8")]
+pub(crate) use pool::Counts;
 pub use pool::{PoolKernel, PoolPlan, Pooling};
 pub use volume::{DepthwiseVolumePlan, PoolVolumePlan};

@@ -7,6 +7,8 @@ mod unary;
 pub use binary::*;
 use kernlet_kernels::elementwise::{Function, Operator};
 use kernlet_kernels::simd::Target;
+#[cfg(feature = "int8")]
+pub(crate) use run::check_shapes;
 use run::{run, run_in_place};
 pub use unary::*;
 

@@ -88,7 +88,7 @@ fn bytes(view: &AnyRef<'_>) -> usize {
     view.shape().elements() * view.dtype().size()
 }
 
-fn check_shapes(inputs: &[AnyRef<'_>], output: &AnyMut<'_>) -> Result<()> {
+pub(crate) fn check_shapes(inputs: &[AnyRef<'_>], output: &AnyMut<'_>) -> Result<()> {
     let shape = output.shape();
     // The usual case needs no new shape.
     if inputs.iter().any(|input| input.shape().equals(shape))

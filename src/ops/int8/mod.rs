@@ -7,14 +7,18 @@
 //! on every target, the scalar one included, and with any [`Extension`](crate::Extension).
 #![allow(dead_code)]
 
+mod add;
 mod conv;
 mod convert;
 mod operands;
 mod parameters;
+mod pool;
 mod quantization;
 
+pub use add::add;
 pub use conv::{Conv, Conv1d, Conv2d, ConvBuilder};
 pub(crate) use convert::convert_bytes;
 pub use convert::{dequantize, dequantize_per_axis, quantize, quantize_dynamic, quantize_per_axis};
 pub use operands::{Input, Output};
+pub use pool::{Pool, Pool1d, Pool2d, PoolBuilder};
 pub use quantization::{Byte, Quantization, QuantizedMut, QuantizedRef};

@@ -1,6 +1,7 @@
 //! Tensors of bytes, together with the numbers that they stand for.
 
 use kernlet_kernels as kernels;
+use kernlet_kernels::base::{Activation, Clamp};
 
 use crate::error::ensure;
 use crate::{Element, Result, TensorMut, TensorRef};
@@ -76,6 +77,17 @@ pub(super) fn check_output_scale(scale: f32) -> Result<()> {
         "output has scale {scale}, but it must be finite and above 0"
     );
     Ok(())
+}
+
+/// The bounds of an activation whose results are quantised.
+pub(super) fn clamp_of(activation: Activation) -> Result<Clamp> {
+    let (clamp, other) = activation.split();
+    ensure!(
+        other.is_none(),
+        Argument,
+        "the activation is {activation:?}, but a quantised output takes only a clamp"
+    );
+    Ok(clamp)
 }
 
 /// Bytes to read, and what they stand for. [`Quantization::view`] makes one.

@@ -3,7 +3,8 @@
 mod run;
 mod volume;
 
-use self::run::{Checked, Kind, Settings};
+pub(crate) use self::run::Checked;
+use self::run::{Kind, Settings};
 use super::window::WindowSpec;
 use super::{Activation, Padding};
 use crate::error::Named;
@@ -155,6 +156,10 @@ impl<const AXES: usize> PoolBuilder<AXES> {
     /// above 2^24, if the padding is for other axes, if a global pool has padding or a dilation, or if a
     /// clamp has a NaN bound.
     pub fn build(self) -> Result<Pool<AXES>> {
-        self.0.checked().map(Pool).named(Pool::<AXES>::NAME)
+        self.checked().map(Pool).named(Pool::<AXES>::NAME)
+    }
+
+    pub(crate) fn checked(self) -> Result<Checked> {
+        self.0.checked()
     }
 }

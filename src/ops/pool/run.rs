@@ -31,9 +31,9 @@ pub(super) struct Settings {
 
 /// A pool that is ready to run.
 #[derive(Clone, Debug)]
-pub(super) struct Checked {
+pub(crate) struct Checked {
     settings: Settings,
-    activation: base::Activation,
+    pub activation: base::Activation,
 }
 
 impl Settings {
@@ -76,15 +76,28 @@ impl Checked {
         Ok(([dims, Dims { size: placement.output, ..dims }], placement))
     }
 
-    pub fn run(&self, cx: &mut Context, input: AnyRef<'_>, output: AnyMut<'_>) -> Result<()> {
+    /// Checks the shapes of a call, and places the window.
+    #[inline(always)]
+    pub fn operands<'x, 'y>(
+        &self,
+        input: AnyRef<'x>,
+        output: AnyMut<'y>,
+    ) -> Result<(Volumes<'x>, VolumesMut<'y>, Placement)> {
         let format = self.settings.format();
         let ([input_dims, output_dims], placement) = self.place(input.shape())?;
         let input = Volumes::new("input", input, format, input_dims)?;
         let output = VolumesMut::new("output", output, format, output_dims)?;
+        Ok((input, output, placement))
+    }
+
+    pub fn run(&self, cx: &mut Context, input: AnyRef<'_>, output: AnyMut<'_>) -> Result<()> {
+        let (input, output, placement) = self.operands(input, output)?;
         if output.is_empty() {
             Ok(())
-        } else if format.axes == MAX_AXES {
-            self.run_on_volumes(cx, input, output, (placement, self.window(input_dims.size).slicing()))
+        } else if self.settings.spec.axes == MAX_AXES {
+            let [height, width, _] = input.first_slices().size();
+            let slicing = self.window([input.depth(), height, width]).slicing();
+            self.run_on_volumes(cx, input, output, (placement, slicing))
         } else {
             self.run_on_images(cx, input.into_images(), &mut output.into_images(), &placement)
         }
@@ -119,7 +132,7 @@ impl Checked {
 
     /// What the pool makes of a window on an image.
     #[inline]
-    pub(super) fn pooling(&self, placement: &Placement) -> Pooling {
+    pub fn pooling(&self, placement: &Placement) -> Pooling {
         let [_, [top, bottom], [left, right]] = self.counted_padding(placement);
         match self.settings.kind {
             Kind::Max => Pooling::Max,

@@ -133,3 +133,8 @@ pub const VOLUME_COLUMNS: usize = 64;
 
 /// Its most channels, if its input passes through scratch.
 pub const STAGED_VOLUME_CHANNELS: usize = 32;
+
+/// A global pool of bytes takes planes where they lie from this length of row on, and interleaves shorter ones.
+/// Ice Lake.
+#[cfg(feature = "int8")]
+pub const SHORTEST_POOLED_BYTE_ROW: usize = 128;

@@ -11,7 +11,7 @@ use crate::simd::F32s;
 ///
 /// Every kernel multiplies a sum by `1 / (rows * columns)`, so that they all round alike.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::sliding) struct Counts {
+pub(crate) struct Counts {
     /// The window as seen from the first position that counts.
     axis: Axis,
     /// The number of positions that count.

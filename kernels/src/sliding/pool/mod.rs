@@ -26,6 +26,6 @@ mod plan;
 mod select;
 mod staged_rows;
 
-pub(super) use counts::Counts;
+pub(crate) use counts::Counts;
 pub use plan::{PoolPlan, Pooling};
 pub use select::PoolKernel;
