@@ -6,6 +6,8 @@ mod common;
 mod conv;
 mod indirect;
 #[cfg(feature = "int8")]
+mod int8_conv;
+#[cfg(feature = "int8")]
 mod int8_convert;
 mod large_windows;
 mod layout;
