@@ -5,7 +5,9 @@ use pulp::Simd;
 
 #[allow(unused_imports)]
 use super::arch::*;
-use super::{Bytes, F32s, Vector};
+#[allow(unused_imports)]
+use super::memory::{first_lanes, read_prefix};
+use super::{Bytes, F32s, Vector, unrolled};
 
 /// The bytes in a segment.
 pub(crate) const SEGMENT: usize = 16;
@@ -57,6 +59,46 @@ impl<S: Simd> Bytes<S> {
         }
     }
 
+    /// [`Self::read_partial`] within the first segment. A masked load that straddles two cache lines is slow even
+    /// in bytes that it leaves out, so this takes a shorter vector.
+    ///
+    /// # Safety
+    /// `len` is from 1 to [`SEGMENT`], and `from` is readable for that many bytes.
+    #[inline(always)]
+    pub unsafe fn read_within_segment(simd: S, from: *const u8, len: usize) -> Self {
+        debug_assert!((1..=SEGMENT).contains(&len));
+        // SAFETY: each arm runs on its own target and reads `len` bytes.
+        unsafe {
+            per_target!(S {
+                avx512 => {
+                    let segment = _mm_maskz_loadu_epi8(first_lanes(len), from.cast());
+                    Self::from_native(simd, _mm512_zextsi128_si512(segment))
+                },
+                avx2 => Self::from_native(simd, _mm256_zextsi128_si256(bytemuck::cast(read_few(from, len)))),
+                neon => Self::from_native(simd, read_few(from, len)),
+                scalar => Self::read_partial(simd, from, len),
+            })
+        }
+    }
+
+    /// The store that matches [`Self::read_within_segment`].
+    ///
+    /// # Safety
+    /// `len` is from 1 to [`SEGMENT`], and `to` is writable for that many bytes.
+    #[inline(always)]
+    pub unsafe fn write_within_segment(self, to: *mut u8, len: usize) {
+        debug_assert!((1..=SEGMENT).contains(&len));
+        // SAFETY: each arm runs on its own target and writes `len` bytes.
+        unsafe {
+            per_target!(S {
+                avx512 => _mm_mask_storeu_epi8(to.cast(), first_lanes(len), _mm512_castsi512_si128(self.native())),
+                avx2 => self.write_partial(to, len),
+                neon => self.write_partial(to, len),
+                scalar => self.write_partial(to, len),
+            })
+        }
+    }
+
     /// Transposes the square matrix that lies in each segment of `rows`. Each round rotates the eight bits
     /// of a byte's row and column by one.
     #[inline(always)]
@@ -67,9 +109,9 @@ impl<S: Simd> Bytes<S> {
     #[inline(always)]
     fn zip_halves(rows: [Self; SEGMENT]) -> [Self; SEGMENT] {
         let mut zipped = rows;
-        for i in 0..SEGMENT / 2 {
-            [zipped[2 * i], zipped[2 * i + 1]] = rows[i].zip_within_segments(rows[SEGMENT / 2 + i]);
-        }
+        unrolled!(I < 8, {
+            [zipped[2 * I], zipped[2 * I + 1]] = rows[I].zip_within_segments(rows[SEGMENT / 2 + I]);
+        });
         zipped
     }
 
@@ -115,5 +157,22 @@ impl<S: Simd> Bytes<S> {
             });
         }
         Self(picked)
+    }
+}
+
+/// Reads up to a segment into the low end of an integer. A vector that is loaded from pieces on the stack
+/// would wait for them to reach the cache.
+///
+/// # Safety
+/// `len` is from 1 to [`SEGMENT`], and `from` is readable for that many bytes.
+#[inline(always)]
+#[allow(dead_code, reason = "not every target uses it")]
+unsafe fn read_few(from: *const u8, len: usize) -> u128 {
+    // SAFETY: each read ends at or before `len`.
+    unsafe {
+        match len {
+            SEGMENT => from.cast::<u128>().read_unaligned(),
+            _ => read_prefix(from, len & !1) | u128::from(from.add(len - 1).read()) << (8 * (len - 1)),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Loops that are unrolled whatever the compiler's budget says.
 
-/// `unrolled!(I < 8, { … })` repeats the block with the constant `I` from 0 to 7. It also takes 9 and 32.
+/// `unrolled!(I < 8, { … })` repeats the block with the constant `I` from 0 to 7. It also takes 9, 16 and 32.
 /// An array stays in registers only if every index into it is a constant.
 macro_rules! unrolled {
     ($index:ident < 8, $body:block) => {
@@ -8,6 +8,9 @@ macro_rules! unrolled {
     };
     ($index:ident < 9, $body:block) => {
         $crate::simd::unrolled!($index $body 0 1 2 3 4 5 6 7 8)
+    };
+    ($index:ident < 16, $body:block) => {
+        $crate::simd::unrolled!($index $body 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
     };
     ($index:ident < 32, $body:block) => {
         $crate::simd::unrolled!($index $body 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)

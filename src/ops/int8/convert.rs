@@ -191,6 +191,10 @@ fn range(cx: &mut Context, input: AnyRef<'_>) -> Result<[f32; 2]> {
 fn check(input: &AnyRef<'_>, scales: &[f32], output: &AnyMut<'_>) -> Result<()> {
     let (shape, wanted) = (output.shape(), input.shape());
     ensure!(shape == wanted, Shape, "the output has shape {shape:?}, but the input has {wanted:?}");
+    // This loop has no exit, so it runs in vectors.
+    if scales.iter().fold(true, |all, &scale| all & (scale > 0.0) & scale.is_finite()) {
+        return Ok(());
+    }
     match output.dtype().is_byte() {
         true => scales.iter().try_for_each(|&scale| check_output_scale(scale)),
         false => scales.iter().try_for_each(|&scale| check_scale("input", scale)),

@@ -1,11 +1,11 @@
 //! The tiles that transpose bytes: 16 registers, with a square of 16 by 16 in each of their segments.
-#![allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
+#![allow(clippy::needless_range_loop, reason = "the index serves two arrays")]
 
 use pulp::Simd;
 
 use super::format::Side;
 use super::transpose::Tile;
-use crate::simd::{Bytes, SEGMENT, opaque};
+use crate::simd::{Bytes, Capable, SEGMENT, opaque, unrolled};
 
 /// Whole squares below each other, so that a column is one store.
 pub(super) struct TallBytes;
@@ -23,13 +23,13 @@ impl Tile for TallBytes {
         let mut tile = [Bytes::splat(simd, 0); SEGMENT];
         // SAFETY: each row is one segment long, and each column one register.
         unsafe {
-            for i in 0..SEGMENT {
-                tile[i] = Bytes::read_segments(simd, |square| from.first.offset(rows[square * SEGMENT + i]));
-            }
+            unrolled!(I < 16, {
+                tile[I] = Bytes::read_segments(simd, |square| from.first.offset(rows[square * SEGMENT + I]));
+            });
             let tile = Bytes::transpose_within_segments(tile);
-            for i in 0..SEGMENT {
-                tile[i].write(to.first.offset(columns[i]));
-            }
+            unrolled!(I < 16, {
+                tile[I].write(to.first.offset(columns[I]));
+            });
         }
     }
 }
@@ -50,13 +50,13 @@ impl Tile for WideBytes {
         let mut tile = [Bytes::splat(simd, 0); SEGMENT];
         // SAFETY: each row is one register long, and each column one segment.
         unsafe {
-            for i in 0..SEGMENT {
-                tile[i] = Bytes::read(simd, from.first.offset(rows[i]));
-            }
+            unrolled!(I < 16, {
+                tile[I] = Bytes::read(simd, from.first.offset(rows[I]));
+            });
             let tile = Bytes::transpose_within_segments(tile);
-            for i in 0..SEGMENT {
-                tile[i].write_segments(|square| to.first.offset(columns[square * SEGMENT + i]));
-            }
+            unrolled!(I < 16, {
+                tile[I].write_segments(|square| to.first.offset(columns[square * SEGMENT + I]));
+            });
         }
     }
 }
@@ -78,13 +78,27 @@ impl Tile for FewBytes {
         let mut tile = [Bytes::splat(simd, 0); SEGMENT];
         // SAFETY: each row has a byte for each column, and each column one for each row.
         unsafe {
-            // Partial moves are long code on most targets, so these loops must not unroll.
+            if const { S::CAPABILITIES.cheap_masks } {
+                unrolled!(I < 16, {
+                    if I < rows.len() {
+                        tile[I] = Bytes::read_within_segment(simd, from.first.offset(rows[I]), columns.len());
+                    }
+                });
+                let tile = Bytes::transpose_within_segments(tile);
+                unrolled!(I < 16, {
+                    if I < columns.len() {
+                        tile[I].write_within_segment(to.first.offset(columns[I]), rows.len());
+                    }
+                });
+                return;
+            }
+            // Partial moves are long code without masks, so these loops must not unroll.
             for i in 0..opaque(rows.len() as isize) as usize {
-                tile[i] = Bytes::read_partial(simd, from.first.offset(rows[i]), columns.len());
+                tile[i] = Bytes::read_within_segment(simd, from.first.offset(rows[i]), columns.len());
             }
             let tile = Bytes::transpose_within_segments(tile);
             for i in 0..opaque(columns.len() as isize) as usize {
-                tile[i].write_partial(to.first.offset(columns[i]), rows.len());
+                tile[i].write_within_segment(to.first.offset(columns[i]), rows.len());
             }
         }
     }

@@ -33,7 +33,7 @@ pub(super) struct Steps<S: Simd> {
 /// Whether correcting a product neither overflows nor underflows, wherever that could change a byte.
 #[inline(always)]
 pub(super) fn has_safe_reciprocal(scale: f32) -> bool {
-    (1e-20..=1e20).contains(&scale)
+    scale.clamp(1e-20, 1e20) == scale
 }
 
 /// What turns bytes of `dtype` into `u8`s in the same order.

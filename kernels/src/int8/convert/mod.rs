@@ -15,6 +15,7 @@ mod staged;
 pub use range::range;
 
 use crate::base::Grid;
+use crate::base::tuning::elementwise::{MANY_ROWS, SHORT_QUANTIZED_ROW};
 use crate::simd::Target;
 
 /// The output, the input, the scales and the zero points.
@@ -30,7 +31,8 @@ const ZERO_POINTS: usize = 3;
 /// - `size` is not empty. The `operands` are the output, the input, the scales and the zero points.
 /// - The output is writable and meets no element twice. The others are readable, and share none with it.
 /// - The output and the input differ in type, and are bytes or floats, but not both floats.
-/// - The scales are `f32`, and the zero points bytes. Both vary along the same one axis, or along none.
+/// - The scales are `f32`, and the zero points of the bytes' type. They have equal strides, and one at most is
+///   not 0.
 pub unsafe fn convert(target: Target, size: [usize; 3], operands: &[Grid; 4]) {
     debug_assert!(!size.contains(&0) && operands[OUTPUT].dtype != operands[INPUT].dtype);
     // Rows follow the floats, because bytes are cheaper to rearrange.
@@ -44,6 +46,11 @@ pub unsafe fn convert(target: Target, size: [usize; 3], operands: &[Grid; 4]) {
         if distance(operand, order[slot]) < distance(operand, order[slot + 1]) {
             order.swap(slot, slot + 1);
         }
+    }
+    // A scale for each of many short rows costs more than turning them into a few long ones.
+    let [_, rows, len] = order.map(|axis| size[axis]);
+    if len < SHORT_QUANTIZED_ROW && rows >= MANY_ROWS && operands[SCALES].strides[order[1]] != 0 {
+        order.swap(1, 2);
     }
     let operands = operands.map(|grid| Grid { strides: order.map(|axis| grid.strides[axis]), ..grid });
     // SAFETY: these are the same elements, in another order.

@@ -74,19 +74,21 @@ impl<'a> Table<'a> {
     ) -> Self {
         // SAFETY: the memory holds nothing that needs initialising.
         let TableMemory([scales, reciprocals], zero_points) = unsafe { memory.assume_init_mut() };
-        let mut multiplies = true;
+        let (mut multiplies, step) = (true, operands[SCALES].strides[2]);
+        let (from, stored) = (operands[SCALES].first.cast::<f32>(), operands[ZERO_POINTS].first);
+        let flip = flip_of(operands[ZERO_POINTS].dtype);
         vectorised(
             target,
             #[inline(always)]
             || {
-                for at in 0..len {
-                    // SAFETY: this is one of the columns.
-                    let (scale, zero_point) = unsafe { parameters(operands, [0, 0, at]) };
-                    multiplies &= has_safe_reciprocal(scale);
-                    scales[..len][at].write(scale);
-                    reciprocals[..len][at].write(1.0 / scale);
-                    zero_points[..len][at].write(zero_point);
-                }
+                let columns = (&mut scales[..len], &mut reciprocals[..len], &mut zero_points[..len]);
+                // SAFETY: both read the columns alone. A constant step lets the compiler load vectors.
+                multiplies = unsafe {
+                    match step {
+                        1 => tabulate(from, stored, 1, flip, columns),
+                        _ => tabulate(from, stored, step, flip, columns),
+                    }
+                };
             },
         );
         let filled = (len * repeats).max(4 * MAX_LANES);
@@ -120,6 +122,34 @@ impl<'a> Table<'a> {
     }
 }
 
+/// The scales, the reciprocals and the zero points of a table.
+type Columns<'a> = (&'a mut [MaybeUninit<f32>], &'a mut [MaybeUninit<f32>], &'a mut [MaybeUninit<i32>]);
+
+/// Writes the columns, which have one length, and tells whether all their reciprocals are safe.
+///
+/// # Safety
+/// So many scales and zero points are readable, `step` apart.
+#[inline(always)]
+unsafe fn tabulate(
+    from: *const f32,
+    stored: *const u8,
+    step: isize,
+    flip: u8,
+    (scales, reciprocals, zero_points): Columns<'_>,
+) -> bool {
+    let mut multiplies = true;
+    for at in 0..scales.len() {
+        // SAFETY: this is one of the columns.
+        let (scale, zero_point) =
+            unsafe { (from.offset(at as isize * step).read(), stored.offset(at as isize * step).read()) };
+        multiplies &= has_safe_reciprocal(scale);
+        scales[at].write(scale);
+        reciprocals[at].write(1.0 / scale);
+        zero_points[at].write((zero_point ^ flip).into());
+    }
+    multiplies
+}
+
 /// Fills `values` with repeats of the first `len`.
 ///
 /// # Safety
@@ -131,24 +161,6 @@ unsafe fn repeated<T: Copy>(values: &mut [MaybeUninit<T>], mut len: usize) -> &[
     }
     // SAFETY: the loop has written the others.
     unsafe { values.assume_init_ref() }
-}
-
-/// The scale and the flipped zero point at `place`.
-///
-/// # Safety
-/// Both are readable.
-#[inline(always)]
-unsafe fn parameters(operands: &Operands, place: [usize; 3]) -> (f32, i32) {
-    let [scales, zero_points] = [&operands[SCALES], &operands[ZERO_POINTS]];
-    let offset = |grid: &Grid| place[1] as isize * grid.strides[1] + place[2] as isize * grid.strides[2];
-    // SAFETY: these are the two elements.
-    let (scale, stored) = unsafe {
-        (
-            scales.first.cast::<f32>().offset(offset(scales)).read(),
-            zero_points.first.offset(offset(zero_points)).read(),
-        )
-    };
-    (scale, (stored ^ flip_of(zero_points.dtype)).into())
 }
 
 #[inline(always)]
@@ -173,7 +185,7 @@ unsafe fn dispatch(target: Target, size: [usize; 2], operands: &Operands, table:
         #[inline(always)]
         fn with_simd<S: Simd>(self, simd: S) {
             let Self([rows, len], operands, table, _) = self;
-            let (input, output) = (operands[INPUT], operands[OUTPUT]);
+            let &[output, input, scales, zero_points] = operands;
             let flip = flip_of(if output.dtype.is_byte() { output.dtype } else { input.dtype });
             for row in 0..rows {
                 let from = input.first.cast::<F::From>().wrapping_offset(row as isize * input.strides[1]);
@@ -191,7 +203,9 @@ unsafe fn dispatch(target: Target, size: [usize; 2], operands: &Operands, table:
                             len,
                         );
                     } else {
-                        let (scale, zero_point) = parameters(operands, [0, row, 0]);
+                        let at = row as isize * scales.strides[1];
+                        let scale = scales.first.cast::<f32>().offset(at).read();
+                        let zero_point = i32::from(zero_points.first.offset(at).read() ^ flip);
                         let steps = uniform_steps(simd, scale, zero_point);
                         convert_row::<S, F>(
                             simd,
