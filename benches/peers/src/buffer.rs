@@ -5,8 +5,8 @@ use std::ffi::c_void;
 use std::slice;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use kernlet::Float;
 use kernlet::half::{bf16, f16};
+use kernlet::{Float, Item};
 
 use crate::workload::Dtype;
 
@@ -39,6 +39,13 @@ impl Buffer {
         Self::zeroed(count * size_of::<f32>())
     }
 
+    pub fn copy_of<T: Item>(values: &[T]) -> Self {
+        let buffer = Self::zeroed(size_of_val(values));
+        // SAFETY: nothing else knows the buffer yet.
+        unsafe { buffer.as_mut_slice() }.copy_from_slice(values);
+        buffer
+    }
+
     pub fn new(values: &[f32], dtype: Dtype) -> Self {
         let mut buffer = match dtype {
             Dtype::F32 => Self::rounded::<f32>(values),
@@ -65,7 +72,7 @@ impl Buffer {
 
     /// # Safety
     /// Nothing may write the buffer while the slice is in use.
-    pub unsafe fn as_slice<T: Float>(&self) -> &[T] {
+    pub unsafe fn as_slice<T: Item>(&self) -> &[T] {
         // SAFETY: the bytes are initialised and aligned, and the caller rules out writes.
         unsafe { slice::from_raw_parts(self.as_ptr().cast(), self.bytes / size_of::<T>()) }
     }
@@ -73,7 +80,7 @@ impl Buffer {
     /// # Safety
     /// Nothing else may read or write the buffer while the slice is in use.
     #[expect(clippy::mut_from_ref, reason = "engines take turns on one output")]
-    pub unsafe fn as_mut_slice<T: Float>(&self) -> &mut [T] {
+    pub unsafe fn as_mut_slice<T: Item>(&self) -> &mut [T] {
         // SAFETY: the bytes are initialised and aligned, and the caller rules out other access.
         unsafe { slice::from_raw_parts_mut(self.as_ptr().cast(), self.bytes / size_of::<T>()) }
     }

@@ -8,6 +8,7 @@ mod limits;
 mod operands;
 mod parse;
 mod problem;
+mod quantized;
 mod race;
 mod report;
 mod row;
@@ -50,6 +51,9 @@ struct Args {
     /// Keep kernlet from choosing Winograd convolution
     #[arg(long)]
     direct_only: bool,
+    /// Keep kernlet, but not the peers, from using dot products of bytes
+    #[arg(long)]
+    no_dot_products: bool,
     /// Let oneDNN use AMX for the operators whose ways are raced, as it does for the others
     #[arg(long)]
     amx: bool,
@@ -87,7 +91,12 @@ fn run(args: &Args) -> Result<()> {
         // SAFETY: no other thread has started.
         onednn: unsafe { Onednn::load(target, args.amx) }?,
         xnnpack: Xnnpack::load()?,
-        kernlet: Kernlet { target, threads: args.threads.get(), direct_only: args.direct_only },
+        kernlet: Kernlet {
+            target,
+            threads: args.threads.get(),
+            direct_only: args.direct_only,
+            dot_products: !args.no_dot_products,
+        },
         budget: args.seconds,
         lists_ways: args.ways,
     };
@@ -99,6 +108,7 @@ fn run(args: &Args) -> Result<()> {
         let times = match &row.work {
             Work::Image(work) => bench.measure(work),
             Work::Raced(problem) => bench.race(problem),
+            Work::Quantized(conv) => bench.race_quantized(conv),
             Work::Skipped(what) => {
                 eprintln!("  {:<30} skipped: this benchmark does not time {what}", row.label());
                 continue;

@@ -61,7 +61,7 @@ impl Bench {
     }
 
     /// Checks all of a peer's ways, and keeps the fastest.
-    fn fastest<'a>(
+    pub fn fastest<'a>(
         &self,
         peer: &str,
         mut ways: Vec<Way<'a>>,

@@ -1,6 +1,7 @@
 //! One line of a workload list.
 
 use crate::problem::Problem;
+use crate::quantized::QuantizedConv;
 use crate::workload::Workload;
 
 #[derive(Debug, PartialEq)]
@@ -16,6 +17,8 @@ pub enum Work {
     Image(Workload),
     /// Any other operator, for which each peer's ways are raced.
     Raced(Problem),
+    /// An 8-bit convolution, for which oneDNN's ways are raced.
+    Quantized(QuantizedConv),
     /// Something that other lists hold and that this benchmark cannot time, by name.
     Skipped(&'static str),
 }

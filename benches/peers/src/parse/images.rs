@@ -6,6 +6,7 @@ use kernlet::Layout;
 
 use super::keys::Keys;
 use super::{ACTIVATIONS, DTYPES, check_size};
+use crate::quantized::QuantizedConv;
 use crate::workload::{Arithmetic, Broadcast, Dtype, Function, Op, Workload};
 
 const LAYOUTS: [(&str, Layout); 3] =
@@ -54,6 +55,22 @@ pub fn parse(op: &str, keys: &mut Keys) -> Result<Workload> {
     let weights = if op == Op::Conv { work.weights() } else { [1; 4] };
     [work.input, work.output, weights].iter().try_for_each(|size| check_size(size))?;
     Ok(work)
+}
+
+/// The settings of a `conv` with `dtype=i8`.
+pub fn quantized_convolution(keys: &mut Keys) -> Result<QuantizedConv> {
+    keys.take("dtype");
+    let zero_point = keys.take("zp").map_or(Ok(i8::MIN), |text| {
+        text.parse().with_context(|| format!("`zp` must be a whole number from -128 to 127, found `{text}`"))
+    })?;
+    let layer = parse("conv", keys)?;
+    ensure!(
+        [layer.layout, layer.output_layout] == [Layout::Nhwc; 2]
+            && layer.activation.is_none()
+            && !layer.indirect,
+        "dtype=i8 needs NHWC tensors and no activation"
+    );
+    Ok(QuantizedConv { layer, zero_point })
 }
 
 fn parse_op(name: &str) -> Result<Op> {

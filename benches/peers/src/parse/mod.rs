@@ -47,13 +47,14 @@ fn parse_line(words: &[&str]) -> Result<Row> {
 
 fn parse_work(op: &str, settings: &[&str]) -> Result<Work> {
     let mut keys = Keys::new(settings)?;
-    match op {
-        "conv" if settings.contains(&"dtype=i8") => return Ok(Work::Skipped("8-bit convolution")),
-        "linear" if settings.contains(&"wtype=i8") => return Ok(Work::Skipped("8-bit weights")),
-        _ => {}
+    if op == "linear" && settings.contains(&"wtype=i8") {
+        return Ok(Work::Skipped("8-bit weights"));
     }
     let work = match problems::parse(op, &mut keys)? {
         Some(problem) => Work::Raced(problem),
+        None if op == "conv" && settings.contains(&"dtype=i8") => {
+            Work::Quantized(images::quantized_convolution(&mut keys)?)
+        }
         None => Work::Image(images::parse(op, &mut keys)?),
     };
     keys.finish(op)?;
@@ -100,6 +101,7 @@ mod tests {
             crate::DEFAULT_WORKLOADS,
             include_str!("../../transformers.txt"),
             include_str!("../../spatial.txt"),
+            include_str!("../../int8.txt"),
         ] {
             let list = parse_list(text).unwrap();
             let labels: std::collections::HashSet<_> = list.iter().map(Row::label).collect();
@@ -129,9 +131,7 @@ mod tests {
 
     #[test]
     fn rows_of_absent_operators_are_skipped() {
-        for text in ["conv c=1 dtype=i8 zp=5", "linear c=1 wtype=i8"] {
-            assert!(matches!(work(text), Work::Skipped(_)), "{text}");
-        }
+        assert!(matches!(work("linear c=1 wtype=i8"), Work::Skipped(_)));
     }
 
     #[test]
@@ -146,6 +146,8 @@ mod tests {
             ("a b add len=4 r=3", "`r` is no setting"),
             ("a b add len=4 dtype=f64", "one of f32, f16, bf16"),
             ("a b conv c=4 s=0", "`s` must be a whole number from 1"),
+            ("a b conv c=4 dtype=i8 zp=128", "from -128 to 127, found `128`"),
+            ("a b conv c=4 dtype=i8 layout=nchw", "needs NHWC"),
             ("a b conv c=4 g=3", "g=3 must divide"),
             ("a b conv c=4 via=indirect", "needs g = c = k"),
             ("a b maxpool h=2 w=2 c=4 r=3", "the window spans 3"),

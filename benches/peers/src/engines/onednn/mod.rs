@@ -5,6 +5,7 @@ mod images;
 mod linear;
 mod plan;
 mod products;
+mod quantized;
 mod rows;
 mod spatial;
 

@@ -20,7 +20,7 @@ pub const ARG_SRC_1: i32 = 2;
 pub const ARG_WEIGHTS: i32 = 33;
 pub const ARG_BIAS: i32 = 41;
 pub const ARG_FIRST_POST_OP: i32 = 0x8000;
-const ARG_DST: i32 = 17;
+pub const ARG_DST: i32 = 17;
 const QUERY_IMPLEMENTATION: i32 = 8;
 const QUERY_WEIGHTS: i32 = 131;
 
@@ -169,13 +169,17 @@ impl<'a> Plan<'a> {
         format: Format,
         primitive: Pointer,
     ) -> Result<Argument> {
+        self.pack_memory(self.view(size, format, values.as_ptr().cast_mut().cast())?, primitive)
+    }
+
+    /// A copy of `plain`, as the primitive wants its weights.
+    pub fn pack_memory(&self, plain: Memory, primitive: Pointer) -> Result<Argument> {
         // SAFETY: the arguments and the signature follow dnnl.h.
         let wanted = unsafe {
             let query: unsafe extern "C" fn(Pointer, i32, i32) -> Pointer =
                 self.onednn.library.function("dnnl_primitive_desc_query_md")?;
             query(primitive, QUERY_WEIGHTS, 0)
         };
-        let plain = self.view(size, format, values.as_ptr().cast_mut().cast())?;
         let packed = self.memory(wanted, None)?;
         self.reorder(plain, packed)?();
         Ok(Argument(ARG_WEIGHTS, packed.object))

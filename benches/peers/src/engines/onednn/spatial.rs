@@ -17,7 +17,7 @@ const RESAMPLING_NEAREST: i32 = 0x2fff0;
 const RESAMPLING_LINEAR: i32 = 0x2fff1;
 
 /// How many of a convolution's implementations race in each layout. The first is not always the fastest.
-const IMPLEMENTATIONS: usize = 3;
+pub const IMPLEMENTATIONS: usize = 3;
 
 pub fn offer_convolution(ways: &mut Ways, conv: &Convolution, operands: &Operands) -> Result<()> {
     (0..IMPLEMENTATIONS).try_for_each(|rank| {

@@ -5,12 +5,13 @@ mod images;
 mod linear;
 mod matmul;
 mod norm;
+mod quantized;
 mod reduce;
 mod spatial;
 
 use anyhow::Result;
 use kernlet::ops::{self, Activation};
-use kernlet::{Context, Float, Target, TensorMut, TensorRef};
+use kernlet::{Context, Extension, Float, Target, TensorMut, TensorRef};
 
 use crate::operands::Operands;
 use crate::problem::Problem;
@@ -22,6 +23,7 @@ pub struct Kernlet {
     pub target: Target,
     pub threads: usize,
     pub direct_only: bool,
+    pub dot_products: bool,
 }
 
 impl Kernlet {
@@ -30,7 +32,8 @@ impl Kernlet {
     }
 
     fn context(self) -> Result<Context> {
-        Ok(Context::new().with_target(self.target)?.with_threads(self.threads)?)
+        let cx = Context::new().with_target(self.target)?.with_threads(self.threads)?;
+        Ok(if self.dot_products { cx } else { cx.without_extension(Extension::DotProduct) })
     }
 
     pub fn prepare<'a>(self, work: &Workload, operands: &'a Operands) -> Result<Option<Run<'a>>> {

@@ -79,7 +79,7 @@ fn window(chain: &Chain, work: &Workload, operands: &Operands) -> Result<()> {
 }
 
 /// OIHW to OHWI.
-pub fn channels_last(weights: &[f32], channels: usize, taps: usize) -> Vec<f32> {
+pub fn channels_last<T: Copy>(weights: &[T], channels: usize, taps: usize) -> Vec<T> {
     let filters = weights.chunks(channels * taps);
     filters
         .flat_map(|filter| (0..filter.len()).map(move |i| filter[i % channels * taps + i / channels]))

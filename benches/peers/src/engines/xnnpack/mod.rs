@@ -3,6 +3,7 @@
 mod chain;
 mod images;
 mod products;
+mod quantized;
 mod rows;
 mod spatial;
 
@@ -13,6 +14,7 @@ use super::Way;
 use super::library::{Library, NULL, call, if_supported};
 use crate::operands::Operands;
 use crate::problem::Problem;
+use crate::quantized::{QuantizedConv, QuantizedOperands};
 use crate::timing::Run;
 use crate::workload::{Dtype, Workload};
 
@@ -32,6 +34,14 @@ impl Xnnpack {
 
     pub fn prepare<'a>(&'a self, work: &Workload, operands: &'a Operands) -> Result<Option<Run<'a>>> {
         self.chain(work.dtype, |chain| images::build(chain, work, operands))
+    }
+
+    pub fn prepare_quantized<'a>(
+        &'a self,
+        conv: &QuantizedConv,
+        operands: &'a QuantizedOperands,
+    ) -> Result<Option<Run<'a>>> {
+        self.chain(Dtype::F32, |chain| quantized::convolution(chain, conv, operands))
     }
 
     /// Every way in which XNNPACK can do the work.
