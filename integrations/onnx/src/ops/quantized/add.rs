@@ -1,8 +1,6 @@
 //! The sum of two quantised tensors.
 
-use kernlet::ops::Activation;
-
-use super::int8;
+use kernlet::ops::{Activation, int8};
 
 use super::encoding::{Encoding, Quantized};
 use crate::Result;

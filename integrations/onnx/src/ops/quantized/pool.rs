@@ -1,7 +1,8 @@
 //! Pools over bytes.
 
-use super::int8;
+use super::through_floats::through_floats;
 use kernlet::Layout;
+use kernlet::ops::int8;
 
 use super::encoding::{Encoding, Quantized};
 use crate::Result;
@@ -46,7 +47,7 @@ impl Pool {
         match spatial_axes(&x.tensor)? {
             1 => self.over::<1>(env, x, output),
             2 => self.over::<2>(env, x, output),
-            _ => self.over::<3>(env, x, output),
+            _ => through_floats(env, &self.pool, vec![x], output.clone()),
         }
     }
 

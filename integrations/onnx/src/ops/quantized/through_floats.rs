@@ -34,13 +34,22 @@ pub(super) fn softmax(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operato
 /// `operator` of so many quantised `inputs`, after which comes the output's encoding.
 fn around(operator: impl Operator, inputs: usize) -> Result<Box<dyn Operator>> {
     from_fn(move |env, operands| {
-        let ty = operands.get(0).map(Value::ty);
-        let floats =
-            (0..inputs).map(|index| dequantize(env, Quantized::take(operands, 3 * index)?).map(Some));
-        let mut floats = Operands(floats.collect::<Result<_>>()?);
-        let y = operator.run(env, &mut floats)?.swap_remove(0);
-        Quantize { ty, ..Quantize::default() }.apply(env, y, Encoding::take(operands, 3 * inputs))
+        let x = (0..inputs).map(|index| Quantized::take(operands, 3 * index)).collect::<Result<_>>()?;
+        through_floats(env, &operator, x, Encoding::take(operands, 3 * inputs))
     })
+}
+
+/// Without a zero point, the `output` has the type of the first input.
+pub(super) fn through_floats(
+    env: &mut Env<'_>,
+    operator: &dyn Operator,
+    inputs: Vec<Quantized>,
+    output: Encoding,
+) -> Result<Value> {
+    let ty = inputs.first().map(|x| x.tensor.ty());
+    let floats = inputs.into_iter().map(|x| dequantize(env, x).map(Some)).collect::<Result<_>>()?;
+    let y = operator.run(env, &mut Operands(floats))?.swap_remove(0);
+    Quantize { ty, ..Quantize::default() }.apply(env, y, output)
 }
 
 /// The output's encoding comes first. Parts that have it already stay bytes.
