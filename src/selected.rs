@@ -8,6 +8,8 @@ pub(crate) enum Selected {
     Depthwise(kernlet_kernels::sliding::DepthwiseKernel),
     #[cfg(feature = "int8")]
     Int8Dense(kernlet_kernels::int8::DenseKernel),
+    #[cfg(feature = "int8")]
+    Int8Linear,
     Matmul(kernlet_kernels::matmul::MatmulKernel),
     Attention(kernlet_kernels::attention::AttentionKernel),
     Norm(kernlet_kernels::norm::NormKernel),

@@ -125,6 +125,18 @@ fn matrix(tensor: AnyRef<'_>, [rows, columns]: [usize; 2]) -> Result<Images<'_>>
     Images::new("a matrix", tensor.reshape(&[1, 1, rows, columns])?, Layout::Nhwc, [1, columns, 1, rows])
 }
 
+/// The output's shape, for a layer of so many inputs and outputs.
+pub(super) fn shape_for([inputs, outputs]: [usize; 2], input: &[usize]) -> Result<Shape> {
+    ensure!(
+        input.last() == Some(&inputs),
+        Shape,
+        "input has shape {input:?}, but the weights take a last axis of {inputs}{}",
+        transposition_advice(input.last() == Some(&outputs))
+    );
+    Shape::new(input)?;
+    Shape::new(&input[..input.len() - 1])?.followed_by(&[outputs])
+}
+
 fn transposition_advice(would_fit: bool) -> &'static str {
     match would_fit {
         true => {
@@ -155,7 +167,7 @@ impl Linear {
     /// # Errors
     /// If the last axis does not have the length that the weights take.
     pub fn output_shape(&self, input: &[usize]) -> Result<Shape> {
-        self.shape_for(input).named("Linear")
+        shape_for(self.layout.size(), input).named("Linear")
     }
 
     /// `output = activation(input · weightsᵀ + bias)`, for each row of `input`.
@@ -200,18 +212,6 @@ impl Linear {
         self.apply(cx, input.into().any(), Addend::Output, output.into().any()).named("Linear")
     }
 
-    fn shape_for(&self, input: &[usize]) -> Result<Shape> {
-        let [inputs, outputs] = self.layout.size();
-        ensure!(
-            input.last() == Some(&inputs),
-            Shape,
-            "input has shape {input:?}, but the weights take a last axis of {inputs}{}",
-            transposition_advice(input.last() == Some(&outputs))
-        );
-        Shape::new(input)?;
-        Shape::new(&input[..input.len() - 1])?.followed_by(&[outputs])
-    }
-
     fn apply(
         &self,
         cx: &mut Context,
@@ -219,7 +219,7 @@ impl Linear {
         mut addend: Addend<AnyRef<'_>>,
         mut output: AnyMut<'_>,
     ) -> Result<()> {
-        let (shape, expected) = (output.shape(), self.shape_for(input.shape())?);
+        let (shape, expected) = (output.shape(), shape_for(self.layout.size(), input.shape())?);
         ensure!(*shape == expected, Shape, "output has shape {shape:?}, but must have {expected:?}");
         let mut is_contiguous = input.is_contiguous() && output.is_contiguous();
         if let Addend::Tensor(residual) = addend {

@@ -5,6 +5,8 @@ pub mod conv;
 pub mod elementwise;
 #[cfg(feature = "int8")]
 pub mod int8_conv;
+#[cfg(feature = "int8")]
+pub mod int8_linear;
 pub mod matmul;
 pub mod norm;
 pub mod reduce;

@@ -32,7 +32,7 @@ impl Staging {
         if reads && writes {
             return Self { target, band: largest, bytes: [0; 3] };
         }
-        let per_input = if reads { 0 } else { input.channels() };
+        let per_input = if reads { 0 } else { input.channels().saturating_mul(input.dtype().size()) };
         let [per_residual, per_output] = [residual, Some(output)]
             .map(|image| image.filter(|_| !writes).map_or(0, |image| channels * image.dtype().size()));
         let [height, width] =

@@ -10,6 +10,7 @@
 mod add;
 mod conv;
 mod convert;
+mod linear;
 mod operands;
 mod parameters;
 mod pool;
@@ -19,6 +20,7 @@ pub use add::add;
 pub use conv::{Conv, Conv1d, Conv2d, ConvBuilder};
 pub(crate) use convert::convert_bytes;
 pub use convert::{dequantize, dequantize_per_axis, quantize, quantize_dynamic, quantize_per_axis};
+pub use linear::{Linear, LinearBuilder};
 pub use operands::{Input, Output};
 pub use pool::{Pool, Pool1d, Pool2d, PoolBuilder};
 pub use quantization::{Byte, Quantization, QuantizedMut, QuantizedRef};

@@ -110,18 +110,25 @@ impl Factor<'_, Images<'_>> {
 
 /// The length of the axis that is `back` before the last, which is 1 if there is none.
 #[inline]
-fn len_at(shape: &[usize], back: usize) -> usize {
+pub(in crate::ops) fn len_at(shape: &[usize], back: usize) -> usize {
     shape.iter().rev().nth(back).map_or(1, |&len| len)
 }
 
 /// What a tensor broadcasts to index `at` of that axis.
-fn one_of<Borrow>(tensor: AnyView<Borrow>, back: usize, at: usize) -> Result<AnyView<Borrow>> {
+pub(in crate::ops) fn one_of<Borrow>(
+    tensor: AnyView<Borrow>,
+    back: usize,
+    at: usize,
+) -> Result<AnyView<Borrow>> {
     let rank = tensor.shape().len();
     if len_at(tensor.shape(), back) == 1 { Ok(tensor) } else { tensor.narrow(rank - 1 - back, at..at + 1) }
 }
 
 #[inline]
-fn images<Borrow>(tensor: AnyView<Borrow>, [inner, outer]: [Option<usize>; 2]) -> Result<Batch<Borrow>> {
+pub(in crate::ops) fn images<Borrow>(
+    tensor: AnyView<Borrow>,
+    [inner, outer]: [Option<usize>; 2],
+) -> Result<Batch<Borrow>> {
     let dims @ [count, height, rows, columns] =
         [outer, inner, Some(1), Some(0)].map(|back| back.map_or(1, |back| len_at(tensor.shape(), back)));
     Batch::new("a matrix", tensor.reshape(&dims)?, Layout::Nhwc, [count, columns, height, rows])

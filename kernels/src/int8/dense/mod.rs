@@ -13,7 +13,7 @@ mod blocks;
 mod input;
 mod plan;
 mod weights;
-mod zero_points;
+pub(super) mod zero_points;
 
 pub use plan::{DenseKernel, DensePlan};
 pub use weights::DenseWeights;

@@ -12,7 +12,7 @@ use crate::simd::{Bytes, DotKernel, I32s};
 /// # Safety
 /// That of [`Product::compute`], for the inputs.
 #[inline(always)]
-pub(super) unsafe fn sum_inputs<S: Simd>(
+pub(crate) unsafe fn sum_inputs<S: Simd>(
     simd: S,
     form: Form,
     product: &Product<'_>,
@@ -71,7 +71,7 @@ impl<const DOT: bool> WithSimd for InputSums<'_, DOT> {
 
 /// Takes `zero_points[column] * totals[row]` from the `sums`, whose rows of `pitch` hold whole vectors.
 #[inline(always)]
-pub(super) fn subtract<S: Simd>(
+pub(crate) fn subtract<S: Simd>(
     simd: S,
     zero_points: &[i32],
     totals: &[i32],

@@ -70,8 +70,10 @@ impl Form {
         }
     }
 
+    /// # Safety
+    /// `to` is writable for as many inputs as there are `bytes`.
     #[inline(always)]
-    unsafe fn write<S: Simd>(self, bytes: Bytes<S>, to: *mut u8) {
+    pub unsafe fn write<S: Simd>(self, bytes: Bytes<S>, to: *mut u8) {
         // SAFETY: `to` has room for as many inputs as there are bytes.
         unsafe {
             if self == Self::Bytes {

@@ -1,0 +1,16 @@
+//! Linear layers, whose input is bytes, or floats that are quantised row by row.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `plan` | Packing the weights, and the one way into the kernel |
+//! | `rows` | Bringing rows into the form of the products, and quantising them |
+//! | `blocks` | The loops around the tile |
+//! | `to_floats` | Finishing sums whose rows each have a quantisation of their own |
+
+mod blocks;
+mod plan;
+mod rows;
+mod to_floats;
+
+pub use plan::{LinearPlan, LinearWeights};
+pub use rows::quantize_weights;

@@ -1,0 +1,86 @@
+//! Quantising and packing a linear layer's weights.
+
+use kernlet_kernels::base::DType;
+use kernlet_kernels::int8::{LinearPlan, LinearWeights, quantize_weights};
+use kernlet_kernels::simd::Target;
+
+use crate::aligned::Aligned;
+use crate::error::ensure;
+use crate::ops::elementwise::copy_alone;
+use crate::ops::int8::parameters::Parameters;
+use crate::tensor::AnyRef;
+use crate::{Item, Result, Tensor, TensorMut};
+
+/// The rows of floats that are read at a time. Transposed ones then take whole cache lines.
+const FLOAT_ROWS: usize = 32;
+
+pub(super) struct Weights {
+    pub plan: LinearPlan,
+    /// Whether no input can make a sum of products overflow.
+    pub sums_fit: bool,
+    packed: Aligned<i8>,
+    totals: Aligned<i32>,
+    parameters: Parameters,
+}
+
+impl Weights {
+    /// Packs a matrix of bytes that has at least one row.
+    pub fn new(target: Target, weights: AnyRef<'_>, parameters: Parameters) -> Result<Self> {
+        let (outputs, inputs) = (weights.shape()[0], weights.shape()[1]);
+        let (plan, zero_points) =
+            (LinearPlan::new(target, [inputs, outputs]), parameters.values().zero_points);
+        let (mut packed, mut totals) =
+            (Aligned::zeros_in_huge_pages(plan.packed_len())?, Aligned::zeros(outputs)?);
+        let mut sums_fit = true;
+        let mut pack = |first, rows: &[u8], flip| {
+            sums_fit &= plan.pack(first, (rows, flip), zero_points, (&mut packed, &mut totals));
+            Ok(())
+        };
+        match weights.dtype() {
+            DType::U8 => in_slabs(target, weights, plan.grain(), |first, rows| pack(first, rows, 0x80)),
+            _ => in_slabs(target, weights, plan.grain(), |first, rows: &[i8]| {
+                pack(first, bytemuck::cast_slice(rows), 0)
+            }),
+        }?;
+        Ok(Self { plan, sums_fit, packed, totals, parameters })
+    }
+
+    /// The form that kernels take.
+    #[inline]
+    pub fn values(&self) -> LinearWeights<'_> {
+        LinearWeights { packed: &self.packed, totals: &self.totals, parameters: self.parameters.values() }
+    }
+}
+
+/// The bytes for a matrix of floats, and the scale of each row.
+pub(super) fn quantize(target: Target, weights: AnyRef<'_>) -> Result<(Tensor<i8>, Tensor<f32>)> {
+    let (outputs, inputs) = (weights.shape()[0], weights.shape()[1]);
+    let (mut bytes, mut scales) = (Tensor::zeros(&[outputs, inputs])?, Tensor::zeros(&[outputs])?);
+    in_slabs(target, weights, FLOAT_ROWS, |first, rows| {
+        for (output, row) in (first..).zip(rows.chunks_exact(inputs)) {
+            let scale = quantize_weights(target, row, &mut bytes.as_mut_slice()[output * inputs..][..inputs]);
+            ensure!(scale.is_some(), Argument, "the weights of output {output} are not all finite");
+            scales.as_mut_slice()[output] = scale.unwrap_or_default();
+        }
+        Ok(())
+    })?;
+    Ok((bytes, scales))
+}
+
+/// Visits contiguous copies of so many `rows` of a matrix at a time, each with the number of its first. An empty
+/// matrix has none.
+fn in_slabs<T: Item>(
+    target: Target,
+    matrix: AnyRef<'_>,
+    rows: usize,
+    mut visit: impl FnMut(usize, &[T]) -> Result<()>,
+) -> Result<()> {
+    let (height, width) = (matrix.shape()[0], matrix.shape()[1]);
+    let mut memory = Tensor::<T>::zeros(&[rows.min(height), width])?;
+    (0..if width == 0 { 0 } else { height }).step_by(rows).try_for_each(|first| {
+        let part = matrix.part(0, first..height.min(first + rows));
+        let slab = &mut memory.as_mut_slice()[..part.shape().elements()];
+        copy_alone(target, part, TensorMut::new(slab, part.shape())?.any());
+        visit(first, slab)
+    })
+}
