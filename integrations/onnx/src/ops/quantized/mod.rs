@@ -6,7 +6,6 @@
 mod add;
 mod convert;
 mod encoding;
-mod int8;
 mod layer;
 mod pool;
 mod through_floats;

@@ -1,6 +1,6 @@
 //! kernlet's form of a quantised layer.
 
-use crate::ops::quantized::int8::{self, Byte, Output};
+use kernlet::ops::int8::{self, Byte, Output};
 use kernlet::{Context, Layout, TensorMut, TensorRef};
 
 use super::{Call, Form, Layer};
