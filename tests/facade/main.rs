@@ -9,6 +9,8 @@ mod indirect;
 mod int8_conv;
 #[cfg(feature = "int8")]
 mod int8_convert;
+#[cfg(feature = "int8")]
+mod int8_pool;
 mod large_windows;
 mod layout;
 mod linear;
