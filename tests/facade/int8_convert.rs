@@ -250,9 +250,9 @@ fn quotients_beside_a_tie_round_as_a_division_does() {
     let around = |value: f32, reach: i32| {
         (-reach..=reach).map(move |by| f32::from_bits(value.to_bits().wrapping_add_signed(by)))
     };
-    let (mut contexts, mut y): (Vec<_>, _) = (contexts().collect(), [0u8; 255 * 3]);
-    for scale in (256..512).flat_map(|high| around(high as f32 / 1024.0, 4)) {
-        let x: Vec<_> = (0..255).flat_map(|below| around((below as f32 + 0.5) * scale, 1)).collect();
+    let (mut contexts, mut y): (Vec<_>, _) = (contexts().collect(), [0u8; 255 * 5]);
+    for scale in (128..256).flat_map(|high| around(high as f32 / 1024.0, 8)) {
+        let x: Vec<_> = (0..255).flat_map(|below| around((below as f32 + 0.5) * scale, 2)).collect();
         let expected: Vec<_> = x.iter().map(|&x| quantized(x, scale, 0u8)).collect();
         for cx in &mut contexts {
             int8::quantize(cx, &x[..], Quantization::new(scale, 0).view_mut(&mut y)).unwrap();

@@ -60,11 +60,11 @@ impl LaneFormat {
     /// The shortest rows that can be woven.
     #[inline(always)]
     pub fn shortest_woven(self) -> usize {
-        match self {
-            #[cfg(feature = "int8")]
-            Self::Bits8 => crate::simd::SEGMENT,
-            _ => 1,
+        #[cfg(feature = "int8")]
+        if self == Self::Bits8 {
+            return crate::simd::SEGMENT;
         }
+        1
     }
 }
 

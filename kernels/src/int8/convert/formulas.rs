@@ -8,7 +8,8 @@
 //! ```
 //!
 //! Before its last rounding that is within 2^-22 of a last place from the true quotient. It could change a byte
-//! only beside a half-integer, and for a scale whose low bits are nearly all equal. The tests try those.
+//! only beside a half-integer, and for a scale whose significand is within 8 of a multiple of 2^16. The tests
+//! try all of those.
 #![allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
 
 use std::marker::PhantomData;
