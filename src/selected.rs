@@ -9,6 +9,8 @@ pub(crate) enum Selected {
     #[cfg(feature = "int8")]
     Int8Dense(kernlet_kernels::int8::DenseKernel),
     #[cfg(feature = "int8")]
+    Int8Depthwise(kernlet_kernels::int8::DepthwiseKernel),
+    #[cfg(feature = "int8")]
     Int8Linear,
     Matmul(kernlet_kernels::matmul::MatmulKernel),
     Attention(kernlet_kernels::attention::AttentionKernel),

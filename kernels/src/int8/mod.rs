@@ -7,6 +7,7 @@
 mod add;
 mod convert;
 mod dense;
+mod depthwise;
 mod epilogue;
 mod layer;
 mod linear;
@@ -19,6 +20,7 @@ mod task;
 pub use add::Addition;
 pub use convert::{convert, range};
 pub use dense::{DenseKernel, DensePlan, DenseWeights};
+pub use depthwise::{DepthwiseFilter, DepthwiseKernel, DepthwisePlan, DepthwiseWeights};
 pub use layer::{Parameters, Rescaling};
 pub use linear::{LinearPlan, LinearWeights, quantize_weights};
 pub use pool::{PoolCall, PoolKernel, PoolPlan};

@@ -55,6 +55,7 @@ impl Quantization {
 pub(crate) struct Rounding {
     /// Counted from the zero point. It is applied before rounding, which it keeps from overflowing.
     highest: f32,
+    highest_byte: u8,
     lowest: u8,
     zero_point: u8,
     flip: u8,
@@ -67,7 +68,13 @@ impl Rounding {
         let byte = |bound: f32| ((bound / scale).round_ties_even() + f32::from(zero_point)) as u8;
         let highest = byte(clamp.max);
         let lowest = byte(clamp.min).min(highest);
-        Self { highest: f32::from(highest) - f32::from(zero_point), lowest, zero_point, flip }
+        Self {
+            highest: f32::from(highest) - f32::from(zero_point),
+            highest_byte: highest,
+            lowest,
+            zero_point,
+            flip,
+        }
     }
 
     /// The stored bytes for four vectors of `value / scale`, none of which is NaN. Ties go to even.
@@ -82,5 +89,14 @@ impl Rounding {
         ];
         let bytes = Bytes::saturating(steps, self.zero_point).max(Bytes::splat(simd, self.lowest));
         bytes.xor(Bytes::splat(simd, self.flip))
+    }
+
+    /// [`Self::bytes`] for values below 2^31, which can wait for their upper bound until they are one vector.
+    #[inline(always)]
+    pub fn bytes_of_small<S: Simd>(self, [a, b, c, d]: [F32s<S>; 4]) -> Bytes<S> {
+        let simd = a.simd;
+        let steps = [I32s::nearest(a), I32s::nearest(b), I32s::nearest(c), I32s::nearest(d)];
+        let bytes = Bytes::saturating(steps, self.zero_point).max(Bytes::splat(simd, self.lowest));
+        bytes.min(Bytes::splat(simd, self.highest_byte)).xor(Bytes::splat(simd, self.flip))
     }
 }

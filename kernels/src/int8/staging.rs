@@ -91,7 +91,7 @@ impl Staging {
 }
 
 /// [`ImageMut::dense`] for a type that is known only now. Panics if `memory` is too short, or not aligned.
-fn interleaved(memory: &mut [u8], dtype: DType, size: [usize; 3]) -> ImageMut<'_> {
+pub(super) fn interleaved(memory: &mut [u8], dtype: DType, size: [usize; 3]) -> ImageMut<'_> {
     assert!(ImageMut::dense_len(size, Interleaved) <= memory.len() / dtype.size());
     assert!(dtype != DType::Bool && memory.as_ptr().addr().is_multiple_of(dtype.size()));
     // SAFETY: these strides give each element its own place in `memory`, and any bits are a number.

@@ -136,6 +136,16 @@ impl<S: Simd> Bytes<S> {
     }
 
     #[inline(always)]
+    pub fn min(self, other: Self) -> Self {
+        let simd = self.0.simd;
+        if const { S::IS_SCALAR } {
+            self.zip(other, u8::min)
+        } else {
+            Self::from_native(simd, simd.min_u8s(self.native(), other.native()))
+        }
+    }
+
+    #[inline(always)]
     fn zip(self, other: Self, combine: impl Fn(u8, u8) -> u8) -> Self {
         let [a, b] = [self.native::<[u8; 4]>(), other.native()];
         Self::from_native(self.0.simd, [0, 1, 2, 3].map(|at| combine(a[at], b[at])))

@@ -63,6 +63,8 @@ mod by_lane;
 #[cfg(feature = "int8")]
 mod byte_places;
 #[cfg(feature = "int8")]
+mod byte_zip;
+#[cfg(feature = "int8")]
 mod bytes;
 mod caches;
 mod capabilities;

@@ -33,7 +33,7 @@ pub(super) struct Call<'a, 'y> {
 }
 
 impl Call<'_, '_> {
-    fn residual(&self) -> Option<&Images<'_>> {
+    pub fn residual(&self) -> Option<&Images<'_>> {
         if let Addend::Tensor(residual) = &self.residual { Some(residual) } else { None }
     }
 

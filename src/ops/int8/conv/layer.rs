@@ -7,6 +7,7 @@ use kernlet_kernels::conv::Filter;
 
 use super::call::{Call, Weights};
 use super::dense::Dense;
+use super::depthwise::Depthwise;
 use crate::ops::conv::{Geometry, Settings, fold_images};
 use crate::ops::elementwise::copy_alone;
 use crate::ops::int8::parameters::Parameters;
@@ -23,6 +24,7 @@ pub(super) struct Layer {
 
 enum Algorithm {
     Dense(Dense),
+    Depthwise(Depthwise),
 }
 
 impl Layer {
@@ -92,13 +94,18 @@ impl Layer {
 
 impl Algorithm {
     fn new(weights: &Weights<'_>) -> Result<Self> {
-        Dense::new(weights).map(Self::Dense)
+        if Depthwise::suits(&weights.filter) {
+            Depthwise::new(weights).map(Self::Depthwise)
+        } else {
+            Dense::new(weights).map(Self::Dense)
+        }
     }
 
     #[inline]
     fn run(&self, cx: &mut Context, call: Call<'_, '_>) -> Result<()> {
         match self {
             Self::Dense(layer) => layer.run(cx, call),
+            Self::Depthwise(layer) => layer.run(cx, call),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod builder;
 mod call;
 mod dense;
+mod depthwise;
 mod layer;
 
 use std::fmt;

@@ -1,0 +1,117 @@
+//! The weights, packed as the inputs are stacked.
+//!
+//! A word holds one channel's weights for four rows of one column, or two rows as `i16`s. A table has a word
+//! for each channel, and then starts again, so that a vector may span several pixels. Where a stack has a row
+//! to spare, each table is followed by one with the window a row lower, for the next row of outputs.
+
+use crate::base::MAX_LANES;
+
+/// The channels in a vector of bytes, on the widest target.
+pub(super) const MAX_BLOCK: usize = 4 * MAX_LANES;
+
+/// What a word holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DepthwiseKernel {
+    /// Four bytes, for the dot-product extension.
+    Quads,
+    /// Two `i16`s, which also have room for weights less their zero point.
+    Pairs,
+}
+
+impl DepthwiseKernel {
+    /// The rows in a word.
+    #[inline(always)]
+    pub(super) fn rows(self) -> usize {
+        if self == Self::Quads { 4 } else { 2 }
+    }
+}
+
+/// The shape of a depthwise layer's weights. None of its sizes is zero.
+#[derive(Clone, Copy, Debug)]
+pub struct DepthwiseFilter {
+    /// Of the output.
+    pub channels: usize,
+    /// The output channels for each input channel.
+    pub multiplier: usize,
+    /// The height and the width of the window.
+    pub size: [usize; 2],
+    /// Whether any channel's weights have a zero point other than 0.
+    pub has_zero_points: bool,
+}
+
+impl DepthwiseFilter {
+    /// The words that [`Self::pack`] fills. Saturates.
+    pub fn packed_len(&self) -> usize {
+        let quads = if self.has_zero_points { 0 } else { self.tables(DepthwiseKernel::Quads) };
+        (self.first_table(DepthwiseKernel::Quads) + quads).saturating_mul(self.pitch())
+    }
+
+    /// Packs contiguous OIHW `weights` for every target: the sum of each channel's, the pairs, and the quads.
+    /// They are `i8` once they are xored with `flip`.
+    pub fn pack(&self, (weights, flip): (&[u8], u8), zero_points: Option<&[i32]>, packed: &mut [i32]) {
+        let (taps, pitch) = (self.size[0] * self.size[1], self.pitch());
+        assert!(weights.len() == self.channels * taps && packed.len() == self.packed_len());
+        assert!(zero_points.is_some() == self.has_zero_points);
+        for (channel, own) in weights.chunks(taps).enumerate() {
+            let zero_point = zero_points.map_or(0, |points| points[channel]);
+            let weight = |tap: usize| i32::from((own[tap] ^ flip) as i8) - zero_point;
+            packed[channel] = (0..taps).map(weight).fold(0, i32::wrapping_add);
+            self.pack_channel(DepthwiseKernel::Pairs, &weight, &mut packed[channel..]);
+            if !self.has_zero_points {
+                self.pack_channel(DepthwiseKernel::Quads, &weight, &mut packed[channel..]);
+            }
+        }
+        for table in packed.chunks_mut(pitch) {
+            (self.channels..pitch).for_each(|at| table[at] = table[at - self.channels]);
+        }
+    }
+
+    /// `packed` starts at the channel's word of the first table.
+    fn pack_channel(&self, kernel: DepthwiseKernel, weight: &impl Fn(usize) -> i32, packed: &mut [i32]) {
+        let ([height, width], pitch) = (self.size, self.pitch());
+        let mut at = self.first_table(kernel) * pitch;
+        for top in (0..height).step_by(kernel.rows()) {
+            for column in 0..width {
+                for lowered in 0..self.output_rows(kernel) {
+                    let of_row = |row: usize| match (top + row).checked_sub(lowered) {
+                        Some(row) if row < height => weight(row * width + column),
+                        _ => 0,
+                    };
+                    packed[at] = match kernel {
+                        DepthwiseKernel::Quads => bytemuck::cast([0, 1, 2, 3].map(|row| of_row(row) as i8)),
+                        DepthwiseKernel::Pairs => bytemuck::cast([0, 1].map(|row| of_row(row) as i16)),
+                    };
+                    at += pitch;
+                }
+            }
+        }
+    }
+
+    /// The distance between tables. An odd number of blocks spreads them over the cache's sets.
+    #[inline]
+    pub(super) fn pitch(&self) -> usize {
+        ((self.channels.div_ceil(MAX_BLOCK) + 1) | 1) * MAX_BLOCK
+    }
+
+    /// The words that hold a column of the window.
+    #[inline]
+    pub(super) fn stacks(&self, kernel: DepthwiseKernel) -> usize {
+        self.size[0].div_ceil(kernel.rows())
+    }
+
+    /// The rows of outputs that the same stacks can serve.
+    #[inline]
+    pub(super) fn output_rows(&self, kernel: DepthwiseKernel) -> usize {
+        if self.size[0].is_multiple_of(kernel.rows()) { 1 } else { 2 }
+    }
+
+    #[inline]
+    pub(super) fn tables(&self, kernel: DepthwiseKernel) -> usize {
+        self.stacks(kernel) * self.size[1] * self.output_rows(kernel)
+    }
+
+    #[inline]
+    pub(super) fn first_table(&self, kernel: DepthwiseKernel) -> usize {
+        1 + if kernel == DepthwiseKernel::Quads { self.tables(DepthwiseKernel::Pairs) } else { 0 }
+    }
+}
