@@ -9,6 +9,7 @@ mod operands;
 mod parse;
 mod problem;
 mod quantized;
+mod quantized_linear;
 mod race;
 mod report;
 mod row;
@@ -109,10 +110,7 @@ fn run(args: &Args) -> Result<()> {
             Work::Image(work) => bench.measure(work),
             Work::Raced(problem) => bench.race(problem),
             Work::Quantized(conv) => bench.race_quantized(conv),
-            Work::Skipped(what) => {
-                eprintln!("  {:<30} skipped: this benchmark does not time {what}", row.label());
-                continue;
-            }
+            Work::QuantizedLinear(layer) => bench.race_quantized_linear(layer),
         };
         match times {
             Ok(times) => report.row(row, &times)?,

@@ -11,7 +11,7 @@ use crate::timing::{Run, time_in_turns};
 use crate::workload::{Dtype, Workload};
 
 /// A dot-product instruction does this many multiply-adds in the time of one on `f32`.
-const BYTES_TO_A_LANE: usize = 4;
+pub const BYTES_TO_A_LANE: usize = 4;
 
 /// An NHWC layer from `i8` to `i8`, with a scale and an `i32` bias for each output channel.
 #[derive(Debug, PartialEq)]

@@ -51,7 +51,7 @@ impl Bench {
     }
 
     /// XNNPACK's result, or oneDNN's where XNNPACK lacks the operator.
-    fn expected(&self, problem: &Problem, operands: &Operands) -> Result<Vec<f32>> {
+    pub fn expected(&self, problem: &Problem, operands: &Operands) -> Result<Vec<f32>> {
         let mut ways = self.xnnpack.ways(problem, operands)?;
         if ways.is_empty() {
             ways = self.onednn.ways(problem, operands)?;

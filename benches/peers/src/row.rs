@@ -1,6 +1,6 @@
 //! One line of a workload list.
 
-use crate::problem::Problem;
+use crate::problem::{Linear, Problem};
 use crate::quantized::QuantizedConv;
 use crate::workload::Workload;
 
@@ -19,8 +19,8 @@ pub enum Work {
     Raced(Problem),
     /// An 8-bit convolution, for which oneDNN's ways are raced.
     Quantized(QuantizedConv),
-    /// Something that other lists hold and that this benchmark cannot time, by name.
-    Skipped(&'static str),
+    /// A linear layer on floats whose weights are of 8 bits instead.
+    QuantizedLinear(Linear),
 }
 
 impl Row {

@@ -48,7 +48,9 @@ fn parse_line(words: &[&str]) -> Result<Row> {
 fn parse_work(op: &str, settings: &[&str]) -> Result<Work> {
     let mut keys = Keys::new(settings)?;
     if op == "linear" && settings.contains(&"wtype=i8") {
-        return Ok(Work::Skipped("8-bit weights"));
+        keys.take("wtype");
+        let layer = problems::linear(&mut keys)?;
+        return keys.finish(op).map(|()| Work::QuantizedLinear(layer));
     }
     let work = match problems::parse(op, &mut keys)? {
         Some(problem) => Work::Raced(problem),
@@ -130,8 +132,8 @@ mod tests {
     }
 
     #[test]
-    fn rows_of_absent_operators_are_skipped() {
-        assert!(matches!(work("linear c=1 wtype=i8"), Work::Skipped(_)));
+    fn weights_of_8_bits_make_a_layer_of_their_own() {
+        assert!(matches!(work("linear c=1 wtype=i8"), Work::QuantizedLinear(_)));
     }
 
     #[test]

@@ -48,7 +48,7 @@ fn rows(keys: &mut Keys) -> Result<Rows> {
     Ok(Rows { count, width: width(keys)? })
 }
 
-fn linear(keys: &mut Keys) -> Result<Linear> {
+pub fn linear(keys: &mut Keys) -> Result<Linear> {
     let Rows { count: rows, width: inputs } = rows(keys)?;
     let outputs = keys.number("k", inputs)?;
     check_size(&[outputs, inputs])?;

@@ -6,6 +6,7 @@ mod linear;
 mod plan;
 mod products;
 mod quantized;
+mod quantized_linear;
 mod rows;
 mod spatial;
 

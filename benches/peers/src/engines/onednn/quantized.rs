@@ -14,13 +14,13 @@ use crate::engines::library::{Pointer, call};
 use crate::quantized::{QuantizedConv, QuantizedOperands, Sign};
 
 // Values from dnnl_types.h.
-const ARG_SCALES: i32 = 4096;
-const ARG_ZERO_POINTS: i32 = 8192;
+pub const ARG_SCALES: i32 = 4096;
+pub const ARG_ZERO_POINTS: i32 = 8192;
 
 /// `dnnl_data_type_t`.
 #[derive(Clone, Copy)]
 #[repr(i32)]
-enum Integer {
+pub enum Integer {
     I32 = 4,
     I8 = 5,
     U8 = 6,
@@ -86,7 +86,7 @@ fn convolution(plan: &Plan, conv: &QuantizedConv, operands: &QuantizedOperands, 
     plan.step(descriptor, x, y, arguments)
 }
 
-fn describe(plan: &Plan, size: &[usize], dtype: Integer, format: Format) -> Result<Pointer> {
+pub fn describe(plan: &Plan, size: &[usize], dtype: Integer, format: Format) -> Result<Pointer> {
     let (rank, size) = (size.len() as i32, dims(size));
     // SAFETY: the arguments follow dnnl.h.
     unsafe {

@@ -6,6 +6,7 @@ mod linear;
 mod matmul;
 mod norm;
 mod quantized;
+mod quantized_linear;
 mod reduce;
 mod spatial;
 

@@ -4,6 +4,7 @@ mod chain;
 mod images;
 mod products;
 mod quantized;
+mod quantized_linear;
 mod rows;
 mod spatial;
 
