@@ -29,6 +29,7 @@ pub const RECIPES: &[&str] = &[
     "Shape x start= end=; ConstantOfShape|Size $0 value=",
     "Constant value=!",
     "Reshape x regrouped allowzero=",
+    "Shape x start= end=; Gather $0 [0]; Concat $1 [-1] axis=0; Reshape x $2 allowzero=",
     "Expand|Tile x lengths",
     "Flatten|Softmax|LogSoftmax|Hardmax|LpNormalization x axis= p=",
     "Squeeze|Unsqueeze x axes? axes=",

@@ -10,6 +10,7 @@ mod constants;
 mod convolutions;
 mod dynamic;
 mod expansion;
+mod kept_axes;
 mod norms;
 mod pattern;
 mod products;
@@ -27,6 +28,7 @@ const REWRITES: &[Rewrite] = &[
     activations::apply,
     norms::apply,
     attention::apply,
+    kept_axes::apply,
     products::apply,
     dynamic::apply,
     convolutions::apply,

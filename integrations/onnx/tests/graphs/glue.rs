@@ -237,3 +237,22 @@ fn random_numbers_have_their_distribution_and_repeat_only_with_a_seed() {
         assert!(moment(1).abs() < 0.03 && (moment(2) / variance - 1.0).abs() < 0.05, "{op_type}");
     }
 }
+
+#[test]
+fn a_reshape_needs_no_shape_for_the_axes_that_it_keeps() {
+    let spelled_out = ["Shape", "Gather", "Unsqueeze", "Shape", "Concat", "Reshape"];
+    for (axis, is_own, operators) in
+        [(0, true, &["Reshape"][..]), (2, true, &spelled_out), (0, false, &spelled_out)]
+    {
+        let mut graph = Builder::new();
+        let (x, other, axis) = (graph.input(&[2, 3, 8]), graph.input(&[4]), graph.integers(&[], &[axis]));
+        let shape = graph.node("Shape", &[if is_own { &x } else { &other }]);
+        let first = graph.node("Gather", &[&shape, &axis]);
+        let first = with_lists(&mut graph, "Unsqueeze", &first, &[&[0]]);
+        let (second, rest) =
+            (graph.node_with("Shape", &[&x], [int("start", 1), int("end", 2)]), graph.list(&[-1, 2]));
+        let lengths = graph.node_with("Concat", &[&first, &second, &rest], [int("axis", 0)]);
+        let y = graph.node("Reshape", &[&x, &lengths]);
+        graph.assert_rewritten(&[&y], operators);
+    }
+}

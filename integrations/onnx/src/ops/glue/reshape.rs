@@ -24,24 +24,45 @@ impl Operator for Transpose {
     }
 }
 
+/// `Shape`, from one axis up to another.
+pub(crate) struct Shape {
+    pub bounds: [i64; 2],
+}
+
+impl Shape {
+    pub const WHOLE: [i64; 2] = [0, i64::MAX];
+}
+
 pub(super) fn shape(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
     let bounds = [node.int("start")?.unwrap_or(0), node.int("end")?.unwrap_or(i64::MAX)];
-    from_fn(move |env, operands| {
+    Ok(Box::new(Shape { bounds }))
+}
+
+impl Operator for Shape {
+    fn run(&self, env: &mut Env<'_>, operands: &mut Operands) -> Result<Results> {
         let x = operands.take(0)?;
         let rank = x.rank() as i64;
         let [start, end] =
-            bounds.map(|axis| if axis < 0 { axis + rank } else { axis }.clamp(0, rank) as usize);
+            self.bounds.map(|axis| if axis < 0 { axis + rank } else { axis }.clamp(0, rank) as usize);
         let lengths = &x.shape()[start..end.max(start)];
-        tabulate(env, ElementType::I64, &[lengths.len()], |axis| lengths[axis] as i64)
-    })
+        one(tabulate(env, ElementType::I64, &[lengths.len()], |axis| lengths[axis] as i64)?)
+    }
+}
+
+pub(crate) struct Reshape {
+    /// Whether a length of 0 stands for the input's own.
+    pub zero_copies: bool,
 }
 
 pub(super) fn reshape(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
     node.promote("shape", 1)?;
-    let zero_copies = !node.flag("allowzero", false)?;
-    from_fn(move |env, operands| {
+    Ok(Box::new(Reshape { zero_copies: !node.flag("allowzero", false)? }))
+}
+
+impl Operator for Reshape {
+    fn run(&self, env: &mut Env<'_>, operands: &mut Operands) -> Result<Results> {
         let (x, mut lengths) = (operands.take(0)?, operands.take(1)?.to_integers()?);
-        for (axis, len) in lengths.iter_mut().enumerate().filter(|(_, len)| zero_copies && **len == 0) {
+        for (axis, len) in lengths.iter_mut().enumerate().filter(|(_, len)| self.zero_copies && **len == 0) {
             *len = *x.shape().get(axis).ok_or_else(|| error!(Invalid, "{x:?} has no axis {axis} to keep"))?
                 as i64;
         }
@@ -53,8 +74,8 @@ pub(super) fn reshape(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operato
             ensure!(fits, Invalid, "shape {:?} cannot become {lengths:?}", x.shape());
             lengths[open] = (x.len() / rest) as i64;
         }
-        env.reshape(x, &to_shape(&lengths)?)
-    })
+        one(env.reshape(x, &to_shape(&lengths)?)?)
+    }
 }
 
 pub(super) fn flatten(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
