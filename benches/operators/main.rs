@@ -1,8 +1,10 @@
 //! A criterion group for each operator family, on one thread and the best target.
 //!
 //! Convolution, `Linear`, matmul and attention count multiply-adds as their elements. The others count the
-//! bytes they read and write.
+//! bytes they read and write. The feature `int8` adds the 8-bit families.
 
+#[cfg(feature = "int8")]
+mod int8;
 mod spatial;
 mod transformers;
 
@@ -12,7 +14,7 @@ use criterion::measurement::WallTime;
 use criterion::{BenchmarkGroup, Criterion, Throughput, criterion_group, criterion_main};
 use kernlet::half::{bf16, f16};
 use kernlet::ops::{self, Activation, BinaryOp, Conv2d, Padding, Pool2d, UnaryOp};
-use kernlet::{Context, Float, Layout, Result, Tensor};
+use kernlet::{Context, Float, Item, Layout, Result, Tensor};
 
 const LAYOUTS: [Layout; 3] = [Layout::Nchw, Layout::Nhwc, Layout::Nchw4];
 const FLAT: [usize; 1] = [1 << 16];
@@ -23,7 +25,7 @@ fn random<T: Float>(shape: &[usize]) -> Result<Tensor<T>> {
     Tensor::from_fn(shape, |_| T::from_f32(0.5 + rng.f32()))
 }
 
-fn bytes<T: Float>(tensors: &[&Tensor<T>]) -> Throughput {
+fn bytes<T: Item>(tensors: &[&Tensor<T>]) -> Throughput {
     Throughput::Bytes(tensors.iter().map(|tensor| size_of_val(tensor.as_slice()) as u64).sum())
 }
 
@@ -190,6 +192,15 @@ fn families(criterion: &mut Criterion) {
     group("conversion", conversion);
     group("pad", spatial::pad);
     group("blocks", spatial::blocks);
+    #[cfg(feature = "int8")]
+    {
+        group("int8-dense", int8::dense);
+        group("int8-depthwise", int8::depthwise);
+        group("int8-linear", int8::linear);
+        group("int8-pooling", int8::pooling);
+        group("int8-add", int8::add);
+        group("int8-conversion", int8::conversion);
+    }
 }
 
 criterion_group! {

@@ -1,7 +1,10 @@
 //! Shows how time and scratch grow when one axis of a usual tensor grows tenfold.
 //!
 //! `cargo run --release -p scale`. It calls every operator, so scripts/footprint weighs it too.
+//! The feature `int8` adds the 8-bit operators.
 
+#[cfg(feature = "int8")]
+mod int8;
 mod spatial;
 mod transformers;
 
@@ -133,5 +136,8 @@ fn main() -> Result<()> {
         report(&name("global average"), |dims| pool(dims, layout, Pool2d::global_average()))?;
     }
     spatial::report_all()?;
-    transformers::report_all()
+    transformers::report_all()?;
+    #[cfg(feature = "int8")]
+    int8::report_all()?;
+    Ok(())
 }

@@ -52,6 +52,11 @@ impl<T: Item> Buffer<T> {
     pub fn view_mut(&mut self) -> Result<TensorMut<'_, T>> {
         TensorMut::with_strides(&mut self.data, &self.shape, &self.strides)
     }
+
+    /// A NaN's payload and a zero's sign do not count.
+    pub fn has_values_of(&self, other: &Self) -> bool {
+        self.data.iter().zip(&other.data).all(|(a, b)| a == b || a.ne(a) && b.ne(b))
+    }
 }
 
 impl<T: Float> Buffer<T> {
@@ -66,12 +71,6 @@ impl<T: Float> Buffer<T> {
             buffer.data[choices.size() % buffer.data.len()] = T::from_f32(choices.number());
         }
         buffer
-    }
-
-    /// A NaN's payload and a zero's sign do not count.
-    pub fn has_values_of(&self, other: &Self) -> bool {
-        let same = |a: f32, b: f32| a == b || a.is_nan() && b.is_nan();
-        self.data.iter().zip(&other.data).all(|(a, b)| same(a.to_f32(), b.to_f32()))
     }
 }
 

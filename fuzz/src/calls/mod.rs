@@ -2,6 +2,7 @@
 
 mod convolutions;
 mod elements;
+pub mod int8;
 mod layers;
 mod norms;
 mod products;
@@ -9,7 +10,7 @@ mod reductions;
 mod resampling;
 mod windows;
 
-use kernlet::{Context, Float, Layout, Result, Shape, TensorMut};
+use kernlet::{Context, Float, Item, Layout, Result, Shape, TensorMut};
 
 use crate::buffer::{Buffer, LONGEST, product};
 use crate::choices::Choices;
@@ -22,6 +23,8 @@ type Run<T> = Box<dyn Fn(&mut Context, TensorMut<'_, T>) -> Result<()>>;
 pub struct Call<T> {
     pub output: Buffer<T>,
     pub run: Run<T>,
+    /// Whether the scalar target must give the same results as the others.
+    pub is_exact: bool,
 }
 
 pub fn draw<T: Float>(choices: &mut Choices<'_>) -> Option<Call<T>> {
@@ -70,8 +73,20 @@ fn call<T: Float>(
     steps: usize,
     run: impl Fn(&mut Context, TensorMut<'_, T>) -> Result<()> + 'static,
 ) -> Option<Call<T>> {
-    let output = Buffer::new(choices, shape);
-    (product(&output.shape).saturating_mul(steps) <= MOST_WORK).then(|| Call { output, run: Box::new(run) })
+    call_into(Buffer::new(choices, shape), steps, false, run)
+}
+
+fn call_into<T: Item>(
+    output: Buffer<T>,
+    steps: usize,
+    is_exact: bool,
+    run: impl Fn(&mut Context, TensorMut<'_, T>) -> Result<()> + 'static,
+) -> Option<Call<T>> {
+    (product(&output.shape).saturating_mul(steps) <= MOST_WORK).then(|| Call {
+        output,
+        run: Box::new(run),
+        is_exact,
+    })
 }
 
 /// The right shape if there is one, and otherwise any.
@@ -83,15 +98,18 @@ fn or_any(choices: &mut Choices<'_>, shape: Result<Shape>) -> Vec<usize> {
 fn images<T: Float>(
     choices: &mut Choices<'_>,
     layout: Layout,
-    [batch, channels]: [usize; 2],
+    counts: [usize; 2],
     size: &[usize],
 ) -> Buffer<T> {
-    let shape = match layout {
+    Buffer::new(choices, &shape_of_images(layout, counts, size))
+}
+
+fn shape_of_images(layout: Layout, [batch, channels]: [usize; 2], size: &[usize]) -> Vec<usize> {
+    match layout {
         Layout::Nhwc => [&[batch], size, &[channels]].concat(),
         Layout::Nchw4 => [&[batch, channels.div_ceil(4)], size, &[4]].concat(),
         _ => [&[batch, channels], size].concat(),
-    };
-    Buffer::new(choices, &shape)
+    }
 }
 
 /// An operand that mostly broadcasts to `shape`.
@@ -100,8 +118,11 @@ fn broadcast<T: Float>(choices: &mut Choices<'_>, shape: &[usize]) -> Buffer<T> 
     Buffer::new(choices, &shape)
 }
 
-/// Weights that are either quick to pack or impossible to.
 fn weights<T: Float>(choices: &mut Choices<'_>, shape: &[usize]) -> Option<Buffer<T>> {
-    Some(Buffer::finite(choices, shape))
-        .filter(|weights| !(4 * LONGEST..1 << 24).contains(&product(&weights.shape)))
+    Some(Buffer::finite(choices, shape)).filter(suits_packing)
+}
+
+/// Whether weights are either quick to pack or impossible to.
+fn suits_packing<T>(weights: &Buffer<T>) -> bool {
+    !(4 * LONGEST..1 << 24).contains(&product(&weights.shape))
 }
