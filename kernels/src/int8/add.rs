@@ -96,7 +96,7 @@ impl Addition {
     #[inline(always)]
     fn sum<S: Simd>(self, a: Bytes<S>, b: Bytes<S>) -> Bytes<S> {
         let ([a0, a1, a2, a3], [b0, b1, b2, b3]) = (values(self.inputs[0], a), values(self.inputs[1], b));
-        self.rounding.bytes([a0 + b0, a1 + b1, a2 + b2, a3 + b3]).quarters_to_places()
+        self.rounding.bytes_by_place([a0 + b0, a1 + b1, a2 + b2, a3 + b3])
     }
 }
 

@@ -79,16 +79,31 @@ impl Rounding {
 
     /// The stored bytes for four vectors of `value / scale`, none of which is NaN. Ties go to even.
     #[inline(always)]
-    pub fn bytes<S: Simd>(self, [a, b, c, d]: [F32s<S>; 4]) -> Bytes<S> {
-        let (simd, highest) = (a.simd, self.highest);
-        let steps = [
+    pub fn bytes<S: Simd>(self, values: [F32s<S>; 4]) -> Bytes<S> {
+        self.stored(Bytes::saturating(self.nearest(values), self.zero_point))
+    }
+
+    /// [`Self::bytes`], where each vector fills one place of every lane.
+    #[inline(always)]
+    pub fn bytes_by_place<S: Simd>(self, values: [F32s<S>; 4]) -> Bytes<S> {
+        self.stored(Bytes::saturating_by_place(self.nearest(values), self.zero_point))
+    }
+
+    #[inline(always)]
+    fn nearest<S: Simd>(self, [a, b, c, d]: [F32s<S>; 4]) -> [I32s<S>; 4] {
+        let highest = self.highest;
+        [
             I32s::nearest(a.at_most(highest)),
             I32s::nearest(b.at_most(highest)),
             I32s::nearest(c.at_most(highest)),
             I32s::nearest(d.at_most(highest)),
-        ];
-        let bytes = Bytes::saturating(steps, self.zero_point).max(Bytes::splat(simd, self.lowest));
-        bytes.xor(Bytes::splat(simd, self.flip))
+        ]
+    }
+
+    #[inline(always)]
+    fn stored<S: Simd>(self, bytes: Bytes<S>) -> Bytes<S> {
+        let simd = bytes.words().simd();
+        bytes.max(Bytes::splat(simd, self.lowest)).xor(Bytes::splat(simd, self.flip))
     }
 
     /// [`Self::bytes`] for values below 2^31, which can wait for their upper bound until they are one vector.

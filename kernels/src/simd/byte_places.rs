@@ -45,26 +45,18 @@ impl<S: Simd> Bytes<S> {
         ]
     }
 
-    /// Deals out each quarter of the vector to one place of every lane.
+    /// [`Self::saturating`], where each vector fills one place of every lane.
     #[inline(always)]
-    pub fn quarters_to_places(self) -> Self {
-        #[allow(unused_variables, reason = "the scalar target has one lane")]
-        let (simd, transposed) = (self.0.simd, [0u8, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15]);
+    pub fn saturating_by_place(values: [I32s<S>; 4], offset: u8) -> Self {
+        let (simd, quads) = (values[0].simd(), Self::saturating_in_quads(values, offset));
+        let transposed = [0u8, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15];
         // SAFETY: each arm runs on its own target.
         unsafe {
             per_target!(S {
-                // The move of whole lanes undoes that in `saturating`, and the compiler drops both.
-                avx512 => {
-                    let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-                    let quads = _mm512_permutexvar_epi32(order, self.native());
-                    Self::from_native(simd, _mm512_shuffle_epi8(quads, bytemuck::cast([transposed; 4])))
-                },
-                avx2 => {
-                    let quads = _mm256_permutevar8x32_epi32(self.native(), _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7));
-                    Self::from_native(simd, _mm256_shuffle_epi8(quads, bytemuck::cast([transposed; 2])))
-                },
-                neon => Self::from_native(simd, vqtbl1q_u8(self.native(), bytemuck::cast(transposed))),
-                scalar => self,
+                avx512 => Self::from_native(simd, _mm512_shuffle_epi8(quads.native(), bytemuck::cast([transposed; 4]))),
+                avx2 => Self::from_native(simd, _mm256_shuffle_epi8(quads.native(), bytemuck::cast([transposed; 2]))),
+                neon => Self::from_native(simd, vqtbl1q_u8(quads.native(), bytemuck::cast(transposed))),
+                scalar => quads,
             })
         }
     }

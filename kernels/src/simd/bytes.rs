@@ -153,25 +153,43 @@ impl<S: Simd> Bytes<S> {
 
     /// Adds `offset` to the lanes of four vectors, and saturates them to bytes, in their order.
     #[inline(always)]
-    pub fn saturating([a, b, c, d]: [I32s<S>; 4], offset: u8) -> Self {
+    pub fn saturating(values: [I32s<S>; 4], offset: u8) -> Self {
+        let (simd, quads) = (values[0].simd(), Self::saturating_in_quads(values, offset));
+        // SAFETY: each arm runs on its own target.
+        unsafe {
+            per_target!(S {
+                avx512 => {
+                    let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+                    Self::from_native(simd, _mm512_permutexvar_epi32(order, quads.native()))
+                },
+                avx2 => {
+                    let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+                    Self::from_native(simd, _mm256_permutevar8x32_epi32(quads.native(), order))
+                },
+                neon => quads,
+                scalar => quads,
+            })
+        }
+    }
+
+    /// [`Self::saturating`], with four lanes of each vector in turn, as x86 packs within each 128 bits.
+    #[inline(always)]
+    pub(super) fn saturating_in_quads([a, b, c, d]: [I32s<S>; 4], offset: u8) -> Self {
         let (simd, offset) = (a.simd(), i16::from(offset));
         // SAFETY: each arm runs on its own target.
         unsafe {
             per_target!(S {
-                // x86 packs within each 128 bits, so the quads come out interleaved.
                 avx512 => {
                     let offset = _mm512_set1_epi16(offset);
                     let low = _mm512_adds_epi16(_mm512_packs_epi32(a.native(), b.native()), offset);
                     let high = _mm512_adds_epi16(_mm512_packs_epi32(c.native(), d.native()), offset);
-                    let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-                    Self::from_native(simd, _mm512_permutexvar_epi32(order, _mm512_packus_epi16(low, high)))
+                    Self::from_native(simd, _mm512_packus_epi16(low, high))
                 },
                 avx2 => {
                     let offset = _mm256_set1_epi16(offset);
                     let low = _mm256_adds_epi16(_mm256_packs_epi32(a.native(), b.native()), offset);
                     let high = _mm256_adds_epi16(_mm256_packs_epi32(c.native(), d.native()), offset);
-                    let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-                    Self::from_native(simd, _mm256_permutevar8x32_epi32(_mm256_packus_epi16(low, high), order))
+                    Self::from_native(simd, _mm256_packus_epi16(low, high))
                 },
                 neon => {
                     let offset = vdupq_n_s16(offset);

@@ -131,7 +131,7 @@ impl Formula {
     /// The output's bytes for steps of the input, which come by their place in a lane.
     #[inline(always)]
     pub fn rounded<S: Simd>(&self, [a, b, c, d]: [F32s<S>; 4], scale: f32) -> Bytes<S> {
-        self.rounding.bytes([a * scale, b * scale, c * scale, d * scale]).quarters_to_places()
+        self.rounding.bytes_by_place([a * scale, b * scale, c * scale, d * scale])
     }
 }
 
