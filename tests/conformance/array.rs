@@ -4,11 +4,11 @@ use kernlet::{Float, Layout, Tensor};
 
 pub const LAYOUTS: [Layout; 3] = [Layout::Nchw, Layout::Nhwc, Layout::Nchw4];
 
-/// A dense tensor of any element type, held in `f32` without loss, as are indices up to 2^24.
+/// A dense tensor of any element type, held in `f64` without loss.
 #[derive(Clone)]
 pub struct Array {
     pub shape: Vec<usize>,
-    pub values: Vec<f32>,
+    pub values: Vec<f64>,
 }
 
 impl Array {
@@ -18,12 +18,12 @@ impl Array {
     }
 
     pub fn from_tensor<T: Float>(tensor: &Tensor<T>) -> Self {
-        let values = tensor.as_slice().iter().map(|&value| value.to_f32()).collect();
+        let values = tensor.as_slice().iter().map(|&value| value.to_f32().into()).collect();
         Self { shape: tensor.shape().to_vec(), values }
     }
 
     pub fn to_tensor<T: Float>(&self) -> Tensor<T> {
-        let values: Vec<_> = self.values.iter().copied().map(T::from_f32).collect();
+        let values: Vec<_> = self.values.iter().map(|&value| T::from_f32(value as f32)).collect();
         Tensor::from_slice(&values, &self.shape).expect("the shape matches the values")
     }
 
@@ -38,7 +38,7 @@ impl Array {
     /// The same values in `layout`, with NaN in the spare lanes of a channel block.
     pub fn arranged(&self, layout: Layout) -> Self {
         let shape = shape_in(layout, &self.shape);
-        let mut values = vec![f32::NAN; shape.iter().product()];
+        let mut values = vec![f64::NAN; shape.iter().product()];
         for (position, &value) in positions(&self.shape, layout).zip(&self.values) {
             values[position] = value;
         }

@@ -5,7 +5,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::Path;
 
-use kernlet::Float;
 use kernlet::half::{bf16, f16};
 use kernlet::ops::Activation;
 use safetensors::tensor::TensorView;
@@ -22,7 +21,7 @@ pub struct Case {
     pub atol: f64,
     pub dtype: Dtype,
     pub tensors: HashMap<String, Array>,
-    booleans: Vec<String>,
+    dtypes: HashMap<String, Dtype>,
 }
 
 impl Case {
@@ -43,9 +42,7 @@ impl Case {
             atol: json["atol"].as_f64().ok_or("`atol` must be a number")?,
             dtype: file.tensor("in0")?.dtype(),
             tensors: tensors.collect::<Result<_>>()?,
-            booleans: (file.iter().filter(|(_, view)| view.dtype() == Dtype::BOOL))
-                .map(|(name, _)| name.to_string())
-                .collect(),
+            dtypes: file.iter().map(|(name, view)| (name.to_string(), view.dtype())).collect(),
         })
     }
 
@@ -55,7 +52,16 @@ impl Case {
 
     /// Whether an operand is a boolean tensor.
     pub fn is_boolean(&self, index: usize) -> bool {
-        self.booleans.contains(&format!("in{index}"))
+        self.dtype_of(index) == Some(Dtype::BOOL)
+    }
+
+    pub fn dtype_of(&self, index: usize) -> Option<Dtype> {
+        self.dtypes.get(&format!("in{index}")).copied()
+    }
+
+    /// Whether the operator reads or writes bytes.
+    pub fn is_int8(&self) -> bool {
+        matches!(self.dtype, Dtype::U8 | Dtype::I8) || self.op.ends_with("QuantizeLinear")
     }
 
     pub fn optional_input(&self, index: usize) -> Option<&Array> {
@@ -69,18 +75,18 @@ impl Case {
 }
 
 fn widen(view: &TensorView) -> Result<Array> {
-    fn values<T: Float>(bytes: &[u8]) -> Vec<f32> {
-        bytemuck::pod_collect_to_vec::<u8, T>(bytes).into_iter().map(T::to_f32).collect()
+    fn values<T: bytemuck::Pod>(view: &TensorView, widen: fn(T) -> f64) -> Vec<f64> {
+        bytemuck::pod_collect_to_vec(view.data()).into_iter().map(widen).collect()
     }
     let values = match view.dtype() {
-        Dtype::F32 => values::<f32>(view.data()),
-        Dtype::F16 => values::<f16>(view.data()),
-        Dtype::BF16 => values::<bf16>(view.data()),
-        Dtype::BOOL => view.data().iter().map(|&byte| byte.into()).collect(),
-        Dtype::I64 => {
-            bytemuck::pod_collect_to_vec::<u8, i64>(view.data()).iter().map(|&index| index as f32).collect()
-        }
-        other => return Err(format!("a tensor holds {other}, and not F32, F16, BF16, BOOL or I64").into()),
+        Dtype::F32 => values::<f32>(view, f64::from),
+        Dtype::F16 => values::<f16>(view, f64::from),
+        Dtype::BF16 => values::<bf16>(view, f64::from),
+        Dtype::BOOL | Dtype::U8 => values::<u8>(view, f64::from),
+        Dtype::I8 => values::<i8>(view, f64::from),
+        Dtype::I32 => values::<i32>(view, f64::from),
+        Dtype::I64 => values(view, |index: i64| index as f64),
+        other => return Err(format!("a tensor holds {other}, which no operator takes").into()),
     };
     Ok(Array { shape: view.shape().to_vec(), values })
 }

@@ -1,7 +1,7 @@
 """Writes the conformance cases in cases/. PyTorch computes each result in float64."""
 
 import torch
-from generators import elementwise, products, reductions, rows, spatial, windows
+from generators import elementwise, products, quantized, reductions, rows, spatial, windows
 from generators.case import FOLDER
 
 # Each starts from the same seed, so a change to one leaves the files of the others as they are.
@@ -21,6 +21,9 @@ FAMILIES = [
     spatial.volumes,
     spatial.resizes,
     spatial.movements,
+    quantized.conversions,
+    quantized.layers,
+    quantized.sums_and_pools,
 ]
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ mod attention;
 mod case;
 mod conv;
 mod elementwise;
+#[cfg(feature = "int8")]
+mod int8;
 mod matmul;
 mod movement;
 mod norm;
@@ -23,7 +25,7 @@ use std::process::ExitCode;
 use std::{env, fs, panic};
 
 use kernlet::half::{bf16, f16};
-use kernlet::{Context, Float, Target};
+use kernlet::{Context, Extension, Float, Target};
 use safetensors::Dtype;
 
 use crate::case::Case;
@@ -60,21 +62,41 @@ fn attempts<T: Float>(cx: &mut Context, case: &Case) -> Result<Vec<Attempt>> {
     }
 }
 
-fn check(path: &Path) -> Result<()> {
-    let case = Case::load(path)?;
-    for target in Target::available() {
-        let cx = &mut Context::new().with_target(target)?;
-        let attempts = match case.dtype {
-            Dtype::F16 => attempts::<f16>(cx, &case),
-            Dtype::BF16 => attempts::<bf16>(cx, &case),
-            _ => attempts::<f32>(cx, &case),
-        }?;
-        case.attributes.ensure_all_read()?;
-        for attempt in attempts {
-            judge(&case, &attempt).map_err(|cause| format!("{target}, {}: {cause}", attempt.form))?;
-        }
+fn check_with(cx: &mut Context, case: &Case) -> Result<()> {
+    let attempts = match case.dtype {
+        #[cfg(feature = "int8")]
+        _ if case.is_int8() => int8::attempts(cx, case),
+        Dtype::F16 => attempts::<f16>(cx, case),
+        Dtype::BF16 => attempts::<bf16>(cx, case),
+        _ => attempts::<f32>(cx, case),
+    }?;
+    case.attributes.ensure_all_read()?;
+    for attempt in attempts {
+        judge(case, &attempt).map_err(|cause| format!("{}: {cause}", attempt.form))?;
     }
     Ok(())
+}
+
+enum Outcome {
+    Passed,
+    /// The build lacks the case's operator.
+    Skipped,
+}
+
+fn check(path: &Path) -> Result<Outcome> {
+    let case = Case::load(path)?;
+    if case.is_int8() && !cfg!(feature = "int8") {
+        return Ok(Outcome::Skipped);
+    }
+    for target in Target::available() {
+        let mut cx = Context::new().with_target(target)?;
+        check_with(&mut cx, &case).map_err(|cause| format!("{target}, {cause}"))?;
+        if case.is_int8() && cx.uses_extension(Extension::DotProduct) {
+            check_with(&mut cx.without_extension(Extension::DotProduct), &case)
+                .map_err(|cause| format!("{target} without dot products, {cause}"))?;
+        }
+    }
+    Ok(Outcome::Passed)
 }
 
 fn name(path: &Path) -> String {
@@ -115,14 +137,21 @@ fn run() -> Result<ExitCode> {
 
     let targets: Vec<_> = Target::available().map(|target| target.to_string()).collect();
     println!("targets: {}", targets.join(", "));
-    let mut failed = 0;
+    let (mut passed, mut skipped, mut failed) = (0, 0, 0);
     for path in &files {
-        if let Err(cause) = panic::catch_unwind(|| check(path)).unwrap_or_else(|_| Err("panicked".into())) {
-            println!("FAILED {}: {cause}", name(path));
-            failed += 1;
+        match panic::catch_unwind(|| check(path)).unwrap_or_else(|_| Err("panicked".into())) {
+            Ok(Outcome::Passed) => passed += 1,
+            Ok(Outcome::Skipped) => skipped += 1,
+            Err(cause) => {
+                println!("FAILED {}: {cause}", name(path));
+                failed += 1;
+            }
         }
     }
-    println!("{} passed, {failed} failed", files.len() - failed);
+    if skipped > 0 {
+        println!("{skipped} skipped, which need `--features int8`");
+    }
+    println!("{passed} passed, {failed} failed");
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

@@ -35,7 +35,7 @@ fn attempt<T: Float>(cx: &mut Context, case: &Case, form: String, x: TensorRef<'
             "ArgMax" => ops::argmax(cx, x, &mut y, axis, tie),
             _ => ops::argmin(cx, x, &mut y, axis, tie),
         };
-        return Ok(Attempt::of_indices(form, result.map(|()| y)));
+        return Ok(Attempt::of_integers(form, None, result.map(|()| y)));
     }
 
     let listed = case.attributes.integers("axes")?.unwrap_or_default();

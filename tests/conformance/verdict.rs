@@ -1,6 +1,6 @@
 //! Compares what a call gave with what its case expects.
 
-use kernlet::{Float, Layout, Tensor};
+use kernlet::{Float, Item, Layout, Tensor};
 
 use crate::Result;
 use crate::array::{Array, LAYOUTS, positions, shape_in};
@@ -24,12 +24,12 @@ impl Attempt {
         LAYOUTS.map(|layout| Self::new(format!("{layout:?}"), Some(layout), run(layout))).into()
     }
 
-    pub fn of_indices(form: String, output: kernlet::Result<Tensor<i64>>) -> Self {
-        let to_array = |tensor: Tensor<i64>| Array {
+    pub fn of_integers<T: Item + Into<i64>>(form: String, layout: Option<Layout>, output: kernlet::Result<Tensor<T>>) -> Self {
+        let to_array = |tensor: Tensor<T>| Array {
             shape: tensor.shape().to_vec(),
-            values: tensor.as_slice().iter().map(|&index| index as f32).collect(),
+            values: tensor.as_slice().iter().map(|&value| value.into() as f64).collect(),
         };
-        Self { form, layout: None, output: output.map(to_array) }
+        Self { form, layout, output: output.map(to_array) }
     }
 }
 
@@ -53,7 +53,7 @@ pub fn judge(case: &Case, attempt: &Attempt) -> Result<()> {
     for (index, (position, &want)) in positions.into_iter().zip(&expected.values).enumerate() {
         let got = got.values[position];
         let wrong_sign = signed_zero && want == 0.0 && got.to_bits() != want.to_bits();
-        if wrong_sign || !is_close(case, got.into(), want.into()) {
+        if wrong_sign || !is_close(case, got, want) {
             let shape = &expected.shape;
             return Err(format!("element {index} of {shape:?} is {got:e}, and should be {want:e}").into());
         }

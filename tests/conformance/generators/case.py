@@ -26,7 +26,7 @@ def write(
 ) -> None:
     """Writes `name`, whose first word is the operator. With no formula, the call must be refused."""
     tensors = {f"in{index}": x for index, x in enumerate(inputs) if x is not None}
-    dtype = tensors["in0"].dtype
+    dtype = next((x.dtype for x in tensors.values() if x.is_floating_point()), torch.float32)
     if formula:
         result = formula(*(x.double() if x is not None and x.is_floating_point() else x for x in inputs))
         tensors["out"] = (result.to(dtype) if result.is_floating_point() else result).contiguous()
