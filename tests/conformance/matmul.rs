@@ -36,7 +36,10 @@ pub fn run<T: Float>(cx: &mut Context, case: &Case) -> Result<Vec<Attempt>> {
 }
 
 fn scaled(array: &Array, factor: f32) -> Array {
-    Array { shape: array.shape.clone(), values: array.values.iter().map(|value| value * f64::from(factor)).collect() }
+    Array {
+        shape: array.shape.clone(),
+        values: array.values.iter().map(|value| value * f64::from(factor)).collect(),
+    }
 }
 
 /// A view, with its last two axes swapped if `swaps`.

@@ -24,7 +24,11 @@ impl Attempt {
         LAYOUTS.map(|layout| Self::new(format!("{layout:?}"), Some(layout), run(layout))).into()
     }
 
-    pub fn of_integers<T: Item + Into<i64>>(form: String, layout: Option<Layout>, output: kernlet::Result<Tensor<T>>) -> Self {
+    pub fn of_integers<T: Item + Into<i64>>(
+        form: String,
+        layout: Option<Layout>,
+        output: kernlet::Result<Tensor<T>>,
+    ) -> Self {
         let to_array = |tensor: Tensor<T>| Array {
             shape: tensor.shape().to_vec(),
             values: tensor.as_slice().iter().map(|&value| value.into() as f64).collect(),

@@ -9,7 +9,6 @@ use kernlet::half::bf16;
 use kernlet::ops::Linear;
 use kernlet::{Context, ErrorKind, Executor, Tensor, ThreadPool};
 
-use crate::common::contexts;
 use crate::memory::Placement;
 use crate::trial::{Arenas, Trial};
 
@@ -101,7 +100,7 @@ fn a_warm_call_allocates_nothing() {
     let mut arenas = Arenas::new();
     for (index, trial) in Trial::drawn(1, 20).enumerate() {
         let placement = if index % 3 == 0 { Placement::Strided(index as u64) } else { Placement::PLAIN };
-        contexts().for_each(|mut cx| check_warm(&mut arenas, &mut cx, &trial, placement, &COUNT));
+        trial.contexts().for_each(|mut cx| check_warm(&mut arenas, &mut cx, &trial, placement, &COUNT));
     }
 }
 

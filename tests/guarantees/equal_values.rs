@@ -53,8 +53,11 @@ fn across_vector_targets() {
     let (mut arenas, mut digests) = (Arenas::new(), String::new());
     for trial in Trial::guarded_and_digested() {
         let best = trial.run(&mut arenas, &mut Context::new(), Placement::PLAIN);
-        for mut cx in other_vector_contexts() {
-            trial.assert_equal(&best, &trial.run(&mut arenas, &mut cx, Placement::PLAIN), &cx.target());
+        let scalar = contexts()
+            .skip(1)
+            .filter(|cx| cx.target() == Target::Scalar && trial.operator.is_equal_on_scalar());
+        for mut cx in other_vector_contexts().chain(scalar).chain(trial.contexts_without_dot_products()) {
+            trial.assert_equal(&best, &trial.run(&mut arenas, &mut cx, Placement::PLAIN), &cx);
         }
         writeln!(digests, "{:016x} {trial:?}", digest(best.into_iter().map(compared_bits).collect()))
             .unwrap();
@@ -72,7 +75,7 @@ fn across_alignments_and_strides() {
     let (mut arenas, mut rng) = (Arenas::new(), Rng::with_seed(5));
     for trial in Trial::drawn(6, 40) {
         let placements = [Placement::Shifted(rng.usize(1..32)), Placement::Strided(rng.u64(..))];
-        for mut cx in contexts() {
+        for mut cx in trial.contexts() {
             let aligned = trial.run(&mut arenas, &mut cx, Placement::PLAIN);
             for placement in placements {
                 trial.assert_equal(
@@ -89,7 +92,7 @@ fn across_alignments_and_strides() {
 fn across_threads() {
     let mut arenas = Arenas::new();
     for trial in Trial::large() {
-        for mut cx in contexts() {
+        for mut cx in trial.contexts() {
             let alone = trial.run(&mut arenas, &mut cx, Placement::PLAIN);
             let counts: &[usize] = if cx.target() == Target::best() { &[2, 3, 5, 7, 16] } else { &[5] };
             for &threads in counts {
@@ -106,7 +109,7 @@ fn check_parts(arenas: &mut Arenas, trial: &Trial, parts: &[Range<usize>]) {
     let cut = |values: &[f32], part: &Range<usize>| {
         values[values.len() / batch * part.start..values.len() / batch * part.end].to_vec()
     };
-    for mut cx in contexts() {
+    for mut cx in trial.contexts() {
         let whole = trial.run(arenas, &mut cx, Placement::PLAIN);
         for part in parts {
             let mut alone = trial.clone();

@@ -6,26 +6,29 @@ use fastrand::Rng;
 
 use crate::common::contexts;
 use crate::memory::{Placement, Side};
-use crate::operators::{Elementwise, FAMILIES, boxed};
-use crate::trial::{Arenas, Trial};
+use crate::operators::{Elementwise, boxed, families};
+use crate::trial::{Arenas, Trial, contexts_without_dot_products};
 
 /// Runs each trial at both guard pages, and requires the same values wherever it lies.
 fn check(trials: impl Iterator<Item = Trial>, place: fn(Side) -> Placement) {
     let mut arenas = Arenas::new();
     let mut contexts: Vec<_> = contexts().collect();
+    let mut plain: Vec<_> = contexts_without_dot_products().collect();
     for trial in trials {
         println!("{trial:?}");
-        for cx in &mut contexts {
+        for cx in
+            contexts.iter_mut().chain(plain.iter_mut().filter(|_| trial.operator.may_use_dot_products()))
+        {
             let [before, after] =
                 [Side::Before, Side::After].map(|side| trial.run(&mut arenas, cx, place(side)));
-            trial.assert_equal(&before, &after, &cx.target());
+            trial.assert_equal(&before, &after, cx);
         }
     }
 }
 
 fn tails(seed: u64) -> impl Iterator<Item = Trial> {
     let mut rng = Rng::with_seed(1);
-    let operators = FAMILIES.iter().flat_map(move |family| (family.tails)(&mut Rng::with_seed(seed)));
+    let operators = families().flat_map(move |family| (family.tails)(&mut Rng::with_seed(seed)));
     operators.map(move |operator| Trial::new(operator, &mut rng, 0))
 }
 

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use kernlet::{Float, Item, TensorMut, TensorRef};
 use region::{Allocation, Protection};
 
-use crate::values::{Type, pick, with_type};
+use crate::values::{Type, held_sum, pick, with_type};
 
 /// The bytes for a tensor in one piece.
 const BLOCK: usize = 34 << 20;
@@ -211,6 +211,8 @@ impl Placed<'_> {
         match self.element {
             Type::Bool => self.write_as(values, |value| u8::from(value != 0.0)),
             Type::I64 => self.write_as(values, |value| value as i64),
+            Type::U8 | Type::I8 => self.write_as(values, |value| value as i32 as u8),
+            Type::I32 => self.write_as(values, |value| value as i32),
             float => with_type!(float, T => self.write_as::<T>(values, Float::from_f32)),
         }
     }
@@ -235,7 +237,9 @@ impl Placed<'_> {
     /// The elements in row-major order, or `None` if a byte between or around them has changed.
     pub fn take(mut self) -> Option<Vec<f32>> {
         let values = match self.element {
-            Type::Bool => self.take_as::<u8>(f32::from),
+            Type::Bool | Type::U8 => self.take_as::<u8>(f32::from),
+            Type::I8 => self.take_as::<i8>(f32::from),
+            Type::I32 => self.take_as(held_sum),
             Type::I64 => self.take_as(|index: i64| index as f32),
             float => with_type!(float, T => self.take_as::<T>(Float::to_f32)),
         };

@@ -1,8 +1,9 @@
 //! Drawn shapes, strides, windows and special values give what the float64 reference gives.
 
 use fastrand::Rng;
+use kernlet::{Context, Extension};
 
-use crate::common::{contexts, every_context};
+use crate::common::every_context;
 use crate::memory::{Placement, Side};
 use crate::trial::{Arenas, Trial};
 
@@ -19,12 +20,8 @@ fn every_operator_matches_the_reference_with_any_strides() {
         let expected = trial.reference();
         let placement =
             if rng.u8(..3) == 0 { Placement::Dense(Side::After) } else { Placement::Strided(rng.u64(..)) };
-        for mut cx in contexts() {
-            trial.assert_matches(
-                &trial.run(&mut arenas, &mut cx, placement),
-                &expected,
-                &(cx.target(), placement),
-            );
+        for mut cx in trial.contexts() {
+            trial.assert_matches(&trial.run(&mut arenas, &mut cx, placement), &expected, &(cx, placement));
         }
     }
 }
@@ -34,8 +31,8 @@ fn large_calls_match_the_reference() {
     let mut arenas = Arenas::new();
     for trial in Trial::large() {
         let expected = trial.reference();
-        for mut cx in contexts() {
-            trial.assert_matches(&trial.run(&mut arenas, &mut cx, Placement::PLAIN), &expected, &cx.target());
+        for mut cx in trial.contexts() {
+            trial.assert_matches(&trial.run(&mut arenas, &mut cx, Placement::PLAIN), &expected, &cx);
         }
     }
 }
@@ -43,14 +40,16 @@ fn large_calls_match_the_reference() {
 #[test]
 fn an_operator_runs_with_the_context_of_another_target() {
     let mut arenas = Arenas::new();
+    let way = |cx: &Context| (cx.target(), cx.uses_extension(Extension::DotProduct));
     for trial in Trial::drawn(seed() ^ 1, 20) {
         let expected = trial.reference();
-        for builder in contexts() {
-            for mut runner in every_context().filter(|runner| runner.target() != builder.target()) {
+        for builder in trial.contexts() {
+            let runners = every_context().chain(trial.contexts_without_dot_products());
+            for mut runner in runners.filter(|runner| way(runner) != way(&builder)) {
                 let output = trial.stage(&mut arenas, Placement::Dense(Side::After), |inputs, output| {
                     trial.operator.build(&builder, inputs).unwrap()(&mut runner, inputs, output).unwrap();
                 });
-                trial.assert_matches(&output, &expected, &[builder.target(), runner.target()]);
+                trial.assert_matches(&output, &expected, &[&builder, &runner]);
             }
         }
     }

@@ -4,10 +4,11 @@ use std::fmt;
 use std::rc::Rc;
 
 use fastrand::Rng;
-use kernlet::Context;
+use kernlet::{Context, Extension};
 
+use crate::common::contexts;
 use crate::memory::{Arena, Placed, Placement};
-use crate::operators::{Elementwise, FAMILIES, Operand, Operator};
+use crate::operators::{Elementwise, GROUPS, Operand, Operator, families};
 use crate::values::{Expected, Type, first_difference};
 
 /// Around inputs: a NaN in every type, which spoils any result that it reaches.
@@ -22,6 +23,12 @@ impl Arenas {
     pub fn new() -> Self {
         Self(std::array::from_fn(|_| Arena::new()))
     }
+}
+
+/// Those of [`contexts`] that have dot products, without them.
+pub fn contexts_without_dot_products() -> impl Iterator<Item = Context> {
+    let extended = contexts().filter(|cx| cx.uses_extension(Extension::DotProduct));
+    extended.map(|cx| cx.without_extension(Extension::DotProduct))
 }
 
 /// An operator and the values that it starts from.
@@ -41,8 +48,9 @@ impl Trial {
         // A NaN shows an output that is left out, or read. Special values could make NaN the right result.
         let poisons_output = specials == 0 && !operator.is_in_place();
         let values = |(index, operand): (usize, &Operand)| match index {
-            0 if poisons_output => {
-                let poison = if operand.element == Type::I64 { -1.0 } else { f32::NAN };
+            // No byte is a wrong result everywhere, but drawn ones nearly are.
+            0 if poisons_output && !operand.element.is_byte() => {
+                let poison = if matches!(operand.element, Type::I64 | Type::I32) { -1.0 } else { f32::NAN };
                 vec![poison; operand.shape.iter().product()]
             }
             _ => operand.draw(rng, specials),
@@ -56,16 +64,18 @@ impl Trial {
 
     /// Trials of `count` operators of each family, half of them with special values.
     pub fn drawn(seed: u64, count: usize) -> impl Iterator<Item = Self> {
-        let mut rng = Rng::with_seed(seed);
-        FAMILIES.iter().cycle().take(count * FAMILIES.len()).map(move |family| {
-            let specials = if rng.bool() { rng.usize(1..12) } else { 0 };
-            Self::new((family.draw)(&mut rng), &mut rng, specials)
+        GROUPS.iter().flat_map(move |families| {
+            let mut rng = Rng::with_seed(seed);
+            families.iter().cycle().take(count * families.len()).map(move |family| {
+                let specials = if rng.bool() { rng.usize(1..12) } else { 0 };
+                Self::new((family.draw)(&mut rng), &mut rng, specials)
+            })
         })
     }
 
     /// The large calls of every family.
     pub fn large() -> impl Iterator<Item = Self> {
-        let operators = FAMILIES.iter().flat_map(|family| (family.large)(&mut Rng::with_seed(1)));
+        let operators = families().flat_map(|family| (family.large)(&mut Rng::with_seed(1)));
         operators.map(|operator| Self::new(operator, &mut Rng::with_seed(2), 0))
     }
 
@@ -76,6 +86,16 @@ impl Trial {
             .into_iter()
             .map(move |call| Self::new(Box::new(call), &mut rng, 150));
         Self::drawn(4, 100).chain(functions).chain(Self::large())
+    }
+
+    /// A context for each way in which the operator can run.
+    pub fn contexts(&self) -> impl Iterator<Item = Context> {
+        contexts().chain(self.contexts_without_dot_products())
+    }
+
+    /// None, unless they make a difference to the operator.
+    pub fn contexts_without_dot_products(&self) -> impl Iterator<Item = Context> {
+        self.operator.may_use_dot_products().then(contexts_without_dot_products).into_iter().flatten()
     }
 
     /// Places the operands, lets `run` use the inputs and the output, and returns the output's values.

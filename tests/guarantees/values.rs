@@ -1,9 +1,10 @@
 //! Element types as run-time values, the numbers that tests draw, and what they expect.
 
 use fastrand::Rng;
-use kernlet::Float;
+use kernlet::{Element, Float};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(not(feature = "int8"), allow(dead_code))]
 pub enum Type {
     F32,
     F16,
@@ -12,6 +13,15 @@ pub enum Type {
     Bool,
     /// Held as whole numbers that are exact in `f32`.
     I64,
+    U8,
+    I8,
+    /// Held as [`held_sum`] gives it.
+    I32,
+}
+
+/// The remainder by the largest prime below 2^24. It is exact in `f32`, and keeps the last bits of a large sum.
+pub fn held_sum(sum: i32) -> f32 {
+    (sum % 16_777_213) as f32
 }
 
 pub const TYPES: [Type; 3] = [Type::F32, Type::F16, Type::Bf16];
@@ -34,15 +44,41 @@ macro_rules! with_type {
         $body
     }};
 }
-pub(crate) use with_type;
+
+/// [`with_type`], for bytes too.
+macro_rules! with_element {
+    ($type:expr, $T:ident => $body:expr) => {
+        match $type {
+            #[cfg(feature = "int8")]
+            $crate::values::Type::U8 => with_type!(@ $T = u8, $body),
+            #[cfg(feature = "int8")]
+            $crate::values::Type::I8 => with_type!(@ $T = i8, $body),
+            float => with_type!(float, $T => $body),
+        }
+    };
+}
+pub(crate) use {with_element, with_type};
 
 const SPECIAL: [f32; 12] =
     [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 0.0, -0.0, 1e-40, -3e-7, 1.0, -1.0, 2.5, 100.0, -300.0];
 
 impl Type {
+    pub fn is_byte(self) -> bool {
+        matches!(self, Self::U8 | Self::I8)
+    }
+
+    /// `value` in `T`, which is the Rust type for this one.
+    pub fn typed<T: Element>(self, value: f32) -> T {
+        match self {
+            Self::U8 | Self::I8 => bytemuck::cast(self.round(value) as i32 as u8),
+            float => with_type!(float, F => bytemuck::cast(<F as Float>::from_f32(value))),
+        }
+    }
+
     pub fn size(self) -> usize {
         match self {
-            Self::Bool => 1,
+            Self::Bool | Self::U8 | Self::I8 => 1,
+            Self::I32 => 4,
             Self::I64 => 8,
             float => with_type!(float, T => size_of::<T>()),
         }
@@ -52,7 +88,9 @@ impl Type {
         match self {
             // Three in four drawn values are true.
             Self::Bool => f32::from(value > -2.0 && value != 0.0),
-            Self::I64 => value as i32 as f32,
+            Self::I64 | Self::I32 => value as i32 as f32,
+            Self::U8 => f32::from(value.round_ties_even() as u8),
+            Self::I8 => f32::from(value.round_ties_even() as i8),
             float => with_type!(float, T => <T as Float>::from_f32(value).to_f32()),
         }
     }
@@ -63,13 +101,22 @@ impl Type {
             Self::F32 => (value.abs() * 6e-8).max(1e-45),
             Self::F16 => (value.abs() / 2048.0).max(3e-8),
             Self::Bf16 => (value.abs() / 256.0).max(5e-41),
-            Self::Bool | Self::I64 => 0.0,
+            Self::U8 | Self::I8 => 0.5,
+            Self::Bool | Self::I64 | Self::I32 => 0.0,
         }
     }
 
     /// Values within ±`range`, with about `specials` special ones among them. Every CPU draws the same.
+    /// Bytes take any value, and an `i32` is about the product of two.
     pub fn draw(self, rng: &mut Rng, len: usize, range: f32, specials: usize) -> Vec<f32> {
-        let mut values: Vec<_> = (0..len).map(|_| self.round((rng.f32() * 2.0 - 1.0) * range)).collect();
+        let (middle, range) = match self {
+            Self::U8 => (127.5, 128.0),
+            Self::I8 => (-0.5, 128.0),
+            Self::I32 => (0.0, 5000.0),
+            _ => (0.0, range),
+        };
+        let mut values: Vec<_> =
+            (0..len).map(|_| self.round(middle + (rng.f32() * 2.0 - 1.0) * range)).collect();
         for _ in 0..specials.min(len) {
             values[rng.usize(..len)] = self.round(pick(rng, &SPECIAL));
         }

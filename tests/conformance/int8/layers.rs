@@ -55,10 +55,12 @@ impl<T: Byte + Integer, W: Byte + Integer> Operands<T, W> {
         mut run: impl FnMut(Layer, Output<'_>) -> kernlet::Result<()>,
     ) -> Attempt {
         if let Some(output) = self.output {
-            let bytes = layer.and_then(|(shape, layer)| written(&shape, |y| run(layer, output.view_mut(y).into())));
+            let bytes =
+                layer.and_then(|(shape, layer)| written(&shape, |y| run(layer, output.view_mut(y).into())));
             return Attempt::of_integers::<T>(form, layout, bytes);
         }
-        let sums = layer.and_then(|(shape, layer)| written::<i32>(&shape, |y| run(layer, y.view_mut().into())));
+        let sums =
+            layer.and_then(|(shape, layer)| written::<i32>(&shape, |y| run(layer, y.view_mut().into())));
         Attempt::of_integers(form, layout, sums)
     }
 
@@ -96,7 +98,9 @@ impl<T: Byte + Integer, W: Byte + Integer> Operands<T, W> {
         let builder = Linear::builder(self.weights.view().permute(&[1, 0])?);
         let linear = builder.scales(&self.scales).zero_points(&self.zero_points).build(cx);
         let linear = linear.and_then(|linear| Ok((linear.output_shape(x.shape())?, linear)));
-        Ok(vec![self.attempt("Linear".into(), None, linear, |linear, y| linear.run(cx, self.input.view(&x), y))])
+        Ok(vec![
+            self.attempt("Linear".into(), None, linear, |linear, y| linear.run(cx, self.input.view(&x), y)),
+        ])
     }
 
     fn run(&self, cx: &mut Context, case: &Case) -> Result<Vec<Attempt>> {

@@ -58,7 +58,9 @@ fn quantization<T: Byte + Integer>(case: &Case, index: usize) -> Result<Quantiza
 
 fn typed<T: Byte + Integer>(cx: &mut Context, case: &Case) -> Result<Vec<Attempt>> {
     match (case.op.as_str(), case.input(0)?.shape.len()) {
-        ("QuantizeLinear" | "DequantizeLinear" | "DynamicQuantizeLinear", _) => elementwise::convert::<T>(cx, case),
+        ("QuantizeLinear" | "DequantizeLinear" | "DynamicQuantizeLinear", _) => {
+            elementwise::convert::<T>(cx, case)
+        }
         ("QLinearConv" | "ConvInteger" | "QLinearMatMul" | "MatMulInteger", _) => layers::run::<T>(cx, case),
         ("QLinearAdd", _) => elementwise::add::<T>(cx, case),
         ("MaxPool" | "QLinearGlobalAveragePool", 3) => pool::run::<T, 1>(cx, case),

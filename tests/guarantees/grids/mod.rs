@@ -6,6 +6,8 @@ mod attention;
 mod dense;
 mod depthwise;
 mod indirect;
+#[cfg(feature = "int8")]
+mod int8;
 mod layout;
 mod linear;
 mod matmul;
@@ -59,10 +61,10 @@ fn check(trial: &Trial) {
 /// Compares every target with `expected`, and the vector targets with each other.
 fn check_against(trial: &Trial, expected: &[Expected]) {
     let mut best = None;
-    for mut cx in contexts() {
+    for mut cx in trial.contexts() {
         let output = run(trial, &mut cx, Placement::PLAIN);
-        trial.assert_matches(&output, expected, &cx.target());
-        if cx.target() != Target::Scalar {
+        trial.assert_matches(&output, expected, &cx);
+        if cx.target() != Target::Scalar || trial.operator.is_equal_on_scalar() {
             trial.assert_equal(best.get_or_insert_with(|| output.clone()), &output, &cx.target());
         }
     }
@@ -78,7 +80,7 @@ fn check_alike(a: Trial, b: Trial) {
 
 /// Requires the values of dense tensors from each arrangement of the inputs with each of the output.
 fn check_arrangements(trial: &Trial, arrangements: &[Arrangement]) {
-    for mut cx in contexts() {
+    for mut cx in trial.contexts() {
         let dense = run(trial, &mut cx, Placement::PLAIN);
         for &inputs in arrangements {
             for &output in arrangements {

@@ -11,7 +11,7 @@ use crate::values::{Type, pick};
 pub const FAMILY: Family = Family { draw: draw_depthwise, tails: depthwise_tails, large: large_depthwise };
 
 /// The windows that have register tiles of their own, and two 1-D ones. One in four is padded unevenly.
-fn depthwise_windows(rng: &mut Rng, input: [usize; 2]) -> Vec<Geometry> {
+pub(super) fn depthwise_windows(rng: &mut Rng, input: [usize; 2]) -> Vec<Geometry> {
     let (window, gap) = (pick(rng, &[3, 3, 5, 7]), rng.usize(2..4));
     let dilated =
         Geometry { dilation: [gap; 2], padding: [window / 2 * gap; 4], ..Geometry::square(input, window, 1) };

@@ -5,7 +5,7 @@ use kernlet::ops;
 use kernlet::{Context, Float, Result};
 
 use super::formulas::{Fused, expected};
-use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len};
+use super::{Call, Family, Operand, Operator, Role, boxed, broadcast_source, draw_batch, draw_len};
 use crate::common::functions::{Function, Op, functions};
 use crate::memory::Placed;
 use crate::values::{Expected, TYPES, Type, pick, with_type};
@@ -90,16 +90,6 @@ impl Elementwise {
         let is_batch = !shape.is_empty() && shape.len() == self.shape.len() && shape[0] == self.shape[0];
         Operand::new(shape, element, if is_batch { Role::Batch } else { Role::Whole })
     }
-
-    /// The element of an input of `shape` that the output's element `index` reads.
-    fn source(&self, shape: &[usize], mut index: usize) -> usize {
-        let (mut source, mut stride) = (0, 1);
-        for (len, output_len) in shape.iter().rev().zip(self.shape.iter().rev()) {
-            source += index % output_len % len * stride;
-            (index, stride) = (index / output_len, stride * len);
-        }
-        source
-    }
 }
 
 fn run<T: Float>(kind: Kind, cx: &mut Context, x: &[Placed<'_>], y: &mut Placed<'_>) -> Result<()> {
@@ -145,7 +135,9 @@ impl Operator for Elementwise {
     fn reference(&self, inputs: &[Vec<f32>], old: &[f32]) -> Vec<Expected> {
         let result = |index: usize| {
             let x = |argument: usize| match (argument + inputs.len()).checked_sub(self.kind.arity()) {
-                Some(input) => f64::from(inputs[input][self.source(&self.inputs[input], index)]),
+                Some(input) => {
+                    f64::from(inputs[input][broadcast_source(&self.inputs[input], &self.shape, index)])
+                }
                 None => f64::from(old[index]),
             };
             match self.kind {

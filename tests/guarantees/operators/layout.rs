@@ -6,7 +6,7 @@ use kernlet::{Context, Layout, Result, ops};
 use super::{Call, Family, Operand, Operator, boxed, draw_batch, draw_len, for_each_output};
 use crate::common::{LAYOUTS, to_nchw};
 use crate::memory::Placed;
-use crate::values::{Expected, TYPES, Type, pick, with_type};
+use crate::values::{Expected, TYPES, Type, pick, with_element, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };
 
@@ -30,7 +30,7 @@ impl Operator for ConvertLayout {
     fn build(&self, _: &Context, _: &[Placed<'_>]) -> Result<Call> {
         let Self { element, from, to, dims } = *self;
         Ok(Box::new(
-            move |cx, x, y| with_type!(element, T => ops::convert_layout::<T>(cx, x[0].view(), from, y.view_mut(), to, dims[1])),
+            move |cx, x, y| with_element!(element, T => ops::convert_layout::<T>(cx, x[0].view(), from, y.view_mut(), to, dims[1])),
         ))
     }
 

@@ -8,6 +8,8 @@ mod elementwise;
 pub mod formulas;
 pub mod geometry;
 pub mod indirect;
+#[cfg(feature = "int8")]
+pub mod int8;
 pub mod layout;
 pub mod linear;
 pub mod matmul;
@@ -30,7 +32,18 @@ use kernlet::{Context, Layout, Result};
 use crate::memory::Placed;
 use crate::values::{Expected, Type};
 
-pub const FAMILIES: [Family; 17] = [
+/// Each group draws from a generator of its own, so that a feature leaves the others' calls as they are.
+pub const GROUPS: &[&[Family]] = &[
+    &FLOAT_FAMILIES,
+    #[cfg(feature = "int8")]
+    &int8::FAMILIES,
+];
+
+pub fn families() -> impl Iterator<Item = &'static Family> {
+    GROUPS.iter().copied().flatten()
+}
+
+const FLOAT_FAMILIES: [Family; 17] = [
     elementwise::FAMILY,
     softmax::FAMILY,
     layout::FAMILY,
@@ -71,6 +84,14 @@ pub trait Operator: Debug {
     fn is_in_place(&self) -> bool {
         false
     }
+    /// Whether dot products of bytes may serve the call, which then runs both with and without them.
+    fn may_use_dot_products(&self) -> bool {
+        false
+    }
+    /// Whether the scalar target gives the same values as the others.
+    fn is_equal_on_scalar(&self) -> bool {
+        false
+    }
     /// Does what comes before a run, such as packing weights. The call takes any batch size.
     fn build(&self, cx: &Context, inputs: &[Placed<'_>]) -> Result<Call>;
     /// The result in float64, from the inputs and the output's old values. All are in row-major order.
@@ -106,11 +127,11 @@ impl Operand {
         Self { spare_lanes, ..Self::new(&layout.shape(dims).unwrap(), element, Role::Batch) }
     }
 
-    /// Values within ±4, or weights whose products with those lie within ±1. Spare lanes are NaN.
+    /// Values within ±4, or weights whose products with those lie within ±1. Spare lanes of floats are NaN.
     pub fn draw(&self, rng: &mut Rng, specials: usize) -> Vec<f32> {
         let (range, specials) = if self.role == Role::Weights { (0.25, 0) } else { (4.0, specials) };
         let mut values = self.element.draw(rng, self.shape.iter().product(), range, specials);
-        if self.spare_lanes > 0 && !values.is_empty() {
+        if self.spare_lanes > 0 && !self.element.is_byte() && !values.is_empty() {
             let (quads, plane) = (self.shape[1], self.shape[2..].iter().product());
             for last_quad in values.chunks_mut(plane).skip(quads - 1).step_by(quads) {
                 last_quad.chunks_mut(4).for_each(|pixel| pixel[4 - self.spare_lanes..].fill(f32::NAN));
@@ -162,4 +183,14 @@ fn for_each_output(
         if channel < channels { result(image, channel, pixel) } else { Expected::exactly(0.0) }
     };
     (0..layout.shape(dims).unwrap().elements()).map(at).collect()
+}
+
+/// The element of an input of `shape` that element `index` of an `output` reads, by broadcasting.
+fn broadcast_source(shape: &[usize], output: &[usize], mut index: usize) -> usize {
+    let (mut source, mut stride) = (0, 1);
+    for (len, output_len) in shape.iter().rev().zip(output.iter().rev()) {
+        source += index % output_len % len * stride;
+        (index, stride) = (index / output_len, stride * len);
+    }
+    source
 }

@@ -2,12 +2,12 @@
 
 use fastrand::Rng;
 use kernlet::ops::{self, BlockOrder, DepthToSpace, PadMode, SpaceToDepth};
-use kernlet::{Context, Float, Layout, Result};
+use kernlet::{Context, Element, Layout, Result};
 
 use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len, for_each_output};
 use crate::common::{LAYOUTS, to_nchw};
 use crate::memory::Placed;
-use crate::values::{Expected, MOSTLY_F32, TYPES, Type, pick, with_type};
+use crate::values::{Expected, MOSTLY_F32, TYPES, Type, pick, with_element, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };
 
@@ -67,9 +67,9 @@ impl Operator for Pad {
     }
 
     fn build(&self, _: &Context, _: &[Placed<'_>]) -> Result<Call> {
-        fn typed<T: Float>(mode: PadMode<f32>) -> PadMode<T> {
+        fn typed<T: Element>(element: Type, mode: PadMode<f32>) -> PadMode<T> {
             match mode {
-                PadMode::Constant(value) => PadMode::Constant(T::from_f32(value)),
+                PadMode::Constant(value) => PadMode::Constant(element.typed(value)),
                 PadMode::Reflect => PadMode::Reflect,
                 PadMode::Edge => PadMode::Edge,
                 _ => PadMode::Wrap,
@@ -77,7 +77,7 @@ impl Operator for Pad {
         }
         let Self { element, pads, mode, .. } = self.clone();
         Ok(Box::new(
-            move |cx, x, y| with_type!(element, T => ops::pad::<T>(cx, x[0].view(), &pads, typed(mode), y.view_mut())),
+            move |cx, x, y| with_element!(element, T => ops::pad::<T>(cx, x[0].view(), &pads, typed(element, mode), y.view_mut())),
         ))
     }
 
@@ -128,8 +128,8 @@ impl Operator for BlockShuffle {
         let shuffle = DepthToSpace::new(block).order(order).layout(layout).channels(dims[1] * block * block);
         let unshuffle = SpaceToDepth::new(block).order(order).layout(layout).channels(dims[1]);
         Ok(Box::new(move |cx, x, y| match inverse {
-            false => with_type!(element, T => shuffle.run::<T>(cx, x[0].view(), y.view_mut())),
-            true => with_type!(element, T => unshuffle.run::<T>(cx, x[0].view(), y.view_mut())),
+            false => with_element!(element, T => shuffle.run::<T>(cx, x[0].view(), y.view_mut())),
+            true => with_element!(element, T => unshuffle.run::<T>(cx, x[0].view(), y.view_mut())),
         }))
     }
 
@@ -179,7 +179,7 @@ impl Operator for Permute {
     fn build(&self, _: &Context, _: &[Placed<'_>]) -> Result<Call> {
         let Self { elements: [from, to], axes, .. } = self.clone();
         Ok(Box::new(
-            move |cx, x, y| with_type!(from, A => with_type!(to, B => ops::convert::<A, B>(cx, x[0].view().permute(&axes)?, y.view_mut()))),
+            move |cx, x, y| with_element!(from, A => with_element!(to, B => ops::convert::<A, B>(cx, x[0].view().permute(&axes)?, y.view_mut()))),
         ))
     }
 

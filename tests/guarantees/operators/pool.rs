@@ -159,7 +159,7 @@ impl Pool {
 }
 
 /// The windows that have kernels of their own, one that is reduced an axis at a time, and a 1-D one.
-fn common_windows(input: [usize; 2]) -> [Geometry; 6] {
+pub(super) fn common_windows(input: [usize; 2]) -> [Geometry; 6] {
     let halving = Geometry { padding: [0; 4], ..Geometry::square(input.map(|len| len + 1), 2, 2) };
     let [a, b, c, d] =
         [(3, 1), (3, 2), (5, 1), (4, 1)].map(|(window, stride)| Geometry::square(input, window, stride));

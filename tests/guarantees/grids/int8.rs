@@ -1,0 +1,95 @@
+//! Convolutions and linear layers on bytes.
+
+use fastrand::Rng;
+
+use super::{Checked, check, check_arrangements};
+use crate::memory::Arrangement::{Backwards, Pitched, Planar, Spread};
+use crate::operators::conv::Values;
+use crate::operators::geometry::Geometry;
+use crate::operators::int8::conv::Conv;
+use crate::operators::int8::layer::Layer;
+use crate::operators::int8::linear::Linear;
+use crate::operators::int8::{BYTES, Coding};
+use crate::trial::Trial;
+use crate::values::Type;
+
+/// Bytes, sums and floats.
+const OUTPUTS: [Type; 3] = [Type::U8, Type::I32, Type::F32];
+
+/// A call for each kind of kernel. The sums of the deep ones pass 2^24 at the extremes.
+fn of_each_kind(layer: Layer) -> [Trial; 8] {
+    let conv = |groups, channels, window, stride| {
+        Conv::new(layer, groups, channels, Geometry::square([4, 5], window, stride)).trial()
+    };
+    let linear = |rows| Linear { layer, rows: [1, rows], features: [601, 19] }.trial();
+    [
+        conv(1, [601, 5], 1, 1),
+        conv(1, [68, 5], 3, 1),
+        conv(1, [3, 17], 7, 2),
+        conv(80, [1, 1], 3, 1),
+        conv(19, [1, 1], 3, 2),
+        conv(19, [1, 1], 5, 1),
+        linear(1),
+        linear(9),
+    ]
+}
+
+/// A pair of products of 255 and -128 overflows the `i16` in which some instructions would add them.
+#[test]
+fn sums_of_extreme_bytes_are_exact() {
+    let ends = |element: Type| [f32::NEG_INFINITY, f32::INFINITY].map(|end| element.round(end));
+    for (input, weight_element) in BYTES.into_iter().flat_map(|input| BYTES.map(|weights| (input, weights))) {
+        let [lowest, highest] = ends(input);
+        for (x, zero_point, zero_points) in
+            [(highest, lowest, Values::None), (lowest, highest, Values::PerChannel)]
+        {
+            let input = Coding { zero_point, ..Coding::plain(input) };
+            for mut trial in of_each_kind(Layer { input, weight_element, zero_points, ..Layer::SUMS }) {
+                trial.values[1].fill(x);
+                for weight in ends(weight_element) {
+                    trial.values[2].fill(weight);
+                    check(&trial);
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn products_around_the_tiles() {
+    let rng = &mut Rng::with_seed(1);
+    for outputs in [1, 4, 8, 15, 16, 17, 24, 32, 33, 48, 63, 64, 65, 80, 96, 129] {
+        for rows in (1..=17).chain([24, 25, 29]) {
+            let features = [rng.usize(1..20), outputs];
+            Linear { layer: Layer::draw(rng), rows: [1, rows], features }.check();
+            Conv::new(Layer::draw(rng), 1, features, Geometry::square([1, rows], 1 + rows % 2 * 2, 1))
+                .check();
+        }
+    }
+}
+
+#[test]
+fn depthwise_windows_around_the_tiles() {
+    let rng = &mut Rng::with_seed(2);
+    for groups in [4, 8, 16, 17, 32, 48, 64, 65, 96] {
+        for (window, stride) in [(3, 1), (3, 2), (5, 1), (5, 2)] {
+            for width in 1..=11 {
+                let geometry = Geometry::square([rng.usize(1..6), width], window, stride);
+                Conv::new(Layer::draw(rng), groups, [1, 1], geometry).check();
+            }
+        }
+    }
+}
+
+#[test]
+fn each_kind_of_output_with_the_strides_that_callers_have() {
+    let rng = &mut Rng::with_seed(3);
+    for output in OUTPUTS {
+        let layer = Layer::ending_in(rng, output);
+        let layer = Layer { residual: (output != Type::I32).then_some(layer.output), ..layer };
+        for trial in &of_each_kind(layer) {
+            check(trial);
+            check_arrangements(trial, &[Spread, Pitched(1), Planar, Backwards]);
+        }
+    }
+}
