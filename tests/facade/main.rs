@@ -12,6 +12,8 @@ mod int8_convert;
 #[cfg(feature = "int8")]
 mod int8_depthwise;
 #[cfg(feature = "int8")]
+mod int8_errors;
+#[cfg(feature = "int8")]
 mod int8_linear;
 #[cfg(feature = "int8")]
 mod int8_pool;

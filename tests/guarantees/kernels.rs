@@ -23,10 +23,36 @@ pub fn last_kernel(cx: &Context) -> Option<String> {
     Some(text.split_once("last_kernel: Some(")?.1.strip_suffix(") }")?.to_owned())
 }
 
+fn named(family: &str, kernels: impl Iterator<Item = impl Debug>) -> Vec<String> {
+    kernels.map(|kernel| format!("{family}({kernel:?})")).collect()
+}
+
+/// Those of the layers on bytes. Each match stops a new kernel from being left out.
+#[cfg(feature = "int8")]
+fn int8_layer_kernels(cx: &Context) -> impl Iterator<Item = String> + use<> {
+    use kernlet_kernels::int8::DenseKernel::{Copied, InPlace, JoinedTaps};
+    use kernlet_kernels::int8::DepthwiseKernel::{Pairs, Quads};
+    let has_dot_products = cx.uses_extension(kernlet::Extension::DotProduct);
+    let dense = [InPlace, Copied, JoinedTaps].into_iter().filter(|kernel| match kernel {
+        InPlace => has_dot_products,
+        Copied | JoinedTaps => true,
+    });
+    let depthwise = [Quads, Pairs].into_iter().filter(|kernel| match kernel {
+        Quads => has_dot_products,
+        Pairs => true,
+    });
+    [named("Int8Dense", dense), named("Int8Depthwise", depthwise), vec!["Int8Linear".into()]]
+        .into_iter()
+        .flatten()
+}
+
+#[cfg(feature = "int8")]
+fn int8_pool_kernels() -> Vec<String> {
+    use kernlet_kernels::int8::PoolKernel::{Pixels, Planes, TwoPasses};
+    named("Int8Pool", [Pixels, TwoPasses, Planes].into_iter().filter(|(Pixels | TwoPasses | Planes)| true))
+}
+
 fn kernels_on(target: Target) -> BTreeSet<String> {
-    fn named(family: &str, kernels: impl Iterator<Item = impl Debug>) -> Vec<String> {
-        kernels.map(|kernel| format!("{family}({kernel:?})")).collect()
-    }
     let families = [
         named("Attention", AttentionKernel::on(target)),
         named("Dense", DenseKernel::on(target)),
@@ -37,22 +63,39 @@ fn kernels_on(target: Target) -> BTreeSet<String> {
         named("Reduce", ReduceKernel::on(target)),
         named("Resize", ResizeKernel::on(target)),
         named("Softmax", SoftmaxKernel::on(target)),
+        #[cfg(feature = "int8")]
+        int8_pool_kernels(),
     ];
     families.into_iter().flatten().collect()
 }
 
-#[test]
-fn every_kernel_is_reached_on_every_target() {
+/// Runs the trials that may, or may not, use dot products. Returns each context with the kernels that it reached.
+fn reached(contexts: impl Iterator<Item = Context>, dot_products: bool) -> Vec<(Context, BTreeSet<String>)> {
     let mut arenas = Arenas::new();
-    let mut reached: Vec<_> = contexts().map(|cx| (cx, BTreeSet::new())).collect();
-    for trial in Trial::guarded_and_digested() {
+    let mut reached: Vec<_> = contexts.map(|cx| (cx, BTreeSet::new())).collect();
+    for trial in
+        Trial::guarded_and_digested().filter(|trial| trial.operator.may_use_dot_products() == dot_products)
+    {
         for (cx, kernels) in &mut reached {
             trial.run(&mut arenas, cx, Placement::PLAIN);
             kernels.extend(last_kernel(cx));
         }
     }
-    for (cx, kernels) in reached {
+    reached
+}
+
+#[test]
+fn every_kernel_is_reached_on_every_target() {
+    for (cx, kernels) in reached(contexts(), false) {
         let target = Target::available().find(|target| target.name() == cx.target().to_string()).unwrap();
         assert_eq!(kernels, kernels_on(target), "{}", cx.target());
+    }
+}
+
+#[cfg(feature = "int8")]
+#[test]
+fn every_kernel_of_a_layer_on_bytes_is_reached_with_and_without_dot_products() {
+    for (cx, kernels) in reached(contexts().chain(crate::trial::contexts_without_dot_products()), true) {
+        assert_eq!(kernels, int8_layer_kernels(&cx).collect(), "{cx:?}");
     }
 }

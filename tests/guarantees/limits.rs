@@ -10,7 +10,7 @@ use kernlet::{Context, Layout, Result, Shape, Tensor, TensorMut, TensorRef};
 use crate::common::{LAYOUTS, contexts};
 
 const MAX_ELEMENTS: usize = isize::MAX as usize / 4;
-const MAX_WINDOW: usize = 1 << 24;
+pub const MAX_WINDOW: usize = 1 << 24;
 
 /// Requires that `call` fails with `kind`, mentions `cause`, and leaves its 16 elements as they are.
 #[track_caller]

@@ -12,6 +12,8 @@ mod equal_values;
 mod grids;
 mod guard_pages;
 mod huge;
+#[cfg(feature = "int8")]
+mod int8_limits;
 mod kernels;
 mod limits;
 mod memory;

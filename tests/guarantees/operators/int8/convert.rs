@@ -45,7 +45,12 @@ impl Convert {
     }
 
     fn operand(&self, is_float: bool) -> Operand {
-        let role = if self.kind == Kind::Dynamic || self.axis == Some(0) { Role::Whole } else { Role::Batch };
+        let role = match (self.kind, self.axis) {
+            // An infinity is refused, so the values must be finite, as weights are.
+            (Kind::Dynamic, _) => Role::Weights,
+            (_, Some(0)) => Role::Whole,
+            _ => Role::Batch,
+        };
         Operand::new(&self.shape, if is_float { self.float } else { self.bytes.element }, role)
     }
 
@@ -72,7 +77,7 @@ impl Convert {
 /// The coding that ONNX's `DynamicQuantizeLinear` finds for finite values.
 fn spanning(values: &[f32]) -> Coding {
     let [low, high] = [f32::min, f32::max].map(|extreme| values.iter().copied().fold(0.0, extreme));
-    let scale = (high - low) / 255.0;
+    let scale = if high == low { 1.0 } else { (high - low) / 255.0 };
     Coding { element: Type::U8, scale, zero_point: Type::U8.round(-low / scale) }
 }
 
@@ -95,9 +100,6 @@ impl Operator for Convert {
 
     fn reference(&self, inputs: &[Vec<f32>], _: &[f32]) -> Vec<Expected> {
         let found = (self.kind == Kind::Dynamic).then(|| spanning(&inputs[0]));
-        if found.is_some_and(|found| !found.scale.is_normal() || inputs[0].iter().any(|x| x.is_nan())) {
-            return vec![Expected::UNSPECIFIED; inputs[0].len()];
-        }
         let result = |(at, &x): (usize, &f32)| {
             let place =
                 |axis: usize| at / self.shape[axis + 1..].iter().product::<usize>() % self.shape[axis];

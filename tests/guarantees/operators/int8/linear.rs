@@ -16,6 +16,9 @@ use crate::values::{Expected, MOSTLY_F32, Type, pick, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };
 
+/// The documented bound on the error of a float that the layer quantises, in steps.
+const HALF_A_STEP: f64 = 0.501;
+
 /// Its input may be of floats, and then its weights too.
 #[derive(Clone, Copy, Debug)]
 pub struct Linear {
@@ -52,12 +55,13 @@ impl Linear {
             let (scale, zero_point) = (channels.scales[channel], channels.zero_points[channel]);
             let (coding, weight_error) = match layer.weight_element {
                 element if element.is_byte() => (Coding { element, scale, zero_point }, 0.0),
-                element => (Coding::plain(element), largest(weights) / 254.0),
+                element => (Coding::plain(element), HALF_A_STEP * largest(weights) / 127.0),
             };
-            let input_error = largest(x) / 254.0;
-            if input_error.is_infinite() {
-                return Expected::UNSPECIFIED;
+            if largest(x).is_infinite() {
+                return Expected::exactly(f64::NAN);
             }
+            let [low, high] = [f32::min, f32::max].map(|extreme| x.iter().copied().fold(0.0, extreme));
+            let input_error = HALF_A_STEP * f64::from(high - low) / 255.0 + f64::from(f32::MIN_POSITIVE);
             let pairs = || x.iter().zip(weights).map(|(&x, &weight)| (f64::from(x), coding.number(weight)));
             let (value, magnitude) = sum_and_magnitude(pairs().map(|(x, weight)| x * weight));
             let errors = pairs()

@@ -187,6 +187,7 @@ fn large_pool(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         (Kind::Max, Geometry::square([91, 75], 3, 2), 64, Layout::Nhwc),
         (Kind::Max, Geometry::square([70, 150], 3, 2), 18, Layout::Nchw),
         (Kind::Average, Geometry::square([40, 41], 3, 1), 37, Layout::Nchw4),
+        (Kind::Max, Geometry::square([20, 20], 13, 1), 70, Layout::Nhwc),
         // These sums overflow 16 bits.
         (Kind::CountedAverage, Geometry::square([30, 30], 25, 5), 70, Layout::Nhwc),
         (Kind::GlobalAverage, Geometry::whole([30, 30]), 300, Layout::Nhwc),
