@@ -43,7 +43,7 @@ pub fn quantize<'x, F: Float, T: Byte>(
 ) -> Result<()> {
     let (scale, zero_point) = (output.quantization.scale(), output.quantization.zero_point());
     per_tensor(cx, input.into().any(), scale, TensorRef::scalar(&zero_point).any(), output.tensor.any())
-        .named("quantize")
+        .named("int8::quantize")
 }
 
 /// Writes `(q - zero_point) * scale`, as ONNX's `DequantizeLinear` does. It is computed in `f32`.
@@ -57,7 +57,7 @@ pub fn dequantize<'y, T: Byte, F: Float>(
 ) -> Result<()> {
     let (scale, zero_point) = (input.quantization.scale(), input.quantization.zero_point());
     per_tensor(cx, input.tensor.any(), scale, TensorRef::scalar(&zero_point).any(), output.into().any())
-        .named("dequantize")
+        .named("int8::dequantize")
 }
 
 /// [`quantize`] with a scale and a zero point for each place along `axis`.
@@ -74,7 +74,7 @@ pub fn quantize_per_axis<'x, 'y, F: Float, T: Byte>(
     output: impl Into<TensorMut<'y, T>>,
 ) -> Result<()> {
     per_axis(cx, input.into().any(), axis, scales, TensorRef::from(zero_points).any(), output.into().any())
-        .named("quantize_per_axis")
+        .named("int8::quantize_per_axis")
 }
 
 /// [`dequantize`] with a scale and a zero point for each place along `axis`.
@@ -91,7 +91,7 @@ pub fn dequantize_per_axis<'x, 'y, T: Byte, F: Float>(
     output: impl Into<TensorMut<'y, F>>,
 ) -> Result<()> {
     per_axis(cx, input.into().any(), axis, scales, TensorRef::from(zero_points).any(), output.into().any())
-        .named("dequantize_per_axis")
+        .named("int8::dequantize_per_axis")
 }
 
 /// [`quantize`] over the range of 0 and the input's own values, as ONNX's `DynamicQuantizeLinear` does. Returns
@@ -106,7 +106,7 @@ pub fn quantize_dynamic<'x, 'y, F: Float>(
     input: impl Into<TensorRef<'x, F>>,
     output: impl Into<TensorMut<'y, u8>>,
 ) -> Result<Quantization<u8>> {
-    dynamic(cx, input.into().any(), output.into().any()).named("quantize_dynamic")
+    dynamic(cx, input.into().any(), output.into().any()).named("int8::quantize_dynamic")
 }
 
 /// [`convert`](crate::ops::convert) between two types, of which one at least is a byte.
@@ -136,7 +136,7 @@ fn per_axis(
     output: AnyMut<'_>,
 ) -> Result<()> {
     let shape = *input.shape();
-    ensure!(axis < shape.len(), Argument, "the input has shape {shape:?}, which has no axis {axis}");
+    ensure!(axis < shape.len(), Shape, "the input has shape {shape:?}, which has no axis {axis}");
     for (name, len) in [("scales", scales.len()), ("zero_points", zero_points.shape().elements())] {
         ensure!(
             len == shape[axis],
