@@ -5,10 +5,11 @@ use kernlet_kernels::base::DType;
 
 use super::Byte;
 use super::quantization::check_scale;
+use crate::aligned::Aligned;
 use crate::error::ensure;
 use crate::ops::conv::{contiguous_f32, is_vector_of};
 use crate::tensor::AnyRef;
-use crate::{Item, Result, Tensor, TensorRef};
+use crate::{Item, Result, TensorRef};
 
 /// What a builder is told, for weights of type `W`.
 #[derive(Clone, Copy, Default)]
@@ -22,16 +23,16 @@ pub(super) struct Given<'a, W> {
 /// A copy with one value for each output channel.
 #[derive(Clone)]
 pub(super) struct Parameters {
-    scales: Tensor<f32>,
-    zero_points: Option<Tensor<i32>>,
-    bias: Tensor<i32>,
-    float_bias: Option<Tensor<f32>>,
+    scales: Aligned<f32>,
+    zero_points: Option<Aligned<i32>>,
+    bias: Aligned<i32>,
+    float_bias: Option<Aligned<f32>>,
 }
 
 impl Parameters {
     pub fn new<W: Byte>(given: Given<'_, W>, outputs: usize) -> Result<Self> {
         let scales = for_each_output("scales", given.scales, 1.0, outputs, |scale| scale)?;
-        scales.as_slice().iter().try_for_each(|&scale| check_scale("a channel of the weights", scale))?;
+        scales.iter().try_for_each(|&scale| check_scale("a channel of the weights", scale))?;
         let offset = if W::STORAGE == DType::U8 { 128 } else { 0 };
         let zero_points =
             for_each_output("zero_points", given.zero_points, W::default(), outputs, |point| {
@@ -48,7 +49,7 @@ impl Parameters {
         });
         Ok(Self {
             scales,
-            zero_points: zero_points.as_slice().iter().any(|&point| point != 0).then_some(zero_points),
+            zero_points: zero_points.iter().any(|&point| point != 0).then_some(zero_points),
             bias: for_each_output("bias", given.bias, 0, outputs, |value| value)?,
             float_bias: float_bias.transpose()?,
         })
@@ -58,10 +59,10 @@ impl Parameters {
     #[inline]
     pub fn values(&self) -> kernels::int8::Parameters<'_> {
         kernels::int8::Parameters {
-            scales: self.scales.as_slice(),
-            zero_points: self.zero_points.as_ref().map(Tensor::as_slice),
-            bias: self.bias.as_slice(),
-            float_bias: self.float_bias.as_ref().map(Tensor::as_slice),
+            scales: &self.scales,
+            zero_points: self.zero_points.as_deref(),
+            bias: &self.bias,
+            float_bias: self.float_bias.as_deref(),
         }
     }
 }
@@ -72,7 +73,7 @@ fn for_each_output<A: Item, B: Item>(
     default: A,
     outputs: usize,
     convert: impl Fn(A) -> B,
-) -> Result<Tensor<B>> {
+) -> Result<Aligned<B>> {
     let given = given.unwrap_or(TensorRef::scalar(&default));
     let shape = *given.any().shape();
     ensure!(
@@ -80,8 +81,8 @@ fn for_each_output<A: Item, B: Item>(
         Shape,
         "{name} has shape {shape:?}, but needs one value, or one for each of the {outputs} outputs"
     );
-    let mut copy = Tensor::zeros(&[outputs])?;
+    let mut copy = Aligned::zeros(outputs)?;
     let values = given.reshape(&[shape.elements()])?.broadcast_to(&[outputs])?;
-    copy.as_mut_slice().iter_mut().zip(values.iter()).for_each(|(to, from)| *to = convert(from));
+    copy.iter_mut().zip(values.iter()).for_each(|(to, from)| *to = convert(from));
     Ok(copy)
 }
