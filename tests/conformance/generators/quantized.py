@@ -84,7 +84,12 @@ def layers() -> None:
     conv("grouped-u8-weights", (I8, U8), 6, (9, 2, 2, 3))
     conv("depthwise", (I8, I8), 19, (19, 1, 3, 3))
     signal = [codes(U8, 2, 5, 21), codes(I8, 6, 5, 4), torch.tensor(200, dtype=U8)]
-    write("ConvInteger-1d", signal, lambda x, w, zero: F.conv1d(real(x, 1, zero), w.double(), None, 1, 2).int(), pads=[2, 2])
+    write(
+        "ConvInteger-1d",
+        signal,
+        lambda x, w, zero: F.conv1d(real(x, 1, zero), w.double(), None, 1, 2).int(),
+        pads=[2, 2],
+    )
 
     # Pairs of these products overflow i16, and f32 cannot hold their odd sum.
     extremes = [torch.full((2, 601), 255, dtype=U8), torch.tensor([-128, -127, 127], dtype=I8).repeat(601, 1)]
