@@ -88,7 +88,8 @@ impl Type {
         match self {
             // Three in four drawn values are true.
             Self::Bool => f32::from(value > -2.0 && value != 0.0),
-            Self::I64 | Self::I32 => value as i32 as f32,
+            Self::I64 => value as i32 as f32,
+            Self::I32 => held_sum(value as i32),
             Self::U8 => f32::from(value.round_ties_even() as u8),
             Self::I8 => f32::from(value.round_ties_even() as i8),
             float => with_type!(float, T => <T as Float>::from_f32(value).to_f32()),
