@@ -60,7 +60,7 @@ impl Case {
     fn draw(rng: &mut Rng) -> Self {
         let groups = rng.choice([1, 1, 1, 2, 6]).unwrap();
         let channels = match groups {
-            1 => [rng.choice([1, 3, 4, 6, 20, 67]), rng.choice([1, 7, 16, 24, 32, 40, 64, 83])],
+            1 => [rng.choice([1, 3, 4, 6, 20, 64, 67]), rng.choice([1, 7, 16, 24, 32, 40, 64, 83])],
             _ => [rng.choice([1, 3, 8]), rng.choice([2, 4, 19])],
         };
         let [window, stride, dilation, padding] =
@@ -174,6 +174,7 @@ fn check<T: Drawn, W: Drawn>(rng: &mut Rng, case: Case) {
     let (input, residual, sums) =
         (case.tensor(0, &values), case.tensor(1, &terms), layer.sums(&values, x.zero_point()));
     let (channels, adds) = (layer.bias.len(), rng.bool());
+    let floor = if rng.bool() { 0.0 } else { f32::NEG_INFINITY };
     let float_bias = if adds { common::random::<f32>(rng, channels) } else { vec![0.0; channels] };
     let in_units_of = |unit: f32| {
         let values = (0..outputs).map(|at| {
@@ -182,7 +183,7 @@ fn check<T: Drawn, W: Drawn>(rng: &mut Rng, case: Case) {
                 + float_bias[channel] * (1.0 / unit)
                 + if adds { steps as f32 * (r.scale() / unit) } else { 0.0 }
         });
-        values.map(|value| value.max(0.0)).collect::<Vec<f32>>()
+        values.map(|value| value.max(floor)).collect::<Vec<f32>>()
     };
     let byte = |steps: f32| T::saturating(steps.round_ties_even() as i32 + y.zero_point().into());
     let bytes: Vec<T> = in_units_of(y.scale()).into_iter().map(byte).collect();
@@ -194,7 +195,8 @@ fn check<T: Drawn, W: Drawn>(rng: &mut Rng, case: Case) {
         layer.builder().build(&cx).unwrap().run(&mut cx, x.view(&input), output.view_mut()).unwrap();
         assert!(output.as_slice() == sums.as_slice(), "sums of {case:?} on {cx:?}");
 
-        let builder = layer.builder().activation(Activation::relu());
+        let builder =
+            layer.builder().activation(if floor == 0.0 { Activation::relu() } else { Activation::none() });
         let conv = if adds { builder.float_bias(&float_bias[..]) } else { builder }.build(&cx).unwrap();
         let (mut quantized, mut scaled) =
             (Tensor::zeros(sums.shape()).unwrap(), common::poisoned::<f32>(sums.shape()));
@@ -229,6 +231,8 @@ fn bands_blocks_and_deep_layers_are_exact() {
         planar(Case::plain([3, 2], [150, 140], 3)),
         strided(planar(Case::plain([130, 3], [70, 60], 1))),
         Case::plain([260, 2], [1, 1500], 3),
+        Case::plain([64, 24], [15, 15], 1),
+        Case::plain([16, 16], [6, 9], 3),
         Case::plain([132, 70], [7, 9], 3),
     ] {
         check::<u8, i8>(rng, case);

@@ -77,6 +77,19 @@ impl Rounding {
         }
     }
 
+    /// Whether the bounds are only those of a byte.
+    #[inline]
+    pub fn only_saturates(self) -> bool {
+        self.lowest == 0 && self.highest + f32::from(self.zero_point) == 255.0
+    }
+
+    /// [`Self::bytes`] if it [only saturates](Self::only_saturates), for values below 2^31.
+    #[inline(always)]
+    pub fn saturated_bytes<S: Simd>(self, [a, b, c, d]: [F32s<S>; 4]) -> Bytes<S> {
+        let steps = [I32s::nearest(a), I32s::nearest(b), I32s::nearest(c), I32s::nearest(d)];
+        Bytes::saturating(steps, self.zero_point).xor(Bytes::splat(a.simd, self.flip))
+    }
+
     /// The stored bytes for four vectors of `value / scale`, none of which is NaN. Ties go to even.
     #[inline(always)]
     pub fn bytes<S: Simd>(self, values: [F32s<S>; 4]) -> Bytes<S> {

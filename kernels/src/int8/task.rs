@@ -2,6 +2,7 @@
 
 use crate::base::tuning::int8_conv as tuning;
 use crate::base::{Arrangement, Axis, Image, ImageMut, Window, even_part, parts};
+use crate::gemm::ROW_GRAIN;
 use crate::simd::Target;
 
 /// A block of one image's output.
@@ -71,6 +72,6 @@ pub(crate) fn band(
     // Neighbouring bands both copy the inputs that their windows share.
     let fewest = |axis: Axis| if bytes[0] == 0 { 1 } else { (2 * (axis.extent() - 1) / axis.stride).max(1) };
     let rows = fewest(window.y).min(largest[0]).max(1);
-    let width = even_part(largest[1], (pixels / rows).max(fewest(window.x)), 1);
+    let width = even_part(largest[1], (pixels / rows).max(fewest(window.x)), ROW_GRAIN).min(largest[1]);
     [even_part(largest[0], (pixels / width).max(rows), 1), width]
 }

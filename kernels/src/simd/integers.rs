@@ -71,6 +71,21 @@ impl<S: Simd> I32s<S> {
         unsafe { self.0.write_partial(to.cast::<f32>(), len) }
     }
 
+    /// # Safety
+    /// That of [`F32s::read_pair`]. `from` need not be aligned.
+    #[inline(always)]
+    pub unsafe fn read_pair(simd: S, from: *const i32) -> Self {
+        // SAFETY: as in `read`.
+        Self(unsafe { F32s::read_pair(simd, from.cast()) })
+    }
+
+    /// The sums of each even lane and the next, of `self` and then of `other`.
+    #[inline(always)]
+    pub fn add_neighbours(self, other: Self) -> Self {
+        let [even, odd] = self.0.unzip(other.0);
+        Self(even) + Self(odd)
+    }
+
     /// The nearest `f32`s.
     #[inline(always)]
     pub fn to_f32(self) -> F32s<S> {

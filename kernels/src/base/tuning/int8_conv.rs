@@ -2,20 +2,24 @@
 
 use super::Caches;
 
-/// The rows whose sums are finished together, while they are in the first-level cache.
-pub const STRIP: usize = 24;
+/// The rows whose sums are finished together, while they are in the first-level cache. A strip of a panel
+/// that is at most half as wide as the widest has twice as many.
+pub const STRIP: usize = 48;
+
+/// The fewest steps that repay joining the lanes of a paired tile.
+pub const FEWEST_PAIRED_STEPS: usize = 16;
 
 /// The most weights that stay in the second-level cache from one block of pixels to the next.
 pub fn cached_weights(caches: Caches) -> usize {
     caches.l2 / 4
 }
 
-/// The inputs of a block that stays in the first-level cache from panel to panel.
+/// The inputs, the offsets and one panel's outputs of a block that stays in the first-level cache from panel to panel.
 pub fn small_block(caches: Caches) -> usize {
     caches.l1 / 2
 }
 
-/// The inputs of a block over which weights from afar are spread.
+/// The same for a block over which weights from afar are spread.
 pub fn large_block(caches: Caches) -> usize {
     caches.l2 / 4
 }

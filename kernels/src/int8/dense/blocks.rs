@@ -11,14 +11,17 @@ use pulp::{Simd, WithSimd};
 
 use super::{DensePlan, DenseWeights, zero_points};
 use crate::base::tuning::int8_conv::STRIP;
-use crate::base::{Arrangement, Scratch, parts};
+use crate::base::{Arrangement, Scratch};
 use crate::conv::regions::{Block, Region, for_each_block};
-use crate::gemm::{Lookahead, MAX_WIDTH, Panel, Row};
+use crate::gemm::{Lookahead, MAX_WIDTH, Panel, ROW_GRAIN, Row, STEPS_PER_FETCH};
 use crate::int8::epilogue::{Epilogue, Sums};
 use crate::int8::product::{Product, Run, WORD, tile_height};
 use crate::int8::task::lies_like;
 use crate::int8::{Rescaling, Task};
 use crate::simd::Kernel;
+
+/// The sums of the largest of the [`strips`].
+const MOST_SUMS: usize = (STRIP + ROW_GRAIN) * MAX_WIDTH;
 
 /// The arguments of [`Pass::run`], checked, and its scratch.
 pub(super) struct Pass<'a> {
@@ -44,7 +47,7 @@ impl Pass<'_> {
     #[inline]
     pub fn scratch_bytes(plan: &DensePlan) -> usize {
         Scratch::bytes_for::<Run>(plan.taps[0] * plan.taps[1])
-            + Scratch::bytes_for::<i32>((1 + STRIP) * MAX_WIDTH)
+            + Scratch::bytes_for::<i32>(MAX_WIDTH + MOST_SUMS)
             + Scratch::bytes_for::<i32>(plan.block_pixels)
             + Scratch::bytes_for::<Row>(plan.block_pixels)
     }
@@ -69,7 +72,7 @@ impl Pass<'_> {
         );
         let (channels, strides) = (first_channel..first_channel + output.channels(), input.strides());
         let parameters = weights.parameters.select(channels.clone());
-        let (start, sums) = scratch.take((1 + STRIP) * MAX_WIDTH).split_at_mut(MAX_WIDTH);
+        let (start, sums) = scratch.take(MAX_WIDTH + MOST_SUMS).split_at_mut(MAX_WIDTH);
         let mut pass = Pass {
             plan,
             weights,
@@ -119,9 +122,19 @@ impl Pass<'_> {
         Lookahead::new(
             self.weights.packed[end..].as_ptr().cast(),
             len / size_of::<f32>(),
-            tiles * packing.steps,
+            tiles * packing.steps / STEPS_PER_FETCH,
         )
     }
+}
+
+/// Cuts `rows` into strips for a panel of `pitch`. The last takes a few that are left over, which alone would make a low tile.
+#[inline(always)]
+fn strips(mut rows: Range<usize>, pitch: usize) -> impl Iterator<Item = Range<usize>> {
+    let strip = if 2 * pitch <= MAX_WIDTH { 2 * STRIP } else { STRIP };
+    std::iter::from_fn(move || {
+        let end = if rows.len() <= strip + ROW_GRAIN { rows.end } else { rows.start + strip };
+        (!rows.is_empty()).then(|| std::mem::replace(&mut rows.start, end)..end)
+    })
 }
 
 struct BlockPass<'b, 'a>(&'b mut Pass<'a>, Block<'b>);
@@ -145,8 +158,7 @@ impl WithSimd for BlockPass<'_, '_> {
             for Region { rows, taps, .. } in block.regions {
                 let runs = pass.list_runs(taps);
                 weights.start(simd, (plan.taps, &panel), (taps, pass.zero_point), pass.start);
-                for strip in parts(rows.len(), STRIP) {
-                    let strip = rows.start + strip.start..rows.start + strip.end;
+                for strip in strips(rows.clone(), panel.pitch) {
                     let product = Product {
                         rows: &block.rows[strip.clone()],
                         input: pass.input.wrapping_add(group * plan.filter.inputs * form.input_size()),
@@ -159,7 +171,11 @@ impl WithSimd for BlockPass<'_, '_> {
                     // SAFETY: the runs hold the taps of these pixels that lie on the input, the sums have room
                     // for a strip, and the panel's channels lie in the output and in the residual.
                     unsafe {
-                        product.compute(simd, form, &mut ahead);
+                        if plan.is_paired(&panel) {
+                            product.compute_paired(simd, channels.len(), &mut ahead);
+                        } else {
+                            product.compute(simd, form, &mut ahead);
+                        }
                         if let Some(points) = weights.parameters.zero_points {
                             let totals = &mut pass.totals[strip];
                             if starts_group {

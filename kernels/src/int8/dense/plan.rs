@@ -5,8 +5,8 @@ use super::weights::DenseWeights;
 use crate::base::tuning::int8_conv as tuning;
 use crate::base::{Arrangement, Axis, Scratch, Window};
 use crate::conv::Filter;
-use crate::gemm::ROW_GRAIN;
-use crate::int8::product::{Form, Packing};
+use crate::gemm::{Panel, ROW_GRAIN, Row};
+use crate::int8::product::{Form, Packing, most_paired_columns};
 use crate::int8::task::band;
 use crate::int8::{Quantization, Rescaling, Task};
 use crate::simd::Target;
@@ -36,6 +36,8 @@ pub struct DensePlan {
     /// The rows and columns of taps, and the inputs of each, once they are joined.
     pub(super) taps: [usize; 3],
     pub(super) packing: Packing,
+    /// The most columns of a paired panel.
+    paired_columns: usize,
     /// The most pixels that one pass over the weights serves.
     pub(super) block_pixels: usize,
 }
@@ -52,7 +54,13 @@ impl DensePlan {
         let taps = if joins_taps { [y.size, 1, x.size * inputs] } else { [y.size, x.size, inputs] };
         let packing = Packing::new(target, [groups, outputs], taps[0] * taps[1] * taps[2].div_ceil(per_step));
         let filter = Filter { groups, inputs, outputs, window };
-        let plan = Self { target, bundle, filter, joins_taps, taps, packing, block_pixels: 0 };
+        let steps = taps[2].div_ceil(per_step);
+        let pairs = packing.form == Form::Bytes
+            && steps.is_multiple_of(2)
+            && packing.steps >= tuning::FEWEST_PAIRED_STEPS;
+        let paired_columns = if pairs { most_paired_columns(target.capabilities()) } else { 0 };
+        let plan =
+            Self { target, bundle, filter, joins_taps, taps, packing, paired_columns, block_pixels: 0 };
         Self { block_pixels: plan.best_block(), ..plan }
     }
 
@@ -65,6 +73,8 @@ impl DensePlan {
     fn best_block(&self) -> usize {
         let (caches, Window { y, x }) = (self.target.caches(), self.filter.window);
         let per_pixel = self.pixel_bytes().saturating_mul(y.stride.min(y.size) * x.stride.min(x.size));
+        let per_pixel =
+            per_pixel.saturating_add(size_of::<Row>() + self.packing.panels.width.min(self.filter.outputs));
         let bytes = if self.is_cached() { tuning::small_block(caches) } else { tuning::large_block(caches) };
         (bytes / per_pixel / ROW_GRAIN).clamp(4, 36) * ROW_GRAIN
     }
@@ -87,6 +97,12 @@ impl DensePlan {
     #[inline(always)]
     pub(super) fn spare_inputs(&self) -> usize {
         self.tap_steps() * self.packing.form.per_step() - self.taps[2]
+    }
+
+    /// Whether `panel` takes two steps at once.
+    #[inline(always)]
+    pub(super) fn is_paired(&self, panel: &Panel) -> bool {
+        panel.channels.len() <= self.paired_columns
     }
 
     /// The rows, columns and channels at whose multiples a task may start.

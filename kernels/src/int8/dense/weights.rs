@@ -11,6 +11,7 @@ use pulp::Simd;
 use super::DensePlan;
 use crate::gemm::Panel;
 use crate::int8::Parameters;
+use crate::int8::product::Packing;
 use crate::simd::I32s;
 
 /// What [`DensePlan::pack`] has made, and the layer's parameters.
@@ -52,6 +53,7 @@ impl DensePlan {
         let [height, width, inputs] = self.taps;
         let depth = self.spare_len() / self.bundle;
         for panel in self.packing.panels.all() {
+            let place = if self.is_paired(&panel) { Packing::place_paired } else { Packing::place };
             for (column, channel) in panel.channels.clone().enumerate() {
                 let zero_point = zero_points.map_or(0, |points| points[channel]);
                 let mut filter = &weights[channel * depth..][..depth];
@@ -64,7 +66,8 @@ impl DensePlan {
                 for (y, taps) in filter.chunks_exact(width * inputs).enumerate() {
                     let mut sum = 0i32;
                     for (tap, weights) in (y * width..).zip(taps.chunks_exact(inputs)) {
-                        let own = self.packing.place(
+                        let own = place(
+                            &self.packing,
                             packed,
                             &panel,
                             [tap * self.tap_steps(), column],

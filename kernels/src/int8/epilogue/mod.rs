@@ -49,6 +49,8 @@ pub(crate) struct Epilogue<'a> {
     /// The factors of the scales, of the float bias and of the residual. They are bounded, and so are their
     /// products, so that a value is never NaN.
     ratios: [f32; 3],
+    /// Whether bytes are only scaled and saturated, and no value reaches 2^31.
+    is_plain: bool,
     output: Place,
     residual: Option<Place>,
 }
@@ -70,7 +72,12 @@ impl<'a> Epilogue<'a> {
             (rescaling.residual.scale / scale).min(f32::MAX / 256.0),
         ];
         let rounding = Rounding::new(rescaling.output, activation.split().0);
-        Self { target, parameters, rescaling: *rescaling, rounding, ratios, output, residual }
+        let is_plain = output.dtype.is_byte()
+            && rounding.only_saturates()
+            && parameters.float_bias.is_none()
+            && residual.is_none()
+            && parameters.scales.iter().map(|scale| u32::from(scale * ratios[0] > 0.5)).sum::<u32>() == 0;
+        Self { target, parameters, rescaling: *rescaling, rounding, ratios, is_plain, output, residual }
     }
 
     /// [`Self::new`] for interleaved images.

@@ -31,22 +31,21 @@ impl ToBytes<'_> {
     /// Finishes `len` columns, which take `VECTORS`.
     #[inline(always)]
     fn columns<S: Simd, const VECTORS: usize>(&self, simd: S, column: usize, len: usize) {
-        if self.0.parameters.float_bias.is_none() && self.0.residual.is_none() {
-            self.rows::<S, VECTORS, false>(simd, column, len);
-        } else {
+        if self.0.is_plain {
             self.rows::<S, VECTORS, true>(simd, column, len);
+        } else {
+            self.rows::<S, VECTORS, false>(simd, column, len);
         }
     }
 
-    /// `ADDS` says whether there is a float bias or a residual.
     #[inline(always)]
-    fn rows<S: Simd, const VECTORS: usize, const ADDS: bool>(&self, simd: S, column: usize, len: usize) {
+    fn rows<S: Simd, const VECTORS: usize, const PLAIN: bool>(&self, simd: S, column: usize, len: usize) {
         let Self(epilogue, Sums { values, pitch, rows, channels }) = self;
         let (first, together, pitch, rows) = (channels.start + column, 4 / VECTORS, *pitch, *rows);
         let (mut multipliers, mut bias) = ([F32s::zero(simd); VECTORS], [F32s::zero(simd); VECTORS]);
         for j in 0..VECTORS {
             multipliers[j] = epilogue.multipliers(simd, first + j * S::F32_LANES);
-            if ADDS {
+            if !PLAIN {
                 bias[j] = epilogue.float_bias(simd, first + j * S::F32_LANES);
             }
         }
@@ -54,26 +53,28 @@ impl ToBytes<'_> {
         let (has_bias, sums) = (epilogue.parameters.float_bias.is_some(), values[column..].as_ptr());
         let output = epilogue.output.first.wrapping_add(first);
         let residual = epilogue.residual.map(|residual| residual.first.wrapping_add(first));
-        let mut top = 0;
-        while top < rows.len() {
+        // The last rows overlap those before them. If there are too few for that, each is repeated instead.
+        let apart = usize::from(together == 1 || rows.len() >= together);
+        let (mut next, covered) = (0, (together - 1) * apart + 1);
+        while next < rows.len() {
+            let top = if together == 1 { next } else { next.min(rows.len() - covered) };
             let (mut results, mut offsets) = ([F32s::zero(simd); 4], [0; 4]);
             // SAFETY: the rows of sums hold whole vectors, and both tensors have `len` bytes at each offset.
             unsafe {
                 for i in 0..together {
-                    // The last row stands in for those that are missing.
-                    let row = if i == 0 { top } else { (top + i).min(rows.len() - 1) };
                     let results = &mut results[i * VECTORS..];
-                    offsets[i] = rows.get_unchecked(row)[1];
+                    offsets[i] = (*rows.as_ptr().add(top).add(i * apart))[1];
                     for j in 0..VECTORS {
-                        let sum = I32s::read(simd, sums.add(row * pitch + j * S::F32_LANES));
+                        let sum =
+                            I32s::read(simd, sums.add(top * pitch).add(i * apart * pitch + j * S::F32_LANES));
                         results[j] = sum.to_f32() * multipliers[j];
                     }
-                    if ADDS && has_bias {
+                    if !PLAIN && has_bias {
                         for j in 0..VECTORS {
                             results[j] = results[j] + bias[j];
                         }
                     }
-                    if let (true, Some(residual)) = (ADDS, residual) {
+                    if let (false, Some(residual)) = (PLAIN, residual) {
                         let stored =
                             Bytes::read_quarters::<VECTORS>(simd, residual.wrapping_offset(offsets[i]), len);
                         let steps = rescaling.residual.steps(simd, stored);
@@ -82,14 +83,14 @@ impl ToBytes<'_> {
                         }
                     }
                 }
-                let bytes = rounding.bytes(results);
+                let bytes = if PLAIN { rounding.saturated_bytes(results) } else { rounding.bytes(results) };
                 for i in 0..together {
                     bytes
                         .skip_quarters(i * VECTORS)
                         .write_quarters::<VECTORS>(output.wrapping_offset(offsets[i]), len);
                 }
             }
-            top += together;
+            next += covered;
         }
     }
 }

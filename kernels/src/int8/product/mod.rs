@@ -10,13 +10,17 @@
 //! A step takes one word of 32 bits from each row, which holds inputs in the target's [`Form`]. Zero points are
 //! the caller's business: they change only the `start`.
 //!
+//! A *paired* product takes two steps at once, and gives each column two lanes that are added at the end. That fills
+//! vectors of 16 lanes when there are 8 or 24 columns, and halves the loads when there are 16.
+//!
 //! The sums go to scratch, where the [epilogue](super::epilogue) finds them in the first-level cache. The
 //! stores and loads use no arithmetic port, and one small tile then serves every kind of output.
 
 mod form;
 mod packing;
+mod strips;
 mod tile;
 
 pub(crate) use form::Form;
 pub(crate) use packing::Packing;
-pub(crate) use tile::{Product, Run, WORD, tile_height};
+pub(crate) use strips::{Product, Run, WORD, most_paired_columns, tile_height};

@@ -4,6 +4,8 @@
 //! step 0   a0 a1 a2 a3  b0 b1 b2 b3  ...      with dot products; two to a column without
 //! step 1   a4 a5 a6 a7  b4 b5 b6 b7  ...
 //! ```
+//!
+//! A paired panel has two steps of each column in turn, in the room of their two rows.
 
 use super::Form;
 use crate::gemm::{Panel, Panels};
@@ -51,8 +53,30 @@ impl Packing {
             Form::Bytes => scatter::<4>(weights, flip, to.as_chunks_mut().0, panel.pitch),
             Form::Pairs => scatter::<2>(weights, flip, to.as_chunks_mut().0, panel.pitch),
         }
-        weights.iter().fold(0, |sum, weight| sum.wrapping_add(i32::from((weight ^ flip) as i8)))
+        total(weights, flip)
     }
+
+    /// [`Self::place`] in a paired panel, from an even `step` on.
+    pub fn place_paired(
+        &self,
+        packed: &mut [i8],
+        panel: &Panel,
+        [step, column]: [usize; 2],
+        weights: &[u8],
+        flip: u8,
+    ) -> i32 {
+        scatter::<8>(
+            weights,
+            flip,
+            packed[self.position(panel, step) + 8 * column..].as_chunks_mut().0,
+            panel.pitch,
+        );
+        total(weights, flip)
+    }
+}
+
+fn total(weights: &[u8], flip: u8) -> i32 {
+    weights.iter().fold(0, |sum, weight| sum.wrapping_add(i32::from((weight ^ flip) as i8)))
 }
 
 fn scatter<const PER_STEP: usize>(weights: &[u8], flip: u8, to: &mut [[i8; PER_STEP]], pitch: usize) {

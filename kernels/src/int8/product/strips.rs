@@ -1,0 +1,146 @@
+//! The operands of a product, and cutting it into tiles.
+
+use pulp::Simd;
+
+use super::Form;
+use super::tile::Tiles;
+use crate::gemm::{Lookahead, Row, tallest};
+use crate::simd::{Capabilities, Capable, DotKernel, multiplies_by_lane, unrolled};
+
+/// The bytes of a row that one step takes.
+pub(crate) const WORD: usize = 4;
+
+/// Steps whose inputs are adjacent.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub(crate) struct Run {
+    /// The bytes from a row's first input to the run's.
+    pub offset: isize,
+    /// Its first row of the panel.
+    pub first: usize,
+    pub steps: usize,
+}
+
+// SAFETY: these are three integers of one size.
+unsafe impl bytemuck::Zeroable for Run {}
+// SAFETY: as above, so there is no padding, and any bits will do.
+unsafe impl bytemuck::Pod for Run {}
+
+/// The operands of the module's formula.
+#[derive(Clone, Copy)]
+pub(crate) struct Product<'a> {
+    /// Only the offsets of their inputs are used, which count bytes.
+    pub rows: &'a [Row],
+    pub input: *const u8,
+    pub runs: &'a [Run],
+    pub panel: *const i8,
+    /// The columns of the panel, of `start` and of `sums`: whole vectors.
+    pub pitch: usize,
+    /// Without it, the product is added to what `sums` holds.
+    pub start: Option<*const i32>,
+    pub sums: *mut i32,
+}
+
+/// The rows of the tallest tile of `vectors`, or 0 if there is none.
+#[inline(always)]
+pub(crate) const fn tile_height<S: Simd>(vectors: usize) -> usize {
+    // A target that multiplies by lane also keeps a register of inputs for each row.
+    if multiplies_by_lane::<S>() && vectors == 4 { 4 } else { tallest(S::CAPABILITIES, vectors) }
+}
+
+/// The same for a tile that may be paired.
+pub(super) const fn tallest_tile<S: Simd>(vectors: usize, paired: bool) -> usize {
+    if paired { 8 } else { tile_height::<S>(vectors) }
+}
+
+/// The most columns of a paired product. Only on wide vectors does half of one repay the code.
+#[inline(always)]
+pub(crate) const fn most_paired_columns(capabilities: Capabilities) -> usize {
+    if capabilities.line_wide { 3 * capabilities.lanes / 2 } else { 0 }
+}
+
+impl Product<'_> {
+    /// Computes the sums, while all but narrow tiles take a step of `ahead` for at least every two of their own.
+    ///
+    /// # Safety
+    /// `form` is that of the target of `simd`, and the panel was packed for it. All that the formula reads is
+    /// readable, in whole words, and `sums` is writable.
+    #[inline(always)]
+    pub unsafe fn compute<S: Simd>(&self, simd: S, form: Form, ahead: &mut Lookahead) {
+        // SAFETY: the form proves the extension.
+        unsafe {
+            match form {
+                Form::Bytes if const { !S::IS_SCALAR } => self.compute_with::<S, true>(simd, ahead),
+                _ => self.compute_with::<S, false>(simd, ahead),
+            }
+        }
+    }
+
+    /// [`Self::compute`] in [`Form::Bytes`] if `DOT`, and otherwise in [`Form::Pairs`].
+    #[inline(always)]
+    unsafe fn compute_with<S: Simd, const DOT: bool>(&self, simd: S, ahead: &mut Lookahead) {
+        assert!(self.pitch.is_multiple_of(S::F32_LANES));
+        // SAFETY: these are the same conditions.
+        unsafe {
+            match self.pitch / S::F32_LANES {
+                1 => self.in_tiles::<S, DOT, false, 1>(simd, ahead),
+                2 => self.in_tiles::<S, DOT, false, 2>(simd, ahead),
+                3 => self.in_tiles::<S, DOT, false, 3>(simd, ahead),
+                _ => self.in_tiles::<S, DOT, false, 4>(simd, ahead),
+            }
+        }
+    }
+
+    /// [`Self::compute`] in [`Form::Bytes`] for a paired panel of so many `columns`.
+    ///
+    /// # Safety
+    /// Those conditions, and each run has an even first step and an even number of them.
+    #[inline(always)]
+    pub unsafe fn compute_paired<S: Simd>(&self, simd: S, columns: usize, ahead: &mut Lookahead) {
+        assert!(
+            columns <= most_paired_columns(S::CAPABILITIES)
+                && self.pitch == columns.next_multiple_of(S::F32_LANES)
+        );
+        if const { most_paired_columns(S::CAPABILITIES) > 0 } {
+            // SAFETY: these are the same conditions.
+            unsafe {
+                match (2 * columns).div_ceil(S::F32_LANES) {
+                    1 => self.in_tiles::<S, true, true, 1>(simd, ahead),
+                    2 => self.in_tiles::<S, true, true, 2>(simd, ahead),
+                    _ => self.in_tiles::<S, true, true, 3>(simd, ahead),
+                }
+            }
+        }
+    }
+
+    /// Cuts the rows into the fewest tiles, whose heights differ by at most one.
+    #[inline(always)]
+    unsafe fn in_tiles<S: Simd, const DOT: bool, const PAIRED: bool, const VECTORS: usize>(
+        &self,
+        simd: S,
+        ahead: &mut Lookahead,
+    ) {
+        let tallest = const { tallest_tile::<S>(VECTORS, PAIRED) };
+        assert!(tallest > 0);
+        let (mut done, mut tiles) = (0, self.rows.len().div_ceil(tallest));
+        while tiles > 0 {
+            let left = self.rows.len() - done;
+            let height = (1..tallest).rev().find(|height| height * tiles < left).unwrap_or(0) + 1;
+            let count = left - (height - 1) * tiles;
+            let (rows, sums) =
+                (&self.rows[done..][..count * height], self.sums.wrapping_add(done * self.pitch));
+            unrolled!(HEIGHT < 9, {
+                if const { HEIGHT > 0 && HEIGHT <= tallest_tile::<S>(VECTORS, PAIRED) && !(DOT && S::IS_SCALAR) }
+                {
+                    if height == HEIGHT {
+                        let tiles =
+                            Tiles::<DOT, PAIRED, HEIGHT, VECTORS> { product: self, rows, sums, ahead };
+                        // SAFETY: the caller vouches for the extension.
+                        unsafe { tiles.call_with::<S, DOT>(simd) };
+                    }
+                }
+            });
+            (done, tiles) = (done + rows.len(), tiles - count);
+        }
+    }
+}
