@@ -15,7 +15,7 @@ use super::to_floats::ToFloats;
 use super::{LinearPlan, LinearWeights};
 use crate::base::tuning::int8_linear::{self as tuning, STRIP};
 use crate::base::{Arrangement, Image, ImageMut, Scratch, even_part, parts};
-use crate::gemm::{Lookahead, MAX_WIDTH, Panel, ROW_GRAIN, Row};
+use crate::gemm::{Lookahead, MAX_WIDTH, Panel, ROW_GRAIN, Row, STEPS_PER_FETCH};
 use crate::int8::dense::zero_points;
 use crate::int8::epilogue::{Epilogue, Sums};
 use crate::int8::product::{Product, Run, WORD, tile_height};
@@ -117,7 +117,11 @@ impl Pass<'_> {
         let [first, end] = [steps.start, steps.end].map(|step| self.plan.packing.position(panel, step));
         let next = &self.weights.packed[end..];
         let tiles = self.rows.len().div_ceil(tile_height::<S>(panel.pitch / S::F32_LANES));
-        Lookahead::new(next.as_ptr().cast(), next.len().min(end - first) / WORD, tiles * steps.len())
+        Lookahead::new(
+            next.as_ptr().cast(),
+            next.len().min(end - first) / WORD,
+            tiles * steps.len() / STEPS_PER_FETCH,
+        )
     }
 
     /// Writes the outputs of `panel` for a `strip` of the rows, whose sums start `at` that place.
