@@ -53,6 +53,11 @@ pub(super) const fn tallest_tile<S: Simd>(vectors: usize, paired: bool) -> usize
     if paired { 8 } else { tile_height::<S>(vectors) }
 }
 
+/// Whether such a tile is compiled for the target.
+const fn has_tile<S: Simd>(dot: bool, paired: bool, [height, vectors]: [usize; 2]) -> bool {
+    height > 0 && height <= tallest_tile::<S>(vectors, paired) && !(dot && S::IS_SCALAR)
+}
+
 /// The most columns of a paired product. Only on wide vectors does half of one repay the code.
 #[inline(always)]
 pub(crate) const fn most_paired_columns(capabilities: Capabilities) -> usize {
@@ -130,14 +135,10 @@ impl Product<'_> {
             let (rows, sums) =
                 (&self.rows[done..][..count * height], self.sums.wrapping_add(done * self.pitch));
             unrolled!(HEIGHT < 9, {
-                if const { HEIGHT > 0 && HEIGHT <= tallest_tile::<S>(VECTORS, PAIRED) && !(DOT && S::IS_SCALAR) }
-                {
-                    if height == HEIGHT {
-                        let tiles =
-                            Tiles::<DOT, PAIRED, HEIGHT, VECTORS> { product: self, rows, sums, ahead };
-                        // SAFETY: the caller vouches for the extension.
-                        unsafe { tiles.call_with::<S, DOT>(simd) };
-                    }
+                if const { has_tile::<S>(DOT, PAIRED, [HEIGHT, VECTORS]) } && height == HEIGHT {
+                    let tiles = Tiles::<DOT, PAIRED, HEIGHT, VECTORS> { product: self, rows, sums, ahead };
+                    // SAFETY: the caller vouches for the extension.
+                    unsafe { tiles.call_with::<S, DOT>(simd) };
                 }
             });
             (done, tiles) = (done + rows.len(), tiles - count);
