@@ -10,13 +10,15 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from engines import ENGINES
-from models import MODELS, is_complete
+from models import MODELS, float_form, is_complete
 from worker import HERE, Refused, Worker, Wrong, expected_output, python_engine, take_turns
 
 # The speed-up is over the faster of these.
 RIVALS = ["onnxruntime", "openvino"]
 # The peers that can be kept to AVX2.
 CAPPABLE = ["openvino"]
+# kernlet on the float model that an 8-bit one was made from.
+FLOAT_FORM = "kernlet, f32"
 
 note = partial(print, file=sys.stderr)
 
@@ -35,7 +37,8 @@ def built_kernlet() -> str:
 
 
 def fetch_missing(folders: list[Path]) -> None:
-    if missing := [folder for folder in folders if not is_complete(folder)]:
+    needed = dict.fromkeys(form for folder in folders for form in (float_form(folder), folder) if form)
+    if missing := [folder for folder in needed if not is_complete(folder)]:
         note(f"Fetching {', '.join(folder.name for folder in missing)} to {missing[0].parent}")
         command = [sys.executable, str(HERE / "models.py"), *map(str, missing)]
         result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
@@ -52,8 +55,11 @@ def command(args: argparse.Namespace, engine: str, folder: Path, threads: int) -
 
 def measure(args: argparse.Namespace, folder: Path, threads: int) -> dict[str, Worker]:
     """The engines that agree with ONNX Runtime, timed. kernlet must be one of them."""
-    settings = {"RTEN_NUM_THREADS": str(threads)}
-    if args.target:
+    settings, floats = {"RTEN_NUM_THREADS": str(threads)}, float_form(folder)
+    if floats:
+        # Each has the vector dot products that kernlet may use, and no AMX.
+        settings["ONEDNN_MAX_CPU_ISA"] = "AVX2_VNNI" if args.target else "AVX512_CORE_FP16"
+    elif args.target:
         settings["ONEDNN_MAX_CPU_ISA"] = args.target.upper()
     expected, workers = expected_output(folder), {}
     with ExitStack() as stack:
@@ -61,23 +67,32 @@ def measure(args: argparse.Namespace, folder: Path, threads: int) -> dict[str, W
             worker = stack.enter_context(closing(Worker(command(args, engine, folder, threads), settings)))
             try:
                 worker.load()
-                worker.check(expected)
+                if floats:
+                    worker.check_quantized(expected, expected_output(floats))
+                else:
+                    worker.check(expected)
                 workers[engine] = worker
             except (Refused, Wrong) as cause:
                 if engine == "kernlet":
                     sys.exit(f"error: kernlet fails on {folder.name}: {cause}")
                 note(f"  {folder.name}: skipping {engine}: {cause}")
+        if floats:
+            workers[FLOAT_FORM] = stack.enter_context(closing(Worker(command(args, "kernlet", floats, threads), {})))
+            workers[FLOAT_FORM].load()
         take_turns(list(workers.values()), args.rounds)
     return workers
 
 
 def report(network: str, threads: int, workers: dict[str, Worker], capped: bool) -> float | None:
     """Prints the figures, and returns the speed-up, unless no peer counts."""
+    floats = workers.pop(FLOAT_FORM, None)
     for engine, worker in workers.items():
         print(f"{network}\t{threads}\t{engine}\t{worker.ms:.2f}", flush=True)
     for engine, worker in workers.items():
         costs = f"first result {worker.first_result_ms:5.0f} ms, peak {worker.peak_mb:4.0f} MB"
-        note(f"    {engine:<12} {worker.ms:7.2f} ms, {costs}, error {worker.error:.0e}")
+        note(f"    {engine:<12} {worker.ms:7.2f} ms, {costs}, error {worker.error:{'.2f' if floats else '.0e'}}")
+    if floats:
+        note(f"    kernlet is {floats.ms / workers['kernlet'].ms:.2f} times as fast as in f32 ({floats.ms:.2f} ms)")
     peers = [engine for engine in workers if engine != "kernlet" and (engine in CAPPABLE or not capped)]
     if not peers:
         return None
@@ -131,12 +146,12 @@ def main() -> None:
     if args.target and (uncapped := [peer for peer in args.peers if peer not in CAPPABLE]):
         note(f"Not kept to {args.target}, and so left out of the speed-ups: {', '.join(uncapped)}")
     print("network\tthreads\tengine\tms", flush=True)
-    speed_ups: dict[int, list[float]] = {}
+    speed_ups: dict[tuple[str, int], list[float]] = {}
     for folder, threads in cases:
         if speed_up := report(folder.name, threads, measure(args, folder, threads), bool(args.target)):
-            speed_ups.setdefault(threads, []).append(speed_up)
-    for threads, values in speed_ups.items():
-        note(f"Threads {threads}: geometric mean {geometric_mean(values):.2f}, lowest {min(values):.2f}")
+            speed_ups.setdefault(("8-bit" if float_form(folder) else "Float", threads), []).append(speed_up)
+    for (kind, threads), values in speed_ups.items():
+        note(f"{kind} models, threads {threads}: geometric mean {geometric_mean(values):.2f}, lowest {min(values):.2f}")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 Tensors: TypeAlias = dict[str, NDArray[Any]]
 
@@ -56,8 +56,8 @@ def download(repository: str, name: str) -> Path:
     return Path(hf_hub_download(repository, name))
 
 
-def minilm(path: Path) -> Tensors:
-    shutil.copyfile(download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
+def minilm(name: str, path: Path) -> Tensors:
+    shutil.copyfile(download("Xenova/all-MiniLM-L6-v2", name), path)
     tokens = np.random.default_rng(0).integers(1000, 30000, (1, 128))
     return {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
 
@@ -73,6 +73,21 @@ def piper(path: Path) -> Tensors:
     return {"input": phonemes, "input_lengths": np.array([phonemes.size]), "scales": scales}
 
 
+def float_form(folder: Path) -> Path | None:
+    """The folder of the model that an 8-bit one was made from."""
+    return folder.with_name(folder.name.removesuffix("-int8")) if folder.name.endswith("-int8") else None
+
+
+def quantized(path: Path) -> Tensors:
+    from quantize import quantize
+
+    source = float_form(path.parent)
+    assert source
+    inputs: Tensors = load_file(source / "inputs.safetensors")
+    quantize(source / "model.onnx", inputs, path)
+    return inputs
+
+
 # Each writes a model to the path, and returns its inputs.
 MODELS: dict[str, Callable[[Path], Tensors]] = {
     "resnet18": partial(from_timm, "resnet18"),
@@ -80,8 +95,11 @@ MODELS: dict[str, Callable[[Path], Tensors]] = {
     "vit": partial(from_timm, "vit_small_patch16_224"),
     "ocr-detector": partial(from_rapidocr, "ch_PP-OCRv4_det_infer.onnx", 640, 640),
     "ocr-recogniser": partial(from_rapidocr, "ch_PP-OCRv4_rec_infer.onnx", 48, 320),
-    "minilm": minilm,
+    "minilm": partial(minilm, "onnx/model.onnx"),
     "piper": piper,
+    "resnet18-int8": quantized,
+    "mobilenetv2-int8": quantized,
+    "minilm-int8": partial(minilm, "onnx/model_quantized.onnx"),
 }
 
 

@@ -17,6 +17,9 @@ NETWORKS = {
     "ocr-recogniser": "OCR recogniser",
     "minilm": "MiniLM",
     "piper": "piper voice",
+    "resnet18-int8": "ResNet-18",
+    "mobilenetv2-int8": "MobileNetV2",
+    "minilm-int8": "MiniLM",
 }
 # Each engine's label and colour.
 ENGINES = {
@@ -30,15 +33,15 @@ WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM, BAR = 780, 330, 50, 765, 110, 280, 20
 INK, MUTED, GRID = "#1f2328", "#59636e", "#e1e5ea"
 
 
-def read_times(path: Path, threads: str) -> dict[str, dict[str, float]]:
+def read_times(path: Path, threads: str, int8: bool) -> dict[str, dict[str, float]]:
     """Milliseconds by network, then by engine."""
     times: dict[str, dict[str, float]] = {}
     with path.open(encoding="utf-8-sig", newline="") as file:
         for row in csv.DictReader(file, delimiter="\t", restval=""):
-            if row["threads"] == threads and row["engine"] in ENGINES:
+            if row["threads"] == threads and row["engine"] in ENGINES and row["network"].endswith("-int8") == int8:
                 times.setdefault(row["network"], {})[row["engine"]] = float(row["ms"])
     if not times:
-        raise ValueError(f"no row has threads = {threads}")
+        raise ValueError(f"no row of {'an 8-bit' if int8 else 'a float'} model has threads = {threads}")
     for network, row_times in times.items():
         if "kernlet" not in row_times or row_times.keys().isdisjoint(RIVALS):
             raise ValueError(f"{network} needs rows for kernlet, and for {' or '.join(RIVALS)}")
@@ -55,7 +58,7 @@ def text(x: float, y: float, content: str, style: str) -> str:
     return f'<text x="{x:.1f}" y="{y:.1f}" {style}>{escape(content)}</text>'
 
 
-def draw(times: dict[str, dict[str, float]], subtitle: str) -> Iterator[str]:
+def draw(times: dict[str, dict[str, float]], files: str, subtitle: str) -> Iterator[str]:
     groups = {network: speeds(row) for network, row in times.items()}
     engines = [engine for engine in ENGINES if any(engine in group for group in groups.values())]
     highest = max(speed for group in groups.values() for speed in group.values())
@@ -71,7 +74,7 @@ def draw(times: dict[str, dict[str, float]], subtitle: str) -> Iterator[str]:
         f'viewBox="0 0 {WIDTH} {HEIGHT}" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="{INK}">'
     )
     yield '<rect width="100%" height="100%" rx="6" fill="#fff"/>'
-    yield text(20, 32, f"ONNX files run {mean:.2f}× as fast as in {baseline}", 'font-size="17" font-weight="bold"')
+    yield text(20, 32, f"{files} run {mean:.2f}× as fast as in {baseline}", 'font-size="17" font-weight="bold"')
     yield text(20, 54, f"Geometric mean. {subtitle}", f'fill="{MUTED}"')
     for index, engine in enumerate(engines):
         label, colour = ENGINES[engine]
@@ -99,9 +102,11 @@ def main() -> None:
     parser.add_argument("table", type=Path, help="the output of benches/networks/run")
     parser.add_argument("--title", required=True, help="the CPU, target and thread count, shown under the heading")
     parser.add_argument("--threads", default="1", metavar="N", help="which rows to draw (default: 1)")
+    parser.add_argument("--int8", action="store_true", help="draw the 8-bit models, in place of the float ones")
     args = parser.parse_args()
+    files = "8-bit ONNX files" if args.int8 else "ONNX files"
     try:
-        lines = list(draw(read_times(args.table, args.threads), args.title))
+        lines = list(draw(read_times(args.table, args.threads, args.int8), files, args.title))
     except KeyError as column:
         sys.exit(f"error: {args.table} has no column {column}")
     except (OSError, ValueError, ZeroDivisionError) as error:

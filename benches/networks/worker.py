@@ -23,6 +23,8 @@ from safetensors.numpy import load_file, save_file
 HERE = Path(__file__).resolve().parent
 # How far an output may be from ONNX Runtime's, as a share of its largest.
 TOLERANCE = 1e-3
+# The same for an 8-bit model, as a share of the distance from ONNX Runtime's output to the float model's.
+QUANTIZED_TOLERANCE = 0.9
 # NumPy's BLAS threads have no work here, and a backtrace would bury a failure's cause.
 ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "RUST_BACKTRACE": "0"}
 
@@ -88,15 +90,25 @@ class Worker:
         self.warm_ms = 1e3 * min(self.ask("2"))
         self.peak_mb = self.megabytes("VmHWM") - before
 
-    def check(self, expected: Array) -> None:
+    def output_like(self, expected: Array) -> Array:
         with tempfile.NamedTemporaryFile() as file:
             self.ask(f"save {file.name}")
             output = np.fromfile(file.name, np.float32)
         if output.size != expected.size:
             raise Wrong(f"it gives {output.size} values, and ONNX Runtime {expected.size}")
-        self.error = float(np.abs(output - expected).max() / np.abs(expected).max())
+        return output
+
+    def check(self, expected: Array) -> None:
+        self.error = float(np.abs(self.output_like(expected) - expected).max() / np.abs(expected).max())
         if not self.error <= TOLERANCE:
             raise Wrong(f"it is off by {self.error:.1e} of ONNX Runtime's largest output")
+
+    def check_quantized(self, expected: Array, unquantized: Array) -> None:
+        """A tie that rounds the other way moves a value by a whole step, and later layers spread that."""
+        distance = np.linalg.norm(self.output_like(expected) - expected)
+        self.error = float(distance / np.linalg.norm(unquantized - expected))
+        if not self.error <= QUANTIZED_TOLERANCE:
+            raise Wrong(f"it is {self.error:.2f} times as far from ONNX Runtime's output as the float model is")
 
     @property
     def ms(self) -> float:
