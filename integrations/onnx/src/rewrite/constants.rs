@@ -8,11 +8,15 @@ use crate::value::{Pool, Value};
 
 pub(super) fn apply(graph: &mut Graph, env: &mut Env<'_>) -> Result<()> {
     for id in graph.node_ids() {
-        if let Some(results) = evaluate(graph, env, id) {
-            graph.fold(id, results);
-        }
+        fold(graph, env, id);
     }
     Ok(())
+}
+
+pub(super) fn fold(graph: &mut Graph, env: &mut Env<'_>, id: NodeId) {
+    if let Some(results) = evaluate(graph, env, id) {
+        graph.fold(id, results);
+    }
 }
 
 /// A node that fails is left for the run, which may never reach it, and otherwise reports it.

@@ -14,6 +14,7 @@ mod kept_axes;
 mod norms;
 mod pattern;
 mod products;
+mod qdq;
 mod shortcut;
 
 use crate::Result;
@@ -24,6 +25,7 @@ type Rewrite = fn(&mut Graph, &mut Env<'_>) -> Result<()>;
 
 /// Patterns are recognised before layers absorb their pieces.
 const REWRITES: &[Rewrite] = &[
+    qdq::begin,
     constants::apply,
     activations::apply,
     norms::apply,
@@ -31,6 +33,7 @@ const REWRITES: &[Rewrite] = &[
     kept_axes::apply,
     products::apply,
     dynamic::apply,
+    qdq::finish,
     convolutions::apply,
     bands::apply,
     arithmetic::apply,

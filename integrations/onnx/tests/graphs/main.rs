@@ -10,6 +10,7 @@ mod hostile;
 mod memory;
 #[path = "../../src/file/proto.rs"]
 mod proto;
+mod qdq;
 mod quantized;
 mod recurrent;
 mod runs;

@@ -19,7 +19,7 @@ pub(crate) use cast::{Cast, cast, convert};
 pub(crate) use concat::concat;
 pub(crate) use gather::take;
 pub(crate) use generate::tabulate;
-pub(crate) use reshape::{Reshape, Shape};
+pub(crate) use reshape::{Reshape, Shape, Transpose};
 
 use self::accumulate::{Reduction, cumulative};
 use self::bits::{bitwise, logical};

@@ -9,7 +9,14 @@ use crate::value::{Dims, MAX_RANK, Value, broadcast_shape, to_axis, to_shape};
 use crate::{ElementType, Result};
 
 /// `Transpose`. Without axes it reverses them.
-struct Transpose(Option<Dims>);
+pub(crate) struct Transpose(Option<Dims>);
+
+impl Transpose {
+    /// Whether it swaps the axes of a matrix.
+    pub fn turns_matrix(&self) -> bool {
+        self.0.as_ref().is_none_or(|axes| axes[..] == [1, 0])
+    }
+}
 
 pub(super) fn transpose(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
     let to_axes = |axes: &[i64]| axes.iter().map(|&axis| to_axis(axis, axes.len())).collect();

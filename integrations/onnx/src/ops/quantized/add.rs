@@ -16,10 +16,15 @@ pub(crate) struct Add {
     pub activation: Activation,
 }
 
+impl Add {
+    /// The output's scale, before its zero point.
+    pub const OUTPUT: usize = 6;
+}
+
 impl Operator for Add {
     fn run(&self, env: &mut Env<'_>, operands: &mut Operands) -> Result<Results> {
         let (a, b) = (Quantized::take(operands, 0)?, Quantized::take(operands, 3)?);
-        let output = Encoding::take(operands, 6);
+        let output = Encoding::take(operands, Self::OUTPUT);
         let larger = if b.tensor.len() > a.tensor.len() { &b.tensor } else { &a.tensor };
         let y = env.allocate_like(larger, &broadcast_shape(a.tensor.shape(), b.tensor.shape())?)?;
         one(with_byte!(y.ty(), T => env.write::<T>(y, |cx, y| {

@@ -14,6 +14,7 @@ use crate::file::NodeSpec;
 use crate::operator::{Operands, Operator, Results, one};
 use crate::ops::elementwise::{Binary, KERNLET_RANK, Unary};
 use crate::ops::glue::{cast, tabulate, take};
+use crate::ops::spatial::channels_last;
 use crate::value::{Dims, Value, to_axis};
 use crate::{Element, ElementType, Result};
 
@@ -23,6 +24,8 @@ pub(crate) struct Quantize {
     pub spread: Spread,
     /// The result's, unless the zero point tells it. The default is `u8`.
     pub ty: Option<ElementType>,
+    /// Otherwise the result lies as the input does.
+    pub puts_channels_last: bool,
 }
 
 /// `DequantizeLinear`.
@@ -114,14 +117,15 @@ fn output_type(node: &NodeSpec<'_, '_, '_>) -> Result<Option<ElementType>> {
 
 impl Quantize {
     pub(super) fn parse(node: &NodeSpec<'_, '_, '_>) -> Result<Self> {
-        Ok(Self { spread: Spread::parse(node)?, ty: output_type(node)? })
+        Ok(Self { spread: Spread::parse(node)?, ty: output_type(node)?, puts_channels_last: false })
     }
 
     pub(super) fn apply(self, env: &mut Env<'_>, x: Value, encoding: Encoding) -> Result<Value> {
         let ty = encoding.ty().or(self.ty).unwrap_or(U8);
         let x = if x.ty().is_float() { x } else { cast(env, x, F32)? };
         with_byte!(ty, T => if let Some(scales) = self.spread.for_kernlet::<T>(&x, &encoding) {
-            let y = env.allocate_in_order(ty, x.shape(), &x.order())?;
+            let order = if self.puts_channels_last && x.rank() > 2 { channels_last(x.rank()) } else { x.order() };
+            let y = env.allocate_in_order(ty, x.shape(), &order)?;
             return with_float!(x.ty(), F => env.write::<T>(y, |cx, y| Ok(match scales {
                 Scales::Uniform(uniform) => int8::quantize(cx, x.view::<F>()?, uniform.view_mut(y)),
                 Scales::PerAxis { axis, scales, zero_points } => {

@@ -18,7 +18,7 @@ const PADDING_BYTES: usize = 256;
 /// `activation((scale * a · b + bias_scale * bias) * gains) + residual`.
 pub(crate) struct Product {
     /// Whether `a` and `b` are transposed, for a `Gemm`. Its `b` must be a matrix.
-    transposes: Option<[bool; 2]>,
+    pub transposes: Option<[bool; 2]>,
     pub scale: f32,
     pub bias_scale: f32,
     pub activation: Option<Unary>,

@@ -1,0 +1,87 @@
+//! Sums, pools and operators that move bytes.
+
+use super::*;
+use crate::builder::ints;
+
+#[test]
+fn sums_of_one_type_add_bytes() {
+    for (encoding, operators) in
+        [(COARSE, &[Q, Q, "QLinearAdd", DQ][..]), (SIGNED, &[Q, DQ, Q, DQ, "Add", Q, DQ])]
+    {
+        let mut b = Builder::new();
+        let (x, row) = (b.rounded_input(&[3, 20], FINE), b.rounded_input(&[20], encoding));
+        let y = b.node("Add", &[&row, &x]);
+        let y = b.node("Relu", &[&y]);
+        let y = b.rounded(&y, FINE);
+        b.assert_rewritten(&[&y], operators);
+    }
+}
+
+#[test]
+fn pools_read_bytes() {
+    for op_type in ["MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool"] {
+        for output in [FINE, COARSE] {
+            let mut b = Builder::new();
+            let x = b.rounded_input(&[2, 5, 4, 4], FINE);
+            let y = b.node_with(op_type, &[&x], [ints("kernel_shape", &[2, 2])]);
+            let y = b.rounded(&y, output);
+            b.assert_rewritten(&[&y], &[Q, "QLinearPool", DQ]);
+        }
+    }
+}
+
+#[test]
+fn bytes_are_moved_and_padded_with_their_zero() {
+    let mut b = Builder::new();
+    let (x, pads) = (b.rounded_input(&[2, 3, 4], FINE), b.list(&[0, 1, 2, 0, 0, 1]));
+    let y = [("Pad", &[&pads[..]][..]), ("Transpose", &[]), ("Flatten", &[])].into_iter().fold(
+        x,
+        |x, (op_type, rest)| {
+            let y = b.node(op_type, &[&[&x[..]], rest].concat());
+            b.rounded(&y, FINE)
+        },
+    );
+    b.assert_rewritten(&[&y], &[Q, "Pad", "Transpose", "Flatten", DQ]);
+}
+
+#[test]
+fn a_concatenation_needs_one_encoding() {
+    for (encoding, operators) in
+        [(FINE, &[Q, Q, "Concat", DQ][..]), (COARSE, &[Q, DQ, Q, DQ, "Concat", Q, DQ])]
+    {
+        let mut b = Builder::new();
+        let parts = [FINE, encoding].map(|encoding| b.rounded_input(&[2, 3], encoding));
+        let y = b.node_with("Concat", &[&parts[0], &parts[1]], [int("axis", 1)]);
+        let y = b.rounded(&y, FINE);
+        b.assert_rewritten(&[&y], operators);
+    }
+}
+
+#[test]
+fn floats_that_something_reads_are_still_computed() {
+    let mut b = Builder::new();
+    let x = b.rounded_input(&[1, 4, 2, 3], FINE);
+    let (sums, turned) = (b.byte_conv(&x), b.node("Transpose", &[&x]));
+    let [y, z] = [&sums, &turned].map(|floats| b.rounded(floats, FINE));
+    b.assert_rewritten(&[&sums, &turned, &y, &z], &[Q, DQ, "QLinearConv", "Transpose", Q, DQ, Q, DQ]);
+}
+
+#[test]
+fn a_shape_is_read_from_the_bytes() {
+    let mut b = Builder::new();
+    let x = b.rounded_input(&[2, 3], FINE);
+    let shape = b.node("Shape", &[&x]);
+    let y = b.node("Reshape", &[&x, &shape]);
+    let y = b.rounded(&y, FINE);
+    b.assert_rewritten(&[&y], &[Q, "Shape", "Reshape", DQ]);
+}
+
+#[test]
+fn a_tensor_is_quantised_once_for_each_encoding() {
+    let mut b = Builder::new();
+    let x = b.input(&[1, 4, 2, 3]);
+    let [once, again, other] = [FINE, FINE, COARSE].map(|encoding| b.rounded(&x, encoding));
+    let twice = b.rounded(&again, FINE);
+    let layers = [once, twice, other].map(|x| b.byte_conv(&x));
+    b.assert_rewritten(&layers.each_ref().map(String::as_str), &[&[Q; 2][..], &["QLinearConv"; 3]].concat());
+}
