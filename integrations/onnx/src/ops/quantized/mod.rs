@@ -7,12 +7,14 @@ mod add;
 mod convert;
 mod encoding;
 mod layer;
+mod lookup;
 mod pool;
 mod through_floats;
 
 pub(crate) use self::add::Add;
 pub(crate) use self::convert::{Dequantize, DynamicQuantize, Quantize};
 pub(crate) use self::layer::{Form, Layer};
+pub(crate) use self::lookup::Lookup;
 pub(crate) use self::pool::{Pool, largest_bytes};
 
 pub(super) const OPERATORS: super::Table = &[

@@ -8,6 +8,7 @@ mod clamp;
 mod encoding;
 mod layer;
 mod layout;
+mod lookup;
 mod moves;
 mod output;
 mod pool;
@@ -42,12 +43,14 @@ pub(super) fn begin(graph: &mut Graph, env: &mut Env<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Lets the layers write bytes, once they have taken on their biases, residuals and activations.
-pub(super) fn finish(graph: &mut Graph, _: &mut Env<'_>) -> Result<()> {
+/// Lets the layers write bytes, once they have taken on their biases, residuals and activations. Tables take
+/// what is left between them.
+pub(super) fn finish(graph: &mut Graph, env: &mut Env<'_>) -> Result<()> {
     for id in graph.node_ids() {
         for rule in [residual::fuse, output::fuse, clamp::fuse, layout::choose] {
             rule(graph, id);
         }
     }
+    lookup::apply(graph, env);
     Ok(())
 }

@@ -132,7 +132,7 @@ fn other_activations_run_in_floats() {
 
 #[test]
 fn a_clamp_between_equal_encodings_goes_into_the_layer() {
-    for (output, operators) in [(FINE, &[Q, CONV, DQ][..]), (COARSE, &[Q, CONV, DQ, "Clip", Q, DQ])] {
+    for (output, operators) in [(FINE, &[Q, CONV, DQ][..]), (COARSE, &[Q, CONV, "Lookup", DQ])] {
         let mut b = Builder::new();
         let x = b.rounded_input(&[1, 4, 5, 3], FINE);
         let y = b.byte_conv(&x);

@@ -85,3 +85,30 @@ fn a_tensor_is_quantised_once_for_each_encoding() {
     let layers = [once, twice, other].map(|x| b.byte_conv(&x));
     b.assert_rewritten(&layers.each_ref().map(String::as_str), &[&[Q; 2][..], &["QLinearConv"; 3]].concat());
 }
+
+#[test]
+fn functions_of_one_tensor_become_a_table() {
+    for (from, to) in [(FINE, COARSE), (FINE, SIGNED), (SIGNED, FINE), (SIGNED, SIGNED)] {
+        let mut b = Builder::new();
+        let x = b.rounded_input(&[2, 4, 9, 7], from);
+        let x = b.byte_conv(&x);
+        let x = b.rounded(&x, from);
+        let gate = b.node("Sigmoid", &[&x]);
+        let gate = b.rounded(&gate, Encoding(U8, 1.0 / 256.0, 0));
+        let y = b.node("Mul", &[&x, &gate]);
+        let y = b.with_scalar("Sub", &y, 0.3);
+        let y = b.rounded(&y, to);
+        b.assert_rewritten(&[&y], &[Q, "QLinearConv", "Lookup", DQ]);
+    }
+}
+
+#[test]
+fn a_table_has_one_argument() {
+    let mut b = Builder::new();
+    let ([x, z], row) = ([(); 2].map(|()| b.rounded_input(&[3, 256], FINE)), b.weights(&[256]));
+    let [y, w] = [z, row].map(|factor| {
+        let product = b.node("Mul", &[&x, &factor]);
+        b.rounded(&product, COARSE)
+    });
+    b.assert_rewritten(&[&y, &w], &[Q, DQ, Q, DQ, "Mul", Q, DQ, "Mul", Q, DQ]);
+}
