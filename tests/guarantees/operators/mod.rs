@@ -133,8 +133,9 @@ impl Operand {
         let mut values = self.element.draw(rng, self.shape.iter().product(), range, specials);
         if self.spare_lanes > 0 && !self.element.is_byte() && !values.is_empty() {
             let (quads, plane) = (self.shape[1], self.shape[2..].iter().product());
+            let spare = self.element.round(f32::NAN);
             for last_quad in values.chunks_mut(plane).skip(quads - 1).step_by(quads) {
-                last_quad.chunks_mut(4).for_each(|pixel| pixel[4 - self.spare_lanes..].fill(f32::NAN));
+                last_quad.chunks_mut(4).for_each(|pixel| pixel[4 - self.spare_lanes..].fill(spare));
             }
         }
         values
