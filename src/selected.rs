@@ -11,7 +11,7 @@ pub(crate) enum Selected {
     #[cfg(feature = "int8")]
     Int8Depthwise(kernlet_kernels::int8::DepthwiseKernel),
     #[cfg(feature = "int8")]
-    Int8Linear,
+    Int8Linear(kernlet_kernels::int8::LinearKernel),
     Matmul(kernlet_kernels::matmul::MatmulKernel),
     Attention(kernlet_kernels::attention::AttentionKernel),
     Norm(kernlet_kernels::norm::NormKernel),

@@ -9,8 +9,16 @@ use kernlet::{Context, Extension, Float, Item, Result, Tensor, TensorMut, Tensor
 use crate::common;
 
 /// Rows, inputs and outputs: around a tile, a word and a panel, with several parts of a panel, and several blocks.
-const SIZES: [[usize; 3]; 7] =
-    [[1, 1, 1], [3, 0, 5], [1, 333, 130], [7, 64, 16], [14, 901, 35], [250, 6, 20], [2, 70, 96]];
+const SIZES: [[usize; 3]; 8] = [
+    [1, 1, 1],
+    [3, 0, 5],
+    [1, 333, 130],
+    [1, 9, 1100],
+    [7, 64, 16],
+    [50, 901, 19],
+    [250, 6, 20],
+    [2, 70, 96],
+];
 
 fn contexts() -> impl Iterator<Item = Context> {
     common::contexts().flat_map(|cx| {
@@ -185,6 +193,19 @@ fn no_value_depends_on_the_strides_the_other_rows_or_the_threads() -> Result<()>
         let alone = run_floats(cx, &linear, x.narrow(0, index..index + 1)?)?;
         assert!(y.as_slice()[index..].iter().step_by(48).eq(alone.as_slice()), "row {index}");
         assert_eq!(row(&together, index), alone.as_slice());
+    }
+    Ok(())
+}
+
+#[test]
+fn an_output_beyond_the_caches_has_the_values_of_its_rows() -> Result<()> {
+    let (rng, cx) = (&mut Rng::with_seed(5), &mut Context::new());
+    let (x, w) = (matrix([601, 8], || rng.f32() - 0.3), matrix([1000, 8], || rng.f32() - 0.5));
+    let linear = Linear::from_floats(&w).build(cx)?;
+    let together = run_floats(cx, &linear, x.view())?;
+    for index in 0..601 {
+        let alone = run_floats(cx, &linear, x.view().narrow(0, index..index + 1)?)?;
+        assert_eq!(row(&together, index), alone.as_slice(), "row {index}");
     }
     Ok(())
 }

@@ -32,6 +32,7 @@ fn named(family: &str, kernels: impl Iterator<Item = impl Debug>) -> Vec<String>
 fn int8_layer_kernels(cx: &Context) -> impl Iterator<Item = String> + use<> {
     use kernlet_kernels::int8::DenseKernel::{Copied, InPlace, JoinedTaps};
     use kernlet_kernels::int8::DepthwiseKernel::{Pairs, Quads};
+    use kernlet_kernels::int8::LinearKernel::{OneRow, Tiles};
     let has_dot_products = cx.uses_extension(kernlet::Extension::DotProduct);
     let dense = [InPlace, Copied, JoinedTaps].into_iter().filter(|kernel| match kernel {
         InPlace => has_dot_products,
@@ -41,7 +42,10 @@ fn int8_layer_kernels(cx: &Context) -> impl Iterator<Item = String> + use<> {
         Quads => has_dot_products,
         Pairs => true,
     });
-    [named("Int8Dense", dense), named("Int8Depthwise", depthwise), vec!["Int8Linear".into()]]
+    let linear = [OneRow, Tiles].into_iter().filter(|kernel| match kernel {
+        OneRow | Tiles => true,
+    });
+    [named("Int8Dense", dense), named("Int8Depthwise", depthwise), named("Int8Linear", linear)]
         .into_iter()
         .flatten()
 }

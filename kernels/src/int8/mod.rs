@@ -22,7 +22,7 @@ pub use convert::{convert, range};
 pub use dense::{DenseKernel, DensePlan, DenseWeights};
 pub use depthwise::{DepthwiseFilter, DepthwiseKernel, DepthwisePlan, DepthwiseWeights};
 pub use layer::{Parameters, Rescaling};
-pub use linear::{LinearPlan, LinearWeights, quantize_weights};
+pub use linear::{LinearKernel, LinearPlan, LinearWeights, quantize_weights};
 pub use pool::{PoolCall, PoolKernel, PoolPlan};
 pub use quantization::Quantization;
 pub use staging::Staging;

@@ -2,11 +2,20 @@
 
 use super::Caches;
 
-/// The rows whose sums are finished together. The stores of so few drain while the next are computed.
-pub const STRIP: usize = 12;
+/// The rows whose sums are finished together.
+pub const STRIP: usize = 48;
 
 /// The most rows that one pass over the weights serves.
 pub const MAX_BLOCK_ROWS: usize = 240;
+
+/// The rows of a block that fetches the next one's outputs. Both blocks' stay in cache beside the weights.
+pub const SHORT_BLOCK_ROWS: usize = 24;
+
+/// The panels whose sums are finished together, if there is one row.
+pub const ONE_ROW_PANELS: usize = 16;
+
+/// The parts of a panel that one row reads side by side.
+pub const STREAMS: usize = 2;
 
 /// The bytes of inputs in a block, which stay in the second-level cache from panel to panel.
 pub fn block(caches: Caches) -> usize {
@@ -16,4 +25,9 @@ pub fn block(caches: Caches) -> usize {
 /// The bytes of a panel that stay in the first-level cache while a block's rows pass over them.
 pub fn panel_part(caches: Caches) -> usize {
     caches.l1 / 2
+}
+
+/// Whether the tiles had better fetch outputs than weights, given the bytes of each.
+pub fn fetches_outputs(caches: Caches, weights: usize, outputs: usize) -> bool {
+    weights <= caches.l2 / 2 && outputs > caches.l2
 }

@@ -5,15 +5,19 @@
 //!     for panel in weights, part in panel, strip in block:
 //!         sums += product(strip, part)      and after the last part, finish them
 //! ```
+//!
+//! Meanwhile the tiles fetch the next weights. Where those stay in cache and the output does not, they fetch the
+//! next block's outputs instead, since the stores of a strip come all at once.
 
 use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
+use super::one_row::OneRow;
 use super::rows::{Conversion, RowScale};
 use super::to_floats::ToFloats;
-use super::{LinearPlan, LinearWeights};
-use crate::base::tuning::int8_linear::{self as tuning, STRIP};
+use super::{LinearKernel, LinearPlan, LinearWeights};
+use crate::base::tuning::int8_linear::{self as tuning, ONE_ROW_PANELS, STRIP};
 use crate::base::{Arrangement, Image, ImageMut, Scratch, even_part, parts};
 use crate::gemm::{Lookahead, MAX_WIDTH, Panel, ROW_GRAIN, Row, STEPS_PER_FETCH};
 use crate::int8::dense::zero_points;
@@ -35,10 +39,17 @@ pub(super) struct Pass<'a> {
     residual: Option<Image<'a>>,
     output: ImageMut<'a>,
     outputs: Range<usize>,
+    /// Whether the tiles fetch the rows that follow `output`.
+    fetches_outputs: bool,
     /// The sum of the inputs of each row, if the weights have zero points.
     totals: &'a mut [i32],
-    start: &'a mut [i32],
     sums: &'a mut [i32],
+}
+
+/// The sums of a block of so many `rows`, and what they start at.
+#[inline]
+fn sums_len(rows: usize) -> usize {
+    (rows + 1).max(ONE_ROW_PANELS) * MAX_WIDTH
 }
 
 impl Pass<'_> {
@@ -47,7 +58,7 @@ impl Pass<'_> {
         let tables = Scratch::bytes_for::<Row>(rows)
             + Scratch::bytes_for::<RowScale>(rows)
             + Scratch::bytes_for::<i32>(rows)
-            + Scratch::bytes_for::<i32>((1 + rows) * MAX_WIDTH);
+            + Scratch::bytes_for::<i32>(sums_len(rows));
         Scratch::bytes_for::<u8>(plan.block_bytes(rows)).saturating_add(tables)
     }
 
@@ -64,12 +75,15 @@ impl Pass<'_> {
         assert!(
             output.is(Arrangement::Interleaved) && residual.is_none_or(|own| lies_like(&own, &output.view()))
         );
-        let most = even_part(width, plan.block_rows, ROW_GRAIN).min(width);
+        let (stride, output_bytes) = (output.strides().column, width * outputs * output.dtype().size());
+        let fetches_outputs = stride == outputs as isize
+            && tuning::fetches_outputs(plan.target.caches(), outputs * plan.inputs, output_bytes);
+        let most = if fetches_outputs { tuning::SHORT_BLOCK_ROWS } else { plan.block_rows };
+        let most = even_part(width, most, ROW_GRAIN).min(width);
         let (rows, scales, totals) = (scratch.take::<Row>(most), scratch.take(most), scratch.take(most));
-        let (start, sums) = scratch.take((1 + most) * MAX_WIDTH).split_at_mut(MAX_WIDTH);
-        let block = scratch.take(plan.block_bytes(most));
+        let (sums, block) = (scratch.take(sums_len(most)), scratch.take(plan.block_bytes(most)));
         for (index, row) in rows.iter_mut().enumerate() {
-            *row = [(index * plan.row_pitch) as isize, output.strides().column.wrapping_mul(index as isize)];
+            *row = [(index * plan.row_pitch) as isize, stride.wrapping_mul(index as isize)];
         }
         for y in 0..height {
             for part in parts(width, most) {
@@ -83,10 +97,10 @@ impl Pass<'_> {
                     rows: &rows[..part.len()],
                     scales: takes_floats.then_some(scales),
                     residual: residual.map(|residual| residual.crop(y..y + 1, part.clone())),
+                    fetches_outputs: fetches_outputs && part.start > 0 && part.end < width,
                     output: output.reborrow().crop(y..y + 1, part),
                     outputs: first_channel..first_channel + outputs,
                     totals,
-                    start,
                     sums,
                 }
                 .dispatch(plan.target);
@@ -94,48 +108,62 @@ impl Pass<'_> {
         }
     }
 
-    /// Sets what the sums of `panel` start at: the bias, less what a zero point that all rows share adds to them.
+    /// Sets the first sums to what those of `outputs` start at: the bias, less what a zero point that all rows share
+    /// adds to them. Floats have neither.
     #[inline(always)]
-    fn set_start<S: Simd>(&mut self, simd: S, panel: &Panel) {
-        let zero_point = self.plan.packing.form.zero_point(self.rescaling.input);
-        let zero_point = I32s::splat(simd, if self.scales.is_some() { 0 } else { zero_point });
-        let bias = self.weights.parameters.bias[panel.channels.clone()].chunks(S::F32_LANES);
-        let totals = self.weights.totals[panel.channels.clone()].chunks(S::F32_LANES);
-        for ((bias, totals), start) in bias.zip(totals).zip(self.start.chunks_exact_mut(S::F32_LANES)) {
-            // SAFETY: each pointer comes with the length of its slice, and `start` holds a vector.
+    fn set_start<S: Simd>(&mut self, simd: S, outputs: Range<usize>) {
+        let zero_point = I32s::splat(simd, self.plan.packing.form.zero_point(self.rescaling.input));
+        let (bias, totals) = (&self.weights.parameters.bias[outputs.clone()], &self.weights.totals[outputs]);
+        let start = &mut self.sums[..bias.len().next_multiple_of(S::F32_LANES)];
+        if self.scales.is_some() {
+            return start.fill(0);
+        }
+        for at in (0..bias.len()).step_by(S::F32_LANES) {
+            let len = S::F32_LANES.min(bias.len() - at);
+            // SAFETY: both slices have `len` values there, and `start` has a vector.
             unsafe {
-                let bias = I32s::read_partial(simd, bias.as_ptr(), bias.len());
-                let totals = I32s::read_partial(simd, totals.as_ptr(), totals.len());
-                (bias - totals * zero_point).write(start.as_mut_ptr());
+                let bias = I32s::read_partial(simd, bias.as_ptr().add(at), len);
+                let totals = I32s::read_partial(simd, totals.as_ptr().add(at), len);
+                (bias - totals * zero_point).write(start.as_mut_ptr().add(at));
             }
         }
     }
 
-    /// Fetches the weights that follow some `steps` of `panel`, while the rows pass over those.
+    /// What to fetch while the rows pass over some `steps` of `panel`.
     #[inline(always)]
     fn lookahead<S: Simd>(&self, panel: &Panel, steps: &Range<usize>) -> Lookahead {
-        let [first, end] = [steps.start, steps.end].map(|step| self.plan.packing.position(panel, step));
-        let next = &self.weights.packed[end..];
+        let (first, len) = if !self.fetches_outputs {
+            let [first, end] = [steps.start, steps.end].map(|step| self.plan.packing.position(panel, step));
+            let next = &self.weights.packed[end..];
+            (next.as_ptr().cast::<u8>(), next.len().min(end - first))
+        } else if steps.start == 0 {
+            // The next rows are one run, of which each panel takes its share.
+            let column = self.rows.len() * self.output.dtype().size();
+            let before = self.outputs.len() + panel.channels.start - self.outputs.start;
+            (
+                self.output.first_byte().wrapping_add(before * column).cast_const(),
+                panel.channels.len() * column,
+            )
+        } else {
+            return Lookahead::IDLE;
+        };
         let tiles = self.rows.len().div_ceil(tile_height::<S>(panel.pitch / S::F32_LANES));
-        Lookahead::new(
-            next.as_ptr().cast(),
-            next.len().min(end - first) / WORD,
-            tiles * steps.len() / STEPS_PER_FETCH,
-        )
+        Lookahead::new(first.cast(), len / size_of::<f32>(), tiles * steps.len() / STEPS_PER_FETCH)
     }
 
-    /// Writes the outputs of `panel` for a `strip` of the rows, whose sums start `at` that place.
+    /// Writes some `outputs` for a `strip` of the rows, whose sums start `at` that place.
     #[inline(always)]
-    fn finish<S: Simd>(&mut self, simd: S, panel: &Panel, strip: Range<usize>, at: usize) {
-        let (target, rescaling, pitch) = (self.plan.target, self.rescaling, panel.pitch);
-        let parameters = self.weights.parameters.select(panel.channels.clone());
+    fn finish<S: Simd>(&mut self, simd: S, outputs: Range<usize>, strip: Range<usize>, at: usize) {
+        let (target, rescaling) = (self.plan.target, self.rescaling);
+        let (parameters, pitch) =
+            (self.weights.parameters.select(outputs.clone()), outputs.len().next_multiple_of(S::F32_LANES));
         let (totals, sums) = (&self.totals[strip.clone()], &mut self.sums[at..][..strip.len() * pitch]);
-        let outputs = panel.channels.start - self.outputs.start..panel.channels.end - self.outputs.start;
-        let residual = self.residual.map(|own| own.crop(0..1, strip.clone()).select(outputs.clone()));
-        let mut output = self.output.reborrow().crop(0..1, strip.clone()).select(outputs);
+        let own = outputs.start - self.outputs.start..outputs.end - self.outputs.start;
+        let residual = self.residual.map(|residual| residual.crop(0..1, strip.clone()).select(own.clone()));
+        let mut output = self.output.reborrow().crop(0..1, strip.clone()).select(own);
         if output.dtype().is_float() {
-            let weight_totals = &self.weights.totals[panel.channels.clone()];
-            let scales = self.scales.map(|scales| &scales[strip]);
+            let (weight_totals, scales) =
+                (&self.weights.totals[outputs], self.scales.map(|scales| &scales[strip]));
             return ToFloats {
                 target,
                 parameters,
@@ -159,6 +187,60 @@ impl Pass<'_> {
             Epilogue::of_images(target, parameters, rescaling, &mut output, residual).finish(simd, sums)
         }
     }
+
+    #[inline(always)]
+    fn one_row<S: Simd>(&mut self, simd: S) {
+        for part in parts(self.outputs.len(), ONE_ROW_PANELS * self.plan.grain()) {
+            let outputs = self.outputs.start + part.start..self.outputs.start + part.end;
+            self.set_start(simd, outputs.clone());
+            let (packing, packed) = (&self.plan.packing, self.weights.packed);
+            // SAFETY: a pass runs on the plan's target.
+            unsafe {
+                OneRow { packing, packed, row: self.block, outputs: outputs.clone(), sums: self.sums }
+                    .add(simd)
+            };
+            self.finish(simd, outputs, 0..1, 0);
+        }
+    }
+
+    /// `whole` has the block's rows and its input.
+    #[inline(always)]
+    fn tiles<S: Simd>(&mut self, simd: S, whole: Product<'_>) {
+        let (plan, packing, rows) = (self.plan, &self.plan.packing, whole.rows);
+        let (form, all) = (packing.form, packing.steps);
+        let most =
+            even_part(all, tuning::panel_part(plan.target.caches()) / (plan.grain() * form.per_step()), 4);
+        for panel in packing.panels.within(self.outputs.clone()) {
+            self.set_start(simd, panel.channels.clone());
+            let (weights, pitch) = (self.weights.packed[packing.position(&panel, 0)..].as_ptr(), panel.pitch);
+            // Without inputs there is still a bias to finish.
+            for first in (0..all.max(1)).step_by(most) {
+                let steps = first..all.min(first + most);
+                let runs = &[Run { offset: (first * WORD) as isize, first, steps: steps.len() }];
+                let mut ahead = self.lookahead::<S>(&panel, &steps);
+                for strip in parts(rows.len(), STRIP) {
+                    let at = MAX_WIDTH + if most < all { strip.start * pitch } else { 0 };
+                    let (start, sums) = self.sums.split_at_mut(at);
+                    let (start, sums) =
+                        ((first == 0).then_some(start.as_ptr()), sums[..strip.len() * pitch].as_mut_ptr());
+                    let product = Product {
+                        rows: &rows[strip.clone()],
+                        runs,
+                        panel: weights,
+                        pitch,
+                        start,
+                        sums,
+                        ..whole
+                    };
+                    // SAFETY: the block and the panel hold these steps, and the sums have room for the strip.
+                    unsafe { product.compute(simd, form, &mut ahead) };
+                    if steps.end == all {
+                        self.finish(simd, panel.channels.clone(), strip, at);
+                    }
+                }
+            }
+        }
+    }
 }
 
 impl WithSimd for Pass<'_> {
@@ -166,44 +248,24 @@ impl WithSimd for Pass<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        let (plan, packing, rows) = (self.plan, &self.plan.packing, self.rows);
-        let (form, input, all) = (packing.form, self.block.as_ptr(), packing.steps);
-        // A single tile meets each weight once, wherever it lies.
-        let cached = tuning::panel_part(plan.target.caches()) / (plan.grain() * form.per_step());
-        let most = even_part(all, if rows.len() > STRIP { cached } else { all }, 4);
-        for panel in packing.panels.within(self.outputs.clone()) {
-            self.set_start(simd, &panel);
-            let product = Product {
-                rows,
-                input,
-                runs: &[Run { offset: 0, first: 0, steps: all }][..all.min(1)],
-                panel: self.weights.packed[packing.position(&panel, 0)..].as_ptr(),
-                pitch: panel.pitch,
-                start: None,
-                sums: std::ptr::null_mut(),
-            };
-            if self.weights.parameters.zero_points.is_some() && panel.channels.start == self.outputs.start {
-                let spare = all * form.per_step() - plan.inputs;
-                // SAFETY: the block holds every step of these rows.
-                unsafe { zero_points::sum_inputs(simd, form, &product, spare, self.totals) };
-            }
-            // Without inputs there is still a bias to finish.
-            for first in (0..all.max(1)).step_by(most) {
-                let steps = first..all.min(first + most);
-                let runs = &[Run { offset: (first * WORD) as isize, first, steps: steps.len() }];
-                let mut ahead = self.lookahead::<S>(&panel, &steps);
-                for strip in parts(rows.len(), STRIP) {
-                    let at = if most < all { strip.start * panel.pitch } else { 0 };
-                    let sums = self.sums[at..][..strip.len() * panel.pitch].as_mut_ptr();
-                    let start = (first == 0).then_some(self.start.as_ptr());
-                    let product = Product { rows: &rows[strip.clone()], runs, start, sums, ..product };
-                    // SAFETY: the block and the panel hold these steps, and the sums have room for the strip.
-                    unsafe { product.compute(simd, form, &mut ahead) };
-                    if steps.end == all {
-                        self.finish(simd, &panel, strip, at);
-                    }
-                }
-            }
+        let (form, steps) = (self.plan.packing.form, self.plan.packing.steps);
+        let whole = Product {
+            rows: self.rows,
+            input: self.block.as_ptr(),
+            runs: &[Run { offset: 0, first: 0, steps }][..steps.min(1)],
+            panel: std::ptr::null(),
+            pitch: 0,
+            start: None,
+            sums: std::ptr::null_mut(),
+        };
+        if self.weights.parameters.zero_points.is_some() {
+            let spare = steps * form.per_step() - self.plan.inputs;
+            // SAFETY: the block holds every step of these rows.
+            unsafe { zero_points::sum_inputs(simd, form, &whole, spare, self.totals) };
+        }
+        match LinearKernel::select(self.rows.len()) {
+            LinearKernel::OneRow => self.one_row(simd),
+            LinearKernel::Tiles => self.tiles(simd, whole),
         }
     }
 }

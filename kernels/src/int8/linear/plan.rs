@@ -9,6 +9,23 @@ use crate::int8::product::{Form, Packing, WORD};
 use crate::int8::{Parameters, Rescaling, Task};
 use crate::simd::Target;
 
+/// How rows meet the weights. Both give the same sums.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LinearKernel {
+    /// A single one, as fast as the weights can be fetched.
+    OneRow,
+    /// In the register tiles of convolutions.
+    Tiles,
+}
+
+impl LinearKernel {
+    /// The kernel for so many rows.
+    #[inline]
+    pub fn select(rows: usize) -> Self {
+        if rows == 1 { Self::OneRow } else { Self::Tiles }
+    }
+}
+
 /// A layer, and the target that its weights are packed for.
 #[derive(Clone, Copy, Debug)]
 pub struct LinearPlan {

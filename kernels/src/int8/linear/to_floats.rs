@@ -4,6 +4,8 @@
 //! Whole vectors of `f32` go straight to the output. Any other results replace their sums first.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
+use std::ops::Range;
+
 use pulp::{Simd, WithSimd};
 
 use super::rows::RowScale;
@@ -13,7 +15,7 @@ use crate::int8::task::lies_like;
 use crate::int8::{Parameters, Rescaling};
 use crate::simd::{Bytes, F32s, I32s, Target};
 
-/// A strip of rows, and the outputs of one panel.
+/// A strip of rows, and some of their outputs.
 pub(super) struct ToFloats<'a> {
     pub target: Target,
     pub parameters: Parameters<'a>,
@@ -41,12 +43,14 @@ impl WithSimd for ToFloats<'_> {
         assert!(height == 1 && self.output.is(Arrangement::Interleaved) && self.sums.len() == rows * pitch);
         assert!(self.residual.is_none_or(|own| lies_like(&own, &self.output.view())));
         let is_direct = is_f32 && curve.is_none() && len == pitch;
-        match vectors {
-            1 => self.rows::<S, 1>(simd, is_direct),
-            2 => self.rows::<S, 2>(simd, is_direct),
-            3 => self.rows::<S, 3>(simd, is_direct),
-            4 => self.rows::<S, 4>(simd, is_direct),
-            _ => unreachable!("a panel has from one to four vectors"),
+        for first in (0..len).step_by(4 * S::F32_LANES) {
+            let columns = first..len.min(first + 4 * S::F32_LANES);
+            match columns.len().div_ceil(S::F32_LANES) {
+                1 => self.columns::<S, 1>(simd, columns, is_direct),
+                2 => self.columns::<S, 2>(simd, columns, is_direct),
+                3 => self.columns::<S, 3>(simd, columns, is_direct),
+                _ => self.columns::<S, 4>(simd, columns, is_direct),
+            }
         }
         if is_direct {
             return;
@@ -63,17 +67,18 @@ impl WithSimd for ToFloats<'_> {
 }
 
 impl ToFloats<'_> {
-    /// Computes all but an activation that is no clamp. The operands have been checked, and the outputs take `VECTORS`.
+    /// Computes all but an activation that is no clamp. The operands have been checked, and the `columns` take `VECTORS`.
     #[inline(always)]
-    fn rows<S: Simd, const VECTORS: usize>(&mut self, simd: S, is_direct: bool) {
+    fn columns<S: Simd, const VECTORS: usize>(&mut self, simd: S, columns: Range<usize>, is_direct: bool) {
         let Parameters { scales, zero_points, float_bias, .. } = self.parameters;
-        let (lanes, [_, rows, len]) = (S::F32_LANES, self.output.size());
+        let (lanes, rows, len) = (S::F32_LANES, self.output.width(), columns.len());
+        let pitch = self.output.channels().next_multiple_of(lanes);
         let (clamp, input_scale) = (self.rescaling.activation.split().0, self.rescaling.input.scale);
         let clamps = clamp.min > f32::NEG_INFINITY || clamp.max < f32::INFINITY;
         let [mut multipliers, mut bias] = [[F32s::splat(simd, -0.0); VECTORS]; 2];
         let [mut weight_totals, mut points] = [[I32s::zero(simd); VECTORS]; 2];
         for j in 0..VECTORS {
-            let own = j * lanes..len.min((j + 1) * lanes);
+            let own = columns.start + j * lanes..columns.end.min(columns.start + (j + 1) * lanes);
             // SAFETY: each slice has that length, which is from 1 to the lane count.
             unsafe {
                 let scales = F32s::read_partial(simd, scales[own.clone()].as_ptr(), own.len());
@@ -88,16 +93,21 @@ impl ToFloats<'_> {
                 }
             }
         }
-        let (row_scales, totals, residual) = (self.scales, self.totals, self.residual);
+        let (row_scales, totals) = (self.scales, self.totals);
+        let residual = self.residual.map(|residual| residual.select(columns.clone()));
         let adds_vectors = residual.is_some_and(|own| own.dtype() == DType::F32 && len == VECTORS * lanes);
-        let (output, stride) = (self.output.first_byte().cast::<f32>(), self.output.strides().column);
-        let (first_sum, first_residual) = (self.sums.as_mut_ptr(), residual.map(|own| own.first_byte()));
+        let (output, stride) = (
+            self.output.first_byte().cast::<f32>().wrapping_add(columns.start),
+            self.output.strides().column,
+        );
+        let (first_sum, first_residual) =
+            (self.sums[columns.start..].as_mut_ptr(), residual.map(|own| own.first_byte()));
         for row in 0..rows {
             let (mut sums, mut values) = ([I32s::zero(simd); VECTORS], multipliers);
             let at = stride.wrapping_mul(row as isize);
             // SAFETY: the row of sums holds whole vectors, and both images have `len` elements `at` that offset.
             unsafe {
-                let own_sums = first_sum.add(row * VECTORS * lanes);
+                let own_sums = first_sum.add(row * pitch);
                 for j in 0..VECTORS {
                     sums[j] = I32s::read(simd, own_sums.add(j * lanes));
                 }

@@ -1,7 +1,7 @@
 //! Checking a linear layer's call, and cutting it into tasks.
 
 use kernlet_kernels::base::{Activation, Addend, Axis, Window};
-use kernlet_kernels::int8::{Rescaling, Staging, Task};
+use kernlet_kernels::int8::{LinearKernel, Rescaling, Staging, Task};
 
 use super::weights::Weights;
 use crate::error::ensure;
@@ -111,7 +111,7 @@ impl Layer {
         let first = ([input.get(0), output.get(0)], residual.map(|residual| residual.get(0)));
         let staging = Staging::new(plan.target(), &window, first, split.largest(), plan.fewest_rows());
         let scratch_bytes = plan.scratch_bytes(staging.largest()).saturating_add(staging.scratch_bytes());
-        cx.record(Selected::Int8Linear);
+        cx.record(Selected::Int8Linear(LinearKernel::select(staging.largest()[1])));
         split.run(cx, &mut output, scratch_bytes, |block, output, scratch| {
             let input = input.get(block.image).crop(block.rows.clone(), block.columns.clone());
             let residual = residual.map(|residual| block.of(residual));

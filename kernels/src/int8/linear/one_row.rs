@@ -1,0 +1,108 @@
+//! A single row, which meets each weight once, so the time is that of fetching them. A panel is read in several
+//! streams at once, which keeps more lines in flight than a tile does, and gives more sums that wait for no other.
+#![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
+
+use std::ops::Range;
+
+use pulp::{Simd, WithSimd};
+
+use crate::base::tuning::int8_linear::STREAMS;
+use crate::int8::product::{Form, Packing, WORD};
+use crate::simd::{DotKernel, I32s};
+
+/// The products of `row`, which is in the form of `packing`, to add to the `sums` of some `outputs`.
+pub(super) struct OneRow<'a> {
+    pub packing: &'a Packing,
+    pub packed: &'a [i8],
+    pub row: &'a [u8],
+    pub outputs: Range<usize>,
+    /// Whole vectors.
+    pub sums: &'a mut [i32],
+}
+
+impl OneRow<'_> {
+    /// # Safety
+    /// The weights were packed for the target of `simd`.
+    #[inline(always)]
+    pub unsafe fn add<S: Simd>(self, simd: S) {
+        // SAFETY: the form proves the extension.
+        unsafe {
+            match self.packing.form {
+                Form::Bytes if const { !S::IS_SCALAR } => InForm::<true>(self).call_with::<S, true>(simd),
+                _ => InForm::<false>(self).call_with::<S, false>(simd),
+            }
+        }
+    }
+}
+
+/// In [`Form::Bytes`] if `DOT`, for which the CPU then has dot products.
+struct InForm<'a, const DOT: bool>(OneRow<'a>);
+
+impl<const DOT: bool> WithSimd for InForm<'_, DOT> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let OneRow { packing, packed, row, outputs, sums } = self.0;
+        let words = &row.as_chunks::<WORD>().0[..packing.steps];
+        for panel in packing.panels.within(outputs.clone()) {
+            let weights = &packed[packing.position(&panel, 0)..packing.position(&panel, packing.steps)];
+            let sums = &mut sums[panel.channels.start - outputs.start..][..panel.pitch];
+            match panel.pitch / S::F32_LANES {
+                1 => Self::add_panel::<S, 1>(simd, words, weights, sums),
+                2 => Self::add_panel::<S, 2>(simd, words, weights, sums),
+                3 => Self::add_panel::<S, 3>(simd, words, weights, sums),
+                _ => Self::add_panel::<S, 4>(simd, words, weights, sums),
+            }
+        }
+    }
+}
+
+impl<const DOT: bool> InForm<'_, DOT> {
+    #[inline(always)]
+    fn add_panel<S: Simd, const VECTORS: usize>(
+        simd: S,
+        words: &[[u8; WORD]],
+        weights: &[i8],
+        sums: &mut [i32],
+    ) {
+        let (lanes, share) = (S::F32_LANES, words.len() / STREAMS);
+        let vector = lanes * if DOT { Form::Bytes } else { Form::Pairs }.per_step();
+        assert!(weights.len() == words.len() * VECTORS * vector && sums.len() == VECTORS * lanes);
+        let mut partial = [[I32s::zero(simd); VECTORS]; STREAMS];
+        // SAFETY: each step is one of the words, the lengths have been checked, and `DOT` proves the extension.
+        unsafe {
+            let add_step = {
+                #[inline(always)]
+                |sums: &mut [I32s<S>; VECTORS], step: usize| {
+                    let word = I32s::splat(simd, i32::from_ne_bytes(*words.get_unchecked(step)));
+                    for j in 0..VECTORS {
+                        let from = weights.as_ptr().add((step * VECTORS + j) * vector);
+                        let weights = if const { DOT } {
+                            I32s::read(simd, from.cast())
+                        } else {
+                            I32s::read_pairs(simd, from)
+                        };
+                        sums[j] = Form::add_products::<S, DOT>(sums[j], word, weights);
+                    }
+                }
+            };
+            for step in 0..share {
+                for stream in 0..STREAMS {
+                    add_step(&mut partial[stream], stream * share + step);
+                }
+            }
+            for step in STREAMS * share..words.len() {
+                add_step(&mut partial[0], step);
+            }
+            for j in 0..VECTORS {
+                let to = sums.as_mut_ptr().add(j * lanes);
+                let mut sum = I32s::read(simd, to);
+                for stream in 0..STREAMS {
+                    sum = sum + partial[stream][j];
+                }
+                sum.write(to);
+            }
+        }
+    }
+}
