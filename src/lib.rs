@@ -82,6 +82,10 @@
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+#[cfg(all(doctest, feature = "int8"))]
+#[doc = include_str!("../docs/int8.md")]
+struct Int8Manual;
+
 mod aligned;
 mod element;
 mod error;
