@@ -1,8 +1,7 @@
 //! Kernels on 8-bit integers.
 //!
-//! Sums are exact in `i32`, and the float steps that follow never fuse a multiply with an add. So every target,
-//! the scalar one included, gives the same values.
-#![allow(dead_code)]
+//! Sums are exact in `i32`, and the float steps that follow fuse a multiply with an add only where that changes no
+//! byte. So every target, the scalar one included, gives the same values.
 
 mod add;
 mod convert;

@@ -4,8 +4,8 @@
 //! fixed by calibration or found as the model runs.
 //!
 //! Sums are exact in `i32`, and wrap beyond it. Results are rounded to nearest even and saturate. They are equal
-//! on every target, the scalar one included, and with any [`Extension`](crate::Extension).
-#![allow(dead_code)]
+//! on every target, the scalar one included, and with any [`Extension`](crate::Extension). The one exception is a
+//! float output with an activation other than a clamp, which differs as that activation does.
 
 mod add;
 mod conv;
