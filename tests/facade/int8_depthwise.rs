@@ -57,7 +57,7 @@ impl Case {
         let (padding, gaps) = (pair(&[0, 1, 2, 6]), pair(&[0, 0, 0, 3]));
         let extent = |axis: usize| (window[axis] - 1) * dilation[axis] + 1;
         let size =
-            [0, 1].map(|axis| extent(axis).saturating_sub(2 * padding[axis]) + rng.usize(1..[4, 12][axis]));
+            [0, 1].map(|axis| extent(axis).saturating_sub(2 * padding[axis]) + rng.usize(1..[7, 12][axis]));
         let multiplier = rng.choice([1, 1, 1, 1, 2, 3]).unwrap();
         let channels = rng.choice([1, 3, 8, 16, 24, 32, 48, 64, 67]).unwrap();
         Self { channels, multiplier, size, window, stride, dilation, padding, gaps, threads: 1 }
@@ -158,7 +158,8 @@ fn strips_pieces_and_blocks_are_exact() {
         Case::plain(3, [2, 3000], 3),
         Case::plain(700, [3, 4], 5),
         Case::plain(20, [9, 9], 9),
-        Case { stride: [2; 2], ..Case::plain(96, [5, 75], 3) },
+        Case { stride: [2; 2], ..Case::plain(20, [19, 5], 7) },
+        Case { stride: [2; 2], ..Case::plain(96, [11, 75], 3) },
         Case { dilation: [2, 400], padding: [2, 400], ..Case::plain(16, [5, 420], 3) },
         Case { threads: 3, ..Case::plain(40, [40, 50], 3) },
         Case { threads: 3, multiplier: 3, ..Case::plain(900, [2, 9], 3) },

@@ -4,7 +4,7 @@ use super::Caches;
 
 /// The stacks of a strip, which stay in the first-level cache beside the weights.
 pub fn stacks(caches: Caches) -> usize {
-    caches.l1 * 3 / 8
+    caches.l1 * 9 / 16
 }
 
 /// The weights of a piece, which stay there from row to row.

@@ -15,9 +15,12 @@
 //! so edges need no code of their own. Without dot products, or with weights that need nine bits, a lane holds
 //! two rows as `i16`s.
 //!
+//! At a stride of 2 the stacks cost as much as the products. If a window takes several, they form a ring, in which
+//! each row of the input is stacked once, and every other window starts in the middle of a quad.
+//!
 //! ```text
 //! for piece in channels:                          plan.rs     its weights stay in cache
-//!     for rows in pairs, strip in columns:        piece.rs
+//!     for strip in columns, rows in pairs:        piece.rs
 //!         stack the inputs                        stack.rs
 //!         for block in channels, tile in strip:   sweep.rs    sums become bytes in registers
 //! ```

@@ -246,6 +246,8 @@ impl<'a> DepthwisePlan<'a> {
             };
             Piece {
                 kernel,
+                stacks: filter.stacks(kernel),
+                is_ring: filter.is_ring(kernel),
                 input: input.select(channels.clone()),
                 quantization: self.rescaling.input,
                 window,

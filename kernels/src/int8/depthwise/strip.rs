@@ -45,7 +45,8 @@ impl StripLayout {
         };
         let (by_tap, most) =
             spanned(pitch).map_or_else(|| (true, capacity / pitch / axis.size), |most| (false, most));
-        let grain = if most >= 2 * fold { 2 * fold } else { fold };
+        // Whole tiles, if there is room for them.
+        let grain = [4 * fold, 2 * fold].into_iter().find(|&grain| grain <= most).unwrap_or(fold);
         let columns = if most >= width { width } else { most - most % grain };
         let [tap_step, window_step] = if by_tap { [columns, 1] } else { [axis.dilation, axis.stride] };
         Self {

@@ -7,7 +7,7 @@ use pulp::{Simd, WithSimd};
 
 use super::strip::{StripLayout, block_at};
 use crate::int8::quantization::Rounding;
-use crate::simd::{Bytes, Capable, F32s, I32s, opaque};
+use crate::simd::{Bytes, Capable, F32s, I32s, in_register, opaque};
 
 /// What a piece has for each of its channels, repeated for one more block.
 #[derive(Clone, Copy)]
@@ -32,8 +32,11 @@ pub(super) struct Strip<'a> {
     pub layout: &'a StripLayout,
     pub tables: Tables,
     pub stacked: *const i32,
+    /// The stacks under the window. They lie `stack_step` apart from `first_stack` on, and wrap at `ring` words.
     pub stacks: usize,
+    pub first_stack: usize,
     pub stack_step: usize,
+    pub ring: usize,
     /// The width of the window.
     pub taps: usize,
     pub columns: usize,
@@ -98,16 +101,24 @@ impl Strip<'_> {
     fn block<S: Simd>(&self, column: usize, at: usize, len: usize) -> Block {
         let StripLayout { channels, window_step, fold, .. } = *self.layout;
         let (lanes, (at, own)) = (S::F32_LANES, block_at::<S>(at, len));
+        let (pixel, channel) = if at < channels { (0, at) } else { (at / channels, at % channels) };
         let mut vectors = [at, at + lanes, at + 2 * lanes, at + 3 * lanes];
         if fold > 1 && window_step != channels {
-            for vector in &mut vectors {
-                let at = (*vector).min(len - lanes);
-                *vector = at + (at as u32 / channels as u32) as usize * (window_step - channels);
+            let (mut window, mut within) = (pixel * window_step, channel);
+            for (index, vector) in vectors.iter_mut().enumerate() {
+                *vector = window + within;
+                // A vector past the end repeats the last one, as no window follows it.
+                if (index + 1) * lanes < own {
+                    within += lanes;
+                    if within == channels {
+                        (window, within) = (window + window_step, 0);
+                    }
+                }
             }
         }
         let size = if self.rounding.is_some() { 1 } else { size_of::<i32>() };
         Block {
-            channel: if at < channels { at } else { (at as u32 % channels as u32) as usize },
+            channel,
             len: own,
             window: self.stacked.wrapping_add(column * window_step),
             vectors,
@@ -161,16 +172,22 @@ impl<const DOT: bool, const ROWS: usize> Sweep<'_, DOT, ROWS> {
                 starts[vector] = I32s::read(simd, tables.starts.add(block.channel + vector * lanes));
             }
             let mut sums = [[starts; PIXELS]; ROWS];
-            let (mut weights, mut stack) = (tables.weights.add(block.channel), block.window);
-            let (mut tap, mut taps_left, mut stacks_left) = (stack, strip.taps as isize, strip.stacks);
+            let (mut weights, mut stack) = (tables.weights.add(block.channel), strip.first_stack);
+            let (mut tap, mut taps_left, mut stacks_left) =
+                (block.window.add(stack), strip.taps as isize, strip.stacks);
             loop {
+                // The compiler would otherwise keep an offset for each pixel and vector, most of them in memory.
+                let mut places = [tap; PIXELS];
+                for pixel in 1..PIXELS {
+                    places[pixel] = in_register(places[pixel - 1].add(window_step));
+                }
                 for vector in 0..4 {
                     let mut factors = [I32s::zero(simd); ROWS];
                     for row in 0..ROWS {
                         factors[row] = I32s::read(simd, weights.add(row * tables.pitch + vector * lanes));
                     }
                     for pixel in 0..PIXELS {
-                        let words = I32s::read(simd, tap.add(pixel * window_step).add(block.vectors[vector]));
+                        let words = I32s::read(simd, places[pixel].add(block.vectors[vector]));
                         for row in 0..ROWS {
                             let sum = &mut sums[row][pixel][vector];
                             *sum = if const { DOT } {
@@ -192,8 +209,8 @@ impl<const DOT: bool, const ROWS: usize> Sweep<'_, DOT, ROWS> {
                     if stacks_left == 0 {
                         break;
                     }
-                    stack = stack.add(strip.stack_step);
-                    (tap, taps_left) = (stack, strip.taps as isize);
+                    stack = if stack + strip.stack_step == strip.ring { 0 } else { stack + strip.stack_step };
+                    (tap, taps_left) = (block.window.add(stack), strip.taps as isize);
                 }
             }
             let place = |row: usize, pixel: usize| {

@@ -1,8 +1,8 @@
 //! The weights, packed as the inputs are stacked.
 //!
 //! A word holds one channel's weights for four rows of one column, or two rows as `i16`s. A table has a word
-//! for each channel, and then starts again, so that a vector may span several pixels. Where a stack has a row
-//! to spare, each table is followed by one with the window a row lower, for the next row of outputs.
+//! for each channel, and then starts again, so that a vector may span several pixels. Where two rows of
+//! outputs start in the same stack, each table is followed by one with the window lower, for the second.
 
 use crate::base::MAX_LANES;
 
@@ -35,6 +35,8 @@ pub struct DepthwiseFilter {
     pub multiplier: usize,
     /// The height and the width of the window.
     pub size: [usize; 2],
+    /// Whether the window's rows are adjacent, and it moves down by two.
+    pub halves_height: bool,
     /// Whether any channel's weights have a zero point other than 0.
     pub has_zero_points: bool,
 }
@@ -70,9 +72,9 @@ impl DepthwiseFilter {
     fn pack_channel(&self, kernel: DepthwiseKernel, weight: &impl Fn(usize) -> i32, packed: &mut [i32]) {
         let ([height, width], pitch) = (self.size, self.pitch());
         let mut at = self.first_table(kernel) * pitch;
-        for top in (0..height).step_by(kernel.rows()) {
+        for top in (0..self.stacks(kernel)).map(|stack| stack * kernel.rows()) {
             for column in 0..width {
-                for lowered in 0..self.output_rows(kernel) {
+                for lowered in (0..self.output_rows(kernel)).map(|row| row * self.lowering(kernel)) {
                     let of_row = |row: usize| match (top + row).checked_sub(lowered) {
                         Some(row) if row < height => weight(row * width + column),
                         _ => 0,
@@ -96,13 +98,28 @@ impl DepthwiseFilter {
     /// The words that hold a column of the window.
     #[inline]
     pub(super) fn stacks(&self, kernel: DepthwiseKernel) -> usize {
-        self.size[0].div_ceil(kernel.rows())
+        (self.size[0] + (self.output_rows(kernel) - 1) * self.lowering(kernel)).div_ceil(kernel.rows())
     }
 
-    /// The rows of outputs that the same stacks can serve.
+    /// The rows by which the window of the second row of outputs lies lower.
+    #[inline]
+    fn lowering(&self, kernel: DepthwiseKernel) -> usize {
+        1 + usize::from(self.is_ring(kernel))
+    }
+
+    /// Whether later rows of outputs use the stacks of earlier ones. A window that fits in one gains nothing.
+    #[inline]
+    pub(super) fn is_ring(&self, kernel: DepthwiseKernel) -> bool {
+        self.halves_height && self.size[0] > kernel.rows()
+    }
+
+    /// The rows of outputs that start in the same stack, each with its own tables.
     #[inline]
     pub(super) fn output_rows(&self, kernel: DepthwiseKernel) -> usize {
-        if self.size[0].is_multiple_of(kernel.rows()) { 1 } else { 2 }
+        match self.is_ring(kernel) {
+            true => kernel.rows() / 2,
+            false => 1 + usize::from(!self.size[0].is_multiple_of(kernel.rows())),
+        }
     }
 
     #[inline]

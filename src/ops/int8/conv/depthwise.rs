@@ -1,5 +1,6 @@
 //! Layers in which each output channel reads one input channel.
 
+use kernlet_kernels::base::Window;
 use kernlet_kernels::conv::Filter;
 use kernlet_kernels::int8::{DepthwiseFilter, DepthwisePlan, DepthwiseWeights};
 
@@ -22,10 +23,12 @@ impl Depthwise {
     }
 
     pub fn new(&Weights { values, flip, filter, parameters, .. }: &Weights<'_>) -> Result<Self> {
+        let Window { y, x } = filter.window;
         let filter = DepthwiseFilter {
             channels: filter.groups * filter.outputs,
             multiplier: filter.outputs,
-            size: [filter.window.y.size, filter.window.x.size],
+            size: [y.size, x.size],
+            halves_height: y.stride == 2 && y.dilation == 1,
             has_zero_points: parameters.zero_points.is_some(),
         };
         let mut packed = Aligned::zeros(filter.packed_len())?;
