@@ -3,7 +3,7 @@
 use pulp::Simd;
 
 use crate::base::Axis;
-use crate::base::tuning::int8_depthwise::BUSY_LANES_PER_IDLE;
+use crate::base::tuning::int8_depthwise::{BUSY_LANES_PER_IDLE, FEWEST_COLUMNS};
 use crate::simd::{Bytes, Capable};
 
 /// The layout that all strips of a piece share. Distances are in words of the stacks.
@@ -39,8 +39,10 @@ impl StripLayout {
         // With a stride, neighbouring windows lie apart, so no vector of words may span two.
         let can_fold = is_dense && (axis.stride == 1 || channels.is_multiple_of(S::F32_LANES));
         let fold = if can_fold { pixels_to_fill(channels, block) } else { 1 };
-        let (fold, pitch) = match spanned(channels) {
-            Some(columns) if fold > 1 && columns > 1 => (fold.min(columns), channels),
+        // A strip needs several folded pixels, to repay setting up each of their blocks.
+        let most_folded = |columns: usize| if columns < width { columns / FEWEST_COLUMNS } else { columns };
+        let (fold, pitch) = match spanned(channels).map(most_folded) {
+            Some(most) if fold > 1 && most > 1 => (fold.min(most), channels),
             _ => (1, channels.next_multiple_of(block)),
         };
         let (by_tap, most) =

@@ -3,6 +3,8 @@
 //! A tile is a block of channels, which is four vectors of sums and one of bytes, for a few pixels of one or two
 //! rows. Both rows multiply the same stacked words, by their own weights.
 
+use std::hint::black_box;
+
 use pulp::{Simd, WithSimd};
 
 use super::strip::{StripLayout, block_at};
@@ -231,9 +233,11 @@ impl<const DOT: bool, const ROWS: usize> Sweep<'_, DOT, ROWS> {
                     }
                 }
             } else {
+                // The masks of this rarer case would otherwise be made ahead, for every block.
+                let len = black_box(block.len);
                 for row in 0..ROWS {
                     for pixel in 0..PIXELS {
-                        write_sums(sums[row][pixel], place(row, pixel).cast(), block.len);
+                        write_sums(sums[row][pixel], place(row, pixel).cast(), len);
                     }
                 }
             }
