@@ -35,6 +35,7 @@ pub(super) struct Strip<'a> {
     pub tables: Tables,
     pub stacked: *const i32,
     /// The stacks under the window. They lie `stack_step` apart from `first_stack` on, and wrap at `ring` words.
+    /// Those of two rows start at the first.
     pub stacks: usize,
     pub first_stack: usize,
     pub stack_step: usize,
@@ -174,14 +175,17 @@ impl<const DOT: bool, const ROWS: usize> Sweep<'_, DOT, ROWS> {
                 starts[vector] = I32s::read(simd, tables.starts.add(block.channel + vector * lanes));
             }
             let mut sums = [[starts; PIXELS]; ROWS];
-            let (mut weights, mut stack) = (tables.weights.add(block.channel), strip.first_stack);
-            let (mut tap, mut taps_left, mut stacks_left) =
-                (block.window.add(stack), strip.taps as isize, strip.stacks);
+            let (mut weights, mut stack) = (
+                tables.weights.add(block.channel),
+                block.window.add(if ROWS == 1 { strip.first_stack } else { 0 }),
+            );
+            let (mut tap, mut taps_left, mut stacks_left) = (stack, strip.taps as isize, strip.stacks);
             loop {
                 // The compiler would otherwise keep an offset for each pixel and vector, most of them in memory.
                 let mut places = [tap; PIXELS];
                 for pixel in 1..PIXELS {
-                    places[pixel] = in_register(places[pixel - 1].add(window_step));
+                    let place = places[pixel - 1].add(window_step);
+                    places[pixel] = if PIXELS > 2 { in_register(place) } else { place };
                 }
                 for vector in 0..4 {
                     let mut factors = [I32s::zero(simd); ROWS];
@@ -211,8 +215,11 @@ impl<const DOT: bool, const ROWS: usize> Sweep<'_, DOT, ROWS> {
                     if stacks_left == 0 {
                         break;
                     }
-                    stack = if stack + strip.stack_step == strip.ring { 0 } else { stack + strip.stack_step };
-                    (tap, taps_left) = (block.window.add(stack), strip.taps as isize);
+                    stack = stack.add(strip.stack_step);
+                    if ROWS == 1 && stack == block.window.wrapping_add(strip.ring) {
+                        stack = block.window;
+                    }
+                    (tap, taps_left) = (stack, strip.taps as isize);
                 }
             }
             let place = |row: usize, pixel: usize| {
