@@ -2,20 +2,21 @@
 //!
 //! ```text
 //! for block in output, panel in weights, region in block:     a region's pixels skip the same taps
-//!     for strip in region: epilogue(product(strip, panel))
+//!     for strip in region: epilogue(product(strip, panel))    or all at once, if the tiles finish their sums
 //! ```
 
 use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
+use super::pixels::for_each_block;
 use super::{DensePlan, DenseWeights, zero_points};
 use crate::base::tuning::int8_conv::STRIP;
 use crate::base::{Arrangement, Scratch};
-use crate::conv::regions::{Block, Region, for_each_block};
+use crate::conv::regions::{Block, Region};
 use crate::gemm::{Lookahead, MAX_WIDTH, Panel, ROW_GRAIN, Row, STEPS_PER_FETCH};
 use crate::int8::epilogue::{Epilogue, Sums};
-use crate::int8::product::{Product, Run, WORD, tile_height};
+use crate::int8::product::{FEWEST_FINISHED_ROWS, Product, Run, WORD, tile_height};
 use crate::int8::task::lies_like;
 use crate::int8::{Rescaling, Task};
 use crate::simd::Kernel;
@@ -88,9 +89,12 @@ impl Pass<'_> {
             totals: scratch.take(plan.block_pixels),
             is_cold: true,
         };
-        for_each_block(window, [input, output.view()], scratch.take(plan.block_pixels), &mut |block| {
-            BlockPass(&mut pass, block).dispatch(plan.target)
-        });
+        for_each_block(
+            window,
+            [input, output.view()],
+            scratch.take(plan.block_pixels),
+            &mut |block, origin| BlockPass(&mut pass, block, origin).dispatch(plan.target),
+        );
     }
 
     /// Lists the runs of the taps `ys` and `xs`, and returns their number.
@@ -127,24 +131,31 @@ impl Pass<'_> {
     }
 }
 
-/// Cuts `rows` into strips for a panel of `pitch`. The last takes a few that are left over, which alone would make a low tile.
+/// The rows whose sums go through scratch together, for a panel of `pitch`.
 #[inline(always)]
-fn strips(mut rows: Range<usize>, pitch: usize) -> impl Iterator<Item = Range<usize>> {
-    let strip = if 2 * pitch <= MAX_WIDTH { 2 * STRIP } else { STRIP };
+fn strip_len(pitch: usize) -> usize {
+    if 2 * pitch <= MAX_WIDTH { 2 * STRIP } else { STRIP }
+}
+
+/// Cuts `rows` into parts of `strip`. The last takes a few that are left over, which alone would make a low tile.
+#[inline(always)]
+fn strips(mut rows: Range<usize>, strip: usize) -> impl Iterator<Item = Range<usize>> {
     std::iter::from_fn(move || {
         let end = if rows.len() <= strip + ROW_GRAIN { rows.end } else { rows.start + strip };
         (!rows.is_empty()).then(|| std::mem::replace(&mut rows.start, end)..end)
     })
 }
 
-struct BlockPass<'b, 'a>(&'b mut Pass<'a>, Block<'b>);
+/// A block, and what to add to its offsets.
+struct BlockPass<'b, 'a>(&'b mut Pass<'a>, Block<'b>, Row);
 
 impl WithSimd for BlockPass<'_, '_> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self(pass, block) = self;
+        let Self(pass, block, origin) = self;
+        let (input, epilogue) = (pass.input.wrapping_offset(origin[0]), pass.epilogue.moved(origin[1]));
         let (plan, weights, first_channel) = (pass.plan, pass.weights, pass.channels.start);
         let (form, mut first_group, mut last_group) = (plan.packing.form, None, None);
         // In a network, even small weights have left the cache since the last call.
@@ -155,26 +166,36 @@ impl WithSimd for BlockPass<'_, '_> {
             let mut ahead =
                 if streamed { pass.lookahead::<S>(&panel, block.rows.len()) } else { Lookahead::IDLE };
             let channels = panel.channels.start - first_channel..panel.channels.end - first_channel;
+            let finish = match weights.parameters.zero_points {
+                None => epilogue.in_tiles(simd, channels.clone()),
+                Some(_) => None,
+            };
             for Region { rows, taps, .. } in block.regions {
                 let runs = pass.list_runs(taps);
                 weights.start(simd, (plan.taps, &panel), (taps, pass.zero_point), pass.start);
-                for strip in strips(rows.clone(), panel.pitch) {
+                let finish = finish.as_ref().filter(|_| rows.len() >= FEWEST_FINISHED_ROWS);
+                let strip = if finish.is_some() { rows.len() } else { strip_len(panel.pitch) };
+                for strip in strips(rows.clone(), strip) {
                     let product = Product {
                         rows: &block.rows[strip.clone()],
-                        input: pass.input.wrapping_add(group * plan.filter.inputs * form.input_size()),
+                        input: input.wrapping_add(group * plan.filter.inputs * form.input_size()),
                         runs: &pass.runs[..runs],
                         panel: weights.packed[plan.packing.position(&panel, 0)..].as_ptr(),
                         pitch: panel.pitch,
                         start: Some(pass.start.as_ptr()),
                         sums: pass.sums.as_mut_ptr(),
+                        finish,
                     };
                     // SAFETY: the runs hold the taps of these pixels that lie on the input, the sums have room
-                    // for a strip, and the panel's channels lie in the output and in the residual.
+                    // for a strip that needs them, and the panel's channels lie in the output and in the residual.
                     unsafe {
                         if plan.is_paired(&panel) {
                             product.compute_paired(simd, channels.len(), &mut ahead);
                         } else {
                             product.compute(simd, form, &mut ahead);
+                        }
+                        if finish.is_some() {
+                            continue;
                         }
                         if let Some(points) = weights.parameters.zero_points {
                             let totals = &mut pass.totals[strip];
@@ -190,8 +211,7 @@ impl WithSimd for BlockPass<'_, '_> {
                             );
                         }
                         let (rows, channels) = (product.rows, channels.clone());
-                        pass.epilogue
-                            .finish(simd, Sums { values: pass.sums, pitch: panel.pitch, rows, channels });
+                        epilogue.finish(simd, Sums { values: pass.sums, pitch: panel.pitch, rows, channels });
                     }
                 }
             }

@@ -6,11 +6,13 @@
 //! | `plan` | The choice of kernel, and the one way into it |
 //! | `weights` | Packing them, and the sums of them that zero points need |
 //! | `input` | Bringing the input into the form of the products, unless it has it |
+//! | `pixels` | Listing the pixels of each block |
 //! | `blocks` | The loops around the tile |
 //! | `zero_points` | What the zero points of the weights take from the sums |
 
 mod blocks;
 mod input;
+mod pixels;
 mod plan;
 mod weights;
 pub(super) mod zero_points;

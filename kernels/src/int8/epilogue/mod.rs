@@ -1,5 +1,6 @@
 //! From sums in `i32` to a layer's output, by the [formula](super::layer) that all layers share.
 
+mod columns;
 mod to_bytes;
 mod to_floats;
 
@@ -7,6 +8,7 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
+pub(crate) use self::columns::{Columns, Finish};
 use super::quantization::Rounding;
 use super::{Parameters, Quantization, Rescaling};
 use crate::base::{DType, Image, ImageMut};
@@ -91,6 +93,13 @@ impl<'a> Epilogue<'a> {
     ) -> Self {
         let place = |image: Image<'_>| Place { first: image.first_byte(), dtype: image.dtype() };
         Self::new(target, parameters, rescaling, place(output.view()), residual.map(place))
+    }
+
+    /// The same for offsets that count from so many `elements` further on.
+    #[inline(always)]
+    pub fn moved(&self, elements: isize) -> Self {
+        let moved = |place: Place| Place { first: place.at(elements), ..place };
+        Self { output: moved(self.output), residual: self.residual.map(moved), ..*self }
     }
 
     /// Writes the outputs for `sums`.

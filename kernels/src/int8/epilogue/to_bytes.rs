@@ -1,4 +1,4 @@
-//! Quantising sums again. Four vectors of them make one of bytes, so narrow rows go two or four at a time.
+//! From sums in memory to bytes.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
 use pulp::{Simd, WithSimd};
@@ -49,10 +49,8 @@ impl ToBytes<'_> {
                 bias[j] = epilogue.float_bias(simd, first + j * S::F32_LANES);
             }
         }
-        let Epilogue { rounding, rescaling, ratios: [.., residual_ratio], .. } = **epilogue;
         let (has_bias, sums) = (epilogue.parameters.float_bias.is_some(), values[column..].as_ptr());
-        let output = epilogue.output.first.wrapping_add(first);
-        let residual = epilogue.residual.map(|residual| residual.first.wrapping_add(first));
+        let columns = epilogue.columns(first..first + len);
         // The last rows overlap those before them. If there are too few for that, each is repeated instead.
         let apart = usize::from(together == 1 || rows.len() >= together);
         let (mut next, covered) = (0, (together - 1) * apart + 1);
@@ -74,21 +72,8 @@ impl ToBytes<'_> {
                             results[j] = results[j] + bias[j];
                         }
                     }
-                    if let (false, Some(residual)) = (PLAIN, residual) {
-                        let stored =
-                            Bytes::read_quarters::<VECTORS>(simd, residual.wrapping_offset(offsets[i]), len);
-                        let steps = rescaling.residual.steps(simd, stored);
-                        for j in 0..VECTORS {
-                            results[j] = results[j] + steps[j] * residual_ratio;
-                        }
-                    }
                 }
-                let bytes = if PLAIN { rounding.saturated_bytes(results) } else { rounding.bytes(results) };
-                for i in 0..together {
-                    bytes
-                        .skip_quarters(i * VECTORS)
-                        .write_quarters::<VECTORS>(output.wrapping_offset(offsets[i]), len);
-                }
+                columns.write::<S, VECTORS, PLAIN>(results, &offsets[..together]);
             }
             next += covered;
         }

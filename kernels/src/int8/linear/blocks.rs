@@ -257,6 +257,7 @@ impl WithSimd for Pass<'_> {
             pitch: 0,
             start: None,
             sums: std::ptr::null_mut(),
+            finish: None,
         };
         if self.weights.parameters.zero_points.is_some() {
             let spare = steps * form.per_step() - self.plan.inputs;

@@ -13,8 +13,8 @@
 //! A *paired* product takes two steps at once, and gives each column two lanes that are added at the end. That fills
 //! vectors of 16 lanes when there are 8 or 24 columns, and halves the loads when there are 16.
 //!
-//! The sums go to scratch, where the [epilogue](super::epilogue) finds them in the first-level cache. The
-//! stores and loads use no arithmetic port, and one small tile then serves every kind of output.
+//! Tall tiles can turn their sums into bytes while they are in registers. Otherwise the sums go to scratch, where
+//! the [epilogue](super::epilogue) finds them in the first-level cache, and serves every kind of output.
 
 mod form;
 mod packing;
@@ -23,4 +23,4 @@ mod tile;
 
 pub(crate) use form::Form;
 pub(crate) use packing::Packing;
-pub(crate) use strips::{Product, Run, WORD, most_paired_columns, tile_height};
+pub(crate) use strips::{FEWEST_FINISHED_ROWS, Product, Run, WORD, most_paired_columns, tile_height};

@@ -5,10 +5,14 @@ use pulp::Simd;
 use super::Form;
 use super::tile::Tiles;
 use crate::gemm::{Lookahead, Row, tallest};
+use crate::int8::epilogue::Finish;
 use crate::simd::{Capabilities, Capable, DotKernel, multiplies_by_lane, unrolled};
 
 /// The bytes of a row that one step takes.
 pub(crate) const WORD: usize = 4;
+
+/// From so many rows on, every tile is [tall](is_tall): 42 rows are six tiles of seven, but 41 need one of six.
+pub(crate) const FEWEST_FINISHED_ROWS: usize = 42;
 
 /// Steps whose inputs are adjacent.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,7 +33,7 @@ unsafe impl bytemuck::Pod for Run {}
 /// The operands of the module's formula.
 #[derive(Clone, Copy)]
 pub(crate) struct Product<'a> {
-    /// Only the offsets of their inputs are used, which count bytes.
+    /// Their offsets count bytes. Only `finish` uses those of the outputs.
     pub rows: &'a [Row],
     pub input: *const u8,
     pub runs: &'a [Run],
@@ -39,6 +43,8 @@ pub(crate) struct Product<'a> {
     /// Without it, the product is added to what `sums` holds.
     pub start: Option<*const i32>,
     pub sums: *mut i32,
+    /// With it, bytes are written instead of `sums`. It needs a `start`, and [`FEWEST_FINISHED_ROWS`].
+    pub finish: Option<&'a Finish>,
 }
 
 /// The rows of the tallest tile of `vectors`, or 0 if there is none.
@@ -49,8 +55,13 @@ pub(crate) const fn tile_height<S: Simd>(vectors: usize) -> usize {
 }
 
 /// The same for a tile that may be paired.
-pub(super) const fn tallest_tile<S: Simd>(vectors: usize, paired: bool) -> usize {
+const fn tallest_tile<S: Simd>(vectors: usize, paired: bool) -> usize {
     if paired { 8 } else { tile_height::<S>(vectors) }
+}
+
+/// Whether a tile has one of the two heights that do nearly all the work. Only those repay more code.
+pub(super) const fn is_tall<S: Simd>(paired: bool, [height, vectors]: [usize; 2]) -> bool {
+    height + 1 >= tallest_tile::<S>(vectors, paired)
 }
 
 /// Whether such a tile is compiled for the target.
@@ -69,7 +80,7 @@ impl Product<'_> {
     ///
     /// # Safety
     /// `form` is that of the target of `simd`, and the panel was packed for it. All that the formula reads is
-    /// readable, in whole words, and `sums` is writable.
+    /// readable, in whole words, and `sums` is writable, or the columns of `finish` are at each row.
     #[inline(always)]
     pub unsafe fn compute<S: Simd>(&self, simd: S, form: Form, ahead: &mut Lookahead) {
         // SAFETY: the form proves the extension.
@@ -126,7 +137,7 @@ impl Product<'_> {
         ahead: &mut Lookahead,
     ) {
         let tallest = const { tallest_tile::<S>(VECTORS, PAIRED) };
-        assert!(tallest > 0);
+        assert!(tallest > 0 && (self.finish.is_none() || self.rows.len() >= FEWEST_FINISHED_ROWS));
         let (mut done, mut tiles) = (0, self.rows.len().div_ceil(tallest));
         while tiles > 0 {
             let left = self.rows.len() - done;

@@ -3,10 +3,11 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::strips::tallest_tile;
+use super::strips::is_tall;
 use super::{Form, Product, Run, WORD};
 use crate::gemm::{Lookahead, Row, STEPS_PER_FETCH};
-use crate::simd::{Bytes, Capable, I32s, multiplies_by_lane, opaque, unrolled};
+use crate::int8::epilogue::{Columns, Finish};
+use crate::simd::{Bytes, Capable, F32s, I32s, multiplies_by_lane, opaque, unrolled};
 
 /// The steps that one turn of the inner loop takes: the words in a vector of a target that multiplies by lane.
 const TURN: usize = 4;
@@ -26,7 +27,7 @@ impl<const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VECTORS: us
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Product { input, runs, panel, start, .. } = *self.product;
+        let Product { input, runs, panel, start, finish, .. } = *self.product;
         let (mut sums, mut ahead) = (self.sums, *self.ahead);
         let pitch = Tile::<S, DOT, PAIRED, HEIGHT, VECTORS>::RESULTS * S::F32_LANES;
         for rows in self.rows.chunks_exact(HEIGHT) {
@@ -47,8 +48,13 @@ impl<const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VECTORS: us
                 if const { PAIRED } {
                     tile.join_pairs(start.map_or((sums.cast_const(), pitch), |start| (start, 0)));
                 }
-                tile.write(sums);
-                sums = sums.add(HEIGHT * pitch);
+                match finish {
+                    Some(finish) if const { is_tall::<S>(PAIRED, [HEIGHT, VECTORS]) } => {
+                        tile.finish(finish, rows)
+                    }
+                    _ => tile.write(sums),
+                }
+                sums = sums.wrapping_add(HEIGHT * pitch);
             }
         }
         *self.ahead = ahead;
@@ -74,8 +80,7 @@ impl<S: Simd, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VE
     const FETCHES: bool = Self::RESULTS > if S::CAPABILITIES.line_wide { 2 } else { 1 };
     /// Whether the steps are taken in turns. Only tall tiles repay the code. Without dot products, the compiler
     /// would reorder the sums of a turn, and spill them.
-    const IN_TURNS: bool =
-        multiplies_by_lane::<S>() || DOT && HEIGHT + 1 >= tallest_tile::<S>(VECTORS, PAIRED);
+    const IN_TURNS: bool = multiplies_by_lane::<S>() || DOT && is_tall::<S>(PAIRED, [HEIGHT, VECTORS]);
 
     #[inline(always)]
     unsafe fn read(simd: S, from: *const i32, stride: usize) -> Self {
@@ -110,6 +115,61 @@ impl<S: Simd, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VE
                 unsafe { self.0[i][j].write(to.add((i * Self::RESULTS + j) * S::F32_LANES)) };
             }
         }
+    }
+
+    /// Writes the bytes of `rows`.
+    #[inline(always)]
+    unsafe fn finish(&self, finish: &Finish, rows: &[Row]) {
+        // SAFETY: these are the same conditions.
+        unsafe {
+            match const { Self::RESULTS } {
+                1 => self.finish_vectors::<1>(finish, rows),
+                2 => self.finish_vectors::<2>(finish, rows),
+                3 => self.finish_vectors::<3>(finish, rows),
+                _ => self.finish_vectors::<4>(finish, rows),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn finish_vectors<const RESULTS: usize>(&self, finish: &Finish, rows: &[Row]) {
+        // These are read for each tile, since no register is free to hold them during its steps.
+        let (simd, columns) = (self.0[0][0].simd(), finish.columns);
+        let mut multipliers = [F32s::zero(simd); RESULTS];
+        for j in 0..RESULTS {
+            multipliers[j] = F32s::load(simd, &finish.multipliers[j * S::F32_LANES..]);
+        }
+        // SAFETY: these are the same conditions.
+        unsafe {
+            if columns.is_plain {
+                self.write_bytes::<RESULTS, true>(multipliers, &columns, rows);
+            } else {
+                self.write_bytes::<RESULTS, false>(multipliers, &columns, rows);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn write_bytes<const RESULTS: usize, const PLAIN: bool>(
+        &self,
+        multipliers: [F32s<S>; RESULTS],
+        columns: &Columns,
+        rows: &[Row],
+    ) {
+        unrolled!(TOP < 8, {
+            if const { RESULTS == Self::RESULTS && TOP < HEIGHT && TOP.is_multiple_of(4 / RESULTS) } {
+                let together = const { 4 / RESULTS }.min(HEIGHT - TOP);
+                let (mut values, mut offsets) = ([F32s::zero(multipliers[0].simd); 4], [0; 4]);
+                for i in 0..together {
+                    offsets[i] = rows[TOP + i][1];
+                    for j in 0..RESULTS {
+                        values[i * RESULTS + j] = self.0[TOP + i][j].to_f32() * multipliers[j];
+                    }
+                }
+                // SAFETY: the output and the residual have the columns at each row.
+                unsafe { columns.write::<S, RESULTS, PLAIN>(values, &offsets[..together]) };
+            }
+        });
     }
 
     #[inline(always)]
