@@ -173,9 +173,9 @@ fn check<T: Drawn, W: Drawn>(rng: &mut Rng, case: Case) {
         [(INPUT_SCALE, 0), (0.01, 1), (0.03, 2)].map(|(scale, at)| Quantization::new(scale, zero_points[at]));
     let (input, residual, sums) =
         (case.tensor(0, &values), case.tensor(1, &terms), layer.sums(&values, x.zero_point()));
-    let (channels, adds) = (layer.bias.len(), rng.bool());
+    let (channels, adds, biased) = (layer.bias.len(), rng.bool(), rng.u8(..3) == 0);
     let floor = if rng.bool() { 0.0 } else { f32::NEG_INFINITY };
-    let float_bias = if adds { common::random::<f32>(rng, channels) } else { vec![0.0; channels] };
+    let float_bias = if biased { common::random::<f32>(rng, channels) } else { vec![0.0; channels] };
     let in_units_of = |unit: f32| {
         let values = (0..outputs).map(|at| {
             let (channel, steps) = (at / (outputs / channels), terms[at].into() - r.zero_point().into());
@@ -197,7 +197,7 @@ fn check<T: Drawn, W: Drawn>(rng: &mut Rng, case: Case) {
 
         let builder =
             layer.builder().activation(if floor == 0.0 { Activation::relu() } else { Activation::none() });
-        let conv = if adds { builder.float_bias(&float_bias[..]) } else { builder }.build(&cx).unwrap();
+        let conv = if biased { builder.float_bias(&float_bias[..]) } else { builder }.build(&cx).unwrap();
         let (mut quantized, mut scaled) =
             (Tensor::zeros(sums.shape()).unwrap(), common::poisoned::<f32>(sums.shape()));
         for output in [ops::int8::Output::from(y.view_mut(&mut quantized)), scaled.view_mut().into()] {
@@ -237,6 +237,19 @@ fn bands_blocks_and_deep_layers_are_exact() {
     ] {
         check::<u8, i8>(rng, case);
         check::<i8, u8>(rng, case);
+    }
+}
+
+#[test]
+fn tiles_of_every_width_finish_their_bytes_exactly() {
+    let rng = &mut Rng::with_seed(19);
+    for outputs in [3, 8, 16, 21, 32, 43, 64, 70] {
+        // These are too few pixels to be finished in tiles, just enough, and several blocks.
+        for (inputs, size) in [(8, [1, 41]), (8, [6, 7]), (64, [1, 43]), (64, [5, 9]), (4, [31, 29])] {
+            for check in [check::<u8, i8>, check::<i8, i8>].repeat(2) {
+                check(rng, Case::plain([inputs, outputs], size, 1));
+            }
+        }
     }
 }
 
