@@ -16,7 +16,7 @@ use crate::base::{Arrangement, Scratch};
 use crate::conv::regions::{Block, Region};
 use crate::gemm::{Lookahead, MAX_WIDTH, Panel, ROW_GRAIN, Row, STEPS_PER_FETCH};
 use crate::int8::epilogue::{Epilogue, Sums};
-use crate::int8::product::{FEWEST_FINISHED_ROWS, Product, Run, WORD, tile_height};
+use crate::int8::product::{FEWEST_FINISHED_ROWS, Feed, Product, Run, WORD, tile_height};
 use crate::int8::task::lies_like;
 use crate::int8::{Rescaling, Task};
 use crate::simd::Kernel;
@@ -30,6 +30,7 @@ pub(super) struct Pass<'a> {
     weights: DenseWeights<'a>,
     epilogue: Epilogue<'a>,
     input: *const u8,
+    feed: Option<&'a Feed>,
     /// What the input's zero point counts in a product.
     zero_point: i32,
     /// The bytes between the inputs of neighbouring taps, down and across.
@@ -57,12 +58,13 @@ impl Pass<'_> {
     ///
     /// # Safety
     /// The input is bytes that hold the task's groups in the form of the products. Wherever a tap of the plan meets it,
-    /// all the words of that tap are readable.
+    /// all the words of that tap are readable. A `feed` makes the input, whose pixels are those of the output.
     pub unsafe fn run(
         plan: &DensePlan,
         weights: DenseWeights<'_>,
         rescaling: &Rescaling,
         Task { input, window, residual, mut output, first_channel }: Task<'_>,
+        feed: Option<&Feed>,
         mut scratch: Scratch<'_>,
     ) {
         assert!(
@@ -79,6 +81,7 @@ impl Pass<'_> {
             weights,
             epilogue: Epilogue::of_images(plan.target, parameters, rescaling, &mut output, residual),
             input: input.first_byte(),
+            feed,
             zero_point: plan.packing.form.zero_point(rescaling.input),
             tap_distances: [(strides.row, window.y), (strides.column, window.x)]
                 .map(|(stride, axis)| stride.wrapping_mul(axis.dilation as isize)),
@@ -179,6 +182,7 @@ impl WithSimd for BlockPass<'_, '_> {
                     let product = Product {
                         rows: &block.rows[strip.clone()],
                         input: input.wrapping_add(group * plan.filter.inputs * form.input_size()),
+                        feed: pass.feed.filter(|_| group == 0 && starts_group),
                         runs: &pass.runs[..runs],
                         panel: weights.packed[plan.packing.position(&panel, 0)..].as_ptr(),
                         pitch: panel.pitch,

@@ -3,8 +3,8 @@
 use pulp::{Simd, WithSimd};
 
 use super::DensePlan;
-use crate::base::{Arrangement, Axis, Image, MAX_LANES, Window};
-use crate::int8::product::{Form, WORD};
+use crate::base::{Arrangement, Axis, DType, Image, ImageStrides, MAX_LANES, Window};
+use crate::int8::product::{Feed, Form, WORD};
 use crate::int8::{Quantization, Task};
 use crate::simd::Kernel;
 
@@ -14,12 +14,14 @@ pub(super) const SLACK: usize = 2 * WORD * MAX_LANES;
 impl DensePlan {
     /// Copies the input of `task`, which is cropped to what it reads. Gives the copy, whose channels are bytes
     /// even if its inputs are wider, and the window on it. Panics unless `memory` holds it and [`SLACK`].
+    ///
+    /// A pointwise layer may leave the copy to its tiles, through a feed that is valid as long as the task and the copy.
     pub(super) fn copy_input<'a>(
         &self,
-        Task { input, window, output, .. }: &Task<'_>,
+        task @ Task { input, window, output, .. }: &Task<'_>,
         quantization: Quantization,
         memory: &'a mut [u8],
-    ) -> (Image<'a>, Window) {
+    ) -> (Image<'a>, Window, Option<Feed>) {
         let (form, [height, width, channels]) = (self.packing.form, input.size());
         let (x, width, margin) = if self.joins_taps {
             let span = window.x.span(output.width());
@@ -30,9 +32,26 @@ impl DensePlan {
         let size = [height, width, channels * form.input_size()];
         assert!(margin + input.width() <= width && height * width * size[2] + SLACK <= memory.len());
         assert!(input.dtype().is_byte() && input.is(Arrangement::Interleaved));
+        if form == Form::Bytes && !form.is_that_of(quantization) && !self.joins_taps && reads_in_order(task) {
+            let (to, strides) = (memory.as_mut_ptr(), ImageStrides::dense(size, Arrangement::Interleaved));
+            // SAFETY: the input's pixels are adjacent, and `memory` holds them.
+            return unsafe {
+                let feed = Feed::new(input.first_byte(), to, [height * width, channels]);
+                (Image::from_raw_parts(to, DType::U8, size, strides), *window, Some(feed))
+            };
+        }
         Conversion { form, input: *input, quantization, margin, width, memory }.dispatch(self.target);
-        (Image::dense_of(memory, size, Arrangement::Interleaved), Window { x, ..*window })
+        (Image::dense_of(memory, size, Arrangement::Interleaved), Window { x, ..*window }, None)
     }
+}
+
+/// Whether the input's pixels are adjacent, and each output reads just the one in its own place.
+fn reads_in_order(Task { input, window, output, .. }: &Task<'_>) -> bool {
+    let ([height, width, channels], strides) = (input.size(), input.strides());
+    *window == Window::POINT
+        && [output.height(), output.width()] == [height, width]
+        && strides.column == channels as isize
+        && (height == 1 || strides.row == (width * channels) as isize)
 }
 
 /// The arguments of a copy, checked. Its rows have `width` pixels, of which the first `margin` are padding.

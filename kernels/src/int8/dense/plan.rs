@@ -182,14 +182,15 @@ impl DensePlan {
         assert!(fits(task.window.y, window.y) && fits(task.window.x, window.x));
         if self.select(rescaling.input) == DenseKernel::InPlace {
             // SAFETY: the input has the form of the products, and its taps are whole words.
-            return unsafe { Pass::run(self, weights, rescaling, task, scratch) };
+            return unsafe { Pass::run(self, weights, rescaling, task, None, scratch) };
         }
         let band = self.band(largest);
         let memory = scratch.take(self.copy_bytes(band, input.size()));
         task.for_each_band(band, |task| {
-            let (input, window) = self.copy_input(&task, rescaling.input, memory);
-            // SAFETY: the copy has the form of the products, and its slack follows it.
-            unsafe { Pass::run(self, weights, rescaling, Task { input, window, ..task }, scratch.reborrow()) }
+            let (input, window, feed) = self.copy_input(&task, rescaling.input, memory);
+            let task = Task { input, window, ..task };
+            // SAFETY: the copy has the form of the products, its slack follows it, and it outlives the feed.
+            unsafe { Pass::run(self, weights, rescaling, task, feed.as_ref(), scratch.reborrow()) }
         });
     }
 }

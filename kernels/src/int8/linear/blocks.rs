@@ -252,6 +252,7 @@ impl WithSimd for Pass<'_> {
         let whole = Product {
             rows: self.rows,
             input: self.block.as_ptr(),
+            feed: None,
             runs: &[Run { offset: 0, first: 0, steps }][..steps.min(1)],
             panel: std::ptr::null(),
             pitch: 0,

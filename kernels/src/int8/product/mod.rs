@@ -16,11 +16,13 @@
 //! Tall tiles can turn their sums into bytes while they are in registers. Otherwise the sums go to scratch, where
 //! the [epilogue](super::epilogue) finds them in the first-level cache, and serves every kind of output.
 
+mod feed;
 mod form;
 mod packing;
 mod strips;
 mod tile;
 
+pub(crate) use feed::Feed;
 pub(crate) use form::Form;
 pub(crate) use packing::Packing;
 pub(crate) use strips::{FEWEST_FINISHED_ROWS, Product, Run, WORD, most_paired_columns, tile_height};

@@ -2,8 +2,8 @@
 
 use pulp::Simd;
 
-use super::Form;
 use super::tile::Tiles;
+use super::{Feed, Form};
 use crate::gemm::{Lookahead, Row, tallest};
 use crate::int8::epilogue::Finish;
 use crate::simd::{Capabilities, Capable, DotKernel, multiplies_by_lane, unrolled};
@@ -36,6 +36,8 @@ pub(crate) struct Product<'a> {
     /// Their offsets count bytes. Only `finish` uses those of the outputs.
     pub rows: &'a [Row],
     pub input: *const u8,
+    /// What makes the input as the tiles go, in [`Form::Bytes`]. The rows are then among its pixels, in their order.
+    pub feed: Option<&'a Feed>,
     pub runs: &'a [Run],
     pub panel: *const i8,
     /// The columns of the panel, of `start` and of `sums`: whole vectors.

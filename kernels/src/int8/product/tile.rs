@@ -27,13 +27,16 @@ impl<const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VECTORS: us
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Product { input, runs, panel, start, finish, .. } = *self.product;
+        let Product { input, feed, runs, panel, start, finish, .. } = *self.product;
         let (mut sums, mut ahead) = (self.sums, *self.ahead);
         let pitch = Tile::<S, DOT, PAIRED, HEIGHT, VECTORS>::RESULTS * S::F32_LANES;
         for rows in self.rows.chunks_exact(HEIGHT) {
             let mut inputs = [input; HEIGHT];
             for i in 0..HEIGHT {
                 inputs[i] = input.wrapping_offset(rows[i][0]);
+            }
+            if let (true, Some(feed)) = (DOT, feed) {
+                feed.pass(simd, inputs[HEIGHT - 1], HEIGHT);
             }
             // SAFETY: these are the reads and writes of the product's formula.
             unsafe {
