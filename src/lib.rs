@@ -61,7 +61,7 @@
 //!
 //! | Feature | Default | Gives |
 //! |---|---|---|
-//! | `avx512`, `avx2`, `neon` | on | The kernels of that [`Target`] |
+//! | `avx512`, `avx2`, `neon`, `simd128` | on | The kernels of that [`Target`] |
 //! | `int8` | off | `u8`, `i8` and `i32` tensors, and the quantised operators of `ops::int8` |
 //! | `rayon` | off | `Rayon`, an [`Executor`] on rayon's threads |
 //! | `ndarray-0_17` | off | `TryFrom` from array views to [`TensorRef`] and [`TensorMut`] |

@@ -28,10 +28,16 @@ pub enum Target {
     Avx512,
     /// AArch64. Needs the `neon` feature.
     Neon,
+    /// WebAssembly with 128-bit SIMD. Needs the `simd128` feature, and `-C target-feature=+simd128`, since a
+    /// module cannot ask its engine.
+    ///
+    /// It has no fused multiply-add, and gives the values of [`Scalar`](Self::Scalar). A build with
+    /// `+relaxed-simd` lets the engine fuse: the error bounds hold, but the last bits depend on the machine.
+    Simd128,
 }
 
 impl Target {
-    const BEST_FIRST: [Self; 4] = [Self::Avx512, Self::Avx2, Self::Neon, Self::Scalar];
+    const BEST_FIRST: [Self; 5] = [Self::Avx512, Self::Avx2, Self::Neon, Self::Simd128, Self::Scalar];
 
     /// The fastest target that both this CPU and this build have.
     pub fn best() -> Self {
@@ -68,6 +74,7 @@ impl Target {
             Self::Avx2 => "avx2",
             Self::Avx512 => "avx512",
             Self::Neon => "neon",
+            Self::Simd128 => "simd128",
         }
     }
 }
@@ -108,7 +115,7 @@ impl fmt::Display for Target {
     }
 }
 
-/// Parses `scalar`, `avx2`, `avx512` or `neon`, available or not. Case and hyphens do not matter.
+/// Parses `scalar`, `avx2`, `avx512`, `neon` or `simd128`, available or not. Case and hyphens do not matter.
 impl FromStr for Target {
     type Err = Error;
 

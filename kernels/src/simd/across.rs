@@ -61,6 +61,10 @@ impl<S: Simd> F32s<S> {
                 1 => cpu.neon.vrev64q_f32(self.native()),
                 _ => cpu.neon.vextq_f32::<2>(self.native(), self.native()),
             }),
+            simd128 => Self::from_native(simd, match DISTANCE {
+                1 => u32x4_shuffle::<1, 0, 3, 2>(self.native(), self.native()),
+                _ => u32x4_shuffle::<2, 3, 0, 1>(self.native(), self.native()),
+            }),
             scalar => self,
         })
     }
@@ -138,11 +142,7 @@ impl<S: Simd> F32s<S> {
     /// Adds the lowest bits of `eighths` to the bits of `self`, so that eight of them double it.
     #[inline(always)]
     pub fn add_eighths(self, eighths: Self) -> Self {
-        let simd = self.simd;
-        self.add_bits(Self::from_native(
-            simd,
-            simd.wrapping_dyn_shl_u32s(eighths.native(), simd.splat_u32s(20)),
-        ))
+        self.add_bits(eighths.shift_left(20))
     }
 
     /// 0, 1, 2 and so on.

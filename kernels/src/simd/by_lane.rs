@@ -9,7 +9,7 @@ use super::{Bytes, I32s};
 
 /// Whether `S` has the operations of this file. Its vectors then hold four words.
 pub(crate) const fn multiplies_by_lane<S: Simd>() -> bool {
-    per_target!(S { avx512 => false, avx2 => false, neon => true, scalar => false })
+    per_target!(S { avx512 => false, avx2 => false, neon => true, simd128 => false, scalar => false })
 }
 
 #[cold]
@@ -35,6 +35,7 @@ impl<S: Simd> I32s<S> {
                 avx512 => no_lane_operands(),
                 avx2 => no_lane_operands(),
                 neon => Self::from_native(self.simd(), sdot::<WORD>(self.native(), weights.native(), inputs.native())),
+                simd128 => no_lane_operands(),
                 scalar => no_lane_operands(),
             })
         }
@@ -52,6 +53,7 @@ impl<S: Simd> I32s<S> {
                     let order = [0u8, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15];
                     Self::from_native(self.simd(), vqtbl1q_u8(self.native(), bytemuck::cast(order)))
                 },
+                simd128 => no_lane_operands(),
                 scalar => no_lane_operands(),
             })
         }
@@ -67,6 +69,7 @@ impl<S: Simd> I32s<S> {
                 avx512 => no_lane_operands(),
                 avx2 => no_lane_operands(),
                 neon => Self::from_native(self.simd(), smlal::<WORD>(self.native(), weights.native(), inputs.native())),
+                simd128 => no_lane_operands(),
                 scalar => no_lane_operands(),
             })
         }

@@ -15,8 +15,7 @@ impl<S: Simd> I32s<S> {
     /// Zeros enter at the top.
     #[inline(always)]
     fn shifted_down(self, bits: u32) -> Self {
-        let simd = self.simd();
-        Self::from_native(simd, simd.wrapping_dyn_shr_u32s(self.native(), simd.splat_u32s(bits)))
+        Self(self.0.shift_right(bits))
     }
 
     /// The lower and the upper 16 bits of each lane.
@@ -56,6 +55,7 @@ impl<S: Simd> Bytes<S> {
                 avx512 => Self::from_native(simd, _mm512_shuffle_epi8(quads.native(), bytemuck::cast([transposed; 4]))),
                 avx2 => Self::from_native(simd, _mm256_shuffle_epi8(quads.native(), bytemuck::cast([transposed; 2]))),
                 neon => Self::from_native(simd, vqtbl1q_u8(quads.native(), bytemuck::cast(transposed))),
+                simd128 => Self::from_native(simd, u8x16_swizzle(quads.native(), bytemuck::cast(transposed))),
                 scalar => quads,
             })
         }

@@ -38,6 +38,7 @@ impl<S: Simd> Bytes<S> {
                     Self::from_native(simd, _mm256_permutevar8x32_epi32(self.native(), order))
                 },
                 neon => self,
+                simd128 => self,
                 scalar => self,
             })
         }
@@ -61,6 +62,10 @@ impl<S: Simd> Bytes<S> {
                 neon => [
                     Self::from_native(simd, vzip1q_u8(a.native(), b.native())),
                     Self::from_native(simd, vzip2q_u8(a.native(), b.native())),
+                ],
+                simd128 => [
+                    Self::from_native(simd, u8x16_shuffle::<0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23>(a.native(), b.native())),
+                    Self::from_native(simd, u8x16_shuffle::<8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31>(a.native(), b.native())),
                 ],
                 scalar => {
                     let (a, b) = (a.native::<[u8; 4]>(), b.native::<[u8; 4]>());

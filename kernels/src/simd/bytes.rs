@@ -71,6 +71,7 @@ impl<S: Simd> Bytes<S> {
                 avx512 => Self::from_native(simd, _mm512_maskz_loadu_epi8(u64::MAX >> (64 - len), from.cast())),
                 avx2 => Self::read_through_stack(simd, from, len),
                 neon => Self::read_through_stack(simd, from, len),
+                simd128 => Self::read_through_stack(simd, from, len),
                 scalar => Self::read_through_stack(simd, from, len),
             })
         }
@@ -89,6 +90,7 @@ impl<S: Simd> Bytes<S> {
                 avx512 => _mm512_mask_storeu_epi8(to.cast(), u64::MAX >> (64 - len), self.native()),
                 avx2 => self.write_through_stack(to, len),
                 neon => self.write_through_stack(to, len),
+                simd128 => self.write_through_stack(to, len),
                 scalar => self.write_through_stack(to, len),
             })
         }
@@ -167,6 +169,7 @@ impl<S: Simd> Bytes<S> {
                     Self::from_native(simd, _mm256_permutevar8x32_epi32(quads.native(), order))
                 },
                 neon => quads,
+                simd128 => quads,
                 scalar => quads,
             })
         }
@@ -196,6 +199,12 @@ impl<S: Simd> Bytes<S> {
                     let low = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(a.native()), b.native()), offset);
                     let high = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(c.native()), d.native()), offset);
                     Self::from_native(simd, vqmovun_high_s16(vqmovun_s16(low), high))
+                },
+                simd128 => {
+                    let offset = i16x8_splat(offset);
+                    let low = i16x8_add_sat(i16x8_narrow_i32x4(a.native(), b.native()), offset);
+                    let high = i16x8_add_sat(i16x8_narrow_i32x4(c.native(), d.native()), offset);
+                    Self::from_native(simd, u8x16_narrow_i16x8(low, high))
                 },
                 scalar => {
                     let byte = |lane: I32s<S>| lane.native::<i32>().saturating_add(offset.into()).clamp(0, 255) as u8;
@@ -239,6 +248,7 @@ impl<S: Simd> I32s<S> {
                     let bytes = vreinterpret_u8_u32(vdup_n_u32(from.cast::<u32>().read_unaligned()));
                     Self::from_native(simd, vmovl_u16(vget_low_u16(vmovl_u8(bytes))))
                 },
+                simd128 => Self::from_native(simd, u32x4_extend_low_u16x8(u16x8_extend_low_u8x16(v128_load32_zero(from.cast())))),
                 scalar => Self::splat(simd, from.read().into()),
             })
         }

@@ -11,7 +11,7 @@ pub(crate) struct Capabilities {
     pub lanes: usize,
     /// The vector registers.
     pub registers: usize,
-    /// Whether a multiply-add rounds once.
+    /// Whether a multiply-add is sure to round once.
     pub fused_multiply_add: bool,
     /// Whether loading or storing part of a vector, of any type, costs no more than a whole one.
     pub cheap_masks: bool,
@@ -67,6 +67,19 @@ impl Isa {
                 streaming_stores: false,
                 line_wide: false,
             },
+            // An engine chooses the instructions, so this describes the poorer of its hosts, x86.
+            #[cfg(all(target_arch = "wasm32", target_feature = "simd128", feature = "simd128"))]
+            Self::Simd128 => Capabilities {
+                lanes: 4,
+                registers: 16,
+                fused_multiply_add: false,
+                cheap_masks: false,
+                masked_loads: false,
+                broadcast_operands: false,
+                bounds_keep_nan: false,
+                streaming_stores: false,
+                line_wide: false,
+            },
             Self::Scalar => Capabilities {
                 lanes: 1,
                 registers: 16,
@@ -100,6 +113,8 @@ impl<S: Simd> Capable for S {
         (_, 32) => Isa::Avx2,
         #[cfg(all(target_arch = "aarch64", feature = "neon"))]
         (_, 16) => Isa::Neon,
+        #[cfg(all(target_arch = "wasm32", target_feature = "simd128", feature = "simd128"))]
+        (_, 16) => Isa::Simd128,
         _ => panic!("this pulp token belongs to no instruction set of `Isa`"),
     };
 }

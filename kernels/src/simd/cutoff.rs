@@ -31,6 +31,7 @@ fn clear_register<S: Simd>(x: F32s<S>, bound: F32s<S>, value: F32s<S>) -> F32s<S
             value.and_bits(F32s::from_native(simd, stays))
         },
         neon => F32s::select(x.less(bound), F32s::zero(simd), value),
+        simd128 => F32s::from_native(simd, v128_andnot(value.native(), f32x4_lt(x.native(), bound.native()))),
         scalar => F32s::select(x.less(bound), F32s::zero(simd), value),
     })
 }

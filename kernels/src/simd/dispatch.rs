@@ -22,6 +22,9 @@ pub(crate) trait Kernel: WithSimd + Sized {
             #[cfg(all(target_arch = "aarch64", feature = "neon"))]
             // SAFETY: as above.
             Isa::Neon => self.call(unsafe { pulp::aarch64::Neon::new_unchecked() }),
+            #[cfg(all(target_arch = "wasm32", target_feature = "simd128", feature = "simd128"))]
+            // SAFETY: as above.
+            Isa::Simd128 => self.call(unsafe { pulp::wasm::Simd128::new_unchecked() }),
             Isa::Scalar => self.call(pulp::Scalar::new()),
         }
     }
@@ -37,7 +40,8 @@ pub(crate) trait Kernel: WithSimd + Sized {
                 avx512 => self.on_avx512(simd),
                 avx2 => self.on_avx2(simd),
                 neon => self.on_neon(simd),
-                scalar => self.on_scalar(simd),
+                simd128 => self.on_baseline(simd),
+                scalar => self.on_baseline(simd),
             })
         }
     }
@@ -63,8 +67,9 @@ pub(crate) trait Kernel: WithSimd + Sized {
         self.with_simd(simd)
     }
 
+    /// For a target that needs no features but those of the whole build.
     #[inline(never)]
-    fn on_scalar<S: Simd>(self, simd: S) -> Self::Output {
+    fn on_baseline<S: Simd>(self, simd: S) -> Self::Output {
         self.with_simd(simd)
     }
 }

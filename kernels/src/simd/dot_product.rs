@@ -33,6 +33,7 @@ pub(crate) trait DotKernel: WithSimd + Sized {
                 avx512 => self.on_avx512_vnni(simd),
                 avx2 => self.on_avx2_vnni(simd),
                 neon => self.on_neon_dotprod(simd),
+                simd128 => no_dot_products(),
                 scalar => no_dot_products(),
             })
         }
@@ -81,6 +82,7 @@ impl<S: Simd> I32s<S> {
                 avx512 => Self::from_native(simd, _mm512_dpbusd_epi32(self.native(), inputs.native(), weights.native())),
                 avx2 => Self::from_native(simd, _mm256_dpbusd_avx_epi32(self.native(), inputs.native(), weights.native())),
                 neon => Self::from_native(simd, sdot(self.native(), inputs.native(), weights.native())),
+                simd128 => no_dot_products(),
                 scalar => no_dot_products(),
             })
         }
@@ -99,6 +101,7 @@ impl<S: Simd> I32s<S> {
                     let low = vmull_s16(vget_low_s16(a.native()), vget_low_s16(b.native()));
                     Self::from_native(simd, vpaddq_s32(low, vmull_high_s16(a.native(), b.native())))
                 },
+                simd128 => Self::from_native(simd, i32x4_dot_i16x8(a.native(), b.native())),
                 scalar => {
                     let [a, b] = [a.native::<[i16; 2]>().map(i32::from), b.native::<[i16; 2]>().map(i32::from)];
                     Self::splat(simd, a[0] * b[0] + a[1] * b[1])
@@ -119,6 +122,7 @@ impl<S: Simd> I32s<S> {
                 avx512 => Self::from_native(simd, _mm512_cvtepi8_epi16(_mm256_loadu_si256(from.cast()))),
                 avx2 => Self::from_native(simd, _mm256_cvtepi8_epi16(_mm_loadu_si128(from.cast()))),
                 neon => Self::from_native(simd, vmovl_s8(vld1_s8(from))),
+                simd128 => Self::from_native(simd, i16x8_load_extend_i8x8(from)),
                 scalar => Self::from_native(simd, from.cast::<[i8; 2]>().read().map(i16::from)),
             })
         }

@@ -30,6 +30,7 @@ impl<S: Simd> Halves<S> {
                 avx512 => F32s::from_native(simd, _mm512_zextsi256_si512(_mm256_loadu_si256(from.cast()))),
                 avx2 => F32s::from_native(simd, _mm256_zextsi128_si256(_mm_loadu_si128(from.cast()))),
                 neon => F32s::from_native(simd, vcombine_u16(vld1_u16(from), vdup_n_u16(0))),
+                simd128 => F32s::from_native(simd, v128_load64_zero(from.cast())),
                 scalar => F32s::from_native(simd, u32::from(from.read())),
             })
         })
@@ -45,6 +46,7 @@ impl<S: Simd> Halves<S> {
                 avx512 => _mm256_storeu_si256(to.cast(), _mm512_castsi512_si256(self.0.native())),
                 avx2 => _mm_storeu_si128(to.cast(), _mm256_castsi256_si128(self.0.native())),
                 neon => vst1_u16(to, vget_low_u16(self.0.native())),
+                simd128 => v128_store64_lane::<0>(self.0.native(), to.cast()),
                 scalar => to.write(self.0.native::<u32>() as u16),
             })
         }
@@ -69,6 +71,7 @@ impl<S: Simd> Halves<S> {
                 },
                 avx2 => F32s::from_native(simd, _mm256_zextsi128_si256(bytemuck::cast(read_prefix(from.cast(), 2 * len)))),
                 neon => F32s::from_native(simd, read_prefix(from.cast(), 2 * len)),
+                simd128 => F32s::from_native(simd, read_prefix(from.cast(), 2 * len)),
                 scalar => Self::read(simd, from).0,
             }))
         }
@@ -90,6 +93,7 @@ impl<S: Simd> Halves<S> {
                 avx512 => _mm256_mask_storeu_epi16(to.cast(), first_lanes(len), _mm512_castsi512_si256(self.0.native())),
                 avx2 => write_prefix(to.cast(), 2 * len, bytemuck::cast(_mm256_castsi256_si128(self.0.native()))),
                 neon => write_prefix(to.cast(), 2 * len, self.0.native()),
+                simd128 => write_prefix(to.cast(), 2 * len, self.0.native()),
                 scalar => self.write(to),
             })
         }
@@ -120,6 +124,7 @@ impl<S: Simd> Halves<S> {
                     let halves = std::mem::transmute::<uint16x4_t, float16x4_t>(cpu.neon.vget_low_u16(bits.native()));
                     F32s::from_native(simd, vcvt_f32_f16(halves))
                 },
+                simd128 => F32s::from_native(simd, u32x4_extend_low_u16x8(bits.native())).f16_bits_to_number(),
                 scalar => F32s::splat(simd, widen_one_f16(bits.native())),
             })
         }
@@ -143,6 +148,7 @@ impl<S: Simd> Halves<S> {
                     let bits = std::mem::transmute::<float16x4_t, uint16x4_t>(vcvt_f16_f32(value.native()));
                     F32s::from_native(simd, cpu.neon.vcombine_u16(bits, cpu.neon.vdup_n_u16(0)))
                 },
+                simd128 => F32s::from_native(simd, u16x8_narrow_i32x4(value.to_f16_bits().native(), u32x4_splat(0))),
                 scalar => F32s::from_native(simd, narrow_one_f16(value.native())),
             })
         })
@@ -161,6 +167,7 @@ impl<S: Simd> Halves<S> {
                 F32s::from_native(simd, cpu.avx2._mm256_slli_epi32::<16>(wide))
             },
             neon => F32s::from_native(simd, cpu.neon.vshll_n_u16::<16>(cpu.neon.vget_low_u16(bits.native()))),
+            simd128 => F32s::from_native(simd, u16x8_shuffle::<0, 8, 1, 9, 2, 10, 3, 11>(u16x8_splat(0), bits.native())),
             scalar => F32s::from_native(simd, bits.native::<u32>() << 16),
         })
     }
@@ -188,6 +195,7 @@ impl<S: Simd> Halves<S> {
                 F32s::from_native(simd, cpu.avx._mm256_zextsi128_si256(bits))
             },
             neon => F32s::from_native(simd, cpu.neon.vcombine_u16(cpu.neon.vshrn_n_u32::<16>(lanes.native()), cpu.neon.vdup_n_u16(0))),
+            simd128 => F32s::from_native(simd, u16x8_narrow_i32x4(lanes.shift_right(16).native(), u32x4_splat(0))),
             scalar => F32s::from_native(simd, lanes.native::<u32>() >> 16),
         }))
     }
@@ -216,6 +224,10 @@ impl<S: Simd> F32s<S> {
                     Self::from_native(simd, cpu.neon.vzip1q_u16(zero.native(), bits.native())),
                     Self::from_native(simd, cpu.neon.vzip2q_u16(zero.native(), bits.native())),
                 ],
+                simd128 => [
+                    Self::from_native(simd, u16x8_shuffle::<0, 8, 1, 9, 2, 10, 3, 11>(zero.native(), bits.native())),
+                    Self::from_native(simd, u16x8_shuffle::<4, 12, 5, 13, 6, 14, 7, 15>(zero.native(), bits.native())),
+                ],
                 scalar => unreachable!("one lane has no quads"),
             })
         }
@@ -241,6 +253,7 @@ impl<S: Simd> F32s<S> {
                     _mm256_storeu_si256(to.cast(), _mm256_packus_epi32(a, b));
                 },
                 neon => vst1q_u16(to.cast(), vuzp2q_u16(a.native(), b.native())),
+                simd128 => v128_store(to.cast(), u16x8_narrow_i32x4(a.shift_right(16).native(), b.shift_right(16).native())),
                 scalar => unreachable!("one lane has no quads"),
             })
         }
@@ -273,6 +286,7 @@ fn round_upper_half<S: Simd>(value: F32s<S>) -> F32s<S> {
         },
         avx2 => round_upper_half_anywhere(value),
         neon => round_upper_half_anywhere(value),
+        simd128 => round_upper_half_anywhere(value),
         scalar => round_upper_half_anywhere(value),
     })
 }
@@ -281,7 +295,7 @@ fn round_upper_half<S: Simd>(value: F32s<S>) -> F32s<S> {
 fn round_upper_half_anywhere<S: Simd>(value: F32s<S>) -> F32s<S> {
     let simd = value.simd;
     let bits: S::u32s = value.native();
-    let upper = simd.wrapping_dyn_shr_u32s(bits, simd.splat_u32s(16));
+    let upper = value.shift_right(16).native();
     let odd = simd.and_u32s(upper, simd.splat_u32s(1));
     let rounded = simd.add_u32s(bits, simd.add_u32s(odd, simd.splat_u32s(0x7fff)));
     // The carry could turn a NaN into an infinity or a zero.

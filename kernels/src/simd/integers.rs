@@ -94,6 +94,7 @@ impl<S: Simd> I32s<S> {
             avx512 => F32s::from_native(simd, cpu.avx512f._mm512_cvtepi32_ps(self.native())),
             avx2 => F32s::from_native(simd, cpu.avx._mm256_cvtepi32_ps(self.native())),
             neon => F32s::from_native(simd, cpu.neon.vcvtq_f32_s32(self.native())),
+            simd128 => F32s::from_native(simd, f32x4_convert_i32x4(self.native())),
             scalar => F32s::splat(simd, self.native::<i32>() as f32),
         })
     }
@@ -107,6 +108,7 @@ impl<S: Simd> I32s<S> {
             avx512 => Self::from_native(simd, cpu.avx512f._mm512_cvtps_epi32(values.native())),
             avx2 => Self::from_native(simd, cpu.avx._mm256_cvtps_epi32(values.native())),
             neon => Self::from_native(simd, cpu.neon.vcvtnq_s32_f32(values.native())),
+            simd128 => Self::from_native(simd, i32x4_trunc_sat_f32x4(values.round().native())),
             scalar => Self::splat(simd, values.round().native::<f32>() as i32),
         })
     }

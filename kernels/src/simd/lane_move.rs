@@ -67,6 +67,7 @@ impl<Bits: Copy + From<u8>> LaneMove<Bits> {
                 },
                 avx2 => unreachable!("AVX2 has no cheap masks"),
                 neon => unreachable!("NEON has no cheap masks"),
+                simd128 => unreachable!("WebAssembly has no cheap masks"),
                 scalar => unreachable!("the scalar target has no masks"),
             })
         }

@@ -12,6 +12,8 @@ pub(crate) fn vectorised(target: Target, body: impl FnOnce()) {
         // NEON is part of every AArch64 build.
         #[cfg(all(target_arch = "aarch64", feature = "neon"))]
         Isa::Neon => body(),
+        #[cfg(all(target_arch = "wasm32", target_feature = "simd128", feature = "simd128"))]
+        Isa::Simd128 => body(),
         Isa::Scalar => body(),
     }
 }

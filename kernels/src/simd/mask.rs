@@ -38,6 +38,7 @@ impl<S: Simd> Mask for M32s<S> {
             avx512 => bytemuck::cast::<_, u16>(self.raw) != 0,
             avx2 => cpu.avx._mm256_movemask_ps(bytemuck::cast(self.raw)) != 0,
             neon => cpu.neon.vmaxvq_u32(bytemuck::cast(self.raw)) != 0,
+            simd128 => v128_any_true(bytemuck::cast(self.raw)),
             scalar => self.simd.first_true_m32s(self.raw) == 0,
         })
     }
@@ -48,6 +49,7 @@ impl<S: Simd> Mask for M32s<S> {
             avx512 => bytemuck::cast::<_, u16>(self.raw) == u16::MAX,
             avx2 => cpu.avx._mm256_movemask_ps(bytemuck::cast(self.raw)) == 0xff,
             neon => cpu.neon.vminvq_u32(bytemuck::cast(self.raw)) != 0,
+            simd128 => u32x4_all_true(bytemuck::cast(self.raw)),
             scalar => self.any(),
         })
     }

@@ -99,6 +99,12 @@ impl<S: Simd> F32s<S> {
                         4 => Self::from_native(simd, vld1q_f32(from.cast())),
                         _ => Self::from_native(simd, read_prefix(from.cast(), 4 * len)),
                     },
+                    simd128 => Self::from_native(simd, match len {
+                        1 => v128_load32_zero(from.cast()),
+                        2 => v128_load64_zero(from.cast()),
+                        3 => v128_load32_lane::<2>(v128_load64_zero(from.cast()), from.add(2).cast()),
+                        _ => v128_load(from.cast()),
+                    }),
                     scalar => Self::splat(simd, from.cast::<f32>().read()),
                 })
             }
@@ -140,6 +146,15 @@ impl<S: Simd> F32s<S> {
                         4 => vst1q_f32(to.cast(), self.native()),
                         _ => write_prefix(to.cast(), 4 * len, self.native()),
                     },
+                    simd128 => match len {
+                        1 => v128_store32_lane::<0>(self.native(), to.cast()),
+                        2 => v128_store64_lane::<0>(self.native(), to.cast()),
+                        3 => {
+                            v128_store64_lane::<0>(self.native(), to.cast());
+                            v128_store32_lane::<2>(self.native(), to.add(2).cast());
+                        }
+                        _ => v128_store(to.cast(), self.native()),
+                    },
                     scalar => to.cast::<f32>().write(self.native()),
                 })
             }
@@ -164,6 +179,7 @@ impl<S: Simd> F32s<S> {
                 },
                 avx2 => Self::read_partial(simd, from, len),
                 neon => Self::read_partial(simd, from, len),
+                simd128 => Self::read_partial(simd, from, len),
                 scalar => Self::read_partial(simd, from, len),
             })
         }
@@ -186,6 +202,7 @@ impl<S: Simd> F32s<S> {
                 },
                 avx2 => self.write_partial(to, len),
                 neon => self.write_partial(to, len),
+                simd128 => self.write_partial(to, len),
                 scalar => self.write_partial(to, len),
             })
         }

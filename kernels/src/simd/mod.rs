@@ -16,7 +16,8 @@
 /// With `S as cpu`, an arm has pulp's token for its instruction set, whose intrinsics are safe.
 macro_rules! per_target {
     ($S:ty $(as $cpu:ident)? {
-        avx512 => $avx512:expr, avx2 => $avx2:expr, neon => $neon:expr, scalar => $scalar:expr $(,)?
+        avx512 => $avx512:expr, avx2 => $avx2:expr, neon => $neon:expr, simd128 => $simd128:expr,
+        scalar => $scalar:expr $(,)?
     }) => {
         match const { per_target!(@number $S) } {
             #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
@@ -34,6 +35,11 @@ macro_rules! per_target {
                 $(per_target!(@token $cpu: pulp::aarch64::Neon);)?
                 $neon
             }
+            #[cfg(all(target_arch = "wasm32", target_feature = "simd128", feature = "simd128"))]
+            3 => {
+                $(per_target!(@token $cpu: pulp::wasm::Simd128);)?
+                $simd128
+            }
             _ => $scalar,
         }
     };
@@ -46,7 +52,9 @@ macro_rules! per_target {
             $crate::simd::Isa::Avx2 => 1,
             #[cfg(all(target_arch = "aarch64", feature = "neon"))]
             $crate::simd::Isa::Neon => 2,
-            $crate::simd::Isa::Scalar => 3,
+            #[cfg(all(target_arch = "wasm32", target_feature = "simd128", feature = "simd128"))]
+            $crate::simd::Isa::Simd128 => 3,
+            $crate::simd::Isa::Scalar => 4,
         }
     };
     (@token $cpu:ident: $Token:ty) => {
@@ -58,6 +66,7 @@ macro_rules! per_target {
 }
 
 mod across;
+mod bit_shifts;
 #[cfg(feature = "int8")]
 mod by_lane;
 #[cfg(feature = "int8")]
@@ -72,6 +81,7 @@ mod cutoff;
 mod dispatch;
 #[cfg(feature = "int8")]
 mod dot_product;
+mod f16_bits;
 mod halves;
 #[cfg(feature = "int8")]
 mod integers;
@@ -80,6 +90,7 @@ mod lockstep;
 mod loops;
 mod mask;
 mod memory;
+mod multiply_add;
 mod nan;
 mod narrow_weave;
 mod neighbours;
@@ -137,6 +148,8 @@ pub(crate) use vouched::Vouched;
 mod arch {
     #[cfg(target_arch = "aarch64")]
     pub use core::arch::aarch64::*;
+    #[cfg(target_arch = "wasm32")]
+    pub use core::arch::wasm32::*;
     #[cfg(target_arch = "x86_64")]
     pub use core::arch::x86_64::*;
 }

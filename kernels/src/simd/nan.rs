@@ -24,6 +24,7 @@ impl<S: Simd> F32s<S> {
                 avx512 => M32s { simd, raw: transmute_copy(&cpu.avx512f._mm512_cmp_ps_mask::<_CMP_ORD_Q>(a.native(), b.native())) },
                 avx2 => M32s { simd, raw: transmute_copy(&cpu.avx._mm256_cmp_ps::<_CMP_ORD_Q>(a.native(), b.native())) },
                 neon => a.equal(a).and(b.equal(b)),
+                simd128 => a.equal(a).and(b.equal(b)),
                 scalar => M32s { simd, ..a.equal(a).and(b.equal(b)) },
             })
         }

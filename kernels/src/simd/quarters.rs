@@ -32,6 +32,12 @@ impl<S: Simd> Bytes<S> {
                     2 => vextq_u8::<8>(self.native(), self.native()),
                     _ => vextq_u8::<12>(self.native(), self.native()),
                 }),
+                simd128 => Self::from_native(simd, match first {
+                    0 => self.native(),
+                    1 => u32x4_shuffle::<1, 2, 3, 0>(self.native(), self.native()),
+                    2 => u32x4_shuffle::<2, 3, 0, 1>(self.native(), self.native()),
+                    _ => u32x4_shuffle::<3, 0, 1, 2>(self.native(), self.native()),
+                }),
                 scalar => {
                     let bytes = self.native::<[u8; 4]>();
                     Self::from_native(simd, [0, 1, 2, 3].map(|at| bytes[(at + first) % 4]))
@@ -55,6 +61,7 @@ impl<S: Simd> Bytes<S> {
                 avx512 => I32s::from_native(simd, _mm512_cvtepu8_epi16(_mm512_castsi512_si256(self.native()))),
                 avx2 => I32s::from_native(simd, _mm256_cvtepu8_epi16(_mm256_castsi256_si128(self.native()))),
                 neon => I32s::from_native(simd, vmovl_u8(vget_low_u8(self.native()))),
+                simd128 => I32s::from_native(simd, u16x8_extend_low_u8x16(self.native())),
                 scalar => I32s::from_native(simd, self.native::<[[u8; 2]; 2]>()[0].map(i16::from)),
             })
         }
@@ -87,6 +94,7 @@ impl<S: Simd> Bytes<S> {
                     _ => Self::read_partial(simd, from, len),
                 },
                 neon => Self::read_unmasked::<QUARTERS>(simd, from, len),
+                simd128 => Self::read_unmasked::<QUARTERS>(simd, from, len),
                 scalar => Self::read_unmasked::<QUARTERS>(simd, from, len),
             })
         }
@@ -111,6 +119,7 @@ impl<S: Simd> Bytes<S> {
                 },
                 avx2 => self.write_unmasked::<QUARTERS>(to, len),
                 neon => self.write_unmasked::<QUARTERS>(to, len),
+                simd128 => self.write_unmasked::<QUARTERS>(to, len),
                 scalar => self.write_unmasked::<QUARTERS>(to, len),
             })
         }

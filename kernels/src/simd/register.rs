@@ -5,7 +5,8 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 use bytemuck::Pod;
 use pulp::Simd;
 
-use super::Capable;
+#[allow(unused_imports)]
+use super::arch::*;
 
 /// One register of `f32`s. It carries its target's token, so formulas use ordinary operators.
 #[derive(Clone, Copy, Debug)]
@@ -56,19 +57,6 @@ impl<S: Simd> F32s<S> {
         bytemuck::cast(self.raw)
     }
 
-    /// `self * factor + addend`, rounded once on the vector targets.
-    #[inline(always)]
-    pub fn mul_add(self, factor: impl Operand<S>, addend: impl Operand<S>) -> Self {
-        let simd = self.simd;
-        let (factor, addend) = (factor.vector(simd).raw, addend.vector(simd).raw);
-        let raw = if const { S::CAPABILITIES.fused_multiply_add } {
-            simd.mul_add_f32s(self.raw, factor, addend)
-        } else {
-            simd.add_f32s(simd.mul_f32s(self.raw, factor), addend)
-        };
-        Self { simd, raw }
-    }
-
     /// The larger of `self` and a bound that is not NaN. NaN in `self` passes through.
     #[inline(always)]
     pub fn at_least(self, bound: impl Operand<S>) -> Self {
@@ -77,6 +65,7 @@ impl<S: Simd> F32s<S> {
             avx512 => Self::from_native(simd, cpu.avx512f._mm512_max_ps(bound.native(), self.native())),
             avx2 => Self::from_native(simd, cpu.avx._mm256_max_ps(bound.native(), self.native())),
             neon => Self::from_native(simd, cpu.neon.vmaxq_f32(bound.native(), self.native())),
+            simd128 => Self::from_native(simd, f32x4_pmax(self.native(), bound.native())),
             scalar => if bound.native::<f32>() > self.native() { bound } else { self },
         })
     }
@@ -89,6 +78,7 @@ impl<S: Simd> F32s<S> {
             avx512 => Self::from_native(simd, cpu.avx512f._mm512_min_ps(bound.native(), self.native())),
             avx2 => Self::from_native(simd, cpu.avx._mm256_min_ps(bound.native(), self.native())),
             neon => Self::from_native(simd, cpu.neon.vminq_f32(bound.native(), self.native())),
+            simd128 => Self::from_native(simd, f32x4_pmin(self.native(), bound.native())),
             scalar => if bound.native::<f32>() < self.native() { bound } else { self },
         })
     }

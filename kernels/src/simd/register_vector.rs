@@ -5,12 +5,12 @@ use pulp::Simd;
 #[allow(unused_imports)]
 use super::arch::*;
 use super::mask::M32s;
-use super::{Capable, F32s, Lanes, PLACE_BITS, Vector};
+use super::{F32s, Lanes, PLACE_BITS, Vector};
 use crate::base::Float;
 
-/// Rounds in one direction, given its name on x86, on NEON and in the standard library.
+/// Rounds in one direction, given its name on x86, on NEON, in WebAssembly and in the standard library.
 macro_rules! rounding {
-    ($method:ident, $x86:ident, $neon:ident, $scalar:ident) => {
+    ($method:ident, $x86:ident, $neon:ident, $wasm:ident, $scalar:ident) => {
         #[inline(always)]
         fn $method(self) -> Self {
             let simd = self.simd;
@@ -18,6 +18,7 @@ macro_rules! rounding {
                 avx512 => Self::from_native(simd, cpu.avx512f._mm512_roundscale_ps::<$x86>(self.native())),
                 avx2 => Self::from_native(simd, cpu.avx._mm256_round_ps::<$x86>(self.native())),
                 neon => Self::from_native(simd, cpu.neon.$neon(self.native())),
+                simd128 => Self::from_native(simd, $wasm(self.native())),
                 scalar => Self::splat(simd, self.native::<f32>().$scalar()),
             })
         }
@@ -45,12 +46,6 @@ pub(crate) fn finish_streaming() {
 }
 
 impl<S: Simd> F32s<S> {
-    #[inline(always)]
-    fn shift_left(self, bits: u32) -> Self {
-        let simd = self.simd;
-        Self::from_native(simd, simd.wrapping_dyn_shl_u32s(self.native(), simd.splat_u32s(bits)))
-    }
-
     /// One factor cannot reach the subnormals.
     #[inline(always)]
     fn scale_in_two_steps(self, power: Self) -> Self {
@@ -70,6 +65,7 @@ impl<S: Simd> F32s<S> {
             avx2 => value.or_bits(Self::from_native(simd, cpu.avx._mm256_cmp_ps::<_CMP_UNORD_Q>(self.native(), self.native()))),
             // The instructions that make `value` pass on a NaN in either operand.
             neon => value,
+            simd128 => value.or_bits(Self::from_native(simd, f32x4_ne(self.native(), self.native()))),
             scalar => Self::select(self.equal(self), value, Self::splat(simd, f32::NAN)),
         })
     }
@@ -116,6 +112,7 @@ impl<S: Simd> Vector for F32s<S> {
                 avx512 => _mm512_stream_ps(to, self.native()),
                 avx2 => _mm256_stream_ps(to, self.native()),
                 neon => F32s::write(self, to),
+                simd128 => F32s::write(self, to),
                 scalar => F32s::write(self, to),
             })
         }
@@ -128,9 +125,7 @@ impl<S: Simd> Vector for F32s<S> {
 
     #[inline(always)]
     fn pick(self, places: impl Lanes<Self>) -> Self {
-        let simd = self.simd;
-        let lanes = simd.wrapping_dyn_shr_u32s(places.like(self).native(), simd.splat_u32s(PLACE_BITS));
-        self.permute(Self::from_native(simd, lanes))
+        self.permute(places.like(self).shift_right(PLACE_BITS))
     }
 
     #[inline(always)]
@@ -140,12 +135,7 @@ impl<S: Simd> Vector for F32s<S> {
 
     #[inline(always)]
     fn exact_mul_add(self, factor: impl Lanes<Self>, addend: impl Lanes<Self>) -> Self {
-        let (factor, addend) = (factor.like(self), addend.like(self));
-        if const { !S::CAPABILITIES.fused_multiply_add } {
-            let (a, b, c): (f32, f32, f32) = (self.native(), factor.native(), addend.native());
-            return Self::splat(self.simd, (f64::from(a) * f64::from(b) + f64::from(c)) as f32);
-        }
-        F32s::mul_add(self, factor, addend)
+        F32s::exact_mul_add(self, factor.like(self), addend.like(self))
     }
 
     #[inline(always)]
@@ -175,9 +165,9 @@ impl<S: Simd> Vector for F32s<S> {
         Self { raw: self.simd.sqrt_f32s(self.raw), ..self }
     }
 
-    rounding!(floor, _MM_FROUND_TO_NEG_INF, vrndmq_f32, floor);
-    rounding!(ceil, _MM_FROUND_TO_POS_INF, vrndpq_f32, ceil);
-    rounding!(round, _MM_FROUND_TO_NEAREST_INT, vrndnq_f32, round_ties_even);
+    rounding!(floor, _MM_FROUND_TO_NEG_INF, vrndmq_f32, f32x4_floor, floor);
+    rounding!(ceil, _MM_FROUND_TO_POS_INF, vrndpq_f32, f32x4_ceil, ceil);
+    rounding!(round, _MM_FROUND_TO_NEAREST_INT, vrndnq_f32, f32x4_nearest, round_ties_even);
 
     #[inline(always)]
     fn scale(self, power: impl Lanes<Self>) -> Self {
@@ -186,6 +176,7 @@ impl<S: Simd> Vector for F32s<S> {
             avx512 => Self::from_native(self.simd, cpu.avx512f._mm512_scalef_ps(self.native(), power.native())),
             avx2 => self.scale_in_two_steps(power),
             neon => self.scale_in_two_steps(power),
+            simd128 => self.scale_in_two_steps(power),
             scalar => self.scale_in_two_steps(power),
         })
     }
@@ -229,6 +220,7 @@ impl<S: Simd> Vector for F32s<S> {
             avx512 => Self::from_native(simd, cpu.avx512f._mm512_cvtepi32_ps(self.native())),
             avx2 => Self::from_native(simd, cpu.avx._mm256_cvtepi32_ps(self.native())),
             neon => Self::from_native(simd, cpu.neon.vcvtq_f32_s32(self.native())),
+            simd128 => Self::from_native(simd, f32x4_convert_i32x4(self.native())),
             scalar => Self::splat(simd, self.native::<i32>() as f32),
         })
     }

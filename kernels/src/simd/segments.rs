@@ -32,6 +32,7 @@ impl<S: Simd> Bytes<S> {
                 },
                 avx2 => Self::from_native(simd, _mm256_loadu2_m128i(place(1).cast(), place(0).cast())),
                 neon => Self::read(simd, place(0)),
+                simd128 => Self::read(simd, place(0)),
                 scalar => Self::read(simd, place(0)),
             })
         }
@@ -54,6 +55,7 @@ impl<S: Simd> Bytes<S> {
                 },
                 avx2 => _mm256_storeu2_m128i(place(1).cast(), place(0).cast(), self.native()),
                 neon => self.write(place(0)),
+                simd128 => self.write(place(0)),
                 scalar => self.write(place(0)),
             })
         }
@@ -76,6 +78,7 @@ impl<S: Simd> Bytes<S> {
                 },
                 avx2 => Self::from_native(simd, _mm256_zextsi128_si256(bytemuck::cast(read_few(from, len)))),
                 neon => Self::from_native(simd, read_few(from, len)),
+                simd128 => Self::from_native(simd, read_few(from, len)),
                 scalar => Self::read_partial(simd, from, len),
             })
         }
@@ -94,6 +97,7 @@ impl<S: Simd> Bytes<S> {
                 avx512 => _mm_mask_storeu_epi8(to.cast(), first_lanes(len), _mm512_castsi512_si128(self.native())),
                 avx2 => self.write_partial(to, len),
                 neon => self.write_partial(to, len),
+                simd128 => self.write_partial(to, len),
                 scalar => self.write_partial(to, len),
             })
         }
@@ -134,6 +138,10 @@ impl<S: Simd> Bytes<S> {
                     Self::from_native(simd, vzip1q_u8(a.native(), b.native())),
                     Self::from_native(simd, vzip2q_u8(a.native(), b.native())),
                 ],
+                simd128 => [
+                    Self::from_native(simd, u8x16_shuffle::<0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23>(a.native(), b.native())),
+                    Self::from_native(simd, u8x16_shuffle::<8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31>(a.native(), b.native())),
+                ],
                 scalar => [a, b],
             })
         }
@@ -152,6 +160,7 @@ impl<S: Simd> Bytes<S> {
                     avx512 => F32s::from_native(simd, _mm512_shuffle_epi8(source.native(), indices.native())),
                     avx2 => F32s::from_native(simd, _mm256_shuffle_epi8(source.native(), indices.native())),
                     neon => F32s::from_native(simd, vqtbl1q_u8(source.native(), indices.native())),
+                    simd128 => F32s::from_native(simd, u8x16_swizzle(source.native(), indices.native())),
                     scalar => source.0,
                 })
             });

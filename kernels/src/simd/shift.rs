@@ -21,6 +21,7 @@ impl<S: Simd> F32s<S> {
                 Self::from_native(simd, if N == 1 { cpu.avx2._mm256_alignr_epi8::<12>(self.native(), quads) } else { quads })
             },
             neon => if N == 1 { Self::from_native(simd, cpu.neon.vextq_f32::<3>(before.native(), self.native())) } else { before },
+            simd128 => if N == 1 { before.towards::<3>(self) } else { before },
             scalar => before,
         })
     }
@@ -47,6 +48,12 @@ impl<S: Simd> F32s<S> {
                 _ => cpu.avx2._mm256_alignr_epi8::<12>(next.native(), self.native()),
             }),
             neon => next.delayed(self, 4 - N),
+            simd128 => Self::from_native(simd, match N {
+                0 => self.native(),
+                1 => u32x4_shuffle::<1, 2, 3, 4>(self.native(), next.native()),
+                2 => u32x4_shuffle::<2, 3, 4, 5>(self.native(), next.native()),
+                _ => u32x4_shuffle::<3, 4, 5, 6>(self.native(), next.native()),
+            }),
             scalar => next,
         })
     }

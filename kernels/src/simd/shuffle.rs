@@ -91,6 +91,10 @@ impl<S: Simd> F32s<S> {
                 Self::from_native(simd, cpu.neon.vzip1q_f32(a.native(), b.native())),
                 Self::from_native(simd, cpu.neon.vzip2q_f32(a.native(), b.native())),
             ],
+            simd128 => [
+                Self::from_native(simd, u32x4_shuffle::<0, 4, 1, 5>(a.native(), b.native())),
+                Self::from_native(simd, u32x4_shuffle::<2, 6, 3, 7>(a.native(), b.native())),
+            ],
             scalar => [a, b],
         })
     }
@@ -120,6 +124,7 @@ impl<S: Simd> F32s<S> {
                 d,
             ],
             neon => [a, b, c, d],
+            simd128 => [a, b, c, d],
             scalar => [a, b, c, d],
         })
     }
@@ -140,6 +145,7 @@ impl<S: Simd> F32s<S> {
                 },
                 avx2 => Self::from_native(simd, _mm256_loadu2_m128(from.offset(stride), from)),
                 neon => Self::read(simd, from),
+                simd128 => Self::read(simd, from),
                 scalar => Self::read(simd, from),
             })
         }

@@ -52,7 +52,7 @@ impl<S: Simd, T: Float> Span<S, T> {
             // A vector far outside its row reads nothing, but an unmapped address is slow, and faults in qemu.
             (start.clamp(-lanes, len as isize), F32s::from_native(simd, inside))
         } else {
-            // An index with its top bit set selects zero, on x86 and on NEON.
+            // An index with its top bit set selects zero, on every vector target.
             const NONE: [u8; 16] = [u8::MAX; 16];
             static BYTES: [[u8; 16]; 4] =
                 [NONE, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15], NONE, NONE];
@@ -96,6 +96,10 @@ impl<S: Simd, T: Float> Span<S, T> {
                         false => vcombine_u8(vld1_u8(from.cast()), vdup_n_u8(0)),
                     };
                     F32s::from_native(simd, vqtbl1q_u8(bytes, self.control.native()))
+                },
+                simd128 => {
+                    let bytes = if const { T::IS_F32 } { v128_load(from.cast()) } else { v128_load64_zero(from.cast()) };
+                    F32s::from_native(simd, u8x16_swizzle(bytes, self.control.native()))
                 },
                 scalar => return if self.bits == 0 { F32s::zero(simd) } else { F32s::read(simd, from) },
             })

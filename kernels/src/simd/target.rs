@@ -15,6 +15,9 @@ pub enum Isa {
     /// AArch64.
     #[cfg(all(target_arch = "aarch64", feature = "neon"))]
     Neon,
+    /// WebAssembly with 128-bit SIMD, which has no fused multiply-add.
+    #[cfg(all(target_arch = "wasm32", target_feature = "simd128", feature = "simd128"))]
+    Simd128,
     /// One lane, and no fused multiply-add.
     Scalar,
 }
@@ -67,6 +70,8 @@ impl Isa {
         Self::Avx2,
         #[cfg(all(target_arch = "aarch64", feature = "neon"))]
         Self::Neon,
+        #[cfg(all(target_arch = "wasm32", target_feature = "simd128", feature = "simd128"))]
+        Self::Simd128,
         Self::Scalar,
     ];
 
@@ -80,6 +85,9 @@ impl Isa {
             Self::Avx2 => ("avx2", Avx2::is_available()),
             #[cfg(all(target_arch = "aarch64", feature = "neon"))]
             Self::Neon => ("neon", pulp::aarch64::Neon::is_available()),
+            // An engine without it refuses the whole module.
+            #[cfg(all(target_arch = "wasm32", target_feature = "simd128", feature = "simd128"))]
+            Self::Simd128 => ("simd128", true),
             Self::Scalar => ("scalar", true),
         }
     }
@@ -99,6 +107,8 @@ impl Isa {
             (Self::Neon, Extension::DotProduct) => std::arch::is_aarch64_feature_detected!("dotprod"),
             #[cfg(all(target_arch = "aarch64", feature = "neon"))]
             (Self::Neon, Extension::F16Arithmetic) => std::arch::is_aarch64_feature_detected!("fp16"),
+            #[cfg(all(target_arch = "wasm32", target_feature = "simd128", feature = "simd128"))]
+            (Self::Simd128, _) => false,
             (Self::Scalar, _) => false,
         }
     }

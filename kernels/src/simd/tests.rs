@@ -137,11 +137,29 @@ on_every_target! {
         }
     }
 
+    fn f16_bits_convert_as_the_half_crate_does(simd: S, _lanes) {
+        let first = |vector| lanes_of::<S>(vector)[0];
+        for bits in 0..=u16::MAX {
+            let number = first(F32s::splat(simd, f32::from_bits(bits.into())).f16_bits_to_number());
+            assert_eq!(number.to_bits(), half::f16::from_bits(bits).to_f32().to_bits());
+            // Each number, the tie above it, their neighbours, and numbers beyond the range.
+            let steps = [0, 1, 0xfff, 0x1000, 0x1001].map(|step| f32::from_bits(number.to_bits() + step));
+            for value in steps.into_iter().chain([number * 0.5, number * 1e-30, number * 1e30]) {
+                let found = half::f16::from_bits(first(F32s::splat(simd, value).to_f16_bits()).to_bits() as u16);
+                let wanted = half::f16::from_f32(value);
+                assert!(found.to_bits() == wanted.to_bits() || found.is_nan() && wanted.is_nan(), "{value}");
+            }
+        }
+    }
+
     fn arithmetic_rounds_as_stated(simd: S, _lanes) {
         let first = |vector| lanes_of::<S>(vector)[0];
         let near_one = F32s::splat(simd, 1.0 + f32::EPSILON);
         let rest = first(near_one.mul_add(near_one, -1.0 - 2.0 * f32::EPSILON));
-        assert_eq!(rest != 0.0, S::CAPABILITIES.fused_multiply_add);
+        if !cfg!(target_feature = "relaxed-simd") {
+            assert_eq!(rest != 0.0, S::CAPABILITIES.fused_multiply_add);
+        }
+        assert_eq!(first(near_one.exact_mul_add(near_one, -(near_one + f32::EPSILON))), f32::EPSILON.powi(2));
         let tie = F32s::splat(simd, -2.5);
         assert_eq!([tie.floor(), tie.ceil(), tie.round()].map(first), [-3.0, -2.0, -2.0]);
         for power in -200..=200 {
@@ -158,15 +176,15 @@ on_every_target! {
 fn a_target_runs_on_the_token_that_its_capabilities_describe() {
     struct Describe;
     impl WithSimd for Describe {
-        type Output = (super::Capabilities, [usize; 2]);
+        type Output = (super::Capabilities, usize);
 
         fn with_simd<S: Simd>(self, _: S) -> Self::Output {
-            (S::CAPABILITIES, [S::F32_LANES, S::REGISTER_COUNT])
+            (S::CAPABILITIES, S::F32_LANES)
         }
     }
     for target in Target::available() {
         let capabilities = target.capabilities();
-        assert_eq!(Describe.dispatch(target), (capabilities, [capabilities.lanes, capabilities.registers]));
+        assert_eq!(Describe.dispatch(target), (capabilities, capabilities.lanes));
         assert!(!target.without(Extension::F16Arithmetic).has(Extension::F16Arithmetic));
     }
 }

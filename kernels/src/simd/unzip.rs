@@ -32,6 +32,10 @@ impl<S: Simd> F32s<S> {
                 Self::from_native(simd, cpu.neon.vuzp1q_f32(a.native(), b.native())),
                 Self::from_native(simd, cpu.neon.vuzp2q_f32(a.native(), b.native())),
             ],
+            simd128 => [
+                Self::from_native(simd, u32x4_shuffle::<0, 2, 4, 6>(a.native(), b.native())),
+                Self::from_native(simd, u32x4_shuffle::<1, 3, 5, 7>(a.native(), b.native())),
+            ],
             scalar => [a, b],
         })
     }
@@ -50,6 +54,7 @@ impl<S: Simd> F32s<S> {
                 Self::from_native(simd, cpu.avx._mm256_permute2f128_ps::<0x31>(a.native(), b.native())),
             ],
             neon => [a, b],
+            simd128 => [a, b],
             scalar => [a, b],
         })
     }
@@ -67,6 +72,10 @@ impl<S: Simd> F32s<S> {
             neon => [
                 Self::from_native(simd, cpu.neon.vuzp1q_f64(a.native(), b.native())),
                 Self::from_native(simd, cpu.neon.vuzp2q_f64(a.native(), b.native())),
+            ],
+            simd128 => [
+                Self::from_native(simd, u64x2_shuffle::<0, 2>(a.native(), b.native())),
+                Self::from_native(simd, u64x2_shuffle::<1, 3>(a.native(), b.native())),
             ],
             scalar => [a, b],
         })
@@ -101,6 +110,7 @@ impl<S: Simd> F32s<S> {
                 let both = uint8x16x2_t(previous.native(), self.native());
                 Self::from_native(simd, cpu.neon.vqtbl2q_u8(both, indices.lanes_to_bytes().native()))
             },
+            simd128 => previous.pick_with(self, COUNTING[skip..].first_chunk().expect("the table is two vectors long")),
             scalar => if by == 0 { self } else { previous },
         })
     }
@@ -126,6 +136,12 @@ impl<S: Simd> F32s<S> {
                 let both = uint8x16x2_t(self.native(), next.native());
                 Self::from_native(simd, cpu.neon.vqtbl2q_u8(both, indices.lanes_to_bytes().native()))
             },
+            simd128 => {
+                // An index outside a vector picks zero.
+                let bytes = indices.lanes_to_bytes().native();
+                let from_next = u8x16_swizzle(next.native(), u8x16_sub(bytes, u8x16_splat(16)));
+                Self::from_native(simd, v128_or(u8x16_swizzle(self.native(), bytes), from_next))
+            },
             scalar => if indices.native::<u32>() == 0 { self } else { next },
         })
     }
@@ -138,13 +154,14 @@ impl<S: Simd> F32s<S> {
             avx512 => Self::from_native(simd, cpu.avx512f._mm512_permutexvar_ps(indices.native(), self.native())),
             avx2 => Self::from_native(simd, cpu.avx2._mm256_permutevar8x32_ps(self.native(), indices.native())),
             neon => Self::from_native(simd, cpu.neon.vqtbl1q_u8(self.native(), indices.lanes_to_bytes().native())),
+            simd128 => Self::from_native(simd, u8x16_swizzle(self.native(), indices.lanes_to_bytes().native())),
             scalar => self,
         })
     }
 
     /// For indices of lanes, those of their bytes.
     #[inline(always)]
-    #[allow(dead_code, reason = "only NEON permutes bytes")]
+    #[allow(dead_code, reason = "only the 128-bit targets permute bytes")]
     fn lanes_to_bytes(self) -> Self {
         self.mul_bits(f32::from_bits(0x0404_0404)).add_bits(f32::from_bits(0x0302_0100))
     }
@@ -162,6 +179,7 @@ impl<S: Simd> F32s<S> {
             },
             avx2 => one / self,
             neon => one / self,
+            simd128 => one / self,
             scalar => one / self,
         })
     }
@@ -182,6 +200,7 @@ impl<S: Simd> F32s<S> {
             },
             avx2 => read.splice(len, self),
             neon => read.splice(len, self),
+            simd128 => read.splice(len, self),
             scalar => read,
         })
     }

@@ -15,7 +15,7 @@ impl<S: Simd> F32s<S> {
     pub unsafe fn read_unzipped(simd: S, from: *const bf16) -> [Self; 2] {
         // SAFETY: two vectors of `bf16` are as long as one of `f32`.
         let pairs = unsafe { Self::read(simd, from.cast::<f32>()) };
-        let low = Self::from_native(simd, simd.wrapping_dyn_shl_u32s(pairs.native(), simd.splat_u32s(16)));
+        let low = pairs.shift_left(16);
         let high = pairs.and_bits(f32::from_bits(0xffff_0000));
         if cfg!(target_endian = "little") { [low, high] } else { [high, low] }
     }
@@ -23,12 +23,9 @@ impl<S: Simd> F32s<S> {
     /// Transposes the 2x2 matrix of 16-bit elements in each lane: `[a0 b0 a2 b2 ...]` and `[a1 b1 a3 b3 ...]`.
     #[inline(always)]
     pub fn transpose_pairs(self, other: Self) -> [Self; 2] {
-        let (simd, half) = (self.simd, self.simd.splat_u32s(16));
         let (a, b) = if cfg!(target_endian = "little") { (self, other) } else { (other, self) };
-        let raised = Self::from_native(simd, simd.wrapping_dyn_shl_u32s(b.native(), half));
-        let lowered = Self::from_native(simd, simd.wrapping_dyn_shr_u32s(a.native(), half));
-        let low = a.and_bits(f32::from_bits(0xffff)).or_bits(raised);
-        let high = b.and_bits(f32::from_bits(0xffff_0000)).or_bits(lowered);
+        let low = a.and_bits(f32::from_bits(0xffff)).or_bits(b.shift_left(16));
+        let high = b.and_bits(f32::from_bits(0xffff_0000)).or_bits(a.shift_right(16));
         if cfg!(target_endian = "little") { [low, high] } else { [high, low] }
     }
 

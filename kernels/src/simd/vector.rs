@@ -29,7 +29,7 @@ impl<V: Vector> Lanes<V> for f32 {
     }
 }
 
-/// Lanes of `f32`. Every operation gives the same value on every vector target.
+/// Lanes of `f32`. Every operation gives the same value on every target with a fused multiply-add.
 pub(crate) trait Vector:
     Copy
     + Neg<Output = Self>
@@ -90,9 +90,9 @@ pub(crate) trait Vector:
     /// number below the lane count, with [`PLACE_BITS`] bits after the point.
     fn pick(self, places: impl Lanes<Self>) -> Self;
 
-    /// `self * factor + addend`, rounded once on the vector targets.
+    /// `self * factor + addend`, rounded once where the target can.
     fn mul_add(self, factor: impl Lanes<Self>, addend: impl Lanes<Self>) -> Self;
-    /// [`Self::mul_add`] for a formula that needs the whole product on the scalar target too.
+    /// [`Self::mul_add`] for a formula that needs the whole product on every target.
     fn exact_mul_add(self, factor: impl Lanes<Self>, addend: impl Lanes<Self>) -> Self;
     /// The larger of `self` and a bound that is not NaN. NaN in `self` passes through.
     fn at_least(self, bound: impl Lanes<Self>) -> Self;
