@@ -66,6 +66,8 @@
 //! | `rayon` | off | `Rayon`, an [`Executor`] on rayon's threads |
 //! | `ndarray-0_17` | off | `TryFrom` from array views to [`TensorRef`] and [`TensorMut`] |
 //!
+//! In WebAssembly, [`Target::Simd128`] also needs `RUSTFLAGS='-C target-feature=+simd128'`.
+//!
 //! # Debug builds
 //!
 //! Unoptimised vector code is very slow. The kernels are a crate of their own, so one override in

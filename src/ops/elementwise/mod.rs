@@ -76,8 +76,8 @@ pub(crate) fn copy_alone(target: Target, input: AnyRef<'_>, output: AnyMut<'_>) 
     unsafe { run::copy_walk(target, &Operator::new(Function::Identity), &walk) }
 }
 
-/// Writes `a * b + c`, with NumPy's broadcasting. It is computed in `f32`, where the vector targets
-/// round once and the scalar target twice.
+/// Writes `a * b + c`, with NumPy's broadcasting. It is computed in `f32`, where AVX-512, AVX2
+/// and NEON round once, and the scalar target and plain WebAssembly twice.
 ///
 /// With `b` and `c` per channel, this is batch normalisation:
 ///
