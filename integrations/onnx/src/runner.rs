@@ -63,11 +63,13 @@ impl Runner {
     /// [`run`](Self::run), with the time of each node.
     ///
     /// # Errors
-    /// Those of [`run`](Self::run).
+    /// Those of [`run`](Self::run), or if there is no clock, as on `wasm32-unknown-unknown`.
     pub fn profile<'a>(
         &mut self,
         inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Input<'a>>)>,
     ) -> Result<(Outputs, Vec<NodeTime>)> {
+        let has_clock = cfg!(not(all(target_family = "wasm", target_os = "unknown")));
+        ensure!(has_clock, Unsupported, "a profile needs a clock, and this platform has none");
         let (inputs, mut times) = (self.in_order(inputs)?, Vec::new());
         Ok((self.run_timed(&inputs, Some(&mut times))?, times))
     }

@@ -15,8 +15,13 @@ use crate::Result;
 const SMALLEST_PIECE: usize = 4096;
 /// Each piece starts on one.
 const CACHE_LINE: usize = 64;
-/// The addresses that an arena reserves. From 32 MB on, allocators hand out pages that they have not touched.
-const SMALLEST_ARENA: usize = 32 << 20;
+/// Whether addresses that nothing has touched are free. WebAssembly's allocator clears all that it hands out,
+/// and its memory never shrinks.
+const RESERVING_IS_FREE: bool = cfg!(not(target_family = "wasm"));
+/// The addresses that an arena reserves, as a multiple of its first tensor and in bytes. From 32 MB on,
+/// allocators hand out pages that they have not touched.
+const ARENA_PER_BYTE: usize = if RESERVING_IS_FREE { 8 } else { 2 };
+const SMALLEST_ARENA: usize = if RESERVING_IS_FREE { 32 << 20 } else { 4 << 20 };
 const LARGEST_ARENA: usize = 1 << 30;
 /// The runs after which memory that they have not needed is freed.
 const PATIENCE: usize = 16;
@@ -113,7 +118,7 @@ impl Pool {
         arenas.retain(|arena| Arc::strong_count(arena) > 1);
         let capacity = match self.policy {
             Policy::KeepsArenas => {
-                bytes.saturating_mul(8).clamp(SMALLEST_ARENA, LARGEST_ARENA).min(self.room())
+                bytes.saturating_mul(ARENA_PER_BYTE).clamp(SMALLEST_ARENA, LARGEST_ARENA).min(self.room())
             }
             _ => bytes,
         };

@@ -12,9 +12,10 @@ use crate::{Element, Result};
 /// Reads an index along an axis of that `len`. A negative one counts from the end.
 #[inline]
 pub(super) fn to_place(index: i64, len: usize) -> Result<usize> {
-    let place = if index < 0 { index + len as i64 } else { index } as usize;
-    ensure!(place < len, Invalid, "index {index} is outside an axis of length {len}");
-    Ok(place)
+    // A `usize` may have 32 bits, so the check comes before the cast to one.
+    let place = if index < 0 { index + len as i64 } else { index } as u64;
+    ensure!(place < len as u64, Invalid, "index {index} is outside an axis of length {len}");
+    Ok(place as usize)
 }
 
 pub(super) fn gather(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
