@@ -9,14 +9,21 @@
 //! Where the output is as wide as the input at stride 1, a whole plane is one run, so that short
 //! rows leave no lanes idle. Otherwise each row is.
 
+mod lane_pixels;
+mod plane_lines;
+mod row_taps;
+
 use pulp::{Simd, WithSimd};
 
+use self::lane_pixels::LanePixels;
+use self::plane_lines::PlaneLines;
+use self::row_taps::RowTaps;
 use super::counts::Counts;
-use super::group::{GroupOutputs, GroupVectors, combine_each};
+use super::group::{GroupOutputs, GroupVectors};
 use crate::base::order::sliding::{FEWEST_INTERLEAVED_PLANES, SMALL_POOL_SIDES};
-use crate::base::{Arrangement, Clamp, Float, Image, ImageMut, MAX_LANES, Window, with_float};
+use crate::base::{Arrangement, Clamp, Image, ImageMut, Window, with_float};
 use crate::reduce::Reduction;
-use crate::simd::{F32s, Kernel, Mask, Span, Target, Vector, Vouched, counting, opaque, shortest_row};
+use crate::simd::{F32s, Kernel, Target, Vouched, opaque, shortest_row};
 
 /// Lanes hold their coordinates as f32, in which sums of a few numbers below this are exact.
 const FURTHEST: usize = 1 << 22;
@@ -198,203 +205,5 @@ impl<R, const STRIDE: usize, const G: usize> PoolNchwSmall<'_, R, STRIDE, G> {
             }
         }
         vectors
-    }
-}
-
-/// The `count` rows under a run, in `G` planes of `len` elements.
-struct PlaneLines<const G: usize> {
-    first: *const u8,
-    /// Their offsets, in elements.
-    planes: [isize; G],
-    len: usize,
-    pitch: usize,
-    count: usize,
-}
-
-impl<const G: usize> PlaneLines<G> {
-    /// Folds `N` vectors from element `start` on with those below them, into `totals`. Elements outside
-    /// the planes are padding.
-    ///
-    /// # Safety
-    /// The planes are readable as `T`, and long enough for a [`Span`].
-    #[inline(always)]
-    unsafe fn fold<S: Simd, R: Reduction, T: Float, const N: usize>(
-        &self,
-        totals: &mut [GroupVectors<S, G>; N],
-        start: isize,
-    ) {
-        let (simd, lanes, pitch) = (totals[0][0].simd, S::F32_LANES as isize, self.pitch as isize);
-        let last = start + (self.count as isize - 1) * pitch;
-        if self.count > 0 && start >= 0 && last + N as isize * lanes <= self.len as isize {
-            let mut at = start;
-            // SAFETY: every vector from `start` to `last` lies within the planes.
-            unsafe {
-                *totals = self.read::<S, T, N>(simd, at);
-                while at < last {
-                    at = opaque(at + pitch);
-                    let values = self.read::<S, T, N>(simd, at);
-                    for i in 0..N {
-                        totals[i] = combine_each::<S, R, G>(totals[i], values[i]);
-                    }
-                }
-            }
-            return;
-        }
-        // The totals move up in turn, so that the code for an edge exists once.
-        for vector in 0..if N == 1 { 1 } else { opaque(N as isize) } {
-            let (mut folded, mut at) = ([F32s::splat(simd, R::IDENTITY); G], start + vector * lanes);
-            for _ in 0..self.count {
-                // SAFETY: the planes are readable, and long enough for a span.
-                folded = combine_each::<S, R, G>(folded, unsafe { self.read_edge::<S, R, T>(simd, at) });
-                at = opaque(at + pitch);
-            }
-            for i in 1..N {
-                totals[i - 1] = totals[i];
-            }
-            totals[N - 1] = folded;
-        }
-    }
-
-    /// # Safety
-    /// The planes have `N` vectors of `T` from element `at` on.
-    #[inline(always)]
-    unsafe fn read<S: Simd, T: Float, const N: usize>(&self, simd: S, at: isize) -> [GroupVectors<S, G>; N] {
-        debug_assert!(at >= 0 && at as usize + N * S::F32_LANES <= self.len);
-        let (from, mut values) = (self.first.cast::<T>().wrapping_offset(at), [[F32s::zero(simd); G]; N]);
-        for (vector, values) in values.iter_mut().enumerate() {
-            for (value, plane) in values.iter_mut().zip(self.planes) {
-                // SAFETY: this is one of the `N` vectors from `at` on.
-                *value = unsafe { F32s::read(simd, from.wrapping_offset(plane).add(vector * S::F32_LANES)) };
-            }
-        }
-        values
-    }
-
-    /// Reads a vector that may overhang the planes.
-    ///
-    /// # Safety
-    /// The planes are readable as `T`, and long enough for a [`Span`].
-    #[inline(always)]
-    unsafe fn read_edge<S: Simd, R: Reduction, T: Float>(&self, simd: S, at: isize) -> GroupVectors<S, G> {
-        let (lanes, identity) = (S::F32_LANES as isize, F32s::splat(simd, R::IDENTITY));
-        let (first, end) = ((-at).clamp(0, lanes), (self.len as isize - at).clamp(0, lanes));
-        let mut values = [identity; G];
-        if first < end {
-            let span = Span::<S, T>::new(simd, at, self.len);
-            let padding = identity.splice(first as usize, F32s::zero(simd).splice(end as usize, identity));
-            for (value, plane) in values.iter_mut().zip(self.planes) {
-                // SAFETY: a span reads only within its plane.
-                *value = unsafe { span.read(self.first.cast::<T>().wrapping_offset(plane)) };
-                if const { R::IDENTITY != 0.0 } {
-                    *value = value.or_bits(padding);
-                }
-            }
-        }
-        values
-    }
-}
-
-/// The taps along a row.
-struct RowTaps<S: Simd> {
-    /// Those that precede the phases. Each is the last phase, some pixels earlier.
-    earlier: usize,
-    unit: usize,
-    /// Of the input.
-    width: F32s<S>,
-}
-
-impl<S: Simd> RowTaps<S> {
-    #[inline(always)]
-    fn new(simd: S, earlier: usize, unit: usize, width: usize) -> Self {
-        Self { earlier, unit, width: F32s::splat(simd, width as f32) }
-    }
-
-    /// Folds the windows that start at `columns`. `previous` is the last phase of the vector before.
-    #[inline(always)]
-    fn fold<R: Reduction, const STRIDE: usize, const G: usize>(
-        &self,
-        mut columns: F32s<S>,
-        previous: GroupVectors<S, G>,
-        phases: [GroupVectors<S, G>; STRIDE],
-    ) -> GroupVectors<S, G> {
-        let mut totals = phases[0];
-        if self.earlier > 0 {
-            totals = self.pad::<R, G>(self.delay(previous, phases[STRIDE - 1], self.earlier), &mut columns);
-            let mut pixels = if STRIDE == 1 { self.earlier - 1 } else { 0 };
-            while pixels > 0 {
-                let tap = self.pad::<R, G>(self.delay(previous, phases[0], pixels), &mut columns);
-                (totals, pixels) = (combine_each::<S, R, G>(totals, tap), pixels - 1);
-            }
-            totals = combine_each::<S, R, G>(totals, self.pad::<R, G>(phases[0], &mut columns));
-        } else {
-            totals = self.pad::<R, G>(totals, &mut columns);
-        }
-        for &phase in &phases[1..] {
-            totals = combine_each::<S, R, G>(totals, self.pad::<R, G>(phase, &mut columns));
-        }
-        totals
-    }
-
-    /// The vectors that start `pixels` before `current`, which is at most a whole one.
-    #[inline(always)]
-    fn delay<const G: usize>(
-        &self,
-        previous: GroupVectors<S, G>,
-        mut current: GroupVectors<S, G>,
-        pixels: usize,
-    ) -> GroupVectors<S, G> {
-        for (current, previous) in current.iter_mut().zip(previous) {
-            *current = current.delayed(previous, pixels * self.unit);
-        }
-        current
-    }
-
-    /// Puts padding where `columns` lie outside the input, and moves them on to the next tap.
-    #[inline(always)]
-    fn pad<R: Reduction, const G: usize>(
-        &self,
-        mut tap: GroupVectors<S, G>,
-        columns: &mut F32s<S>,
-    ) -> GroupVectors<S, G> {
-        let simd = columns.simd;
-        let inside = F32s::splat(simd, -1.0).less(*columns).and(columns.less(self.width));
-        for value in &mut tap {
-            *value = F32s::select(inside, *value, F32s::splat(simd, R::IDENTITY));
-        }
-        *columns = *columns + 1.0;
-        tap
-    }
-}
-
-/// The output pixel in each lane, as a run goes by.
-#[derive(Clone, Copy)]
-struct LanePixels<S: Simd> {
-    rows: F32s<S>,
-    columns: F32s<S>,
-    /// The rows and the columns from one vector to the next.
-    steps: [f32; 2],
-    /// The column at which a run enters the next row.
-    wrap: f32,
-}
-
-impl<S: Simd> LanePixels<S> {
-    #[inline(always)]
-    fn new(simd: S, unit: usize, width: usize, one_run: bool) -> Self {
-        let wrap = if one_run { width as f32 } else { 2.0 * FURTHEST as f32 };
-        let lanes = F32s::load(simd, bytemuck::cast_slice::<_, f32>(&const { counting::<MAX_LANES>(0, 1) }));
-        let pixels = (lanes.bits_to_number() / unit as f32).floor();
-        let (rows, step) = ((pixels / wrap).floor(), (S::F32_LANES / unit) as f32);
-        let whole_rows = (step / wrap).floor();
-        Self { rows, columns: pixels - rows * wrap, steps: [whole_rows, step - whole_rows * wrap], wrap }
-    }
-
-    #[inline(always)]
-    fn advance<const STRIDE: usize>(&mut self) {
-        self.columns = self.columns + self.steps[1];
-        if STRIDE == 1 {
-            let (stays, rows) = (self.columns.less(self.wrap), self.rows + self.steps[0]);
-            self.columns = F32s::select(stays, self.columns, self.columns - self.wrap);
-            self.rows = F32s::select(stays, rows, rows + 1.0);
-        }
     }
 }
