@@ -8,3 +8,7 @@ pub mod norm;
 pub mod reduce;
 pub mod resize;
 pub mod sliding;
+
+/// The interleaved sums of a line, in thin products, norms and reductions. Element `i` joins strand
+/// `i % STRANDS`, so the widest register holds one of each.
+pub const STRANDS: usize = 16;

@@ -205,7 +205,7 @@ impl ConvPlan {
         let Fusion { input_activation, scale_shift, .. } = *call.fusion;
         let scale_shift = scale_shift.map(|all| all.select(first_channel..first_channel + output.channels()));
         let arrangement = if call.kernel == DenseKernel::Nchw1x1 { Planar } else { Interleaved };
-        call.staging.run_scaled(output, addend, scale_shift, scratch, &mut |piece, mut scratch| {
+        call.staging.run(output, addend, scale_shift, scratch, &mut |piece, mut scratch| {
             let Piece { origin: [top, left, channel], output, addend, clamp } = piece;
             let [height, width, _] = output.size();
             let read = input.crop_for(&window, top..top + height, left..left + width);

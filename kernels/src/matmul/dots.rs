@@ -12,7 +12,7 @@ use pulp::{Simd, WithSimd};
 use super::join::{join_quads, store_quads};
 use super::matrix::Matrix;
 use super::thin::{FewLines, Sums};
-use crate::base::order::matmul::STRANDS;
+use crate::base::order::STRANDS;
 use crate::base::{Float, MAX_LANES, with_float};
 use crate::simd::{F32s, Kernel, Target, opaque};
 

@@ -8,7 +8,7 @@
 
 use pulp::Simd;
 
-use crate::base::order::matmul::STRANDS;
+use crate::base::order::STRANDS;
 use crate::simd::F32s;
 
 /// Element `index` of the quad of strands that each have a register of their own.

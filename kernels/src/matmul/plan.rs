@@ -121,7 +121,7 @@ impl MatmulPlan {
         assert!(left.channels() == self.depth);
         let scale_shift =
             call.scale_shift.map(|all| all.select(first_column..first_column + output.channels()));
-        call.staging.run_scaled(output, addend, scale_shift, scratch, &mut |piece, scratch| {
+        call.staging.run(output, addend, scale_shift, scratch, &mut |piece, scratch| {
             let Piece { origin: [index, top, column], mut output, addend, clamp } = piece;
             let left = Matrix::of(left, index).part(top..top + output.width(), 0..self.depth);
             let operands =

@@ -12,7 +12,7 @@ use pulp::{Simd, WithSimd};
 use super::join::quarter;
 use super::matrix::Matrix;
 use super::thin::{FewLines, Sums};
-use crate::base::order::matmul::STRANDS;
+use crate::base::order::STRANDS;
 use crate::base::tuning::matmul::{THIN_COLUMNS, strand_chain};
 use crate::base::{Float, MAX_LANES, parts, with_float};
 use crate::gemm::best_vectors;

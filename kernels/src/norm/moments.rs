@@ -14,7 +14,7 @@ use pulp::{Simd, WithSimd};
 
 use super::coefficients::Totals;
 use super::select::Lie;
-use crate::base::order::norm::STRANDS;
+use crate::base::order::STRANDS;
 use crate::base::{Float, Grid, with_float};
 use crate::simd::{F32s, Kernel, Target, Vector, Vouched, opaque};
 

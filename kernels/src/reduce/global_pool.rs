@@ -73,11 +73,17 @@ impl GlobalPool {
         let ChannelwiseTask { input, output, origin: [.., first], .. } = task;
         let scale = if R::AVERAGES { 1.0 / self.pixels as f32 } else { 1.0 };
         let staging = self.staging(output.is_interleaved_f32());
-        staging.run(output, Addend::None, scratch, &mut |Piece { origin, output, clamp, .. }, scratch| {
-            let first = first + origin[2];
-            let totals = self.fold::<R>(input.select(first..first + output.channels()), scratch);
-            finish(self.target, totals, scale, clamp, output);
-        });
+        staging.run(
+            output,
+            Addend::None,
+            None,
+            scratch,
+            &mut |Piece { origin, output, clamp, .. }, scratch| {
+                let first = first + origin[2];
+                let totals = self.fold::<R>(input.select(first..first + output.channels()), scratch);
+                finish(self.target, totals, scale, clamp, output);
+            },
+        );
     }
 
     fn fold<'a, R: Reduction>(&self, input: Image<'_>, mut scratch: Scratch<'a>) -> &'a [f32] {

@@ -22,7 +22,8 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::reduction::Reduction;
-use crate::base::order::reduce::{BLOCK, CHAIN, STRANDS};
+use crate::base::order::STRANDS;
+use crate::base::order::reduce::{BLOCK, CHAIN};
 use crate::simd::{Vector, opaque};
 
 /// The elements that one chain of every strand covers.

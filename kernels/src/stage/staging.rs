@@ -17,20 +17,9 @@ impl Staging {
         self.epilogue.scratch_bytes(self.piece)
     }
 
-    /// Has `kernel` compute `output` piece by piece. `addend` is of the output's size.
-    #[inline]
+    /// Has `kernel` compute `output` piece by piece. `addend` is of the output's size, and `scale_shift` is for
+    /// its channels, if the epilogue was made for any.
     pub fn run(
-        &self,
-        output: ImageMut<'_>,
-        addend: Addend<Image<'_>>,
-        scratch: Scratch<'_>,
-        kernel: &mut dyn FnMut(Piece<'_>, Scratch<'_>),
-    ) {
-        self.run_scaled(output, addend, None, scratch, kernel);
-    }
-
-    /// [`Self::run`] with the scale and shift of `output`'s channels, if the epilogue was made for any.
-    pub fn run_scaled(
         &self,
         mut output: ImageMut<'_>,
         addend: Addend<Image<'_>>,

@@ -240,7 +240,7 @@ impl TransposedCall<'_> {
             self.fusion.scale_shift.map(|all| all.select(origin[2]..origin[2] + output.channels()));
         // SAFETY: the view reaches no element. It only tells where the next piece lies.
         let block: Image<'_> = unsafe { output.alias(0) };
-        self.staging.run_scaled(output, addend, scale_shift, scratch, &mut |mut piece, scratch| {
+        self.staging.run(output, addend, scale_shift, scratch, &mut |mut piece, scratch| {
             let upcoming = self.after(&piece, [input, block], origin);
             piece.origin = [0, 1, 2].map(|axis| origin[axis] + piece.origin[axis]);
             self.compute(input, piece, upcoming, scratch);

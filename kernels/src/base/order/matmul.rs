@@ -1,9 +1,7 @@
 //! For products of matrices, and linear layers.
 
+use super::STRANDS;
 use crate::base::even_part;
-
-/// The interleaved sums of a thin product. The widest register holds one of each.
-pub const STRANDS: usize = 16;
 
 /// The most products in a partial sum, as in [`conv::CHUNK`](super::conv::CHUNK).
 pub const CHUNK: usize = 512;

@@ -1,7 +1,7 @@
 //! For reductions and softmax. `reduce/ordered.rs` draws the order that these fix.
 
-/// The interleaved sums of a block. The widest register holds one of each.
-pub const STRANDS: usize = 16;
+use super::STRANDS;
+
 /// The terms of a strand that are added one after another.
 pub const CHAIN: usize = 4;
 /// The elements whose strands are joined before they meet any others.

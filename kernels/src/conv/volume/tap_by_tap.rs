@@ -115,7 +115,7 @@ impl TapByTap {
                 }
             };
             let addend = addend.map(|addend| addend.slice(index));
-            staging.run_scaled(output.slice_mut(index), addend, scale_shift, scratch.reborrow(), add_taps);
+            staging.run(output.slice_mut(index), addend, scale_shift, scratch.reborrow(), add_taps);
         }
     }
 }

@@ -235,7 +235,7 @@ impl WinogradVolumes {
                     .map(|all| all.slice(slice).crop(rows.clone(), columns.clone()).select(channels.clone()));
                 let output =
                     task.output.slice_mut(slice).crop(rows.clone(), columns.clone()).select(channels.clone());
-                staging.run_scaled(output, addend, scale_shift, scratch.reborrow(), finish);
+                staging.run(output, addend, scale_shift, scratch.reborrow(), finish);
             }
         }
     }

@@ -7,7 +7,7 @@
 use pulp::{Simd, WithSimd};
 
 use super::SoftmaxForm;
-use crate::base::order::reduce::STRANDS;
+use crate::base::order::STRANDS;
 use crate::base::{DType, Grid};
 use crate::reduce::lines::AdjacentLines;
 use crate::reduce::ordered::{Terms, fold};

@@ -108,7 +108,7 @@ impl<'a> IndirectPlan<'a> {
                 part = part.flatten();
             }
             let staging = Staging { piece: [depth, self.run / depth, channels], epilogue: self.epilogue };
-            staging.run(part, Addend::None, scratch.reborrow(), &mut |piece, scratch| {
+            staging.run(part, Addend::None, None, scratch.reborrow(), &mut |piece, scratch| {
                 let origin = [first + piece.origin[0] * pitch + piece.origin[1], channel];
                 // SAFETY: `padding` is such a row, in scratch that is not lent again.
                 unsafe { self.compute(input, padding, origin, piece, scratch) }

@@ -98,13 +98,7 @@ impl<'a> DepthwisePixels<'a> {
                 );
             };
             let addend = addend.map(|addend| addend.slice(slice));
-            self.staging.run_scaled(
-                output.slice_mut(slice),
-                addend,
-                scale_shift,
-                scratch.reborrow(),
-                convolve,
-            );
+            self.staging.run(output.slice_mut(slice), addend, scale_shift, scratch.reborrow(), convolve);
         }
     }
 }

@@ -133,7 +133,7 @@ impl Route {
             }
             let addend = addend.map(|all| all.select(channels.clone()));
             let scale_shift = scale_shift.map(|all| all.select(first + channels.start..first + channels.end));
-            staging.run_scaled(part, addend, scale_shift, scratch.reborrow(), &mut |mut piece, scratch| {
+            staging.run(part, addend, scale_shift, scratch.reborrow(), &mut |mut piece, scratch| {
                 let [y, x, channel] = piece.origin;
                 piece.origin = [top + y, left + x, first + channels.start + channel];
                 // SAFETY: the task has been checked, and `staging` hands out its blocks as `new` arranged.
