@@ -29,3 +29,6 @@ pub use window::{Axis, Window};
 
 /// The lane count of the widest target.
 pub(crate) const MAX_LANES: usize = 16;
+/// The bytes in its vectors.
+#[cfg(feature = "int8")]
+pub(crate) const MAX_VECTOR_BYTES: usize = 4 * MAX_LANES;

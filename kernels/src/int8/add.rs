@@ -11,14 +11,14 @@ use pulp::{Simd, WithSimd};
 
 use super::quantization::{Quantization, Rounding};
 use crate::base::tuning::elementwise::{MANY_ROWS, STRIDED_BLOCK};
-use crate::base::{Clamp, Grid, MAX_LANES};
+use crate::base::{Clamp, Grid, MAX_VECTOR_BYTES};
 use crate::elementwise::{BlockBuffer, block_size, blocks, copy_grid};
 use crate::simd::{Bytes, F32s, Kernel, Target};
 
 /// Keeps both products finite, so that their sum is never NaN.
 const GREATEST_RATIO: f32 = f32::MAX / 256.0;
 
-/// An addition of bytes, with the quantizations of one call.
+/// An addition of bytes, with the quantisations of one call.
 #[derive(Clone, Copy, Debug)]
 pub struct Addition {
     /// With their scales in steps of the output.
@@ -123,7 +123,7 @@ impl WithSimd for InRows<'_> {
         let Self { addition: &addition, size: [planes, rows, len], inputs, output } = self;
         let (whole, rest) = (len / Bytes::<S>::LEN, len % Bytes::<S>::LEN);
         let [a_step, b_step] = inputs.map(|input| input.strides[2] as usize * Bytes::<S>::LEN);
-        let mut held = [[0; 4 * MAX_LANES]; 2];
+        let mut held = [[0; MAX_VECTOR_BYTES]; 2];
         for plane in 0..planes {
             for row in 0..rows {
                 let place = [plane, row, 0];
@@ -151,7 +151,7 @@ impl WithSimd for InRows<'_> {
 /// # Safety
 /// The grid's first byte is readable.
 #[inline(always)]
-unsafe fn row_start<S: Simd>(simd: S, grid: Grid, held: &mut [u8; 4 * MAX_LANES]) -> *const u8 {
+unsafe fn row_start<S: Simd>(simd: S, grid: Grid, held: &mut [u8; MAX_VECTOR_BYTES]) -> *const u8 {
     if grid.strides[2] != 0 {
         return grid.first;
     }

@@ -2,6 +2,14 @@
 //!
 //! Sums are exact in `i32`, and the float steps that follow fuse a multiply with an add only where that changes no
 //! byte. So every target, the scalar one included, gives the same values.
+//!
+//! | Place | Holds |
+//! |---|---|
+//! | `quantization.rs`, `layer.rs` | What a byte stands for, and the formula that layers share |
+//! | `task.rs`, `staging.rs` | A thread's part of a layer, and copying what is not interleaved |
+//! | `product/`, `epilogue/` | The register tile, which gives sums, and the way from those to the output |
+//! | `dense/`, `depthwise/`, `linear/` | The layers |
+//! | `convert/`, `add.rs`, `pool/` | The operators without weights |
 
 mod add;
 mod convert;

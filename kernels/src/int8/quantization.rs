@@ -8,6 +8,12 @@ use pulp::Simd;
 use crate::base::{Clamp, DType};
 use crate::simd::{Bytes, F32s, I32s};
 
+/// What turns bytes of `dtype` into `u8`s in the same order.
+#[inline(always)]
+pub(super) fn flip_of(dtype: DType) -> u8 {
+    if dtype == DType::I8 { 0x80 } else { 0 }
+}
+
 /// A byte `q` stands for `(q - zero_point) * scale`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quantization {
@@ -26,7 +32,7 @@ impl Quantization {
     /// For bytes of `dtype`, whose zero point has the bits `stored_zero_point`.
     #[inline]
     pub fn new(dtype: DType, scale: f32, stored_zero_point: u8) -> Self {
-        let flip = if dtype == DType::I8 { 0x80 } else { 0 };
+        let flip = flip_of(dtype);
         Self { scale, zero_point: stored_zero_point ^ flip, flip }
     }
 

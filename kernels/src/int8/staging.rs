@@ -1,4 +1,4 @@
-//! Passing a convolution's images through scratch, unless they are interleaved. Its kernels then see only
+//! Passing a layer's images through scratch, unless they are interleaved. Its kernels then see only
 //! interleaved images, and a residual that has the strides of the output.
 
 use super::task::{Task, band, lies_like};
@@ -51,12 +51,6 @@ impl Staging {
     #[inline]
     pub fn largest(&self) -> [usize; 3] {
         self.band
-    }
-
-    /// Whether the kernel is given a copy of the input, which is dense.
-    #[inline]
-    pub fn copies_input(&self) -> bool {
-        self.bytes[0] > 0
     }
 
     /// The scratch that [`Self::run`] takes beside the kernel's. Saturates.

@@ -1,4 +1,4 @@
-//! The part of a convolution that a thread is given, and cutting it into bands that stay in cache.
+//! The part of a layer that a thread is given, and cutting it into bands that stay in cache.
 
 use crate::base::tuning::int8_conv as tuning;
 use crate::base::{Arrangement, Axis, Image, ImageMut, Window, even_part, parts};

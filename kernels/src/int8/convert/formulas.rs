@@ -17,7 +17,7 @@ use std::marker::PhantomData;
 use pulp::Simd;
 
 use crate::base::tuning::elementwise::FETCHED_AHEAD_BYTES;
-use crate::base::{CACHE_LINE, DType, Float};
+use crate::base::{CACHE_LINE, Float};
 use crate::simd::{Bytes, Capable, F32s, I32s, Vector, prefetch};
 
 /// The scales and zero points of four vectors.
@@ -35,12 +35,6 @@ pub(super) struct Steps<S: Simd> {
 #[inline(always)]
 pub(super) fn has_safe_reciprocal(scale: f32) -> bool {
     scale.clamp(1e-20, 1e20) == scale
-}
-
-/// What turns bytes of `dtype` into `u8`s in the same order.
-#[inline(always)]
-pub(super) fn flip_of(dtype: DType) -> u8 {
-    if dtype == DType::I8 { 0x80 } else { 0 }
 }
 
 pub(super) trait Formula {

@@ -8,10 +8,11 @@ use std::mem::MaybeUninit;
 
 use pulp::{Simd, WithSimd};
 
-use super::formulas::{Dequantize, Formula, Quantize, Saturate, Steps, flip_of, has_safe_reciprocal};
+use super::formulas::{Dequantize, Formula, Quantize, Saturate, Steps, has_safe_reciprocal};
 use super::{INPUT, OUTPUT, Operands, SCALES, ZERO_POINTS};
 use crate::base::tuning::elementwise::{ALIGN_FROM, LONG_ROW, TABULATED_SCALES};
-use crate::base::{Grid, MAX_LANES, with_float};
+use crate::base::{Grid, MAX_VECTOR_BYTES, with_float};
+use crate::int8::quantization::flip_of;
 use crate::simd::{Bytes, F32s, I32s, Kernel, Target, vectorised};
 
 /// # Safety
@@ -25,7 +26,7 @@ pub(super) unsafe fn convert(target: Target, [rows, len]: [usize; 2], operands: 
         return unsafe { dispatch(target, size, operands, None) };
     }
     // Whole vectors if they fit, but no more than the rows repay.
-    let (fit, whole) = ((TABULATED_SCALES / len).min(rows.isqrt() * 4).min(rows), 4 * MAX_LANES);
+    let (fit, whole) = ((TABULATED_SCALES / len).min(rows.isqrt() * 4).min(rows), MAX_VECTOR_BYTES);
     let unit = whole >> len.trailing_zeros().min(whole.ilog2());
     let joined = if !adjacent || len >= LONG_ROW {
         1
@@ -91,7 +92,7 @@ impl<'a> Table<'a> {
                 };
             },
         );
-        let filled = (len * repeats).max(4 * MAX_LANES);
+        let filled = (len * repeats).max(MAX_VECTOR_BYTES);
         // SAFETY: the loop has written `len` of each.
         unsafe {
             Self {

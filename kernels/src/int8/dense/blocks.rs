@@ -10,13 +10,13 @@ use std::ops::Range;
 use pulp::{Simd, WithSimd};
 
 use super::pixels::for_each_block;
-use super::{DensePlan, DenseWeights, zero_points};
+use super::{DensePlan, DenseWeights};
 use crate::base::tuning::int8_conv::STRIP;
 use crate::base::{Arrangement, Scratch};
 use crate::conv::regions::{Block, Region};
 use crate::gemm::{Lookahead, MAX_WIDTH, Panel, ROW_GRAIN, Row, STEPS_PER_FETCH};
 use crate::int8::epilogue::{Epilogue, Sums};
-use crate::int8::product::{FEWEST_FINISHED_ROWS, Feed, Product, Run, WORD, tile_height};
+use crate::int8::product::{FEWEST_FINISHED_ROWS, Feed, Product, Run, WORD, tile_height, zero_points};
 use crate::int8::task::lies_like;
 use crate::int8::{Rescaling, Task};
 use crate::simd::Kernel;

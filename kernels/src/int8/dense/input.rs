@@ -3,17 +3,14 @@
 use pulp::{Simd, WithSimd};
 
 use super::DensePlan;
-use crate::base::{Arrangement, Axis, DType, Image, ImageStrides, MAX_LANES, Window};
-use crate::int8::product::{Feed, Form, WORD};
+use crate::base::{Arrangement, Axis, DType, Image, ImageStrides, Window};
+use crate::int8::product::{Feed, Form};
 use crate::int8::{Quantization, Task};
 use crate::simd::Kernel;
 
-/// The bytes after a copy that its last stores and its last word may reach.
-pub(super) const SLACK: usize = 2 * WORD * MAX_LANES;
-
 impl DensePlan {
     /// Copies the input of `task`, which is cropped to what it reads. Gives the copy, whose channels are bytes
-    /// even if its inputs are wider, and the window on it. Panics unless `memory` holds it and [`SLACK`].
+    /// even if its inputs are wider, and the window on it. Panics unless `memory` holds it and [`Form::SLACK`].
     ///
     /// A pointwise layer may leave the copy to its tiles, through a feed that is valid as long as the task and the copy.
     pub(super) fn copy_input<'a>(
@@ -30,7 +27,7 @@ impl DensePlan {
             (window.x, width, 0)
         };
         let size = [height, width, channels * form.input_size()];
-        assert!(margin + input.width() <= width && height * width * size[2] + SLACK <= memory.len());
+        assert!(margin + input.width() <= width && height * width * size[2] + Form::SLACK <= memory.len());
         assert!(input.dtype().is_byte() && input.is(Arrangement::Interleaved));
         if form == Form::Bytes && !form.is_that_of(quantization) && !self.joins_taps && reads_in_order(task) {
             let (to, strides) = (memory.as_mut_ptr(), ImageStrides::dense(size, Arrangement::Interleaved));

@@ -8,14 +8,12 @@
 //! | `input` | Bringing the input into the form of the products, unless it has it |
 //! | `pixels` | Listing the pixels of each block |
 //! | `blocks` | The loops around the tile |
-//! | `zero_points` | What the zero points of the weights take from the sums |
 
 mod blocks;
 mod input;
 mod pixels;
 mod plan;
 mod weights;
-pub(super) mod zero_points;
 
 pub use plan::{DenseKernel, DensePlan};
 pub use weights::DenseWeights;

@@ -122,8 +122,7 @@ impl DensePlan {
         let Filter { groups, inputs, outputs, window } = self.filter;
         let share = channels as f32 / (groups * outputs) as f32;
         let vectors = share * (self.packing.panels.total_pitch() / self.target.lanes()) as f32;
-        let per_step = if self.packing.form == Form::Bytes { 0.5 } else { 1.0 };
-        let arithmetic = (height * width) as f32 * vectors * (per_step * self.packing.steps as f32 + 4.0);
+        let arithmetic = (height * width) as f32 * vectors * self.packing.form.cycles(self.packing.steps);
         // Memory beyond a core's own cache delivers about four bytes a cycle.
         let read = window.y.span(height) as f32 * window.x.span(width) as f32;
         let fetched = read * (channels.div_ceil(outputs) * inputs) as f32 + share * self.packed_len() as f32;
@@ -150,7 +149,7 @@ impl DensePlan {
         let Window { y, x } = self.filter.window;
         let width = if self.joins_taps { x.span(band[1]) } else { x.span(band[1]).min(width) };
         let pixels = y.span(band[0]).min(height).saturating_mul(width);
-        pixels.saturating_mul(self.pixel_bytes()).saturating_add(super::input::SLACK)
+        pixels.saturating_mul(self.pixel_bytes()).saturating_add(Form::SLACK)
     }
 
     /// The scratch that [`Self::run`] needs for inputs and outputs of at most these sizes. Saturates.

@@ -82,6 +82,9 @@ impl<const DOT: bool> Stack<'_, DOT> {
     }
 
     /// Writes `len` words of padding, rounded up to whole vectors.
+    ///
+    /// # Safety
+    /// `to` has room for those.
     #[inline(always)]
     unsafe fn pad<S: Simd>(&self, simd: S, to: *mut i32, len: usize) {
         let operand = self.padding[0] ^ self.flip;
@@ -93,6 +96,9 @@ impl<const DOT: bool> Stack<'_, DOT> {
     }
 
     /// Stacks `count` blocks of `len` bytes, which lie from `first` on and `step` apart in each row.
+    ///
+    /// # Safety
+    /// Those are readable, and `to` has room for a whole block at each of its steps.
     #[inline(always)]
     unsafe fn blocks<S: Simd>(
         &self,
@@ -133,6 +139,8 @@ impl<const DOT: bool> Stack<'_, DOT> {
         }
     }
 
+    /// # Safety
+    /// That of [`Self::blocks`], whose bytes `read` loads.
     #[inline(always)]
     unsafe fn interleave<S: Simd>(
         &self,

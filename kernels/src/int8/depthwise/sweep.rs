@@ -132,6 +132,9 @@ impl Strip<'_> {
 
 impl<const DOT: bool, const ROWS: usize> Sweep<'_, DOT, ROWS> {
     /// Computes `block` for `pixels`, which lie `steps` apart in the stacks and in the output.
+    ///
+    /// # Safety
+    /// Those pixels are among the strip's, and the CPU has dot products if `DOT`.
     #[inline(always)]
     unsafe fn walk<S: Simd, const PIXELS: usize>(
         simd: S,
@@ -157,6 +160,9 @@ impl<const DOT: bool, const ROWS: usize> Sweep<'_, DOT, ROWS> {
     }
 
     /// Returns `PIXELS`.
+    ///
+    /// # Safety
+    /// That of [`Self::walk`], for so many pixels.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant indices keep the sums in registers")]
     unsafe fn tile<S: Simd, const PIXELS: usize>(

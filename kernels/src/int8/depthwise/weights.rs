@@ -4,10 +4,10 @@
 //! for each channel, and then starts again, so that a vector may span several pixels. Where two rows of
 //! outputs start in the same stack, each table is followed by one with the window lower, for the second.
 
-use crate::base::MAX_LANES;
+use crate::base::MAX_VECTOR_BYTES;
 
 /// The channels in a vector of bytes, on the widest target.
-pub(super) const MAX_BLOCK: usize = 4 * MAX_LANES;
+pub(super) const MAX_BLOCK: usize = MAX_VECTOR_BYTES;
 
 /// What a word holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

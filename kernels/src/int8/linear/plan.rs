@@ -1,7 +1,6 @@
 //! How a layer's weights are packed, and how its calls run.
 
 use super::blocks::Pass;
-use super::rows::SLACK;
 use crate::base::tuning::int8_linear as tuning;
 use crate::base::{CACHE_LINE, Scratch};
 use crate::gemm::ROW_GRAIN;
@@ -117,9 +116,8 @@ impl LinearPlan {
 
     /// Roughly the time for a task whose output has the given size.
     pub fn cycles(&self, [height, width, outputs]: [usize; 3]) -> f32 {
-        let per_step = if self.packing.form == Form::Bytes { 0.5 } else { 1.0 };
         let vectors = outputs.div_ceil(self.target.lanes()) as f32;
-        let row = vectors * (per_step * self.packing.steps as f32 + 4.0) + self.inputs as f32 / 4.0;
+        let row = vectors * self.packing.form.cycles(self.packing.steps) + self.inputs as f32 / 4.0;
         // Memory beyond a core's own cache delivers several bytes a cycle.
         height as f32 * (width as f32 * row + outputs as f32 * self.inputs as f32 / 8.0)
     }
@@ -127,7 +125,7 @@ impl LinearPlan {
     /// The bytes that so many `rows` take in the form of the products. Saturates.
     #[inline]
     pub(super) fn block_bytes(&self, rows: usize) -> usize {
-        self.row_pitch.saturating_mul(rows).saturating_add(SLACK)
+        self.row_pitch.saturating_mul(rows).saturating_add(Form::SLACK)
     }
 
     /// The scratch that [`Self::run`] needs for an output of at most this size. Saturates.

@@ -8,12 +8,9 @@ use bytemuck::{Pod, Zeroable};
 use pulp::{Simd, WithSimd};
 
 use super::LinearPlan;
-use crate::base::{Arrangement, Float, Image, MAX_LANES, with_float};
-use crate::int8::product::{Form, WORD};
+use crate::base::{Arrangement, Float, Image, with_float};
+use crate::int8::product::Form;
 use crate::simd::{Bytes, F32s, I32s, Kernel, Target};
-
-/// The bytes after the last row that its last stores may reach.
-pub(super) const SLACK: usize = 2 * WORD * MAX_LANES;
 
 /// What the inputs of a row of floats stand for in a product.
 #[derive(Clone, Copy, Debug)]

@@ -5,14 +5,11 @@ use super::planes;
 use super::windows::{Formula, Outcome};
 use crate::base::Arrangement::{Interleaved, Planar};
 use crate::base::tuning::sliding::SHORTEST_POOLED_BYTE_ROW;
-use crate::base::{Axis, Clamp, DType, Image, ImageMut, MAX_LANES, Scratch, Window, even_part, parts};
+use crate::base::{Axis, Clamp, DType, Image, ImageMut, MAX_VECTOR_BYTES, Scratch, Window, even_part, parts};
 use crate::elementwise::{cached_piece_bytes, copy_image};
 use crate::int8::Quantization;
 use crate::simd::Target;
 use crate::sliding::{Counts, Pooling};
-
-/// The bytes in the widest vector.
-const WIDEST: usize = 4 * MAX_LANES;
 
 /// One call of a pool.
 #[derive(Clone, Copy, Debug)]
@@ -112,11 +109,11 @@ impl PoolPlan {
     /// Cuts the piece until its scratch stays in cache, or its windows overlap the next one's too much.
     fn shrink_piece(&mut self) {
         let least_outputs = |axis: Axis| (2 * axis.extent()).div_ceil(axis.stride);
-        let least_channels = if self.stages[0] { WIDEST } else { self.piece[2] };
+        let least_channels = if self.stages[0] { MAX_VECTOR_BYTES } else { self.piece[2] };
         let cuts = [
-            (2, least_channels, WIDEST),
+            (2, least_channels, MAX_VECTOR_BYTES),
             (0, least_outputs(self.window.y), 1),
-            (1, least_outputs(self.window.x).max(WIDEST), 1),
+            (1, least_outputs(self.window.x).max(MAX_VECTOR_BYTES), 1),
         ];
         for (axis, least, grain) in cuts {
             while self.piece[axis] > least && self.scratch_bytes() > cached_piece_bytes(self.target) {
@@ -135,7 +132,7 @@ impl PoolPlan {
         let channels = self.sizes[1][2];
         match self.kernel {
             PoolKernel::Planes => [1, 1, 4],
-            _ if self.stages[0] || channels.is_multiple_of(WIDEST) => [1, 1, WIDEST],
+            _ if self.stages[0] || channels.is_multiple_of(MAX_VECTOR_BYTES) => [1, 1, MAX_VECTOR_BYTES],
             // The last block would lack a whole vector.
             _ => [1, 1, channels],
         }
@@ -251,7 +248,7 @@ fn has_whole_vectors(target: Target, image: Image<'_>) -> bool {
 
 /// With room to read a vector at the last pixel.
 fn staged_len(size: [usize; 3]) -> usize {
-    ImageMut::dense_len(size, Interleaved).saturating_add(WIDEST)
+    ImageMut::dense_len(size, Interleaved).saturating_add(MAX_VECTOR_BYTES)
 }
 
 fn staged<'a>(scratch: &mut Scratch<'a>, dtype: DType, size: [usize; 3]) -> ImageMut<'a> {

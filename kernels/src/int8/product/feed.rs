@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use pulp::Simd;
 
-use crate::base::MAX_LANES;
+use crate::base::MAX_VECTOR_BYTES;
 use crate::simd::{Bytes, opaque};
 
 /// A copy of adjacent pixels, with the top bit of each byte flipped, of which only a start has been made.
@@ -26,7 +26,7 @@ impl Feed {
     /// As long as the feed is used, `from` is readable and `to` is writable for `pixels` of so many bytes.
     pub unsafe fn new(from: *const u8, to: *mut u8, [pixels, pixel]: [usize; 2]) -> Self {
         let all = pixels * pixel;
-        let len = all - all % (4 * MAX_LANES);
+        let len = all - all % MAX_VECTOR_BYTES;
         for at in len..all {
             // SAFETY: this byte is among the pixels.
             unsafe { to.add(at).write(from.add(at).read() ^ 0x80) };

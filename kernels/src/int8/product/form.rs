@@ -3,6 +3,7 @@
 use pulp::Simd;
 
 use super::WORD;
+use crate::base::MAX_VECTOR_BYTES;
 use crate::int8::Quantization;
 use crate::simd::{Bytes, Extension, I32s, Target, dot_products_take_signed_inputs};
 
@@ -16,6 +17,9 @@ pub(crate) enum Form {
 }
 
 impl Form {
+    /// The bytes after a copy in any form that the last stores of [`Self::convert`], and the last word, may reach.
+    pub const SLACK: usize = 2 * MAX_VECTOR_BYTES;
+
     #[inline]
     pub fn of(target: Target) -> Self {
         if target.has(Extension::DotProduct) { Self::Bytes } else { Self::Pairs }
@@ -31,6 +35,13 @@ impl Form {
     #[inline(always)]
     pub const fn per_step(self) -> usize {
         WORD / self.input_size()
+    }
+
+    /// Roughly the time for a vector of sums of so many `steps`, and for finishing it.
+    #[inline]
+    pub fn cycles(self, steps: usize) -> f32 {
+        let per_step = if self == Self::Bytes { 0.5 } else { 1.0 };
+        per_step * steps as f32 + 4.0
     }
 
     /// How much less than its `u8` an input counts in a product. As a byte, it has that bit flipped.

@@ -7,8 +7,8 @@
 //!     sums[row][column] = sum
 //! ```
 //!
-//! A step takes one word of 32 bits from each row, which holds inputs in the target's [`Form`]. Zero points are
-//! the caller's business: they change only the `start`.
+//! A step takes one word of 32 bits from each row, which holds inputs in the target's [`Form`]. The input's zero
+//! point changes only the `start`, and [those of the weights](zero_points) are taken from the finished sums.
 //!
 //! A *paired* product takes two steps at once, and gives each column two lanes that are added at the end. That fills
 //! vectors of 16 lanes when there are 8 or 24 columns, and halves the loads when there are 16.
@@ -21,6 +21,7 @@ mod form;
 mod packing;
 mod strips;
 mod tile;
+pub(super) mod zero_points;
 
 pub(crate) use feed::Feed;
 pub(crate) use form::Form;

@@ -3,8 +3,8 @@
 
 use pulp::{Simd, WithSimd};
 
+use super::{Form, Product, WORD};
 use crate::base::MAX_LANES;
-use crate::int8::product::{Form, Product, WORD};
 use crate::simd::{Bytes, DotKernel, I32s};
 
 /// Sums the inputs of each row of `product`, leaving out the `spare` inputs that end each run.
