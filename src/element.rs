@@ -14,7 +14,10 @@ mod sealed {
 
 /// What a tensor can hold: an [`Element`], `bool` for masks, or `i64` for indices. With the feature `int8`, also
 /// `i32` for sums of products. Sealed.
-#[diagnostic::on_unimplemented(note = "tensors hold `f32`, `kernlet::half::{{f16, bf16}}`, `bool` or `i64`")]
+#[diagnostic::on_unimplemented(
+    note = "tensors hold `f32`, `kernlet::half::{{f16, bf16}}`, `bool` or `i64`",
+    note = "with the feature `int8`, they also hold `u8`, `i8` and `i32`"
+)]
 pub trait Item: Copy + Debug + Default + PartialEq + Send + Sync + 'static + sealed::Sealed {}
 
 /// The numbers that can be filled, copied and converted: `f32`, [`f16`](struct@half::f16) or [`bf16`].

@@ -46,6 +46,7 @@
 //! | Softmax, and reductions | [`ops::softmax`], [`ops::log_softmax`], [`ops::reduce`], [`ops::argmax`] |
 //! | Copying, and changing type or layout | [`ops::convert`], [`ops::convert_layout`], [`Layout`] |
 //! | Ring buffers and irregular windows | [`ops::indirect`] |
+//! | Quantised tensors and layers | `ops::int8`, with the feature `int8` |
 //! | Threads | [`Context::with_threads`], [`Executor`] |
 //!
 //! # What every operator promises
@@ -53,7 +54,7 @@
 //! - A bad argument gives an [`Error`] before anything is written.
 //! - Nothing outside the given elements is read or written, and no alignment is needed.
 //! - No result depends on alignment, batch size or the number of threads.
-//! - NaN propagates, through relu and max pooling too. Subnormals are computed.
+//! - NaN propagates between floats, through relu and max pooling too. Subnormals are computed.
 //! - The default floating-point mode is assumed, and never changed.
 //! - `f16` and `bf16` are computed in `f32` and rounded once.
 //!

@@ -50,6 +50,7 @@ use crate::{Context, Float, Result, Shape, TensorMut, TensorRef};
 /// # Ok::<(), kernlet::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[must_use = "call `run` to attend"]
 pub struct Attention {
     scale: Option<f32>,
     causal_offset: Option<isize>,
@@ -63,7 +64,6 @@ impl Attention {
     }
 
     /// The factor of the products of queries and keys. It must be finite.
-    #[must_use]
     pub fn scale(self, scale: f32) -> Self {
         Self { scale: Some(scale), ..self }
     }
@@ -72,14 +72,12 @@ impl Attention {
     ///
     /// An offset of 0 aligns the first query with the first key. With a cache, pass the number of keys that
     /// come before the first query's own. The offset may be negative.
-    #[must_use]
     pub fn causal(self, offset: isize) -> Self {
         Self { causal_offset: Some(offset), ..self }
     }
 
     /// Replaces each scaled score with `cap * tanh(score / cap)`. As in ONNX, 0 means no cap. Any other
     /// must be a positive, normal number.
-    #[must_use]
     pub fn softcap(self, cap: f32) -> Self {
         Self { softcap: cap, ..self }
     }

@@ -75,13 +75,13 @@ impl<'a> LinearBuilder<'a> {
         Self { output_shift: Some(values.into().any()), ..self }
     }
 
-    /// As [`Conv2dBuilder::zero_weights_below`](super::Conv2dBuilder::zero_weights_below). The default
+    /// As [`ConvBuilder::zero_weights_below`](super::ConvBuilder::zero_weights_below). The default
     /// is 0, which keeps all.
     pub fn zero_weights_below(self, magnitude: f32) -> Self {
         Self { smallest_weight: magnitude, ..self }
     }
 
-    /// Checks the settings and packs the weights, as [`Conv2dBuilder::build`](super::Conv2dBuilder::build)
+    /// Checks the settings and packs the weights, as [`ConvBuilder::build`](super::ConvBuilder::build)
     /// does. It takes no memory beside the packed weights.
     ///
     /// # Errors

@@ -20,7 +20,7 @@ use crate::{Extension, Result, Target};
 /// nothing. A context serves one call at a time: give each calling thread its own. They can share
 /// prepared operators and an [`Executor`].
 ///
-/// `Debug` shows which kernel the last convolution, pool or softmax ran. Those names may change.
+/// `Debug` shows the kernel of the last operator that had several to choose from. Those names may change.
 ///
 /// ```
 /// use kernlet::{Context, Target};
@@ -58,6 +58,7 @@ impl Context {
 
     /// Runs as on a CPU that lacks `extension`, so that one machine can test or time both ways.
     /// [`with_target`](Self::with_target) turns every extension on again.
+    #[must_use]
     pub fn without_extension(self, extension: Extension) -> Self {
         Self { kernel_target: self.kernel_target.without(extension.for_kernels()), ..self }
     }

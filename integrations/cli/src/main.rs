@@ -86,7 +86,7 @@ fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
             None if !inputs.is_empty() => anyhow!("{error} (the inputs were drawn: try --shape or --inputs)"),
             _ => error.into(),
         })?;
-    for (port, output) in model.outputs().iter().zip(outputs.iter()) {
+    for (port, output) in model.outputs().iter().zip(&outputs) {
         writeln!(out, "output {port}, computed as {:?}", output.shape())?;
     }
     let file = arguments.outputs.as_ref().map(|path| storage::encode(&outputs).map(|bytes| (path, bytes)));

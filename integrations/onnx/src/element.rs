@@ -109,6 +109,11 @@ impl fmt::Display for ElementType {
 }
 
 /// A Rust type that holds a model's inputs and outputs: `f32`, `f16`, `bf16`, `i8`, `u8`, `i64` or `bool`.
+/// Sealed.
+#[diagnostic::on_unimplemented(
+    note = "models take and give `f32`, `f16`, `bf16`, `i8`, `u8`, `i64` or `bool`",
+    note = "wider integers are held as `i64`, and `f64` as `f32`"
+)]
 pub trait Element: kernlet::Item + PartialOrd + sealed::Sealed {
     /// The type of that name.
     const TYPE: ElementType;

@@ -32,7 +32,7 @@ pub struct NodeTime {
     /// The node's name in the file, or else that of its first output.
     pub name: String,
     /// As in [`Model::operators`].
-    pub operator: &'static str,
+    pub operator: String,
     /// Of the node's first output.
     pub shape: Vec<usize>,
     /// From reading its inputs to storing its outputs.
@@ -114,7 +114,7 @@ impl Runner {
             |node: &Node, shape: &[usize], time| {
                 times.push(NodeTime {
                     name: node.name.clone(),
-                    operator: node.kind,
+                    operator: node.kind.to_owned(),
                     shape: shape.into(),
                     time,
                 });

@@ -6,13 +6,13 @@ use kernlet_kernels as kernels;
 use kernlet_kernels::base::{Activation, DType};
 use kernlet_kernels::int8::Rescaling;
 
-use super::quantization::{check_output_scale, check_scale};
+use super::quantization::{check_output_scale, check_scale, clamp_of};
 use super::{Byte, QuantizedMut, QuantizedRef};
 use crate::error::ensure;
 use crate::tensor::{AnyMut, AnyRef};
-use crate::{Float, Result, TensorMut, TensorRef};
+use crate::{Float, Item, Result, Tensor, TensorMut, TensorRef};
 
-/// A [`QuantizedRef`], or a [`TensorRef`] of floats. Either converts to it.
+/// What a layer reads. A [`QuantizedRef`] converts to it, and so does a [`TensorRef`] or a `&Tensor` of floats.
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
     pub(super) tensor: AnyRef<'a>,
@@ -31,7 +31,13 @@ impl<'a, T: Float> From<TensorRef<'a, T>> for Input<'a> {
     }
 }
 
-/// Where a layer's results go. Each of these converts to it:
+impl<'a, T: Float> From<&'a Tensor<T>> for Input<'a> {
+    fn from(tensor: &'a Tensor<T>) -> Self {
+        tensor.view().into()
+    }
+}
+
+/// Where a layer's results go. Each of these converts to it, and a `&mut Tensor` does as its view does:
 ///
 /// | View | Gets | Activation | Residual |
 /// |---|---|---|---|
@@ -61,6 +67,15 @@ impl<'a> From<TensorMut<'a, i32>> for Output<'a> {
     }
 }
 
+impl<'a, T: Item> From<&'a mut Tensor<T>> for Output<'a>
+where
+    TensorMut<'a, T>: Into<Self>,
+{
+    fn from(tensor: &'a mut Tensor<T>) -> Self {
+        tensor.view_mut().into()
+    }
+}
+
 impl Output<'_> {
     /// Checks that a layer's call can end in this output, and gathers its scales.
     pub(super) fn rescaling(
@@ -83,11 +98,9 @@ impl Output<'_> {
                 "an output of i32 holds plain sums, so it takes no float input, float bias, residual or activation"
             );
         }
-        ensure!(
-            dtype.is_float() || matches!(activation, Activation::Clamp(_)),
-            Argument,
-            "the activation is {activation:?}, but a quantised output takes only a clamp"
-        );
+        if !dtype.is_float() {
+            clamp_of(activation)?;
+        }
         if let Some(Input { tensor, quantization }) = residual {
             let (shape, expected, own) = (tensor.shape(), self.tensor.shape(), tensor.dtype());
             check_scale("residual", quantization.scale)?;

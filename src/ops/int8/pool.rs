@@ -15,7 +15,7 @@ use crate::{Context, Layout, Result, Shape};
 
 /// An [`ops::Pool`] on bytes, with one or two spatial axes: see [`Pool1d`] and [`Pool2d`].
 ///
-/// A maximum between equal quantizations only moves bytes. Any other, and an average's exact sum, is scaled in
+/// A maximum between equal quantisations only moves bytes. Any other, and an average's exact sum, is scaled in
 /// `f32` and rounded once. A window of padding alone gives the type's lowest value for a maximum, and the zero
 /// point for an average. Channels-last tensors are the fastest.
 ///
@@ -133,6 +133,13 @@ impl<const AXES: usize> PoolBuilder<AXES> {
     /// Those of [`ops::PoolBuilder::build`], or if the activation is not a clamp.
     pub fn build(self) -> Result<Pool<AXES>> {
         self.0.checked().and_then(BytePool::new).map(Pool).named(Pool::<AXES>::NAME)
+    }
+}
+
+/// The same settings for bytes.
+impl<const AXES: usize> From<ops::PoolBuilder<AXES>> for PoolBuilder<AXES> {
+    fn from(builder: ops::PoolBuilder<AXES>) -> Self {
+        Self(builder)
     }
 }
 

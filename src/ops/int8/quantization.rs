@@ -7,6 +7,7 @@ use crate::error::ensure;
 use crate::{Element, Result, TensorMut, TensorRef};
 
 /// `u8` or `i8`. Sealed.
+#[diagnostic::on_unimplemented(note = "quantised tensors hold `u8` or `i8`")]
 pub trait Byte: Element + Ord + Into<i32> {}
 
 impl Byte for u8 {}
@@ -28,7 +29,8 @@ pub struct Quantization<T> {
 }
 
 impl<T: Byte> Quantization<T> {
-    /// Operators refuse a scale that is negative or not finite, and for their output a scale of 0.
+    /// Checks nothing. An operator refuses a scale that is negative or not finite, and a scale of 0 for the bytes
+    /// that it writes.
     pub const fn new(scale: f32, zero_point: T) -> Self {
         Self { scale, zero_point }
     }

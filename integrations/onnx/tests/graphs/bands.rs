@@ -31,7 +31,7 @@ fn assert_banded(graph: &Builder, y: &str, links: &[&str]) {
             banded[0].as_slice::<f32>().unwrap() == whole[0].as_slice::<f32>().unwrap(),
             "{threads} threads"
         );
-        assert!(times.iter().map(|time| time.operator).eq(model.operators()));
+        assert!(times.iter().map(|time| &time.operator[..]).eq(model.operators()));
     }
 }
 

@@ -73,7 +73,7 @@ impl<'a, W: Byte, const AXES: usize> ConvBuilder<'a, W, AXES> {
         self
     }
 
-    /// The zero points around the input. The default is none.
+    /// The padding around the input, which reads as its zero point. The default is none.
     pub fn padding(mut self, padding: Padding) -> Self {
         self.settings.spec.padding = padding;
         self

@@ -65,6 +65,7 @@ impl Layer {
         output: Output<'_>,
     ) -> Result<()> {
         let parameters = self.parameters.values();
+        // Its error waits for those of the shapes, which name the cause better.
         let rescaling =
             output.rescaling(&input, residual.as_ref(), self.activation, parameters.float_bias.is_some());
         let residual = residual.map_or(Addend::None, |residual| Addend::Tensor(residual.tensor));

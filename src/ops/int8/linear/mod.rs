@@ -29,9 +29,9 @@ const NAME: &str = "int8::Linear";
 /// let weights = TensorRef::new(&[1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0], &[2, 3])?;
 /// let linear = Linear::from_floats(weights).float_bias(&[0.5f32, -0.5]).build(&cx)?;
 ///
-/// let input = TensorRef::new(&[1.0f32, 0.0, 1.0], &[1, 3])?;
+/// let input = Tensor::from_slice(&[1.0f32, 0.0, 1.0], &[1, 3])?;
 /// let mut output = Tensor::<f32>::zeros(&linear.output_shape(input.shape())?)?;
-/// linear.run(&mut cx, input, output.view_mut())?;
+/// linear.run(&mut cx, &input, &mut output)?;
 /// assert!((output.as_slice()[0] - 4.5).abs() < 0.05 && (output.as_slice()[1] - 9.5).abs() < 0.05);
 /// # Ok::<(), kernlet::Error>(())
 /// ```
