@@ -5,7 +5,8 @@
 //! y = Cast(MatMulInteger(bytes, weights, zero_point)) * (scale * weight_scales) + bias
 //! ```
 //!
-//! The first node stays as it is, so layers that read one tensor still share its bytes.
+//! The first node stays as it is, so layers that read one tensor still share its bytes. The layers of the
+//! [QDQ form](super::qdq) also take on their sums and activations here.
 
 use kernlet::ops::{Activation, BinaryOp};
 

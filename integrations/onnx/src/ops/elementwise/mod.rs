@@ -9,7 +9,7 @@ mod unary;
 pub(crate) use binary::Binary;
 use kernlet::ops::{BinaryOp, UnaryOp};
 pub(crate) use mul_add::MulAdd;
-pub(super) use result::KERNLET_RANK;
+pub(super) use result::{KERNLET_RANK, on_one_axis};
 pub(crate) use unary::Unary;
 
 use self::binary::binary;

@@ -21,7 +21,7 @@ pub(super) fn lead(x: &Value, shape: &[usize]) -> impl Ord + use<> {
 }
 
 /// Runs `operator` on one axis that holds all of `shape`, which has too many for kernlet.
-pub(super) fn on_one_axis<const N: usize>(
+pub(crate) fn on_one_axis<const N: usize>(
     env: &mut Env<'_>,
     shape: &[usize],
     mut operands: [Value; N],

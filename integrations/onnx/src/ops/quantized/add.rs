@@ -7,7 +7,8 @@ use crate::Result;
 use crate::element::with_byte;
 use crate::env::Env;
 use crate::operator::{Operands, Operator, Results, one};
-use crate::value::broadcast_shape;
+use crate::ops::elementwise::{KERNLET_RANK, on_one_axis};
+use crate::value::{Value, broadcast_shape};
 
 /// `QLinearAdd`. Its operands are both terms and the output's encoding, all for one type of byte.
 #[derive(Clone, Copy, Default)]
@@ -19,16 +20,25 @@ pub(crate) struct Add {
 impl Add {
     /// The output's scale, before its zero point.
     pub const OUTPUT: usize = 6;
+
+    fn apply(self, env: &mut Env<'_>, [a, b]: [Quantized; 2], output: &Encoding) -> Result<Value> {
+        let shape = broadcast_shape(a.tensor.shape(), b.tensor.shape())?;
+        if shape.len() > KERNLET_RANK {
+            return on_one_axis(env, &shape, [a.tensor.clone(), b.tensor.clone()], |env, [left, right]| {
+                self.apply(env, [Quantized { tensor: left, ..a }, Quantized { tensor: right, ..b }], output)
+            });
+        }
+        let larger = if b.tensor.len() > a.tensor.len() { &b.tensor } else { &a.tensor };
+        let y = env.allocate_like(larger, &shape)?;
+        with_byte!(y.ty(), T => env.write::<T>(y, |cx, y| {
+            Ok(int8::add(cx, a.view()?, b.view()?, self.activation, output.uniform()?.view_mut(y))?)
+        }))
+    }
 }
 
 impl Operator for Add {
     fn run(&self, env: &mut Env<'_>, operands: &mut Operands) -> Result<Results> {
-        let (a, b) = (Quantized::take(operands, 0)?, Quantized::take(operands, 3)?);
-        let output = Encoding::take(operands, Self::OUTPUT);
-        let larger = if b.tensor.len() > a.tensor.len() { &b.tensor } else { &a.tensor };
-        let y = env.allocate_like(larger, &broadcast_shape(a.tensor.shape(), b.tensor.shape())?)?;
-        one(with_byte!(y.ty(), T => env.write::<T>(y, |cx, y| {
-            Ok(int8::add(cx, a.view()?, b.view()?, self.activation, output.uniform()?.view_mut(y))?)
-        }))?)
+        let terms = [Quantized::take(operands, 0)?, Quantized::take(operands, 3)?];
+        one(self.apply(env, terms, &Encoding::take(operands, Self::OUTPUT))?)
     }
 }

@@ -1,16 +1,16 @@
 //! Pools over bytes.
 
-use super::through_floats::through_floats;
 use kernlet::Layout;
 use kernlet::ops::int8;
 
 use super::encoding::{Encoding, Quantized};
+use super::through_floats::through_floats;
 use crate::Result;
 use crate::element::with_byte;
 use crate::env::Env;
 use crate::file::NodeSpec;
 use crate::operator::{Operands, Operator, Results, one};
-use crate::ops::spatial::{self, Sliding, Statistic, channels_last, first, inverse, run_in, spatial_axes};
+use crate::ops::spatial::{self, Statistic, channels_last, inverse, run_in, spatial_axes};
 use crate::value::Value;
 
 /// Its operands are the input and the output's encoding, for one type of byte.
@@ -52,32 +52,12 @@ impl Pool {
     }
 
     fn over<const AXES: usize>(&self, env: &mut Env<'_>, x: Quantized, output: &Encoding) -> Result<Value> {
-        let pool = self.builder::<AXES>()?.layout(Layout::Nhwc).build()?;
+        let pool = int8::PoolBuilder::from(self.pool.builder::<AXES>()?).layout(Layout::Nhwc).build()?;
         with_byte!(x.tensor.ty(), T => {
             let (from, to) = (x.encoding.uniform()?, output.uniform()?);
             let shape = |x: &[usize]| pool.output_shape(x);
             run_in::<T>(env, Layout::Nhwc, x.tensor, shape, |cx, x, y| pool.run(cx, from.view(x), to.view_mut(y)))
         })
-    }
-
-    fn builder<const AXES: usize>(&self) -> Result<int8::PoolBuilder<AXES>> {
-        let Some(Sliding { size, window, ceil_mode, counts_padding }) = self.pool.sliding else {
-            return Ok(match self.pool.statistic {
-                Statistic::Max => int8::Pool::global_max(),
-                Statistic::Average => int8::Pool::global_average(),
-            });
-        };
-        window.check_axes(AXES)?;
-        let builder = match self.pool.statistic {
-            Statistic::Max => int8::Pool::max(first(size)),
-            Statistic::Average => int8::Pool::average(first(size)),
-        };
-        Ok(builder
-            .stride(first(window.stride))
-            .dilation(first(window.dilation))
-            .padding(window.pads.for_axes::<AXES>())
-            .ceil_mode(ceil_mode)
-            .count_padding(counts_padding))
     }
 }
 

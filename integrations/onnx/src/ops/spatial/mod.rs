@@ -18,7 +18,7 @@ pub(crate) use batch_norm::BatchNorm;
 pub(crate) use conv::{Conv, Packed};
 pub(crate) use layout::{channels_last, inverse, run_in, spatial_axes};
 pub(crate) use pad::Pad;
-pub(crate) use pool::{Pool, Sliding, Statistic};
+pub(crate) use pool::{Pool, Statistic};
 pub(crate) use resize::Resize;
 pub(crate) use upsampled_sum::UpsampledSum;
 pub(crate) use window::{Pads, first};

@@ -21,17 +21,17 @@ pub(crate) enum Statistic {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Pool {
-    pub statistic: Statistic,
+    statistic: Statistic,
     /// A global pool has none.
-    pub sliding: Option<Sliding>,
+    sliding: Option<Sliding>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Sliding {
-    pub size: [usize; 3],
-    pub window: Window,
-    pub ceil_mode: bool,
-    pub counts_padding: bool,
+struct Sliding {
+    size: [usize; 3],
+    window: Window,
+    ceil_mode: bool,
+    counts_padding: bool,
 }
 
 impl Pool {
@@ -52,7 +52,7 @@ impl Pool {
         Self { statistic, sliding: None }
     }
 
-    fn builder<const AXES: usize>(&self) -> Result<ops::PoolBuilder<AXES>> {
+    pub fn builder<const AXES: usize>(&self) -> Result<ops::PoolBuilder<AXES>> {
         let Some(Sliding { size, window, ceil_mode, counts_padding }) = self.sliding else {
             return Ok(match self.statistic {
                 Statistic::Max => ops::Pool::global_max(),

@@ -41,9 +41,9 @@ fn integers(graph: &Graph, bias: ValueId, input_scale: f32, weights: &Weights) -
     let list = |index| graph.constant(node.input(index)?).filter(|list| fits(list, weights));
     let values = list(0).filter(|values| values.ty() == ElementType::I32)?.to_integers().ok()?;
     let scales = list(1)?.to_floats().ok()?;
-    let pairs = scales.iter().cycle().zip(weights.scales.iter().cycle()).take(weights.outputs);
+    let mut pairs = scales.iter().cycle().zip(weights.scales.iter().cycle()).take(weights.outputs);
     let has_sums_scale =
-        pairs.into_iter().all(|(own, weight)| (own - input_scale * weight).abs() <= SCALE_TOLERANCE * own);
+        pairs.all(|(own, weight)| (own - input_scale * weight).abs() <= SCALE_TOLERANCE * own);
     let is_centred = node.input(2).is_none() || list(2)?.to_integers().ok()?.iter().all(|&point| point == 0);
     // Quantisers give a channel of tiny weights a bias near the end of the range, where a sum would wrap.
     let room = i64::from(i32::MAX).saturating_sub(LARGEST_PRODUCT.saturating_mul(weights.depth as i64));

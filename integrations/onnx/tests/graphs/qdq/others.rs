@@ -18,6 +18,18 @@ fn sums_of_one_type_add_bytes() {
 }
 
 #[test]
+fn a_sum_of_bytes_may_have_eight_axes() {
+    let mut b = Builder::new();
+    let (x, row) = (b.input(&[6, 20]), b.rounded_input(&[5], COARSE));
+    let shape = b.list(&[2, 1, 3, 1, 2, 2, 1, 5]);
+    let x = b.node("Reshape", &[&x, &shape]);
+    let x = b.rounded(&x, FINE);
+    let y = b.node("Add", &[&x, &row]);
+    let y = b.rounded(&y, COARSE);
+    b.assert_rewritten(&[&y], &[Q, "Reshape", Q, "QLinearAdd", DQ]);
+}
+
+#[test]
 fn pools_read_bytes() {
     for op_type in ["MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool"] {
         for output in [FINE, COARSE] {
