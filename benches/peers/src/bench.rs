@@ -67,16 +67,26 @@ impl Bench {
         let arithmetic = (work.op == Op::Conv).then(|| limits::arithmetic(work.multiply_adds(), target));
         let memory = Some(limits::memory(&operands, work.dtype, target));
         let [xnnpack, plain, blocked] = peers;
+        Ok(self.time([ours, xnnpack, plain, blocked], (baseline_name, baseline), [arithmetic, memory]))
+    }
+
+    /// Times kernlet, XNNPACK, up to two paths of oneDNN, a named baseline and both limits, in turns.
+    pub fn time<'a>(
+        &self,
+        [ours, xnnpack, plain, blocked]: [Option<Run<'a>>; 4],
+        (baseline_name, baseline): (&'static str, Option<Run<'a>>),
+        [arithmetic, memory]: [Option<Run<'a>>; 2],
+    ) -> Times {
         let runs = [ours, xnnpack, baseline, plain, blocked, arithmetic, memory];
         let [kernlet, xnnpack, baseline, plain, blocked, arithmetic, memory] =
             time_in_turns(runs, self.budget);
-        Ok(Times {
+        Times {
             kernlet,
             xnnpack,
             onednn: plain.into_iter().chain(blocked).reduce(f64::min),
             limit: arithmetic.into_iter().chain(memory).fold(0.0, f64::max),
             baseline: baseline.map(|time| (baseline_name, time)),
-        })
+        }
     }
 
     fn prepare_peers<'a>(

@@ -7,7 +7,7 @@ use crate::buffer::Buffer;
 use crate::engines::Way;
 use crate::limits;
 use crate::operands::Operands;
-use crate::timing::{Run, time_in_turns};
+use crate::timing::Run;
 use crate::workload::{Dtype, Workload};
 
 /// A dot-product instruction does this many multiply-adds in the time of one on `f32`.
@@ -105,15 +105,11 @@ impl Bench {
         let target = self.kernlet.target;
         let arithmetic = Some(limits::arithmetic(layer.multiply_adds() / BYTES_TO_A_LANE, target));
         let memory = Some(limits::memory(&operands.tensors, Dtype::F32, target));
-        let [kernlet, xnnpack, baseline, onednn, arithmetic, memory] =
-            time_in_turns([Some(ours), Some(xnnpack), baseline, onednn, arithmetic, memory], self.budget);
-        Ok(Times {
-            kernlet,
-            xnnpack,
-            onednn,
-            limit: arithmetic.into_iter().chain(memory).fold(0.0, f64::max),
-            baseline: baseline.map(|time| (baseline_name, time)),
-        })
+        Ok(self.time(
+            [Some(ours), Some(xnnpack), onednn, None],
+            (baseline_name, baseline),
+            [arithmetic, memory],
+        ))
     }
 }
 

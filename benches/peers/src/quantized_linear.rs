@@ -9,7 +9,7 @@ use crate::limits;
 use crate::operands::Operands;
 use crate::problem::{Linear, Problem};
 use crate::quantized::BYTES_TO_A_LANE;
-use crate::timing::{Run, time_in_turns};
+use crate::timing::Run;
 use crate::workload::Dtype;
 
 /// The step of bytes that span the inputs, which lie within ±4.
@@ -75,15 +75,7 @@ impl Bench {
         let arithmetic =
             floats.multiply_adds().map(|count| limits::arithmetic(count / BYTES_TO_A_LANE, target));
         let memory = Some(limits::memory(&touched, Dtype::F32, target));
-        let [kernlet, xnnpack, baseline, onednn, arithmetic, memory] =
-            time_in_turns([ours, xnnpack, baseline, onednn, arithmetic, memory], self.budget);
-        Ok(Times {
-            kernlet,
-            xnnpack,
-            onednn,
-            limit: arithmetic.into_iter().chain(memory).fold(0.0, f64::max),
-            baseline: baseline.map(|time| (baseline_name, time)),
-        })
+        Ok(self.time([ours, xnnpack, onednn, None], (baseline_name, baseline), [arithmetic, memory]))
     }
 }
 

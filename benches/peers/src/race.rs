@@ -8,7 +8,7 @@ use crate::engines::Way;
 use crate::limits;
 use crate::operands::Operands;
 use crate::problem::Problem;
-use crate::timing::{Run, time_in_turns};
+use crate::timing::Run;
 
 const RACE_ROUNDS: usize = 7;
 /// After two rounds of a race, a way this many times slower than the best drops out.
@@ -39,15 +39,7 @@ impl Bench {
         let target = self.kernlet.target;
         let arithmetic = problem.multiply_adds().map(|count| limits::arithmetic(count, target));
         let memory = Some(limits::memory(&operands, problem.weight_type(), target));
-        let [kernlet, xnnpack, baseline, onednn, arithmetic, memory] =
-            time_in_turns([ours, xnnpack, baseline, onednn, arithmetic, memory], self.budget);
-        Ok(Times {
-            kernlet,
-            xnnpack,
-            onednn,
-            limit: arithmetic.into_iter().chain(memory).fold(0.0, f64::max),
-            baseline: baseline.map(|time| (baseline_name, time)),
-        })
+        Ok(self.time([ours, xnnpack, onednn, None], (baseline_name, baseline), [arithmetic, memory]))
     }
 
     /// XNNPACK's result, or oneDNN's where XNNPACK lacks the operator.
