@@ -1,3 +1,5 @@
+//! Array views as tensors.
+
 use kernlet::{Context, ErrorKind, TensorMut, TensorRef, ops};
 use ndarray::{Array, ArrayD, s};
 

@@ -1,3 +1,5 @@
+//! Operators on rayon's threads.
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -1,3 +1,5 @@
+//! Views and owned tensors.
+
 use kernlet::{Context, ErrorKind, Tensor, TensorMut, TensorRef, ops};
 
 fn counting(len: usize) -> Vec<f32> {

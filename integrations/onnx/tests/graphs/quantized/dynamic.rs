@@ -1,3 +1,5 @@
+//! The form that dynamic quantisation writes, and what its layers take on.
+
 use super::*;
 use crate::builder::ints;
 

@@ -1,3 +1,5 @@
+//! Tensors of bytes outside the quantised operators.
+
 use kernlet_onnx::Model;
 use kernlet_onnx::kernlet::{Context, TensorRef};
 

@@ -1,3 +1,5 @@
+//! Spelled-out attention, and its rewrite.
+
 use crate::builder::*;
 
 const QUERIES: usize = 19;

@@ -1,3 +1,5 @@
+//! Spelled-out norms, and their rewrites.
+
 use super::F16;
 use crate::builder::*;
 

@@ -1,3 +1,5 @@
+//! Matrix products, and what they take on.
+
 use crate::builder::*;
 
 /// A graph, and a product of `[2, 11, 24]` in it.
