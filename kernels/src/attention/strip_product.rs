@@ -10,7 +10,8 @@ use super::softmax::Running;
 use super::upcoming::Upcoming;
 use crate::base::order::attention::STRIP;
 use crate::base::{DType, Grid};
-use crate::simd::{F32s, Kernel, Target, opaque, prefetch_far};
+use crate::gemm::best_vectors;
+use crate::simd::{Capable, F32s, Kernel, Target, opaque, prefetch_far};
 
 /// The lines of some strips, and the distance in lines from one strip to the next.
 pub(super) type Strips<Lines> = (Lines, usize);
@@ -110,9 +111,9 @@ impl WithSimd for Product<'_> {
                     3 => self.all_rows::<S, 3>(simd, 0),
                     _ => self.all_rows::<S, 4>(simd, 0),
                 }
-            } else if const { 2 * S::F32_LANES == STRIP } {
-                for strip in 0..self.strips {
-                    self.all_rows::<S, 2>(simd, strip * STRIP);
+            } else if const { best_vectors(S::CAPABILITIES) == 2 } {
+                for part in 0..self.strips * STRIP / (2 * S::F32_LANES) {
+                    self.all_rows::<S, 2>(simd, part * 2 * S::F32_LANES);
                 }
             } else {
                 for part in 0..self.strips * STRIP / (4 * S::F32_LANES) {
