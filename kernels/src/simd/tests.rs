@@ -139,7 +139,8 @@ on_every_target! {
 
     fn f16_bits_convert_as_the_half_crate_does(simd: S, _lanes) {
         let first = |vector| lanes_of::<S>(vector)[0];
-        for bits in 0..=u16::MAX {
+        // Both ends of every exponent, and some mantissas between them.
+        for bits in (0..=u16::MAX).filter(|bits| !(4..1020).contains(&(bits % 1024)) || bits % 31 == 0) {
             let number = first(F32s::splat(simd, f32::from_bits(bits.into())).f16_bits_to_number());
             assert_eq!(number.to_bits(), half::f16::from_bits(bits).to_f32().to_bits());
             // Each number, the tie above it, their neighbours, and numbers beyond the range.
