@@ -14,17 +14,21 @@ pub const SHORT_BLOCK_ROWS: usize = 24;
 /// The panels whose sums are finished together, if there is one row.
 pub const ONE_ROW_PANELS: usize = 16;
 
-/// The parts of a panel that one row reads side by side.
-pub const STREAMS: usize = 2;
+/// The sums that one row keeps for each output.
+pub const PARTIAL_SUMS: usize = 2;
+
+/// The bytes by which one row fetches its weights ahead.
+pub const ONE_ROW_LOOKAHEAD: usize = 1024;
 
 /// The bytes of inputs in a block, which stay in the second-level cache from panel to panel.
 pub fn block(caches: Caches) -> usize {
     caches.l2 / 4
 }
 
-/// The bytes of a panel that stay in the first-level cache while a block's rows pass over them.
+/// The bytes of a panel that stay in cache while a block's rows pass over them. Parts that fit the first level gain
+/// less than storing the sums between them costs.
 pub fn panel_part(caches: Caches) -> usize {
-    caches.l1 / 2
+    caches.l2 / 8
 }
 
 /// Whether the tiles had better fetch outputs than weights, given the bytes of each.

@@ -189,6 +189,7 @@ impl WithSimd for BlockPass<'_, '_> {
                         start: Some(pass.start.as_ptr()),
                         sums: pass.sums.as_mut_ptr(),
                         finish,
+                        floats: None,
                     };
                     // SAFETY: the runs hold the taps of these pixels that lie on the input, the sums have room
                     // for a strip that needs them, and the panel's channels lie in the output and in the residual.

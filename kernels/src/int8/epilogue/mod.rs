@@ -1,6 +1,7 @@
 //! From sums in `i32` to a layer's output, by the [formula](super::layer) that all layers share.
 
 mod columns;
+mod scaled_rows;
 mod to_bytes;
 mod to_floats;
 
@@ -9,6 +10,7 @@ use std::ops::Range;
 use pulp::{Simd, WithSimd};
 
 pub(crate) use self::columns::{Columns, Finish};
+pub(crate) use self::scaled_rows::{RowScale, ScaledRows};
 use super::quantization::Rounding;
 use super::{Parameters, Quantization, Rescaling};
 use crate::base::{DType, Image, ImageMut};

@@ -1,4 +1,4 @@
-//! The loops around the tile. A block of rows stays in the second-level cache, and a part of a panel in the first.
+//! The loops around the tile. A block of rows and a part of a panel stay in the second-level cache.
 //!
 //! ```text
 //! for block in rows:                        which is copied or quantised here
@@ -14,14 +14,14 @@ use std::ops::Range;
 use pulp::{Simd, WithSimd};
 
 use super::one_row::OneRow;
-use super::rows::{Conversion, RowScale};
+use super::rows::Conversion;
 use super::to_floats::ToFloats;
 use super::{LinearKernel, LinearPlan, LinearWeights};
 use crate::base::tuning::int8_linear::{self as tuning, ONE_ROW_PANELS, STRIP};
-use crate::base::{Arrangement, Image, ImageMut, Scratch, even_part, parts};
+use crate::base::{Activation, Arrangement, DType, Image, ImageMut, Scratch, even_part, parts};
 use crate::gemm::{Lookahead, MAX_WIDTH, Panel, ROW_GRAIN, Row, STEPS_PER_FETCH};
-use crate::int8::epilogue::{Epilogue, Sums};
-use crate::int8::product::{Product, Run, WORD, tile_height, zero_points};
+use crate::int8::epilogue::{Epilogue, RowScale, ScaledRows, Sums};
+use crate::int8::product::{Product, Run, WORD, finishes_floats, tile_height, zero_points};
 use crate::int8::task::lies_like;
 use crate::int8::{Rescaling, Task};
 use crate::simd::{I32s, Kernel};
@@ -51,7 +51,7 @@ fn sums_len(rows: usize) -> usize {
     (rows + 1).max(ONE_ROW_PANELS) * MAX_WIDTH
 }
 
-impl Pass<'_> {
+impl<'a> Pass<'a> {
     #[inline]
     pub fn scratch_bytes(plan: &LinearPlan, rows: usize) -> usize {
         let tables = Scratch::bytes_for::<Row>(rows)
@@ -202,6 +202,27 @@ impl Pass<'_> {
         }
     }
 
+    /// How the tiles finish a panel of `outputs` themselves, if it is the plain case of floats in and `f32` out.
+    #[inline(always)]
+    fn in_tiles<S: Simd>(&self, outputs: Range<usize>) -> Option<ScaledRows<'a>> {
+        // The one number that changes no other that it is added to.
+        static NO_BIAS: [f32; MAX_WIDTH] = [-0.0; _];
+        let parameters = self.weights.parameters.select(outputs.clone());
+        let is_plain = self.output.dtype() == DType::F32
+            && self.rescaling.activation == Activation::NONE
+            && self.residual.is_none()
+            && parameters.zero_points.is_none()
+            && finishes_floats::<S>(self.plan.packing.form, [self.rows.len(), outputs.len()]);
+        self.scales.filter(|_| is_plain).map(|scales| ScaledRows {
+            rows: self.rows,
+            scales: &scales[..self.rows.len()],
+            weight_scales: parameters.scales,
+            bias: parameters.float_bias.unwrap_or(&NO_BIAS[..outputs.len()]),
+            output: self.output.first_byte().cast::<f32>().wrapping_add(outputs.start - self.outputs.start),
+            weight_totals: &self.weights.totals[outputs],
+        })
+    }
+
     /// `whole` has the block's rows and its input.
     #[inline(always)]
     fn tiles<S: Simd>(&mut self, simd: S, whole: Product<'_>) {
@@ -217,7 +238,8 @@ impl Pass<'_> {
                 let steps = first..all.min(first + most);
                 let runs = &[Run { offset: (first * WORD) as isize, first, steps: steps.len() }];
                 let mut ahead = self.lookahead::<S>(&panel, &steps);
-                for strip in parts(rows.len(), STRIP) {
+                let floats = self.in_tiles::<S>(panel.channels.clone()).filter(|_| steps.end == all);
+                for strip in parts(rows.len(), if floats.is_some() { rows.len() } else { STRIP }) {
                     let at = MAX_WIDTH + if most < all { strip.start * pitch } else { 0 };
                     let (start, sums) = self.sums.split_at_mut(at);
                     let (start, sums) =
@@ -229,11 +251,12 @@ impl Pass<'_> {
                         pitch,
                         start,
                         sums,
+                        floats: floats.as_ref(),
                         ..whole
                     };
                     // SAFETY: the block and the panel hold these steps, and the sums have room for the strip.
                     unsafe { product.compute(simd, form, &mut ahead) };
-                    if steps.end == all {
+                    if steps.end == all && floats.is_none() {
                         self.finish(simd, panel.channels.clone(), strip, at);
                     }
                 }
@@ -258,6 +281,7 @@ impl WithSimd for Pass<'_> {
             start: None,
             sums: std::ptr::null_mut(),
             finish: None,
+            floats: None,
         };
         if self.weights.parameters.zero_points.is_some() {
             let spare = steps * form.per_step() - self.plan.inputs;

@@ -1,14 +1,14 @@
-//! A single row, which meets each weight once, so the time is that of fetching them. A panel is read in several
-//! streams at once, which keeps more lines in flight than a tile does, and gives more sums that wait for no other.
+//! A single row, which meets each weight once, so the time is that of fetching them. Unlike in a tile,
+//! neighbouring steps add to sums of their own, so that none waits for another.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
 use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
-use crate::base::tuning::int8_linear::STREAMS;
+use crate::base::tuning::int8_linear::{ONE_ROW_LOOKAHEAD, PARTIAL_SUMS};
 use crate::int8::product::{Form, Packing, WORD};
-use crate::simd::{DotKernel, I32s};
+use crate::simd::{DotKernel, I32s, prefetch};
 
 /// The products of `row`, which is in the form of `packing`, to add to the `sums` of some `outputs`.
 pub(super) struct OneRow<'a> {
@@ -66,16 +66,17 @@ impl<const DOT: bool> InForm<'_, DOT> {
         weights: &[i8],
         sums: &mut [i32],
     ) {
-        let (lanes, share) = (S::F32_LANES, words.len() / STREAMS);
+        let (lanes, turns) = (S::F32_LANES, words.len() / PARTIAL_SUMS);
         let vector = lanes * if DOT { Form::Bytes } else { Form::Pairs }.per_step();
         assert!(weights.len() == words.len() * VECTORS * vector && sums.len() == VECTORS * lanes);
-        let mut partial = [[I32s::zero(simd); VECTORS]; STREAMS];
+        let mut partial = [[I32s::zero(simd); VECTORS]; PARTIAL_SUMS];
         // SAFETY: each step is one of the words, the lengths have been checked, and `DOT` proves the extension.
         unsafe {
             let add_step = {
                 #[inline(always)]
                 |sums: &mut [I32s<S>; VECTORS], step: usize| {
                     let word = I32s::splat(simd, i32::from_ne_bytes(*words.get_unchecked(step)));
+                    prefetch(weights.as_ptr().wrapping_add(step * VECTORS * vector + ONE_ROW_LOOKAHEAD));
                     for j in 0..VECTORS {
                         let from = weights.as_ptr().add((step * VECTORS + j) * vector);
                         let weights = if const { DOT } {
@@ -87,19 +88,19 @@ impl<const DOT: bool> InForm<'_, DOT> {
                     }
                 }
             };
-            for step in 0..share {
-                for stream in 0..STREAMS {
-                    add_step(&mut partial[stream], stream * share + step);
+            for turn in 0..turns {
+                for part in 0..PARTIAL_SUMS {
+                    add_step(&mut partial[part], turn * PARTIAL_SUMS + part);
                 }
             }
-            for step in STREAMS * share..words.len() {
+            for step in PARTIAL_SUMS * turns..words.len() {
                 add_step(&mut partial[0], step);
             }
             for j in 0..VECTORS {
                 let to = sums.as_mut_ptr().add(j * lanes);
                 let mut sum = I32s::read(simd, to);
-                for stream in 0..STREAMS {
-                    sum = sum + partial[stream][j];
+                for part in 0..PARTIAL_SUMS {
+                    sum = sum + partial[part][j];
                 }
                 sum.write(to);
             }

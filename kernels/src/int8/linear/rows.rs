@@ -4,27 +4,13 @@
 //! the bytes exactly, and no value moves by more than half a step.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
-use bytemuck::{Pod, Zeroable};
 use pulp::{Simd, WithSimd};
 
 use super::LinearPlan;
 use crate::base::{Arrangement, Float, Image, with_float};
+use crate::int8::epilogue::RowScale;
 use crate::int8::product::Form;
 use crate::simd::{Bytes, F32s, I32s, Kernel, Target};
-
-/// What the inputs of a row of floats stand for in a product.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub(super) struct RowScale {
-    /// NaN unless the whole row is finite.
-    pub scale: f32,
-    pub zero_point: i32,
-}
-
-// SAFETY: these are two numbers of one size.
-unsafe impl Zeroable for RowScale {}
-// SAFETY: as above, so there is no padding, and any bits will do.
-unsafe impl Pod for RowScale {}
 
 /// Brings one line of pixels into `block`. Bytes have `flip`, and floats get their `scales`.
 pub(super) struct Conversion<'a> {

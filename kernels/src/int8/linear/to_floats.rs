@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
-use super::rows::RowScale;
 use crate::base::{Activation, Arrangement, DType, Image, ImageMut, with_float};
 use crate::elementwise::{activate, copy_activated, copy_image};
+use crate::int8::epilogue::RowScale;
 use crate::int8::task::lies_like;
 use crate::int8::{Parameters, Rescaling};
 use crate::simd::{Bytes, F32s, I32s, Target};

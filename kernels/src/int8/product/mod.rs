@@ -26,4 +26,6 @@ pub(super) mod zero_points;
 pub(crate) use feed::Feed;
 pub(crate) use form::Form;
 pub(crate) use packing::Packing;
-pub(crate) use strips::{FEWEST_FINISHED_ROWS, Product, Run, WORD, most_paired_columns, tile_height};
+pub(crate) use strips::{
+    FEWEST_FINISHED_ROWS, Product, Run, WORD, finishes_floats, most_paired_columns, tile_height,
+};

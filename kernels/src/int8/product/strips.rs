@@ -4,8 +4,8 @@ use pulp::Simd;
 
 use super::tile::Tiles;
 use super::{Feed, Form};
-use crate::gemm::{Lookahead, Row, tallest};
-use crate::int8::epilogue::Finish;
+use crate::gemm::{Lookahead, Row, best_vectors, tallest};
+use crate::int8::epilogue::{Finish, ScaledRows};
 use crate::simd::{Capabilities, Capable, DotKernel, multiplies_by_lane, unrolled};
 
 /// The bytes of a row that one step takes.
@@ -47,6 +47,22 @@ pub(crate) struct Product<'a> {
     pub sums: *mut i32,
     /// With it, bytes are written instead of `sums`. It needs a `start`, and [`FEWEST_FINISHED_ROWS`].
     pub finish: Option<&'a Finish>,
+    /// With it, floats are written instead of `sums`. The product must be one that [`finishes_floats`].
+    pub floats: Option<&'a ScaledRows<'a>>,
+}
+
+/// Whether tiles of so many `vectors` have the code to write floats: the widest, with dot products.
+pub(super) const fn has_float_finish<S: Simd>(dot: bool, vectors: usize) -> bool {
+    dot && vectors == best_vectors(S::CAPABILITIES)
+}
+
+/// Whether all tiles of a product of this size can write floats.
+#[inline(always)]
+pub(crate) fn finishes_floats<S: Simd>(form: Form, [rows, columns]: [usize; 2]) -> bool {
+    let vectors = columns / S::F32_LANES;
+    columns.is_multiple_of(S::F32_LANES)
+        && has_float_finish::<S>(form == Form::Bytes, vectors)
+        && is_tall::<S>(false, [rows / rows.div_ceil(tile_height::<S>(vectors)), vectors])
 }
 
 /// The rows of the tallest tile of `vectors`, or 0 if there is none.

@@ -3,10 +3,10 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::strips::is_tall;
+use super::strips::{has_float_finish, is_tall};
 use super::{Form, Product, Run, WORD};
 use crate::gemm::{Lookahead, Row, STEPS_PER_FETCH};
-use crate::int8::epilogue::{Columns, Finish};
+use crate::int8::epilogue::{Columns, Finish, ScaledRows};
 use crate::simd::{Bytes, Capable, F32s, I32s, multiplies_by_lane, opaque, unrolled};
 
 /// The steps that one turn of the inner loop takes: the words in a vector of a target that multiplies by lane.
@@ -27,7 +27,7 @@ impl<const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VECTORS: us
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Product { input, feed, runs, panel, start, finish, .. } = *self.product;
+        let Product { input, feed, runs, panel, start, finish, floats, .. } = *self.product;
         let (mut sums, mut ahead) = (self.sums, *self.ahead);
         let pitch = Tile::<S, DOT, PAIRED, HEIGHT, VECTORS>::RESULTS * S::F32_LANES;
         for rows in self.rows.chunks_exact(HEIGHT) {
@@ -51,11 +51,16 @@ impl<const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VECTORS: us
                 if const { PAIRED } {
                     tile.join_pairs(start.map_or((sums.cast_const(), pitch), |start| (start, 0)));
                 }
-                match finish {
-                    Some(finish) if const { is_tall::<S>(PAIRED, [HEIGHT, VECTORS]) } => {
-                        tile.finish(finish, rows)
-                    }
-                    _ => tile.write(sums),
+                if const { !is_tall::<S>(PAIRED, [HEIGHT, VECTORS]) } {
+                    tile.write(sums);
+                } else if let Some(finish) = finish {
+                    tile.finish(finish, rows);
+                } else if const { has_float_finish::<S>(DOT, VECTORS) }
+                    && let Some(floats) = floats
+                {
+                    tile.finish_floats(floats, rows);
+                } else {
+                    tile.write(sums);
                 }
                 sums = sums.wrapping_add(HEIGHT * pitch);
             }
@@ -118,6 +123,16 @@ impl<S: Simd, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VE
                 unsafe { self.0[i][j].write(to.add((i * Self::RESULTS + j) * S::F32_LANES)) };
             }
         }
+    }
+
+    #[inline(always)]
+    unsafe fn finish_floats(&self, floats: &ScaledRows<'_>, rows: &[Row]) {
+        unrolled!(ROW < 8, {
+            if let Some(sums) = self.0.get(ROW) {
+                // SAFETY: the output has the columns at each row.
+                unsafe { floats.write(sums, &rows[ROW]) };
+            }
+        });
     }
 
     /// Writes the bytes of `rows`.
