@@ -9,7 +9,7 @@ use kernlet::{Context, Extension, Float, Item, Result, Tensor, TensorMut, Tensor
 use crate::common;
 
 /// Rows, inputs and outputs: around a tile, a word and a panel, with several parts of a panel, and several blocks.
-const SIZES: [[usize; 3]; 8] = [
+const SIZES: [[usize; 3]; 9] = [
     [1, 1, 1],
     [3, 0, 5],
     [1, 333, 130],
@@ -18,6 +18,7 @@ const SIZES: [[usize; 3]; 8] = [
     [50, 901, 19],
     [250, 6, 20],
     [2, 70, 96],
+    [17, 40, 130],
 ];
 
 fn contexts() -> impl Iterator<Item = Context> {
