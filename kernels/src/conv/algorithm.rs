@@ -41,13 +41,15 @@ impl DenseKernel {
             Self::AnyWindow,
             Self::Nchw1x1,
             Self::OnePixel,
+            Self::FewOutputs,
             Self::WinogradRows,
             Self::WinogradColumns,
             Self::Winograd3x3,
         ];
-        let vector_only =
-            [Self::AnyWindowPaired, Self::SmallGroups, Self::FewOutputs, Self::Winograd3x3SmallMaps];
-        everywhere.into_iter().chain(vector_only.into_iter().filter(move |_| !target.is_scalar()))
+        let across_lanes =
+            target.may_sum_across_lanes().then_some([Self::AnyWindowPaired, Self::SmallGroups]);
+        let on_vectors = (!target.is_scalar()).then_some(Self::Winograd3x3SmallMaps);
+        everywhere.into_iter().chain(across_lanes.into_iter().flatten()).chain(on_vectors)
     }
 }
 

@@ -36,7 +36,7 @@ pub(super) struct Direct {
 impl Direct {
     pub fn new(target: Target, filter: Filter, may_pair: bool) -> Self {
         let paired = may_pair
-            && !target.is_scalar()
+            && target.may_sum_across_lanes()
             && Self::pixel_cycles(&filter, true) < Self::pixel_cycles(&filter, false);
         let panels = Panels::new([filter.groups, filter.outputs], target, paired);
         let layer = Self { target, filter, paired, panels, block_pixels: 0, slices: Slices::ONE };

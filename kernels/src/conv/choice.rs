@@ -46,7 +46,7 @@ fn choose_direct(target: Target, filter: Filter, planar: bool) -> Algorithm {
     let on_planes = planar && nchw_1x1::fits(&filter);
     let few_outputs = || !on_planes && FewOutputs::pixel_cycles(&filter) < Direct::best_pixel_cycles(&filter);
     (SmallGroups::new(target, filter).map(Algorithm::SmallGroups))
-        .or_else(|| FewOutputs::new(target, filter).filter(|_| few_outputs()).map(Algorithm::FewOutputs))
+        .or_else(|| few_outputs().then(|| Algorithm::FewOutputs(FewOutputs::new(target, filter))))
         .unwrap_or_else(|| Algorithm::Direct(Direct::new(target, filter, !on_planes)))
 }
 

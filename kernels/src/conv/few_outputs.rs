@@ -2,7 +2,7 @@
 //!
 //! The lanes are input channels instead, and each output is a dot product. Channel `c` of every tap
 //! joins partial sum `c % 16`, and neighbouring partial sums are then added again and again, for a whole
-//! tile at once. That order is the same on every vector target.
+//! tile at once. That order is the same on every target.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
 use pulp::{Simd, WithSimd};
@@ -30,9 +30,8 @@ impl FewOutputs {
     pub const BLOCK_PIXELS: usize = 8 * ROW_GRAIN;
     pub const SCRATCH_BYTES: usize = Scratch::bytes_for::<Row>(Self::BLOCK_PIXELS);
 
-    /// None on the scalar target, whose tile has no idle lanes.
-    pub fn new(target: Target, filter: Filter) -> Option<Self> {
-        (!target.is_scalar()).then_some(Self { target, filter })
+    pub fn new(target: Target, filter: Filter) -> Self {
+        Self { target, filter }
     }
 
     /// The modelled time for one group's pixel.
@@ -73,11 +72,13 @@ impl FewOutputs {
         let (Filter { groups, inputs, outputs, .. }, per_output) = (self.filter, self.pitches()[1]);
         assert!(self.filter.takes(&window));
         let (filters, biases) = packed.split_at(per_output * groups * outputs);
+        // The partial sums of one output fill the scalar target's registers.
+        let at_once = if self.target.is_scalar() { 1 } else { 2 };
         for_each_block(window, [input, output], scratch.take(Self::BLOCK_PIXELS), &mut |block| {
             let mut done = 0;
             while done < output.channels() {
                 let channel = first_channel + done;
-                let count = (outputs - channel % outputs).min(output.channels() - done).min(2);
+                let count = (outputs - channel % outputs).min(output.channels() - done).min(at_once);
                 DotProducts {
                     input: input.select(channel / outputs * inputs..(channel / outputs + 1) * inputs),
                     window,
@@ -109,9 +110,7 @@ impl WithSimd for DotProducts<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        if const { S::IS_SCALAR } {
-            unreachable!("the scalar target has no idle lanes");
-        } else if self.biases.len() == 1 {
+        if const { S::IS_SCALAR } || self.biases.len() == 1 {
             self.tiles::<S, 1>(simd);
         } else {
             self.tiles::<S, 2>(simd);
@@ -120,10 +119,15 @@ impl WithSimd for DotProducts<'_> {
 }
 
 impl DotProducts<'_> {
-    /// The registers of partial sums in a tile: enough to hide their latency, for at least four outputs.
+    /// The registers of partial sums in a tile: enough to hide their latency, for at least four outputs
+    /// where they fit.
     const fn registers<S: Simd>() -> usize {
         let four_outputs = 4 * SUMS / S::F32_LANES;
-        if four_outputs > 8 && four_outputs < S::CAPABILITIES.registers { four_outputs } else { 8 }
+        match four_outputs {
+            _ if S::IS_SCALAR => SUMS,
+            9.. if four_outputs < S::CAPABILITIES.registers => four_outputs,
+            _ => 8,
+        }
     }
 
     #[inline(always)]

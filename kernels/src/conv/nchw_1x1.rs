@@ -89,7 +89,9 @@ impl WithSimd for PlanarPointwise<'_, '_, '_> {
         let vectors = len.div_ceil(S::F32_LANES);
         let parts = vectors.div_ceil(best_vectors(S::CAPABILITIES));
         for (y, part) in (0..height).flat_map(|y| (0..parts).map(move |part| (y, part))) {
-            let [x, end] = [part, part + 1].map(|part| part * vectors / parts * S::F32_LANES);
+            // The product passes 2^32 on a plane of 640 by 640.
+            let start = |part: usize| (part as u64 * vectors as u64 / parts as u64) as usize * S::F32_LANES;
+            let [x, end] = [start(part), start(part + 1)];
             let (pitch, width) = (end - x, end.min(len) - x);
             let mut copied = None;
             for panel in direct.panels.within(task.first_channel..task.first_channel + channels) {

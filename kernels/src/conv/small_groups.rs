@@ -35,7 +35,7 @@ impl SmallGroups {
     }
 
     pub fn new(target: Target, filter: Filter) -> Option<Self> {
-        (!target.is_scalar() && Self::fits(&filter)).then_some(Self { filter, target })
+        (target.may_sum_across_lanes() && Self::fits(&filter)).then_some(Self { filter, target })
     }
 
     /// The modelled time for one group's pixel.
@@ -99,8 +99,8 @@ impl WithSimd for GroupsBlock<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        if const { S::IS_SCALAR } {
-            unreachable!("one lane spans no group");
+        if const { !S::CAPABILITIES.fused_multiply_add } {
+            unreachable!("this target keeps the scalar order");
         }
         for region in self.block.regions {
             let rest = &self.block.rows[region.rows.clone()];

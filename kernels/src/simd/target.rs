@@ -150,6 +150,13 @@ impl Target {
         self.isa == Isa::Scalar
     }
 
+    /// Whether a sum may take an order that the scalar target has no kernel for. Without fused multiply-add it
+    /// may not, so that the values are the scalar target's.
+    #[inline]
+    pub(crate) fn may_sum_across_lanes(self) -> bool {
+        self.capabilities().fused_multiply_add
+    }
+
     #[inline(always)]
     pub(super) fn isa(self) -> Isa {
         self.isa
