@@ -49,7 +49,7 @@ fn check<T: Item>(choices: &mut Choices<'_>, draw: fn(&mut Choices<'_>) -> Optio
         }
         outcome.map(|()| written)
     });
-    let [a, b] = pair.map(|(target, ..)| target == Target::Scalar);
+    let [a, b] = pair.map(|(target, ..)| matches!(target, Target::Scalar | Target::Simd128));
     if let (Ok(first), Ok(second), true) = (first, second, a == b || is_exact) {
         assert!(first.has_values_of(&second), "the results differ between {pair:?}");
     }

@@ -3,11 +3,17 @@
 
 pub mod bounds;
 pub mod functions;
+pub mod host;
 pub mod samples;
 
 use kernlet::{Context, Float, Layout, Target, Tensor};
 
 pub const LAYOUTS: [Layout; 3] = [Layout::Nchw, Layout::Nhwc, Layout::Nchw4];
+
+/// Half the limit of a tensor's elements, whatever the width of a pointer.
+pub const HUGE: usize = 1 << (usize::BITS - 4);
+/// A length that leaves room for a few short axes beside it, and whose square overflows.
+pub const LONG: usize = HUGE / 32;
 
 /// A context for each target that this machine and this build have.
 pub fn every_context() -> impl Iterator<Item = Context> {
@@ -16,7 +22,23 @@ pub fn every_context() -> impl Iterator<Item = Context> {
 
 /// [`every_context`], but only the best under scripts/test-targets, which has a run for each target.
 pub fn contexts() -> impl Iterator<Item = Context> {
-    every_context().take(if std::env::var_os("KERNLET_EXPECTED_TARGET").is_some() { 1 } else { usize::MAX })
+    every_context().take(if host::var("KERNLET_EXPECTED_TARGET").is_some() { 1 } else { usize::MAX })
+}
+
+/// The best target, or the one that `KERNLET_TARGET` names.
+pub fn chosen_context() -> Context {
+    let target = host::var("KERNLET_TARGET").map_or(Target::best(), |name| name.parse().unwrap());
+    Context::new().with_target(target).unwrap()
+}
+
+/// Whether `a * b + c` rounds once. Targets that are alike in this give equal values.
+pub fn fuses(target: Target) -> bool {
+    !matches!(target, Target::Scalar | Target::Simd128)
+}
+
+/// `cx` with `count` threads, except in WebAssembly, which can start none.
+pub fn threaded(cx: Context, count: usize) -> Context {
+    if cfg!(target_family = "wasm") { cx } else { cx.with_threads(count).unwrap() }
 }
 
 /// Values drawn evenly from [-1, 1) and rounded to `T`.

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
-use std::fs;
 use std::path::Path;
 
 use kernlet::half::{bf16, f16};
@@ -11,8 +10,8 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde_json::{Map, Value};
 
-use crate::Result;
 use crate::array::Array;
+use crate::{Result, host};
 
 pub struct Case {
     pub op: String,
@@ -26,7 +25,7 @@ pub struct Case {
 
 impl Case {
     pub fn load(path: &Path) -> Result<Self> {
-        let bytes = fs::read(path)?;
+        let bytes = host::read(path)?;
         let (_, header) = SafeTensors::read_metadata(&bytes)?;
         let text = header.metadata().as_ref().and_then(|entries| entries.get("case"));
         let json: Value = serde_json::from_str(text.ok_or("the metadata has no `case`")?)?;

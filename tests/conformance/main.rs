@@ -8,6 +8,8 @@ mod attention;
 mod case;
 mod conv;
 mod elementwise;
+#[path = "../common/host/mod.rs"]
+mod host;
 #[cfg(feature = "int8")]
 mod int8;
 mod matmul;
@@ -22,7 +24,6 @@ mod window;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{env, fs, panic};
 
 use kernlet::half::{bf16, f16};
 use kernlet::{Context, Extension, Float, Target};
@@ -104,21 +105,21 @@ fn name(path: &Path) -> String {
 }
 
 fn case_files(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    let mut files = host::list(folder)?;
     files.retain(|path| path.extension().is_some_and(|extension| extension == "safetensors"));
     files.sort();
     if files.is_empty() { Err("it holds no .safetensors file".into()) } else { Ok(files) }
 }
 
 fn run() -> Result<ExitCode> {
-    let arguments: Vec<_> = env::args().collect();
+    let arguments = host::arguments();
     let filters: Vec<_> = (arguments.windows(2))
         .filter(|pair| !pair[1].starts_with('-') && !OPTIONS_WITH_VALUE.contains(&pair[0].as_str()))
         .map(|pair| &pair[1])
         .collect();
     let has_flag = |flag| arguments.iter().any(|argument| argument == flag);
 
-    let chosen_folder = env::var_os("KERNLET_CASES").map(PathBuf::from);
+    let chosen_folder = host::var("KERNLET_CASES").map(PathBuf::from);
     let own_folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance/cases");
     let folder = chosen_folder.as_ref().unwrap_or(&own_folder);
     let mut files = case_files(folder).map_err(|cause| format!("{}: {cause}", folder.display()))?;
@@ -131,33 +132,33 @@ fn run() -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     if has_flag("--list") {
-        files.iter().for_each(|path| println!("{}: test", name(path)));
+        files.iter().for_each(|path| host::print(&format!("{}: test", name(path))));
         return Ok(ExitCode::SUCCESS);
     }
 
     let targets: Vec<_> = Target::available().map(|target| target.to_string()).collect();
-    println!("targets: {}", targets.join(", "));
+    host::print(&format!("targets: {}", targets.join(", ")));
     let (mut passed, mut skipped, mut failed) = (0, 0, 0);
     for path in &files {
-        match panic::catch_unwind(|| check(path)).unwrap_or_else(|_| Err("panicked".into())) {
+        match host::attempt(&name(path), || check(path)).unwrap_or_else(|| Err("panicked".into())) {
             Ok(Outcome::Passed) => passed += 1,
             Ok(Outcome::Skipped) => skipped += 1,
             Err(cause) => {
-                println!("FAILED {}: {cause}", name(path));
+                host::print(&format!("FAILED {}: {cause}", name(path)));
                 failed += 1;
             }
         }
     }
     if skipped > 0 {
-        println!("{skipped} skipped, which need `--features int8`");
+        host::print(&format!("{skipped} skipped, which need `--features int8`"));
     }
-    println!("{passed} passed, {failed} failed");
+    host::print(&format!("{passed} passed, {failed} failed"));
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn main() -> ExitCode {
     run().unwrap_or_else(|error| {
-        eprintln!("error: {error}");
+        host::print(&format!("error: {error}"));
         ExitCode::FAILURE
     })
 }

@@ -4,12 +4,12 @@ use std::f64::consts::FRAC_PI_2;
 
 use kernlet::half::{bf16, f16};
 use kernlet::ops::{Activation, UnaryOp};
-use kernlet::{Context, ErrorKind, Target, TensorRef, ops};
+use kernlet::{Context, ErrorKind, TensorRef, ops};
 
 use crate::common::bounds::Format;
 use crate::common::functions::{Function, Op, functions};
 use crate::common::samples::{for_each_function, singles};
-use crate::common::{contexts, widen};
+use crate::common::{contexts, fuses, widen};
 use crate::judge::Worst;
 
 fn check_bounds<T: Format>() {
@@ -155,12 +155,12 @@ fn conversions_round_to_nearest_even() {
 }
 
 #[test]
-fn mul_add_rounds_once_on_vector_targets() {
+fn mul_add_rounds_once_on_targets_that_fuse() {
     let (a, c) = ([1.0 + f32::EPSILON], [-1.0 - 2.0 * f32::EPSILON]);
     for mut cx in contexts() {
         let mut y = [f32::NAN];
         ops::mul_add(&mut cx, &a, &a, &c, &mut y).unwrap();
-        assert_eq!(y[0], if cx.target() == Target::Scalar { 0.0 } else { f32::EPSILON * f32::EPSILON });
+        assert_eq!(y[0], if fuses(cx.target()) { f32::EPSILON * f32::EPSILON } else { 0.0 });
     }
 }
 

@@ -7,7 +7,7 @@ use kernlet::ops::{self, Activation, BinaryOp, UnaryOp};
 use kernlet::{Context, ErrorKind, Float, Shape, TensorMut, TensorRef};
 
 use crate::common::functions::{Function, Op, activations, functions};
-use crate::common::{contexts, random, widen};
+use crate::common::{contexts, random, threaded, widen};
 use crate::strided::{Strided, assert_same};
 
 #[derive(Clone, Copy, Debug)]
@@ -179,7 +179,7 @@ fn threads_change_no_value() {
     ];
     let mut rng = Rng::with_seed(5);
     for (threads, scattered) in [(3, false), (7, true), (16, false)] {
-        let mut cx = Context::new().with_threads(threads).unwrap();
+        let mut cx = threaded(Context::new(), threads);
         for [full, small] in cases {
             for call in [Call::MulAdd, Call::Binary(BinaryOp::Atan2, Some(Function::named("gelu")))] {
                 call.check::<f32>(&mut cx, &mut rng, &[full, small, small], scattered);

@@ -6,7 +6,7 @@ use kernlet::{Context, Target, TensorMut, TensorRef, ops};
 
 use crate::common::bounds::{Bound, Format};
 use crate::common::functions::softmax;
-use crate::common::{contexts, widen};
+use crate::common::{contexts, fuses, threaded, widen};
 use crate::strided::{Strided, assert_same};
 
 /// For inputs within ±2: the rounding of a difference, an exponential, a sum and a product.
@@ -22,7 +22,7 @@ fn check<T: Format>(cx: &mut Context, rng: &mut Rng, shape: &[usize], axis: usiz
     ops::softmax_in_place(cx, x.view_mut(), axis).unwrap();
     assert_same(&x.values(), &results, format_args!("{case}, in place"));
 
-    let target = if cx.target() == Target::Scalar { Target::Scalar } else { Target::best() };
+    let target = if fuses(cx.target()) { Target::best() } else { Target::Scalar };
     let mut plain = Context::new().with_target(target).unwrap();
     let (len, step) = (shape[axis], shape[axis + 1..].iter().product::<usize>());
     for start in (0..inputs.len()).filter(|place| place / step % len == 0) {
@@ -85,7 +85,7 @@ fn any_strides_and_axis() {
 fn threads_change_no_value() {
     let mut rng = Rng::with_seed(3);
     for threads in [3, 7, 16] {
-        let mut cx = Context::new().with_threads(threads).unwrap();
+        let mut cx = threaded(Context::new(), threads);
         for axis in 0..3 {
             check::<f32>(&mut cx, &mut rng, &[3, 301, 211], axis, threads == 7);
         }

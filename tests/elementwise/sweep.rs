@@ -3,23 +3,18 @@
 use std::env;
 use std::time::Instant;
 
+use kernlet::Context;
 use kernlet::half::{bf16, f16};
-use kernlet::{Context, Target};
 
 use crate::accuracy::assert_converts;
 use crate::common::bounds::{Format, distance};
 use crate::common::functions::{Function, functions};
 use crate::common::samples::pairs;
-use crate::common::widen;
+use crate::common::{chosen_context, widen};
 use crate::judge::Worst;
 
 /// Small enough for the first-level cache.
 const BLOCK: u32 = 1 << 10;
-
-fn context() -> Context {
-    let target = env::var("KERNLET_TARGET").map_or(Target::best(), |name| name.parse().unwrap());
-    Context::new().with_target(target).unwrap()
-}
 
 fn all_f32_in_blocks() -> impl Iterator<Item = Vec<f32>> {
     let block = |start: u32| (0..BLOCK).map(|offset| f32::from_bits(start + offset)).collect();
@@ -28,7 +23,7 @@ fn all_f32_in_blocks() -> impl Iterator<Item = Vec<f32>> {
 
 /// Calls `measure` on the functions of one or of two inputs, and prints a table row for each.
 fn report<T: Format>(unary: bool, measure: impl Fn(&mut Context, &Function, &mut Worst)) {
-    let mut cx = context();
+    let mut cx = chosen_context();
     let chosen: Vec<_> = match env::var("KERNLET_FUNCTIONS") {
         Ok(names) => names.split(',').map(Function::named).collect(),
         Err(_) => functions().iter().collect(),
@@ -62,7 +57,7 @@ fn every_f32() {
 #[test]
 #[ignore = "takes a minute"]
 fn every_narrowing() {
-    let mut cx = context();
+    let mut cx = chosen_context();
     for x in all_f32_in_blocks() {
         assert_converts::<f32, f16>(&mut cx, &x);
         assert_converts::<f32, bf16>(&mut cx, &x);

@@ -3,7 +3,7 @@
 use kernlet::ops::{Attention, Mask};
 use kernlet::{Context, ErrorKind, Result, Tensor, TensorMut, TensorRef};
 
-use crate::common::{poisoned, random};
+use crate::common::{LONG, poisoned, random};
 
 /// Ones in any shape, without the memory.
 fn ones(shape: &[usize]) -> TensorRef<'static> {
@@ -40,7 +40,7 @@ fn broadcast_operands_give_the_values_of_their_copies() -> Result<()> {
 
 #[test]
 fn scratch_does_not_grow_with_the_lengths() {
-    let [short, long] = [[1, 2000], [300, 1 << 40]].map(|[queries, keys]| {
+    let [short, long] = [[1, 2000], [300, LONG]].map(|[queries, keys]| {
         let (mut cx, mut output) = (Context::new(), poisoned(&[1, 1, queries, 8]));
         let cache = ones(&[1, 1, keys, 8]);
         Attention::new()
@@ -55,7 +55,7 @@ fn scratch_does_not_grow_with_the_lengths() {
 
 #[test]
 fn an_empty_output_is_no_work_and_a_huge_width_is_an_error() -> Result<()> {
-    let (mut cx, attention, huge) = (Context::new(), Attention::new(), 1 << 50);
+    let (mut cx, attention, huge) = (Context::new(), Attention::new(), LONG);
     for [batch, heads, queries, value_width] in
         [[0, 1, huge, 1], [1, 0, huge, 1], [1, 1, 0, 1], [1, 1, huge, 0]]
     {

@@ -40,7 +40,8 @@ fn folded_batch_norm_normalises_the_output() {
     )
     .unwrap();
     let expected = [2.0 * (plain[0] - 1.0) / 2.0 + 0.5, -(plain[1] - 2.0) / 4.0];
-    approx::assert_abs_diff_eq!(run(&w, &bias)[..], expected[..], epsilon = 1e-6);
+    let folded = run(&w, &bias);
+    assert!((0..2).all(|at| (folded[at] - expected[at]).abs() <= 1e-6), "{folded:?} is not {expected:?}");
 
     let (before, negative) = (w.clone(), BatchNorm::new(&[2.0; 2], &[0.0; 2], &[0.0; 2], &[1.0, -1.0], 0.0));
     assert_eq!(fold_batch_norm(&mut w, &mut bias, negative).unwrap_err().kind(), ErrorKind::Argument);

@@ -8,7 +8,7 @@ use kernlet::ops::int8::{self, Byte, Quantization};
 use kernlet::ops::{self, DepthToSpace, PadMode, SpaceToDepth};
 use kernlet::{Context, Element, Float, Layout, Result, Tensor, TensorMut, TensorRef};
 
-use crate::common::{LAYOUTS, contexts, places};
+use crate::common::{LAYOUTS, contexts, places, threaded};
 
 /// Where the elements of a shape lie in a buffer.
 #[derive(Debug)]
@@ -72,7 +72,7 @@ fn check<A: Element, B: Element>(
         to.scatter(expected, gap),
     );
     for cx in contexts() {
-        let mut cx = if input.len() > 100_000 { cx.with_threads(3).unwrap() } else { cx };
+        let mut cx = if input.len() > 100_000 { threaded(cx, 3) } else { cx };
         let mut y = vec![gap; to.len];
         let x = TensorRef::with_strides(&x, &from.shape, &from.strides).unwrap();
         run(&mut cx, x, TensorMut::with_strides(&mut y, &to.shape, &to.strides).unwrap()).unwrap();

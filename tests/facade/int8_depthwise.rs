@@ -6,13 +6,14 @@ use kernlet::ops::{Activation, Padding};
 use kernlet::{Context, Extension, Layout, Tensor, TensorRef};
 
 use crate::common;
+use crate::common::threaded;
 
 /// What the channels that are not the layer's hold, before a call and after it.
 const UNTOUCHED: i8 = 77;
 
 fn contexts(threads: usize) -> impl Iterator<Item = Context> {
     common::contexts().flat_map(move |cx| {
-        let new = || Context::new().with_target(cx.target()).unwrap().with_threads(threads).unwrap();
+        let new = || threaded(Context::new().with_target(cx.target()).unwrap(), threads);
         let without =
             cx.uses_extension(Extension::DotProduct).then(|| new().without_extension(Extension::DotProduct));
         without.into_iter().chain([new()])

@@ -7,6 +7,7 @@ use kernlet::ops::{self, Activation};
 use kernlet::{Context, Extension, Float, Item, Result, Tensor, TensorMut, TensorRef};
 
 use crate::common;
+use crate::common::threaded;
 
 /// Rows, inputs and outputs: around a tile, a word and a panel, with several parts of a panel, and several blocks.
 const SIZES: [[usize; 3]; 9] = [
@@ -182,7 +183,7 @@ fn a_residual_and_an_activation_are_rounded_once_in_every_float_type() -> Result
 
 #[test]
 fn no_value_depends_on_the_strides_the_other_rows_or_the_threads() -> Result<()> {
-    let (rng, cx) = (&mut Rng::with_seed(4), &mut Context::new().with_threads(3)?);
+    let (rng, cx) = (&mut Rng::with_seed(4), &mut threaded(Context::new(), 3));
     let (x, w) = (matrix([300, 48], || rng.f32() - 0.3), matrix([300, 400], || rng.f32() - 0.5));
     let linear = Linear::from_floats(w.view().permute(&[1, 0])?).build(cx)?;
     let (x, axes) = (x.view().reshape(&[300, 2, 3, 2, 4])?, [4, 3, 2, 1, 0]);

@@ -5,7 +5,7 @@ use kernlet::ops::int8::{self, Byte, Quantization};
 use kernlet::ops::{self, Activation, Padding};
 use kernlet::{Context, ErrorKind, Layout, Tensor, TensorMut, TensorRef};
 
-use crate::common::{LAYOUTS, contexts};
+use crate::common::{LAYOUTS, contexts, threaded};
 
 trait Code: Byte + std::fmt::Debug {
     const RANGE: [f64; 2];
@@ -51,7 +51,7 @@ fn stands_for<T: Code>(byte: T, output: Quantization<T>, number: f64, [min, max]
 
 /// Each target alone, and the best with threads.
 fn runners() -> Vec<Context> {
-    contexts().chain([Context::new().with_threads(3).unwrap()]).collect()
+    contexts().chain([threaded(Context::new(), 3)]).collect()
 }
 
 /// Strides in the given order of axes, outermost first, with a `gap` after each innermost run.

@@ -3,7 +3,7 @@
 use kernlet::ops::{Padding, Pool2d};
 use kernlet::{Result, Tensor};
 
-use crate::common::{LAYOUTS, contexts};
+use crate::common::{LAYOUTS, contexts, threaded};
 
 /// Threads matter because only they ask for an estimate of the time.
 #[test]
@@ -21,7 +21,7 @@ fn a_window_as_large_as_its_stride_pools_what_it_covers() -> Result<()> {
             let pool = builder.stride([side; 2]).padding(Padding::same_upper()).layout(layout).build()?;
             for cx in contexts() {
                 let mut y = Tensor::zeros(&pool.output_shape(x.shape())?)?;
-                pool.run(&mut cx.with_threads(2)?, &x, &mut y)?;
+                pool.run(&mut threaded(cx, 2), &x, &mut y)?;
                 assert!(
                     y.as_slice().iter().all(|y| (y - expected).abs() <= 1e-6 * expected),
                     "{y:?} of {pool:?}"

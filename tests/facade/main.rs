@@ -1,5 +1,9 @@
 //! Tensors, layouts, targets, threads, and each operator's settings and errors.
 
+#[cfg(target_family = "wasm")]
+#[macro_use]
+extern crate wasm_test;
+
 mod attention;
 #[path = "../common/mod.rs"]
 mod common;
@@ -35,6 +39,7 @@ mod signals;
 mod sparse_windows;
 mod target;
 mod tensors;
+#[cfg(not(target_family = "wasm"))]
 mod threads;
 mod transposed;
 mod volume;

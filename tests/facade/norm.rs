@@ -3,12 +3,12 @@
 use kernlet::ops::{self, Activation, Norm};
 use kernlet::{Context, Float, Layout, Tensor, TensorMut, TensorRef, half::bf16};
 
-use crate::common::{poisoned, random};
+use crate::common::{poisoned, random, threaded};
 
 #[test]
 fn adding_onto_the_residual_is_an_addition_and_then_a_norm() {
     fn check<T: Float>(norm: Norm<'_>, shape: &[usize]) {
-        let (mut cx, mut rng) = (Context::new().with_threads(2).unwrap(), fastrand::Rng::with_seed(1));
+        let (mut cx, mut rng) = (threaded(Context::new(), 2), fastrand::Rng::with_seed(1));
         let [x, mut stream] = [(); 2]
             .map(|()| Tensor::from_slice(&random::<T>(&mut rng, shape.iter().product()), shape).unwrap());
         let [mut sum, mut apart, mut fused] = [(); 3].map(|()| poisoned::<T>(shape));

@@ -24,7 +24,7 @@ fn a_constant_pads_first_and_the_other_modes_crop_first() {
 
 #[test]
 fn an_empty_batch_is_no_work() {
-    let (mut cx, long) = (Context::new(), 1 << 28);
+    let (mut cx, long) = (Context::new(), 1 << (usize::BITS / 2 - 4));
     let empty = |shape: &[usize]| TensorMut::<f32>::new(&mut [], shape).unwrap();
     let x = TensorRef::<f32>::new(&[], &[0, 4, long, long]).unwrap();
     let pads = [[0, 0], [0, 0], [0, 0], [0, long as isize]];

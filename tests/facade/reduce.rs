@@ -3,10 +3,12 @@
 use kernlet::ops::{self, ReduceOp, Tie};
 use kernlet::{Context, ErrorKind, Tensor, TensorMut, TensorRef};
 
+use crate::common::LONG;
+
 #[test]
 fn no_elements_give_each_identity() {
     let (mut cx, inf) = (Context::new(), f32::INFINITY);
-    let empty = TensorRef::<f32>::new(&[], &[1 << 40, 2, 0]).unwrap();
+    let empty = TensorRef::<f32>::new(&[], &[LONG, 2, 0]).unwrap();
     use ReduceOp::*;
     let identities =
         [(Sum, 0.0), (L1, 0.0), (L2, 0.0), (SumOfSquares, 0.0), (Max, -inf), (Min, inf), (LogSumExp, -inf)];
@@ -19,7 +21,7 @@ fn no_elements_give_each_identity() {
 
 #[test]
 fn an_empty_output_is_no_work() {
-    let (mut cx, empty) = (Context::new(), TensorRef::<f32>::new(&[], &[0, 1 << 50]).unwrap());
+    let (mut cx, empty) = (Context::new(), TensorRef::<f32>::new(&[], &[0, LONG]).unwrap());
     ops::reduce_sum(&mut cx, empty, &mut [0.0; 0], &[1]).unwrap();
     ops::argmax(&mut cx, empty, &mut [0; 0], 1, Tie::First).unwrap();
     assert_eq!(cx.scratch_bytes(), 0);

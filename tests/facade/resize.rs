@@ -4,7 +4,7 @@ use kernlet::half::f16;
 use kernlet::ops::{AdaptivePool1d, AdaptivePool2d, Coordinates, Interpolation, Resize1d, Resize2d};
 use kernlet::{Context, ErrorKind, Layout, Tensor, TensorRef};
 
-use crate::common::{LAYOUTS, contexts, poisoned};
+use crate::common::{HUGE, LAYOUTS, contexts, poisoned};
 
 #[test]
 fn mistakes_are_named() {
@@ -95,7 +95,7 @@ fn nearest_keeps_every_bit() {
 #[test]
 fn a_few_samples_of_a_huge_broadcast_input_take_little_scratch() {
     let one = TensorRef::new(&[3.0f32], &[1, 1, 1, 1]).unwrap();
-    for shape in [[1, 1, 1, 1 << 60], [1, 1, 1 << 60, 1], [1, 1, 1 << 30, 1 << 30]] {
+    for shape in [[1, 1, 1, HUGE], [1, 1, HUGE, 1], [1, 1, HUGE.isqrt(), HUGE.isqrt()]] {
         for interpolation in [Interpolation::Nearest, Interpolation::Linear, Interpolation::Cubic] {
             let builder = Resize2d::to_size([3, 5]).interpolation(interpolation);
             let resize = builder.coordinates(Coordinates::AlignCorners).build().unwrap();

@@ -2,7 +2,7 @@ use kernlet::{Context, ErrorKind, Target};
 
 #[test]
 fn names_print_and_parse() {
-    for target in [Target::Scalar, Target::Avx2, Target::Avx512, Target::Neon] {
+    for target in [Target::Scalar, Target::Avx2, Target::Avx512, Target::Neon, Target::Simd128] {
         assert_eq!(target.to_string().parse::<Target>().unwrap(), target);
     }
     assert_eq!(" AVX-512".parse::<Target>().unwrap(), Target::Avx512);

@@ -4,15 +4,15 @@ use std::fmt::Write;
 use std::hash::{DefaultHasher, Hasher};
 use std::ops::Range;
 
-use fastrand::Rng;
 use kernlet::half::{bf16, f16};
 use kernlet::{Context, Extension, Target};
 
 use crate::common::bounds::Format;
-use crate::common::contexts;
 use crate::common::samples::for_each_function;
+use crate::common::{chosen_context, contexts, fuses, host};
 use crate::memory::Placement;
 use crate::operators::{Elementwise, Role};
+use crate::rng::Rng;
 use crate::trial::{Arenas, Trial};
 
 fn digest(bits: Vec<u32>) -> u64 {
@@ -26,47 +26,49 @@ fn compared_bits(value: f32) -> u32 {
     if value.is_nan() { u32::MAX } else { (value + 0.0).to_bits() }
 }
 
-/// The other vector targets, and the best one without the extension that it has.
-fn other_vector_contexts() -> impl Iterator<Item = Context> {
-    let extended = Some(Context::new()).filter(|cx| cx.uses_extension(Extension::F16Arithmetic));
+fn rounds_as_chosen(cx: &Context) -> bool {
+    fuses(cx.target()) == fuses(chosen_context().target())
+}
+
+/// The other targets, and the chosen one without the extension that it has.
+fn other_contexts() -> impl Iterator<Item = Context> {
+    let extended = Some(chosen_context()).filter(|cx| cx.uses_extension(Extension::F16Arithmetic));
     let plain = extended.map(|cx| cx.without_extension(Extension::F16Arithmetic));
-    contexts().skip(1).filter(|cx| cx.target() != Target::Scalar).chain(plain)
+    contexts().filter(|cx| cx.target() != chosen_context().target()).chain(plain)
 }
 
 /// Compares the functions on the inputs of their accuracy tests, and with the signs of their zeros.
 fn digest_functions<T: Format>(digests: &mut String) {
     for_each_function::<T>(|function, a, b| {
         let bits = |mut cx| function.specified_bits(&function.run(&mut cx, a, b));
-        let best = bits(Context::new());
-        for cx in other_vector_contexts() {
+        let chosen = bits(chosen_context());
+        for cx in other_contexts().filter(rounds_as_chosen) {
             let target = cx.target();
-            assert!(bits(cx) == best, "{function:?} of {} on {target}", T::NAME);
+            assert!(bits(cx) == chosen, "{function:?} of {} on {target}", T::NAME);
         }
-        writeln!(digests, "{:016x} {function:?} of {}", digest(best), T::NAME).unwrap();
+        writeln!(digests, "{:016x} {function:?} of {}", digest(chosen), T::NAME).unwrap();
     });
 }
 
-/// No CPU has both NEON and AVX2. So this writes a digest of each result of the best target to the
-/// file `KERNLET_DIGESTS`, and scripts/test-targets compares the files.
+/// No CPU has both NEON and AVX2. So this writes a digest of each result of the chosen target to the
+/// file `KERNLET_DIGESTS`, and scripts/test-targets and scripts/test-wasm compare the files.
 #[test]
 fn across_vector_targets() {
     let (mut arenas, mut digests) = (Arenas::new(), String::new());
     for trial in Trial::guarded_and_digested() {
-        let best = trial.run(&mut arenas, &mut Context::new(), Placement::PLAIN);
-        let scalar = contexts()
-            .skip(1)
-            .filter(|cx| cx.target() == Target::Scalar && trial.operator.is_equal_on_scalar());
-        for mut cx in other_vector_contexts().chain(scalar).chain(trial.contexts_without_dot_products()) {
-            trial.assert_equal(&best, &trial.run(&mut arenas, &mut cx, Placement::PLAIN), &cx);
+        let chosen = trial.run(&mut arenas, &mut chosen_context(), Placement::PLAIN);
+        let others = other_contexts().chain(trial.contexts_without_dot_products());
+        for mut cx in others.filter(|cx| rounds_as_chosen(cx) || trial.operator.is_equal_on_scalar()) {
+            trial.assert_equal(&chosen, &trial.run(&mut arenas, &mut cx, Placement::PLAIN), &cx);
         }
-        writeln!(digests, "{:016x} {trial:?}", digest(best.into_iter().map(compared_bits).collect()))
+        writeln!(digests, "{:016x} {trial:?}", digest(chosen.into_iter().map(compared_bits).collect()))
             .unwrap();
     }
     digest_functions::<f32>(&mut digests);
     digest_functions::<f16>(&mut digests);
     digest_functions::<bf16>(&mut digests);
-    if let Some(path) = std::env::var_os("KERNLET_DIGESTS") {
-        std::fs::write(path, digests).unwrap();
+    if let Some(path) = host::var("KERNLET_DIGESTS") {
+        host::write(path, digests).unwrap();
     }
 }
 

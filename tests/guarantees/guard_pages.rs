@@ -2,11 +2,10 @@
 //!
 //! A stray access ends the test program. `--nocapture --test-threads 1` shows the call that made it.
 
-use fastrand::Rng;
-
 use crate::common::contexts;
 use crate::memory::{Placement, Side};
 use crate::operators::{Elementwise, boxed, families};
+use crate::rng::Rng;
 use crate::trial::{Arenas, Trial, contexts_without_dot_products};
 
 /// Runs each trial at both guard pages, and requires the same values wherever it lies.

@@ -4,7 +4,7 @@ use kernlet::ops::int8::{self, Conv2d, Linear, Pool2d, Quantization, QuantizedMu
 use kernlet::ops::{Activation, Padding};
 use kernlet::{Context, ErrorKind, Layout, Result, Tensor, TensorMut, TensorRef};
 
-use crate::common::{LAYOUTS, contexts};
+use crate::common::{HUGE, LAYOUTS, LONG, contexts, threaded};
 use crate::limits::MAX_WINDOW;
 use crate::trial::contexts_without_dot_products;
 
@@ -19,9 +19,9 @@ fn ones(shape: &[usize]) -> TensorRef<'static, u8> {
 fn weights_too_large_for_memory_are_an_error() {
     let cx = Context::new();
     for error in [
-        Linear::builder(ones(&[4, 1 << 58])).build(&cx).err(),
-        Conv2d::builder(ones(&[4, 1 << 54, 3, 3])).build(&cx).err(),
-        Conv2d::builder(ones(&[1 << 56, 1, 3, 3])).groups(1 << 56).build(&cx).err(),
+        Linear::builder(ones(&[7, HUGE / 4])).build(&cx).err(),
+        Conv2d::builder(ones(&[3, HUGE / 16, 3, 3])).build(&cx).err(),
+        Conv2d::builder(ones(&[HUGE / 8, 1, 3, 3])).groups(HUGE / 8).build(&cx).err(),
     ] {
         assert_eq!(error.map(|error| error.kind()), Some(ErrorKind::Resources));
     }
@@ -29,7 +29,7 @@ fn weights_too_large_for_memory_are_an_error() {
 
 #[test]
 fn an_empty_tensor_is_no_work_however_long_its_other_axes() -> Result<()> {
-    let (cx, shape) = (&mut Context::new().with_threads(2)?, [0, 2, 1 << 50, 2]);
+    let (cx, shape) = (&mut threaded(Context::new(), 2), [0, 2, LONG, 2]);
     let (x, empty) = (UNIT.view(ones(&shape)), || TensorMut::new(&mut [], &shape).map(|y| UNIT.view_mut(y)));
     int8::dequantize(cx, x, TensorMut::<f32>::new(&mut [], &shape)?)?;
     int8::quantize(cx, TensorRef::<f32>::new(&[], &shape)?, empty()?)?;

@@ -7,7 +7,7 @@ use kernlet::ops::indirect::{self, DepthwiseWeights, Table};
 use kernlet::ops::{self, Activation, Conv2d, Conv2dBuilder, Linear, Padding, Pool2d, UnaryOp};
 use kernlet::{Context, Layout, Result, Shape, Tensor, TensorMut, TensorRef};
 
-use crate::common::{LAYOUTS, contexts};
+use crate::common::{HUGE, LAYOUTS, LONG, contexts, threaded};
 
 const MAX_ELEMENTS: usize = isize::MAX as usize / 4;
 pub const MAX_WINDOW: usize = 1 << 24;
@@ -35,16 +35,16 @@ fn image(data: &mut [f32]) -> TensorMut<'_> {
 #[test]
 fn sizes_that_overflow() {
     assert!(Shape::new(&[MAX_ELEMENTS]).is_ok());
-    let wraps_to_16 = [(1 << 60) + 1, 16];
-    for shape in [&[MAX_ELEMENTS + 1][..], &[usize::MAX; 2], &wraps_to_16, &[0, 1 << 40, 1 << 40], &[1; 7]] {
+    let wraps_to_16 = [HUGE + 1, 16];
+    for shape in [&[MAX_ELEMENTS + 1][..], &[usize::MAX; 2], &wraps_to_16, &[0, LONG, LONG], &[1; 7]] {
         refused(TooLarge, "limit", |_, _| Tensor::<f32>::zeros(shape));
         refused(TooLarge, "limit", |_, data| TensorMut::new(data, shape).map(drop));
         refused(TooLarge, "limit", |_, data| TensorRef::from(&*data).reshape(shape).map(drop));
     }
-    for stride in [isize::MIN, isize::MAX, 1 << 62] {
+    for stride in [isize::MIN, isize::MAX, 4 * HUGE as isize] {
         refused(TooLarge, "strides", |_, data| TensorRef::with_strides(data, &[5], &[stride]).map(drop));
     }
-    refused(TooLarge, "limit", |cx, y| ops::add(cx, ones(&[1 << 40, 1]), ones(&[1 << 40]), y));
+    refused(TooLarge, "limit", |cx, y| ops::add(cx, ones(&[LONG, 1]), ones(&[LONG]), y));
     refused(TooLarge, "limit", |cx, y| {
         ops::convert_layout(cx, ones(&[1, 1, 4, 4, 4]), Layout::Nchw4, image(y), Layout::Nchw, usize::MAX)
     });
@@ -110,10 +110,14 @@ fn windows_that_make_no_sense() {
 
 #[test]
 fn bad_indirection_tables() {
-    for row in [4, 1 << 32, u32::MAX as usize, usize::MAX] {
+    for row in [4, u32::MAX as usize, usize::MAX] {
         refused(Argument, "entry 1", |_, _| Table::new(4, 2, &[None, Some(row)]));
     }
-    refused(TooLarge, "limit", |_, _| Table::new(1 << 32, 1, &[None]));
+    #[cfg(target_pointer_width = "64")]
+    {
+        refused(Argument, "entry 1", |_, _| Table::new(4, 2, &[None, Some(1 << 32)]));
+        refused(TooLarge, "limit", |_, _| Table::new(1 << 32, 1, &[None]));
+    }
     refused(Mismatch, "entries", |_, _| Table::new(4, usize::MAX, &[None]));
     refused(Mismatch, "rows", |cx, y| {
         let (table, y) = (Table::new(4, 1, &[Some(3); 4])?, TensorMut::new(y, &[4, 4])?);
@@ -124,25 +128,25 @@ fn bad_indirection_tables() {
 #[test]
 fn memory_that_cannot_be_had() {
     refused(Resources, "allocate", |_, _| ones(&[MAX_ELEMENTS]).to_vec());
-    refused(Resources, "allocate", |_, _| DepthwiseWeights::new(ones(&[1 << 56, 9])));
+    refused(Resources, "allocate", |_, _| DepthwiseWeights::new(ones(&[HUGE / 16, 9])));
     refused(Resources, "allocate", |_, _| {
-        Table::window([MAX_WINDOW; 2]).padding(Padding::all(MAX_WINDOW)).build([1, 1])
+        let side = LONG.isqrt().min(MAX_WINDOW);
+        Table::window([side; 2]).padding(Padding::all(side)).build([1, 1])
     });
     refused(Resources, "allocate", |_, _| Tensor::<f32>::zeros(&[MAX_ELEMENTS]));
     refused(Resources, "allocate", |_, _| Tensor::<f32>::default().resize(&[MAX_ELEMENTS]));
     refused(Resources, "allocate", |cx, _| cx.reserve_scratch(usize::MAX));
-    refused(Resources, "allocate", |cx, _| Linear::builder(ones(&[4, 1 << 58])).build(cx));
+    refused(Resources, "allocate", |cx, _| Linear::builder(ones(&[4, HUGE / 4])).build(cx));
     refused(Resources, "allocate", |cx, _| {
-        Conv2d::builder(ones(&[1 << 56, 1, 3, 3])).groups(1 << 56).build(cx)
+        Conv2d::builder(ones(&[HUGE / 16, 1, 3, 3])).groups(HUGE / 16).build(cx)
     });
     refused(Argument, "threads", |_, _| Context::new().with_threads(usize::MAX));
 }
 
 #[test]
 fn an_empty_tensor_is_no_work_however_long_its_other_axes() -> Result<()> {
-    const LONG: usize = 1 << 50;
     let empty = |shape: &[usize]| TensorMut::<f32>::new(&mut [], shape);
-    let cx = &mut Context::new().with_threads(2)?;
+    let cx = &mut threaded(Context::new(), 2);
     for shape in [[LONG, 0, 2, 2], [0, 2, LONG, 2], [2, 0, 2, LONG]] {
         ops::unary_in_place(cx, UnaryOp::Exp, empty(&shape)?)?;
         ops::add(cx, ones(&shape), ones(&[1]), empty(&shape)?)?;
@@ -186,6 +190,17 @@ fn a_pool_at_the_limits_costs_what_its_input_does() {
             });
         }
     }
+}
+
+#[test]
+fn an_average_counts_all_the_padding_of_the_largest_window() {
+    check_extreme(4.0 / (MAX_WINDOW as f32).powi(2), |cx, layout, x| {
+        let builder =
+            Pool2d::average([MAX_WINDOW; 2]).padding(Padding::all(MAX_WINDOW - 2)).stride([MAX_WINDOW; 2]);
+        let pool = builder.count_padding(true).layout(layout).build()?;
+        let mut y = Tensor::zeros(&pool.output_shape(x.shape())?)?;
+        pool.run(cx, x, &mut y).map(|()| y)
+    });
 }
 
 #[test]

@@ -4,6 +4,10 @@
 //! runs them. [`grids`] lists calls to compare with the float64 references. Each other module holds one
 //! promise for every family of calls.
 
+#[cfg(target_family = "wasm")]
+#[macro_use]
+extern crate wasm_test;
+
 #[path = "../common/mod.rs"]
 mod common;
 
@@ -11,6 +15,7 @@ mod allocation;
 mod equal_values;
 mod grids;
 mod guard_pages;
+#[cfg(target_pointer_width = "64")]
 mod huge;
 #[cfg(feature = "int8")]
 mod int8_limits;
@@ -18,7 +23,9 @@ mod kernels;
 mod limits;
 mod memory;
 mod operators;
+mod pages;
 mod properties;
+mod rng;
 mod selection;
 mod trial;
 mod values;

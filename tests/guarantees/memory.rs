@@ -3,10 +3,10 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use fastrand::Rng;
 use kernlet::{Float, Item, TensorMut, TensorRef};
-use region::{Allocation, Protection};
 
+use crate::pages::Pages;
+use crate::rng::Rng;
 use crate::values::{Type, held_sum, pick, with_type};
 
 /// The bytes for a tensor in one piece.
@@ -81,28 +81,20 @@ impl Placement {
 }
 
 /// Room for one tensor: a block and then single pages, with a guard page on both sides of each.
-pub struct Arena(Allocation);
+pub struct Arena(Pages);
 
 impl Arena {
     pub fn new() -> Self {
-        let page = region::page::size();
-        // Unlike a CPU, qemu reads the lanes that an AVX2 load masks off.
-        let readable = std::env::var_os("KERNLET_READABLE_GUARDS").is_some();
-        let guards = if readable { Protection::READ } else { Protection::NONE };
-        let mut arena = Self(region::alloc(BLOCK + (2 + 2 * ROW_PAGES) * page, guards).unwrap());
+        let page = Pages::size();
         let rows = (0..ROW_PAGES).map(|row| (BLOCK + (2 + 2 * row) * page, page));
-        for (start, len) in rows.chain([(page, BLOCK)]) {
-            // SAFETY: the pages belong to the arena.
-            unsafe { region::protect(arena.0.as_mut_ptr::<u8>().add(start), len, Protection::READ_WRITE) }
-                .unwrap();
-        }
-        arena
+        let open = rows.chain([(page, BLOCK)]).map(|(start, len)| start..start + len);
+        Self(Pages::new(BLOCK + (2 + 2 * ROW_PAGES) * page, open))
     }
 
     /// Makes room for a tensor, and sets its bytes and all those near it to `filler`.
     /// Of two arrangements it takes the output's.
     pub fn place(&mut self, shape: &[usize], element: Type, placement: Placement, filler: u8) -> Placed<'_> {
-        let (page, size) = (region::page::size(), element.size());
+        let (page, size) = (Pages::size(), element.size());
         let mut strides = vec![0; shape.len()];
         let axes: Vec<_> = (0..shape.len()).collect();
         let mut dense_span = |from: usize| lay_out(shape, &axes[from..], &mut strides, 1, || 0) * size;
@@ -133,7 +125,7 @@ impl Arena {
         let near = (lowest - MARGIN).max(room.start / page * page)..(lowest + span + MARGIN).min(room.end);
         let backwards =
             shape.iter().zip(&strides).map(|(len, stride)| len.saturating_sub(1) as isize * -stride.min(&0));
-        let base = self.0.as_mut_ptr::<u8>();
+        let base = self.0.start();
         let mut placed = Placed {
             base,
             first: base.wrapping_add(lowest).wrapping_offset(backwards.sum::<isize>() * size as isize),
@@ -278,6 +270,7 @@ impl Placed<'_> {
     }
 }
 
+#[cfg(not(target_family = "wasm"))]
 #[test]
 fn a_guard_page_touches_the_tensor_and_a_write_to_a_gap_shows() {
     let mut arena = Arena::new();

@@ -1,10 +1,10 @@
 //! Drawn shapes, strides, windows and special values give what the float64 reference gives.
 
-use fastrand::Rng;
 use kernlet::{Context, Extension};
 
 use crate::common::every_context;
 use crate::memory::{Placement, Side};
+use crate::rng::Rng;
 use crate::trial::{Arenas, Trial};
 
 /// `KERNLET_SEED` draws other cases.

@@ -2,7 +2,9 @@
 
 use kernlet::{Context, ErrorKind, Target};
 
-const BEST_FIRST: [Target; 4] = [Target::Avx512, Target::Avx2, Target::Neon, Target::Scalar];
+use crate::common::host;
+
+const BEST_FIRST: [Target; 5] = [Target::Avx512, Target::Avx2, Target::Neon, Target::Simd128, Target::Scalar];
 
 /// Asks the standard library, not the one under test.
 fn should_have(target: Target) -> bool {
@@ -16,17 +18,18 @@ fn should_have(target: Target) -> bool {
         #[cfg(target_arch = "x86_64")]
         Target::Avx2 => cfg!(feature = "avx2") && has!("avx2") && has!("fma") && has!("f16c"),
         Target::Neon => cfg!(all(target_arch = "aarch64", feature = "neon")),
+        Target::Simd128 => cfg!(all(target_family = "wasm", target_feature = "simd128", feature = "simd128")),
         other => other == Target::Scalar,
     }
 }
 
-/// scripts/test-targets names the target that each of its runs must select in `KERNLET_EXPECTED_TARGET`.
+/// The scripts name the target that each of their runs must select in `KERNLET_EXPECTED_TARGET`.
 #[test]
 fn the_best_target_of_the_cpu_and_the_build_is_selected() {
     let expected: Vec<_> = BEST_FIRST.into_iter().filter(|&target| should_have(target)).collect();
     assert_eq!(Target::available().collect::<Vec<_>>(), expected);
     assert_eq!(Context::new().target(), expected[0]);
-    if let Ok(name) = std::env::var("KERNLET_EXPECTED_TARGET") {
+    if let Some(name) = host::var("KERNLET_EXPECTED_TARGET") {
         assert_eq!(Context::new().target().to_string(), name);
     }
 }

@@ -3,12 +3,12 @@
 use std::fmt;
 use std::rc::Rc;
 
-use fastrand::Rng;
 use kernlet::{Context, Extension};
 
 use crate::common::contexts;
 use crate::memory::{Arena, Placed, Placement};
 use crate::operators::{Elementwise, GROUPS, Operand, Operator, families};
+use crate::rng::Rng;
 use crate::values::{Expected, Type, first_difference};
 
 /// Around inputs: a NaN in every type, which spoils any result that it reaches.

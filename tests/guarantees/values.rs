@@ -1,7 +1,8 @@
 //! Element types as run-time values, the numbers that tests draw, and what they expect.
 
-use fastrand::Rng;
 use kernlet::{Element, Float};
+
+use crate::rng::Rng;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(not(feature = "int8"), allow(dead_code))]

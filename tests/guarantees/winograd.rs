@@ -1,6 +1,5 @@
 //! The error bound of Winograd's algorithm, held to the inputs of each patch or tile.
 
-use fastrand::Rng;
 use kernlet::ops::Conv2d;
 use kernlet::{Layout, Tensor};
 
@@ -8,6 +7,7 @@ use crate::common::contexts;
 use crate::kernels::last_kernel;
 use crate::operators::Operator;
 use crate::operators::conv::Conv;
+use crate::rng::Rng;
 
 const OUTPUTS: usize = 64;
 /// The height and width of the output: two patches each way.

@@ -11,11 +11,12 @@ use crate::operators::conv::{Conv, Residual, Values};
 use crate::operators::dense::line;
 use crate::operators::formulas::Fused;
 use crate::operators::geometry::Geometry;
+use crate::rng::Rng;
 use crate::values::Type;
 
 #[test]
 fn every_remainder_of_the_tile() {
-    let mut rng = fastrand::Rng::with_seed(1);
+    let mut rng = Rng::with_seed(1);
     for outputs in (1..=66).chain([79, 80, 96, 129, 144]) {
         for inputs in [3, 40] {
             let conv = Conv { channels: [inputs, outputs], input: [1, 1 + outputs % 19], ..Conv::POINTWISE };
@@ -32,7 +33,7 @@ fn every_remainder_of_the_tile() {
 
 #[test]
 fn any_window_stride_dilation_padding_and_groups() {
-    let mut rng = fastrand::Rng::with_seed(2);
+    let mut rng = Rng::with_seed(2);
     for _ in 0..400 {
         let mut pair = |range: std::ops::Range<usize>| [rng.usize(range.clone()), rng.usize(range)];
         let (window, stride, dilation, extra) = (pair(1..5), pair(1..4), pair(1..3), pair(0..9));
@@ -51,7 +52,7 @@ fn any_window_stride_dilation_padding_and_groups() {
 
 #[test]
 fn small_groups_of_every_count() {
-    let mut rng = fastrand::Rng::with_seed(12);
+    let mut rng = Rng::with_seed(12);
     for width in [4, 8] {
         for groups in 2..=11 {
             for _ in 0..4 {
@@ -68,7 +69,7 @@ fn small_groups_of_every_count() {
 
 #[test]
 fn winograd_stays_within_its_bound() {
-    let mut rng = fastrand::Rng::with_seed(4);
+    let mut rng = Rng::with_seed(4);
     for _ in 0..40 {
         let padding = [(); 4].map(|()| rng.usize(0..3));
         let (channels, input) =
@@ -84,7 +85,7 @@ fn winograd_stays_within_its_bound() {
 
 #[test]
 fn winograd_along_one_axis_with_any_taps_and_dilation() {
-    let mut rng = fastrand::Rng::with_seed(6);
+    let mut rng = Rng::with_seed(6);
     for taps in 2..=16 {
         for len in [1, 3, 4, 9, 23, 70] {
             let (geometry, channels) =
@@ -106,7 +107,7 @@ fn winograd_along_one_axis_with_any_taps_and_dilation() {
 
 #[test]
 fn winograd_on_any_window_that_takes_it() {
-    let mut rng = fastrand::Rng::with_seed(10);
+    let mut rng = Rng::with_seed(10);
     let (cx, channels, mut count) = (Context::new(), [33, 48], 0);
     while count < 60 {
         let geometry = Geometry::random(&mut rng);
@@ -135,7 +136,7 @@ fn winograd_without_a_hint_leaves_small_maps_to_direct_convolution() {
 
 #[test]
 fn batches_of_small_maps() {
-    let mut rng = fastrand::Rng::with_seed(7);
+    let mut rng = Rng::with_seed(7);
     for channels in [[7, 70], [600, 24], [1100, 80], [64, 2]] {
         for input in [[1, 1], [5, 1], [2, 3]] {
             for (window, padding) in [([1, 1], [0; 4]), ([3, 1], [1, 0, 1, 0]), ([1, 2], [0, 1, 0, 0])] {
@@ -149,7 +150,7 @@ fn batches_of_small_maps() {
 
 #[test]
 fn windows_that_read_little_of_their_span() {
-    let mut rng = fastrand::Rng::with_seed(9);
+    let mut rng = Rng::with_seed(9);
     for (groups, channels) in [(1, [10, 20]), (4, [4, 4]), (1, [20, 1])] {
         for (stride, dilation) in [([1, 1], [30, 37]), ([9, 20], [1, 1]), ([7, 15], [3, 2])] {
             let conv = Conv {
@@ -184,7 +185,7 @@ fn compact_and_expanded_winograd_weights_give_the_same_values() {
 
 #[test]
 fn pointwise_planes_of_every_length() {
-    let mut rng = fastrand::Rng::with_seed(8);
+    let mut rng = Rng::with_seed(8);
     let planes = (1..=70).map(|width| ([5, 1 + width], [1 + width % 2, width], 1 + width % 3));
     for (channels, input, groups) in planes {
         Conv { channels, input, groups, layouts: [Layout::Nchw; 2], ..Conv::POINTWISE.varied(&mut rng) }
@@ -194,7 +195,7 @@ fn pointwise_planes_of_every_length() {
 
 #[test]
 fn half_types_accumulate_in_f32() {
-    let mut rng = fastrand::Rng::with_seed(5);
+    let mut rng = Rng::with_seed(5);
     let strided = Conv {
         channels: [7, 21],
         input: [9, 8],

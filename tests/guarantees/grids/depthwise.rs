@@ -7,6 +7,7 @@ use crate::common::LAYOUTS;
 use crate::memory::Arrangement;
 use crate::operators::conv::{Conv, Values};
 use crate::operators::geometry::Geometry;
+use crate::rng::Rng;
 use crate::values::{MOSTLY_F32, Type, pick};
 
 #[test]
@@ -24,7 +25,7 @@ fn every_length_of_each_tile() {
 
 #[test]
 fn every_channel_count_and_multiplier() {
-    let mut rng = fastrand::Rng::with_seed(1);
+    let mut rng = Rng::with_seed(1);
     for groups in (1..=35).chain([72, 200]) {
         for multiplier in [1, 1 + groups % 5, 17] {
             let input = [rng.usize(1..6), rng.usize(1..20)];
@@ -35,7 +36,7 @@ fn every_channel_count_and_multiplier() {
 
 #[test]
 fn any_window_stride_dilation_and_padding() {
-    let mut rng = fastrand::Rng::with_seed(2);
+    let mut rng = Rng::with_seed(2);
     for round in 0..600 {
         let mut pair = |range: std::ops::Range<usize>| [rng.usize(range.clone()), rng.usize(range)];
         let (window, stride, dilation, extra) = (pair(1..9), pair(1..5), pair(1..4), pair(0..30));
@@ -58,7 +59,7 @@ fn any_window_stride_dilation_and_padding() {
 
 #[test]
 fn square_windows_on_the_slider() {
-    let mut rng = fastrand::Rng::with_seed(6);
+    let mut rng = Rng::with_seed(6);
     for round in 0..900 {
         let (size, stride) = [(3, 1), (3, 1), (3, 2), (5, 1), (5, 2), (7, 1)][rng.usize(..6)];
         let dilation = [0; 2].map(|_| if stride == 1 && rng.bool() { rng.usize(1..4) } else { 1 });
@@ -85,7 +86,7 @@ fn square_windows_on_the_slider() {
 
 #[test]
 fn one_dimensional_layers() {
-    let mut rng = fastrand::Rng::with_seed(3);
+    let mut rng = Rng::with_seed(3);
     for taps in [1, 2, 3, 4, 9, 15, 31] {
         for (len, stride, dilation) in [(11, 1, 1), (40, 1, 1), (333, 1, 1), (100, 2, 1), (200, 1, 4)] {
             let padding = [0, (taps - 1) * dilation, len % 2, 0];
@@ -101,7 +102,7 @@ fn one_dimensional_layers() {
 
 #[test]
 fn short_windows_on_many_channels() {
-    let mut rng = fastrand::Rng::with_seed(13);
+    let mut rng = Rng::with_seed(13);
     for taps in 1..=4 {
         for groups in [31, 32, 63, 64, 65, 100, 128] {
             let (stride, dilation) = ([1, rng.usize(1..3)], [1, rng.usize(1..3)]);
@@ -135,7 +136,7 @@ fn on(Geometry { input, window, stride, dilation, padding, .. }: Geometry) -> Co
 
 #[test]
 fn sparse_windows_and_columns() {
-    let mut rng = fastrand::Rng::with_seed(4);
+    let mut rng = Rng::with_seed(4);
     for round in 0..600 {
         let geometry = if round % 4 == 0 { Geometry::column(&mut rng) } else { Geometry::sparse(&mut rng) };
         let (groups, multiplier) = (pick(&mut rng, &[1, 3, 4, 17]), pick(&mut rng, &[1, 1, 2]));
@@ -146,7 +147,7 @@ fn sparse_windows_and_columns() {
 
 #[test]
 fn rows_of_a_few_interleaved_channels() {
-    let mut rng = fastrand::Rng::with_seed(5);
+    let mut rng = Rng::with_seed(5);
     for (groups, multiplier) in (1..=16).map(|groups| (groups, 1)).chain([(1, 5), (2, 2), (3, 2), (3, 4)]) {
         for stride in 1..=4 {
             let wide = Geometry::square([7, 600 / groups], rng.usize(2..6), stride);
@@ -162,7 +163,7 @@ fn rows_of_a_few_interleaved_channels() {
 
 #[test]
 fn a_multiplier_of_two_at_every_remainder() {
-    let mut rng = fastrand::Rng::with_seed(7);
+    let mut rng = Rng::with_seed(7);
     for groups in 16..=49 {
         let conv = Conv::DEPTHWISE.square(pick(&mut rng, &[1, 3, 5]), rng.usize(1..3));
         let conv = Conv { groups, channels: [1, 2], input: [5, 11], ..conv }.varied(&mut rng);

@@ -5,6 +5,7 @@ use crate::memory::Arrangement::{Backwards, Pitched, Planar};
 use crate::operators::formulas::Fused;
 use crate::operators::geometry::Geometry;
 use crate::operators::indirect::{Indirect, KINDS, Taps};
+use crate::rng::Rng;
 
 fn square(input: [usize; 2], window: usize) -> Taps {
     Taps::Window(Geometry::square(input, window, 1))
@@ -12,7 +13,7 @@ fn square(input: [usize; 2], window: usize) -> Taps {
 
 #[test]
 fn any_table_at_every_channel_count() {
-    let mut rng = fastrand::Rng::with_seed(3);
+    let mut rng = Rng::with_seed(3);
     for (channels, kind) in (1..=150).flat_map(|channels| KINDS.map(|kind| (channels, kind))) {
         let (rows, taps) = ([rng.usize(0..40), rng.usize(1..14)], rng.usize(1..30));
         let call = Indirect::new(kind, Taps::drawn(&mut rng, rows, taps), channels);
@@ -22,7 +23,7 @@ fn any_table_at_every_channel_count() {
 
 #[test]
 fn any_window() {
-    let mut rng = fastrand::Rng::with_seed(5);
+    let mut rng = Rng::with_seed(5);
     for kind in KINDS.repeat(50) {
         let taps = Taps::Window(Geometry::random_with_ceil_mode(&mut rng));
         Indirect::new(kind, taps, rng.usize(1..6)).varied(&mut rng).check();
@@ -31,7 +32,7 @@ fn any_window() {
 
 #[test]
 fn images_of_every_height_with_few_and_many_channels() {
-    let mut rng = fastrand::Rng::with_seed(7);
+    let mut rng = Rng::with_seed(7);
     for (height, kind) in (3..10).flat_map(|height| KINDS.map(|kind| (height, kind))) {
         for (width, window, channels) in [(17, 3, rng.usize(1..70)), (4, 3, rng.usize(190..400)), (5, 9, 20)]
         {
@@ -42,7 +43,7 @@ fn images_of_every_height_with_few_and_many_channels() {
 
 #[test]
 fn nan_and_infinity_reach_only_the_outputs_that_read_them() {
-    let mut rng = fastrand::Rng::with_seed(6);
+    let mut rng = Rng::with_seed(6);
     for kind in KINDS {
         for then in Fused::of_each_kind() {
             let call = Indirect { then, ..Indirect::new(kind, square([6, 7], 3), 70) };

@@ -1,7 +1,5 @@
 //! Convolutions and linear layers on bytes.
 
-use fastrand::Rng;
-
 use super::{Checked, check, check_arrangements};
 use crate::memory::Arrangement::{Backwards, Pitched, Planar, Spread};
 use crate::operators::conv::Values;
@@ -10,6 +8,7 @@ use crate::operators::int8::conv::Conv;
 use crate::operators::int8::layer::Layer;
 use crate::operators::int8::linear::Linear;
 use crate::operators::int8::{BYTES, Coding};
+use crate::rng::Rng;
 use crate::trial::Trial;
 use crate::values::Type;
 

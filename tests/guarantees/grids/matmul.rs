@@ -1,10 +1,9 @@
 //! `MatMul`.
 
-use fastrand::Rng;
-
 use super::{Checked, check, check_arrangements};
 use crate::memory::Arrangement;
 use crate::operators::matmul::{Matmul, Stored, matmul};
+use crate::rng::Rng;
 use crate::values::Type;
 
 #[test]

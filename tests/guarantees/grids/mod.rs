@@ -12,6 +12,7 @@ mod layout;
 mod linear;
 mod matmul;
 mod norm;
+mod overflow;
 mod pad;
 mod pool;
 mod reduce;
@@ -22,12 +23,12 @@ mod volume;
 
 use std::cell::RefCell;
 
-use fastrand::Rng;
 use kernlet::{Context, Layout, Target};
 
-use crate::common::{contexts, places};
+use crate::common::{contexts, fuses, places};
 use crate::memory::{Arrangement, Placement};
 use crate::operators::{Operator, boxed};
+use crate::rng::Rng;
 use crate::trial::{Arenas, Trial};
 use crate::values::Expected;
 
@@ -58,13 +59,13 @@ fn check(trial: &Trial) {
     check_against(trial, &trial.reference());
 }
 
-/// Compares every target with `expected`, and the vector targets with each other.
+/// Compares every target with `expected`, and those that round alike with each other.
 fn check_against(trial: &Trial, expected: &[Expected]) {
     let mut best = None;
     for mut cx in trial.contexts() {
         let output = run(trial, &mut cx, Placement::PLAIN);
         trial.assert_matches(&output, expected, &cx);
-        if cx.target() != Target::Scalar || trial.operator.is_equal_on_scalar() {
+        if fuses(cx.target()) == fuses(Target::best()) || trial.operator.is_equal_on_scalar() {
             trial.assert_equal(best.get_or_insert_with(|| output.clone()), &output, &cx.target());
         }
     }

@@ -1,6 +1,5 @@
 //! `Norm`.
 
-use fastrand::Rng;
 use kernlet::Layout::{Nchw, Nhwc};
 
 use super::{Checked, check, check_arrangements, run, with_non_finite};
@@ -9,6 +8,7 @@ use crate::memory::Arrangement::{Mirrored, Pitched, Planar};
 use crate::memory::Placement;
 use crate::operators::formulas::Fused;
 use crate::operators::norm::{FORMS, Form, Kind, Norm};
+use crate::rng::Rng;
 use crate::trial::Trial;
 use crate::values::{TYPES, Type};
 

@@ -1,11 +1,11 @@
 //! Padding, block shuffles and permuting copies.
 
-use fastrand::Rng;
 use kernlet::ops::PadMode;
 
 use super::Checked;
 use crate::common::LAYOUTS;
 use crate::operators::pad::{BlockShuffle, MODES, ORDERS, Pad, Permute, draw_pad, draw_permute};
+use crate::rng::Rng;
 use crate::values::Type::{Bf16, F16, F32};
 
 #[test]

@@ -8,11 +8,12 @@ use crate::memory::Arrangement;
 use crate::operators::formulas::Fused;
 use crate::operators::geometry::Geometry;
 use crate::operators::pool::{Kind, Pool, SLIDING, kinds_and_layouts};
+use crate::rng::Rng;
 use crate::values::{Type, pick};
 
 #[test]
 fn any_window_in_any_layout_and_type() {
-    let mut rng = fastrand::Rng::with_seed(1);
+    let mut rng = Rng::with_seed(1);
     for round in 0..900 {
         let geometry = Geometry::random_with_ceil_mode(&mut rng);
         let pool = Pool::new(pick(&mut rng, &SLIDING), geometry, rng.usize(1..36), LAYOUTS[round % 3]);
@@ -22,7 +23,7 @@ fn any_window_in_any_layout_and_type() {
 
 #[test]
 fn small_windows_with_uneven_padding() {
-    let mut rng = fastrand::Rng::with_seed(3);
+    let mut rng = Rng::with_seed(3);
     let across = [(1, 1), (2, 1), (3, 1), (3, 1), (5, 1), (7, 1), (9, 1), (2, 2), (3, 2), (4, 4), (5, 4)];
     for round in 0..1500 {
         let (width, step) = across[rng.usize(..across.len())];
@@ -43,7 +44,7 @@ fn small_windows_with_uneven_padding() {
 
 #[test]
 fn the_smallest_windows_with_any_stride_dilation_and_padding() {
-    let mut rng = fastrand::Rng::with_seed(4);
+    let mut rng = Rng::with_seed(4);
     for window in [[1, 2], [1, 3], [2, 2], [3, 3]].repeat(40) {
         let geometry = Geometry {
             window,
@@ -116,7 +117,7 @@ fn global_pools_take_the_whole_image() {
 
 #[test]
 fn nan_and_infinity_stay_within_their_windows() {
-    let mut rng = fastrand::Rng::with_seed(2);
+    let mut rng = Rng::with_seed(2);
     for (kind, layout) in kinds_and_layouts() {
         let squares = [(2, 2), (3, 1), (3, 2), (5, 1), (9, 1)]
             .map(|(size, stride)| Geometry::square([12, 37], size, stride));
@@ -141,7 +142,7 @@ fn any_strides_give_the_same_values() {
 
 #[test]
 fn sparse_windows_and_columns() {
-    let mut rng = fastrand::Rng::with_seed(5);
+    let mut rng = Rng::with_seed(5);
     for round in 0..600 {
         let geometry = if round % 4 == 0 { Geometry::column(&mut rng) } else { Geometry::sparse(&mut rng) };
         let channels = pick(&mut rng, &[1, 3, 7, 17]);
@@ -151,7 +152,7 @@ fn sparse_windows_and_columns() {
 
 #[test]
 fn rows_of_a_few_interleaved_channels() {
-    let mut rng = fastrand::Rng::with_seed(6);
+    let mut rng = Rng::with_seed(6);
     for channels in 1..=8 {
         for stride in 1..=5 {
             let wide = Geometry::square([7, 900 / channels], rng.usize(2..6), stride);

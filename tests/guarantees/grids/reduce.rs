@@ -1,12 +1,12 @@
 //! Reductions at the lengths where a line is cut or changes kernel, and on ties and extreme values.
 
-use fastrand::Rng;
 use kernlet::ops::ReduceOp::{Max, Sum};
 
 use super::{Checked, check, check_alike, check_arrangements, with_non_finite};
 use crate::memory::Arrangement::{Backwards, Pitched, Planar, Spread};
 use crate::operators::reduce::Statistic::Value;
 use crate::operators::reduce::{INDICES, Reduce, Statistic, VALUES};
+use crate::rng::Rng;
 use crate::values::Type::{self, F32};
 use crate::values::{TYPES, pick};
 

@@ -1,6 +1,5 @@
 //! `Resize2d` and `AdaptivePool2d`.
 
-use fastrand::Rng;
 use kernlet::Layout;
 use kernlet::ops::Coordinates;
 
@@ -8,6 +7,7 @@ use super::{Checked, check, check_arrangements, with_non_finite};
 use crate::common::LAYOUTS;
 use crate::memory::Arrangement::{Backwards, Pitched, Spread};
 use crate::operators::resize::{COORDINATES, Method, ROUNDINGS, Resize};
+use crate::rng::Rng;
 
 #[test]
 fn nearest_meets_every_tie_exactly() {

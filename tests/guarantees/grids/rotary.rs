@@ -1,10 +1,9 @@
 //! `Rotary`.
 
-use fastrand::Rng;
-
 use super::{Checked, check, check_arrangements, with_non_finite};
 use crate::memory::Arrangement::{Backwards, Pitched, Spread};
 use crate::operators::rotary::Rotary;
+use crate::rng::Rng;
 use crate::values::{TYPES, Type};
 
 #[test]

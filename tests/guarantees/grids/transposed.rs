@@ -1,12 +1,12 @@
 //! `ConvTranspose`.
 
-use fastrand::Rng;
 use kernlet::Layout;
 
 use super::{Checked, check, check_arrangements, with_non_finite};
 use crate::memory::Arrangement::{Backwards, Pitched, Spread};
 use crate::operators::conv::Conv;
 use crate::operators::transposed::Transposed;
+use crate::rng::Rng;
 
 #[test]
 fn every_window_stride_and_crop_along_a_row() {

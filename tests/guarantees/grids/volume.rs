@@ -1,6 +1,5 @@
 //! Convolution and pooling of volumes.
 
-use fastrand::Rng;
 use kernlet::Layout;
 
 use super::{Checked, check_arrangements};
@@ -10,6 +9,7 @@ use crate::operators::conv::Conv;
 use crate::operators::geometry::Geometry;
 use crate::operators::pool::{Kind, Pool, SLIDING};
 use crate::operators::volume::{Conv3d, Depth, Pool3d};
+use crate::rng::Rng;
 
 /// Windows at each end of the input, beyond it, and on no input at all.
 fn depths() -> [Depth; 7] {

@@ -1,11 +1,11 @@
 //! Attention.
 
-use fastrand::Rng;
 use kernlet::ops::{self, Mask};
 use kernlet::{Context, Result};
 
 use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len, sum_and_magnitude};
 use crate::memory::Placed;
+use crate::rng::Rng;
 use crate::values::{Expected, MOSTLY_F32, TYPES, Type, pick, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };

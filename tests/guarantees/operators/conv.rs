@@ -1,6 +1,5 @@
 //! Dense, grouped and depthwise convolution.
 
-use fastrand::Rng;
 use kernlet::ops::{self, ConvBuilder};
 use kernlet::{Context, Layout, Result};
 
@@ -9,6 +8,7 @@ use super::geometry::{Geometry, Window};
 use super::{Call, Operand, Operator, Role, for_each_output, largest};
 use crate::common::{LAYOUTS, to_nchw};
 use crate::memory::Placed;
+use crate::rng::Rng;
 use crate::values::{Expected, LAST_STEPS, MOSTLY_F32, TYPES, Type, pick, with_type};
 
 /// The documented bound on Winograd's error, as a share of `Σ|w| * max|x|`.

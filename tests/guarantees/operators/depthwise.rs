@@ -1,11 +1,11 @@
 //! The calls that depthwise convolution is held to.
 
-use fastrand::Rng;
 use kernlet::Layout;
 
 use super::conv::{Conv, Values, draw_geometry, draw_storage, storages};
 use super::geometry::Geometry;
 use super::{Family, Operator, boxed, draw_batch, draw_len};
+use crate::rng::Rng;
 use crate::values::{Type, pick};
 
 pub const FAMILY: Family = Family { draw: draw_depthwise, tails: depthwise_tails, large: large_depthwise };

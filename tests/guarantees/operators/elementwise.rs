@@ -1,6 +1,5 @@
 //! The elementwise operators, with broadcasting and in place.
 
-use fastrand::Rng;
 use kernlet::ops;
 use kernlet::{Context, Float, Result};
 
@@ -8,6 +7,7 @@ use super::formulas::{Fused, expected};
 use super::{Call, Family, Operand, Operator, Role, boxed, broadcast_source, draw_batch, draw_len};
 use crate::common::functions::{Function, Op, functions};
 use crate::memory::Placed;
+use crate::rng::Rng;
 use crate::values::{Expected, TYPES, Type, pick, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };

@@ -1,9 +1,9 @@
 //! What the bounds of the elementwise functions allow, alone and after another operator.
 
-use fastrand::Rng;
 use kernlet::ops::Activation;
 
 use crate::common::functions::{Function, activations};
+use crate::rng::Rng;
 use crate::values::{Expected, LAST_STEPS, pick};
 
 /// The result of `function`, within its documented bound. A unary function ignores `b`.

@@ -2,6 +2,8 @@
 
 use kernlet::ops::Padding;
 
+use crate::rng::Rng;
+
 /// What a builder is told of a window, beside its size.
 pub struct Window<const AXES: usize> {
     pub stride: [usize; AXES],
@@ -38,7 +40,7 @@ impl Geometry {
     }
 
     /// Anything small, with inputs that are empty and windows of padding alone.
-    pub fn random(rng: &mut fastrand::Rng) -> Self {
+    pub fn random(rng: &mut Rng) -> Self {
         let window = [rng.usize(1..8), rng.usize(1..10)];
         let [stride, dilation] =
             [6, 4].map(|end| [(); 2].map(|()| if rng.bool() { 1 } else { rng.usize(1..end) }));
@@ -52,14 +54,14 @@ impl Geometry {
     }
 
     /// [`Self::random`], and half the time in ceil mode.
-    pub fn random_with_ceil_mode(rng: &mut fastrand::Rng) -> Self {
+    pub fn random_with_ceil_mode(rng: &mut Rng) -> Self {
         let geometry = Self::random(rng);
         // Ceil mode drops a window that starts past the input, which could leave none.
         Self { ceil_mode: rng.bool() && !geometry.input.contains(&0), ..geometry }
     }
 
     /// A window that reads little of what it spans, along one axis or both.
-    pub fn sparse(rng: &mut fastrand::Rng) -> Self {
+    pub fn sparse(rng: &mut Rng) -> Self {
         let mut geometry = Self::square([1, 1], 1, 1);
         for axis in [0, 1] {
             let (window, gap) = (rng.usize(1..4), rng.usize(5..40));
@@ -76,7 +78,7 @@ impl Geometry {
     }
 
     /// Any window on a map that is one pixel wide.
-    pub fn column(rng: &mut fastrand::Rng) -> Self {
+    pub fn column(rng: &mut Rng) -> Self {
         let ([height, width], left) = ([rng.usize(1..8), rng.usize(1..6)], rng.usize(..5));
         let padding = [rng.usize(..height), left % width, rng.usize(..height), width - 1 - left % width];
         let square = Self::square([height + rng.usize(..70), 1], 1, rng.usize(1..3));

@@ -1,6 +1,5 @@
 //! Pooling and depthwise convolution over an indirection table.
 
-use fastrand::Rng;
 use kernlet::ops::Padding;
 use kernlet::ops::indirect::{self, DepthwiseWeights, Table};
 use kernlet::{Context, Result};
@@ -11,6 +10,7 @@ use super::pool::maximum;
 use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len, sum_and_magnitude};
 use crate::allocation::never_refused;
 use crate::memory::Placed;
+use crate::rng::Rng;
 use crate::values::{Expected, LAST_STEPS, MOSTLY_F32, TYPES, Type, pick, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };

@@ -1,11 +1,11 @@
 //! Conversion between layouts.
 
-use fastrand::Rng;
 use kernlet::{Context, Layout, Result, ops};
 
 use super::{Call, Family, Operand, Operator, boxed, draw_batch, draw_len, for_each_output};
 use crate::common::{LAYOUTS, to_nchw};
 use crate::memory::Placed;
+use crate::rng::Rng;
 use crate::values::{Expected, TYPES, Type, pick, with_element, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };

@@ -1,12 +1,12 @@
 //! The linear layer.
 
-use fastrand::Rng;
 use kernlet::{Context, Result, ops};
 
 use super::conv::{Conv, Residual, Values};
 use super::formulas::Fused;
 use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len};
 use crate::memory::Placed;
+use crate::rng::Rng;
 use crate::values::{Expected, TYPES, Type, pick, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };

@@ -26,10 +26,10 @@ pub mod volume;
 use std::fmt::Debug;
 
 pub use elementwise::Elementwise;
-use fastrand::Rng;
 use kernlet::{Context, Layout, Result};
 
 use crate::memory::Placed;
+use crate::rng::Rng;
 use crate::values::{Expected, Type};
 
 /// Each group draws from a generator of its own, so that a feature leaves the others' calls as they are.

@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use fastrand::Rng;
 use kernlet::{Context, Layout, Result, Tensor, TensorMut, ops};
 
 use super::formulas::Fused;
 use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len};
 use crate::memory::Placed;
+use crate::rng::Rng;
 use crate::values::{Expected, MOSTLY_F32, TYPES, Type, pick, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };

@@ -1,12 +1,12 @@
 //! Padding, and the operators that move each element to a new place: block shuffles and permutations.
 
-use fastrand::Rng;
 use kernlet::ops::{self, BlockOrder, DepthToSpace, PadMode, SpaceToDepth};
 use kernlet::{Context, Element, Layout, Result};
 
 use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len, for_each_output};
 use crate::common::{LAYOUTS, to_nchw};
 use crate::memory::Placed;
+use crate::rng::Rng;
 use crate::values::{Expected, MOSTLY_F32, TYPES, Type, pick, with_element, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };

@@ -1,6 +1,5 @@
 //! Max, average and global pooling.
 
-use fastrand::Rng;
 use kernlet::ops;
 use kernlet::{Context, Layout, Result};
 
@@ -11,6 +10,7 @@ use super::{
 };
 use crate::common::{LAYOUTS, to_nchw};
 use crate::memory::Placed;
+use crate::rng::Rng;
 use crate::values::{Expected, LAST_STEPS, MOSTLY_F32, TYPES, Type, pick, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };

@@ -1,6 +1,5 @@
 //! Resizing and adaptive pools.
 
-use fastrand::Rng;
 use kernlet::ops::{self, Coordinates, Interpolation, Rounding};
 use kernlet::{Context, Layout, Result};
 
@@ -10,6 +9,7 @@ use super::{
 };
 use crate::common::{LAYOUTS, to_nchw};
 use crate::memory::Placed;
+use crate::rng::Rng;
 use crate::values::{Expected, MOSTLY_F32, TYPES, Type, pick, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };

@@ -1,10 +1,10 @@
 //! Rotary embedding, with positions and with a row of the tables for each token.
 
-use fastrand::Rng;
 use kernlet::{Context, Result, TensorRef, ops};
 
 use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len};
 use crate::memory::Placed;
+use crate::rng::Rng;
 use crate::values::{Expected, MOSTLY_F32, TYPES, Type, pick, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };

@@ -1,11 +1,11 @@
 //! Softmax and its logarithm, along any axis.
 
-use fastrand::Rng;
 use kernlet::{Context, Result, ops};
 
 use super::{Call, Family, Operand, Operator, Role, boxed, draw_len};
 use crate::common::functions;
 use crate::memory::Placed;
+use crate::rng::Rng;
 use crate::values::{Expected, TYPES, Type, pick, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };

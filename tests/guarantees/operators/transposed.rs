@@ -1,6 +1,5 @@
 //! Transposed convolution.
 
-use fastrand::Rng;
 use kernlet::ops::ConvTranspose2d;
 use kernlet::{Context, Layout, Result};
 
@@ -8,6 +7,7 @@ use super::conv::{Conv, Residual, Values, draw_storage, storages};
 use super::geometry::Geometry;
 use super::{Call, Family, Operand, Operator, boxed, draw_batch, draw_len};
 use crate::memory::Placed;
+use crate::rng::Rng;
 use crate::values::{Expected, Type, pick, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };

@@ -2,7 +2,6 @@
 //!
 //! In every layout a volume lies in memory as an image does that has the rows of all its slices.
 
-use fastrand::Rng;
 use kernlet::ops::Padding;
 use kernlet::{Context, Layout, Result};
 
@@ -13,6 +12,7 @@ use super::pool::{KINDS, Kind, Pool};
 use super::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len};
 use crate::common::LAYOUTS;
 use crate::memory::Placed;
+use crate::rng::Rng;
 use crate::values::{Expected, Type, pick};
 
 pub const FAMILY: Family = Family { draw, tails, large };

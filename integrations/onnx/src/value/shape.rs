@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use crate::Result;
-use crate::error::{ensure, error};
+use crate::error::ensure;
 
 /// The most axes of a tensor. Arithmetic takes six, as kernlet does.
 pub(crate) const MAX_RANK: usize = 8;
@@ -30,8 +30,8 @@ pub(crate) fn to_shape(lengths: &[i64]) -> Result<Dims> {
         "a shape has {} axes, but the limit is {MAX_RANK}",
         lengths.len()
     );
-    let shape: Option<Dims> = lengths.iter().map(|&len| len.try_into().ok()).collect();
-    let shape = shape.ok_or_else(|| error!(Invalid, "{lengths:?} is no shape"))?;
+    ensure!(lengths.iter().all(|&len| len >= 0), Invalid, "{lengths:?} is no shape");
+    let shape: Dims = lengths.iter().map(|&len| len.try_into().unwrap_or(usize::MAX)).collect();
     checked_len(&shape).map(|_| shape)
 }
 

@@ -142,7 +142,7 @@ fn gathers_take_any_spacing() {
 
 #[test]
 fn an_index_out_of_range_is_named() {
-    for index in [3, -4, i64::MAX, i64::MIN] {
+    for index in [3, -4, 1 << 32, i64::MAX, i64::MIN] {
         let mut graph = Builder::new();
         let (x, updates) = (graph.input(&[3]), graph.weights(&[3]));
         let [list, tuples] = [&[3][..], &[3, 1]].map(|shape| graph.integers(shape, &[1, 2, index]));

@@ -1,6 +1,5 @@
 //! Dense, grouped and depthwise convolution of bytes.
 
-use fastrand::Rng;
 use kernlet::ops::int8::Conv2d;
 use kernlet::{Context, Layout, Result};
 
@@ -12,6 +11,7 @@ use crate::operators::conv::draw_geometry;
 use crate::operators::depthwise::depthwise_windows;
 use crate::operators::geometry::Geometry;
 use crate::operators::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len, for_each_output};
+use crate::rng::Rng;
 use crate::values::{Expected, Type, pick};
 
 pub const DENSE: Family = Family { draw: draw_dense, tails: dense_tails, large: large_dense };

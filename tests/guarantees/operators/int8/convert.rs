@@ -1,6 +1,5 @@
 //! Quantising and dequantising.
 
-use fastrand::Rng;
 use kernlet::ops::int8::{self, Byte};
 use kernlet::{Context, Float, Result};
 
@@ -8,6 +7,7 @@ use super::{BYTES, Coding, tail_lengths, with_byte};
 use crate::allocation::never_refused;
 use crate::memory::Placed;
 use crate::operators::{Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len};
+use crate::rng::Rng;
 use crate::values::{Expected, MOSTLY_F32, Type, pick, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };

@@ -1,12 +1,12 @@
 //! What convolutions and linear layers on bytes share: all but the places of their products.
 
-use fastrand::Rng;
 use kernlet::ops::int8::Byte;
 
 use super::{BYTES, Coding, draw_clamp};
 use crate::allocation::never_refused;
 use crate::operators::conv::Values;
 use crate::operators::formulas::Fused;
+use crate::rng::Rng;
 use crate::values::{Expected, LAST_STEPS, MOSTLY_F32, Type, held_sum, pick};
 
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,5 @@
 //! The linear layer with weights of 8 bits.
 
-use fastrand::Rng;
 use kernlet::ops::int8;
 use kernlet::{Context, Result};
 
@@ -12,6 +11,7 @@ use crate::operators::geometry::Geometry;
 use crate::operators::{
     Call, Family, Operand, Operator, Role, boxed, draw_batch, draw_len, largest, sum_and_magnitude,
 };
+use crate::rng::Rng;
 use crate::values::{Expected, MOSTLY_F32, Type, pick, with_type};
 
 pub const FAMILY: Family = Family { draw, tails, large };

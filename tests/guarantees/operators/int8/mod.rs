@@ -7,12 +7,12 @@ pub mod linear;
 mod movement;
 mod sums;
 
-use fastrand::Rng;
 use kernlet::ops::int8::{Byte, Input, Output, Quantization};
 
 use super::Family;
 use super::formulas::Fused;
 use crate::memory::Placed;
+use crate::rng::Rng;
 use crate::values::{Expected, Type, pick, with_type};
 
 pub const FAMILIES: [Family; 7] =

@@ -1,6 +1,5 @@
 //! The calls that the operators which move elements are held to, on bytes.
 
-use fastrand::Rng;
 use kernlet::Layout;
 use kernlet::ops::PadMode;
 
@@ -9,6 +8,7 @@ use crate::common::LAYOUTS;
 use crate::operators::layout::ConvertLayout;
 use crate::operators::pad::{BlockShuffle, MODES, ORDERS, Pad, Permute, draw_pad, draw_permute};
 use crate::operators::{Family, Operator, boxed, draw_batch, draw_len};
+use crate::rng::Rng;
 use crate::values::{TYPES, Type, pick};
 
 pub const FAMILY: Family = Family { draw, tails, large };

@@ -1,6 +1,5 @@
 //! Addition and pooling of bytes.
 
-use fastrand::Rng;
 use kernlet::ops::int8::{self, Pool2d};
 use kernlet::{Context, Layout, Result};
 
@@ -13,6 +12,7 @@ use crate::operators::pool::{self, KINDS, Kind, common_windows};
 use crate::operators::{
     Call, Family, Operand, Operator, Role, boxed, broadcast_source, draw_batch, draw_len,
 };
+use crate::rng::Rng;
 use crate::values::{Expected, pick};
 
 pub const ADD: Family = Family { draw: draw_add, tails: add_tails, large: large_add };

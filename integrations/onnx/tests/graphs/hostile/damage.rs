@@ -61,8 +61,8 @@ fn a_tensor_must_have_its_data() {
     for (tensor, kind, words) in [
         (raw(&[2, 3], 23), Invalid, "f32[2, 3] takes 24 bytes, but the file has 23"),
         (raw(&[2, 3], 28), Invalid, "but the file has 28"),
-        (raw(&[1 << 40], 4), Invalid, "but the file has 4"),
-        (raw(&[1 << 40], 0), Invalid, "has 0 elements in the file"),
+        (raw(&[1 << 27], 4), Invalid, "but the file has 4"),
+        (raw(&[1 << 27], 0), Invalid, "has 0 elements in the file"),
         (raw(&[1 << 32, 1 << 32], 0), Limit, "beyond the limit"),
         (raw(&[0, 1 << 62, 4], 0), Limit, "beyond the limit"),
         (raw(&[-1, -1], 4), Invalid, "[-1, -1] is no shape"),

@@ -1,6 +1,7 @@
 //! Damaged and hostile files give a quick, clear error, and ordinary ones that resemble them load.
 
 mod damage;
+#[cfg(not(target_family = "wasm"))]
 mod external;
 mod greed;
 

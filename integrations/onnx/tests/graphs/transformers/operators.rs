@@ -51,7 +51,7 @@ fn einsum_takes_diagonals_sums_and_broadcasts() {
 fn a_huge_repeated_tensor_meets_the_memory_limit() {
     for (op_type, operands) in [("ReduceSum", 1), ("ArgMax", 1), ("MatMul", 2)] {
         let mut g = Builder::new();
-        let (x, shape) = (g.input(&[1]), g.list(&[1 << 30]));
+        let (x, shape) = (g.input(&[1]), g.list(&[1 << 27]));
         let huge = g.node("Expand", &[&x, &shape]);
         let y = g.node(op_type, &vec![&*huge; operands]);
         let model = Model::options().memory_limit(1 << 20).from_bytes(g.to_bytes(&[&y])).unwrap();
