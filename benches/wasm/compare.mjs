@@ -93,7 +93,8 @@ async function kernlet(module, { file, inputs }) {
 /** The peer learns the lengths of the dynamic axes of `ports`, so that it can fold the arithmetic on shapes. */
 async function onnxruntime(ort, { file, inputs }, ports) {
   const axes = ports.flatMap(({ name, shape }) => (shape ?? []).map((axis, at) => [axis, inputs[name].shape[at]]));
-  const freeDimensionOverrides = Object.fromEntries(axes.filter(([axis]) => /^[^\d?]/.test(axis)));
+  const isNamed = ([axis]) => typeof axis === "string" && !["", "?"].includes(axis);
+  const freeDimensionOverrides = Object.fromEntries(axes.filter(isNamed));
   const settings = { executionProviders: ["wasm"], graphOptimizationLevel: "all", freeDimensionOverrides };
   const session = await ort.InferenceSession.create(file, { ...settings, logSeverityLevel: 3 });
   const feeds = Object.fromEntries(
