@@ -20,7 +20,8 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Target {
-    /// Portable code without fused multiply-add. Always available.
+    /// Portable code without fused multiply-add. Always available, unless a WebAssembly module is built with
+    /// `--cfg kernlet_simd128_only`.
     Scalar,
     /// x86-64 with AVX2, FMA and F16C. Needs the `avx2` feature.
     Avx2,

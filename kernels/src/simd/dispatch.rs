@@ -25,7 +25,13 @@ pub(crate) trait Kernel: WithSimd + Sized {
             #[cfg(all(target_arch = "wasm32", target_feature = "simd128", feature = "simd128"))]
             // SAFETY: as above.
             Isa::Simd128 => self.call(unsafe { pulp::wasm::Simd128::new_unchecked() }),
-            Isa::Scalar => self.call(pulp::Scalar::new()),
+            Isa::Scalar => {
+                if const { Isa::HAS_SCALAR } {
+                    self.call(pulp::Scalar::new())
+                } else {
+                    unreachable!("this build has no scalar target")
+                }
+            }
         }
     }
 

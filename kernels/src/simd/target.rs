@@ -75,6 +75,15 @@ impl Isa {
         Self::Scalar,
     ];
 
+    /// Every engine that loads a module with SIMD can run `Simd128`, so such a build may leave the scalar
+    /// kernels out of its download.
+    pub(super) const HAS_SCALAR: bool = !cfg!(all(
+        kernlet_simd128_only,
+        target_arch = "wasm32",
+        target_feature = "simd128",
+        feature = "simd128"
+    ));
+
     /// Its name, and whether this CPU has it.
     #[inline]
     fn probe(self) -> (&'static str, bool) {
@@ -88,7 +97,7 @@ impl Isa {
             // An engine without it refuses the whole module.
             #[cfg(all(target_arch = "wasm32", target_feature = "simd128", feature = "simd128"))]
             Self::Simd128 => ("simd128", true),
-            Self::Scalar => ("scalar", true),
+            Self::Scalar => ("scalar", Self::HAS_SCALAR),
         }
     }
 
