@@ -123,7 +123,9 @@ pub(super) fn kernel_for(
     if let Holding::Spread { .. } = holding {
         return entry.spreading.get(held)?.filter(|_| dtype == DType::F32 && !target.is_scalar());
     }
-    if dtype != DType::F32 && target.is_scalar() {
+    // `Pow` has a shorter formula for `f16`, but a target that does not fuse gives the scalar target's values.
+    let keeps_to_scalar = function == Function::Pow && !target.capabilities().fused_multiply_add;
+    if dtype != DType::F32 && (target.is_scalar() || keeps_to_scalar) {
         return None;
     }
     if dtype == DType::F16

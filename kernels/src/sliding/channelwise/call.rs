@@ -69,14 +69,14 @@ impl ChannelwiseCall<'_> {
 
     /// Whether the layout's rows can be copied to padded runs, and fill more lanes than its channels would.
     /// That changes the order of sums, so it follows from the layout and the whole image's size alone on
-    /// every vector target.
+    /// every target that has fused multiply-add.
     pub(in crate::sliding) fn suits_staged_rows(&self, target: Target, multiplier: usize) -> bool {
         let (inputs, [_, outputs, channels]) = (self.images[0].width(), self.images[1].size());
         let fills = |unit: usize| outputs.saturating_mul(unit) >= SHORTEST_STAGED_ROW.min(2 * channels);
         let has_rows = match self.layout {
-            Arrangement::Interleaved => !target.is_scalar() && channels < MAX_LANES && outputs > 1,
+            Arrangement::Interleaved => target.may_sum_across_lanes() && channels < MAX_LANES && outputs > 1,
             Arrangement::Planar => fills(1),
-            Arrangement::Quads => !target.is_scalar() && multiplier == 1 && fills(4),
+            Arrangement::Quads => target.may_sum_across_lanes() && multiplier == 1 && fills(4),
         };
         // The copy holds the padding, which must not be most of a long window.
         has_rows && self.window.x.size <= inputs.saturating_mul(4).max(MAX_LANES)
