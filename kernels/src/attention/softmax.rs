@@ -6,7 +6,7 @@ use super::weight::weight;
 use super::{Line, registers};
 use crate::base::order::attention::STRIP;
 use crate::math::tanh;
-use crate::simd::{F32s, Kernel, Pair, Target, Vector};
+use crate::simd::{Capable, F32s, Kernel, Pair, Target, Vector};
 
 /// Scores are taken four lines at a time, and each place in such a chunk has a sum of its own.
 pub(super) const CHUNK: usize = 4 * STRIP;
@@ -57,15 +57,15 @@ fn padded<S: Simd>(simd: S, scores: &mut [Line], len: usize) -> &mut [[f32; CHUN
 }
 
 #[inline(always)]
-fn load<S: Simd>(simd: S, from: &[f32]) -> Four<S> {
-    // SAFETY: the slice has just been cut to the four registers.
-    unsafe { Four::read(simd, from[..Four::<S>::LANES].as_ptr()) }
+fn load<V: Vector>(simd: V::Simd, from: &[f32]) -> V {
+    // SAFETY: the slice has just been cut to one vector.
+    unsafe { V::read(simd, from[..V::LANES].as_ptr()) }
 }
 
 #[inline(always)]
-fn store<S: Simd>(four: Four<S>, to: &mut [f32]) {
-    // SAFETY: the slice has just been cut to the four registers.
-    unsafe { four.write(to[..Four::<S>::LANES].as_mut_ptr()) }
+fn store<V: Vector>(vector: V, to: &mut [f32]) {
+    // SAFETY: the slice has just been cut to one vector.
+    unsafe { vector.write(to[..V::LANES].as_mut_ptr()) }
 }
 
 /// The register at `at` in each line of a chunk.
@@ -86,7 +86,7 @@ pub(super) fn soften(target: Target, scores: &mut [Line], len: usize, cap: f32) 
         fn with_simd<S: Simd>(self, simd: S) {
             let Self(scores, len, cap) = self;
             for four in padded(simd, scores, len).as_flattened_mut().chunks_exact_mut(Four::<S>::LANES) {
-                store(tanh(load(simd, four) * (1.0 / cap)) * cap, four);
+                store(tanh(load::<Four<S>>(simd, four) * (1.0 / cap)) * cap, four);
             }
         }
     }
@@ -111,18 +111,12 @@ impl WithSimd for Weigh<'_> {
         let chunks = padded(simd, scores, len);
         let largest = largest_scores(simd, chunks, &running.largest, is_one_query);
 
-        let (repeated, mut totals) = ([largest; CHUNK / STRIP], [0.0; CHUNK]);
-        for part in 0..CHUNK / Four::<S>::LANES {
-            let at = part * Four::<S>::LANES;
-            let largest = load(simd, &repeated.as_flattened()[at..]);
-            let mut total = largest.constant(0.0);
-            for chunk in chunks.iter_mut() {
-                let weights = weight(load(simd, &chunk[at..]) - largest);
-                store(weights, &mut chunk[at..]);
-                total = total + weights;
-            }
-            store(total, &mut totals[at..]);
-        }
+        // Four exponentials at once would spill.
+        let totals = if const { S::CAPABILITIES.costly_copies } {
+            weigh_chunks::<Pair<F32s<S>>>(simd, chunks, largest)
+        } else {
+            weigh_chunks::<Four<S>>(simd, chunks, largest)
+        };
 
         for at in registers::<S>() {
             let factor = weight(F32s::load(simd, &running.largest[at..]) - F32s::load(simd, &largest[at..]));
@@ -133,6 +127,24 @@ impl WithSimd for Weigh<'_> {
         }
         running.largest = largest;
     }
+}
+
+/// Replaces scores with their weights, and returns the sum at each place of a chunk.
+#[inline(always)]
+fn weigh_chunks<V: Vector>(simd: V::Simd, chunks: &mut [[f32; CHUNK]], largest: Line) -> [f32; CHUNK] {
+    let (repeated, mut totals) = ([largest; CHUNK / STRIP], [0.0; CHUNK]);
+    for part in 0..CHUNK / V::LANES {
+        let at = part * V::LANES;
+        let largest: V = load(simd, &repeated.as_flattened()[at..]);
+        let mut total = largest.constant(0.0);
+        for chunk in chunks.iter_mut() {
+            let weights = weight(load::<V>(simd, &chunk[at..]) - largest);
+            store(weights, &mut chunk[at..]);
+            total = total + weights;
+        }
+        store(total, &mut totals[at..]);
+    }
+    totals
 }
 
 /// A NaN need not win here: it spreads through the total.

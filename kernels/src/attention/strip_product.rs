@@ -177,7 +177,7 @@ impl Product<'_> {
                 for i in 0..HEIGHT {
                     let element = F32s::splat(simd, rows[i].offset(offset).read());
                     for j in 0..VECTORS {
-                        sums[i][j] = line[j].mul_add(element, sums[i][j]);
+                        sums[i][j] = line[j].mul_add(element, sums[i][j]).pinned();
                     }
                 }
                 prefetch_far(later);

@@ -86,7 +86,7 @@ impl Direct {
                     return row[..width].copy_from_slice(values);
                 }
                 for (column, value) in values.iter().enumerate() {
-                    row[paired_position(self.panels.lanes, panel.pitch, column, input % 2)] = *value;
+                    row[paired_position(self.target.capabilities(), panel.pitch, column, input % 2)] = *value;
                 }
             };
             place(0, 0, &bias[panel.channels.clone()]);

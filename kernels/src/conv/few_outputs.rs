@@ -12,7 +12,7 @@ use super::{ConvTask, Filter};
 use crate::base::order::conv::{MAX_DOT_PRODUCTS, dot_product_cycles};
 use crate::base::{Clamp, Image, MAX_LANES, Scratch, Window};
 use crate::gemm::{ROW_GRAIN, Row};
-use crate::simd::{Capable, F32s, Kernel, Target, opaque};
+use crate::simd::{Capable, F32s, Kernel, Target, opaque, unrolled};
 use crate::stage::Sink;
 
 /// The partial sums of an output.
@@ -174,28 +174,31 @@ impl DotProducts<'_> {
         let mut add = std::convert::identity(
             #[inline(always)]
             |offset: isize, weights: *const f32, len: usize| {
-                for vector in 0..vectors {
-                    let Some(len @ 1..) = len.checked_sub(vector * S::F32_LANES) else { break };
-                    for i in 0..height {
-                        let from = pixels[i].wrapping_offset(offset).wrapping_add(vector * S::F32_LANES);
-                        // SAFETY: a region's taps lie on the input, whose pixels have `len` more channels.
-                        let value = unsafe {
-                            if len < S::F32_LANES {
-                                F32s::read_partial(simd, from, len)
-                            } else {
-                                F32s::read(simd, from)
-                            }
-                        };
-                        for output in 0..OUTPUTS {
-                            // SAFETY: each filter has whole sets of weights for this tap.
-                            let weight = unsafe {
-                                F32s::read(simd, weights.add(output * per_output + vector * S::F32_LANES))
+                unrolled!(VECTOR < 16, {
+                    if const { VECTOR < SUMS / S::F32_LANES }
+                        && let Some(len @ 1..) = len.checked_sub(VECTOR * S::F32_LANES)
+                    {
+                        for i in 0..height {
+                            let from = pixels[i].wrapping_offset(offset).wrapping_add(VECTOR * S::F32_LANES);
+                            // SAFETY: a region's taps lie on the input, whose pixels have `len` more channels.
+                            let value = unsafe {
+                                if len < S::F32_LANES {
+                                    F32s::read_partial(simd, from, len)
+                                } else {
+                                    F32s::read(simd, from)
+                                }
                             };
-                            let sum = &mut sums[(i * OUTPUTS + output) * vectors + vector];
-                            *sum = value.mul_add(weight, *sum);
+                            for output in 0..OUTPUTS {
+                                // SAFETY: each filter has whole sets of weights for this tap.
+                                let weight = unsafe {
+                                    F32s::read(simd, weights.add(output * per_output + VECTOR * S::F32_LANES))
+                                };
+                                let sum = &mut sums[(i * OUTPUTS + output) * vectors + VECTOR];
+                                *sum = value.mul_add(weight, *sum);
+                            }
                         }
                     }
-                }
+                });
             },
         );
         let (Window { y, x }, [ys, xs]) = (self.window, region.taps.clone());

@@ -10,7 +10,7 @@ use super::ConvTask;
 use super::any_window::Direct;
 use crate::base::order::conv::CHUNK;
 use crate::base::{Addend, Clamp, Window};
-use crate::gemm::{NO_BIAS, join_pairs, tallest};
+use crate::gemm::{NO_BIAS, join_pairs, step_factor, tallest};
 use crate::simd::{Capable, F32s, Kernel};
 use crate::stage::Sink;
 
@@ -103,7 +103,8 @@ unsafe fn multiply<S: Simd, const VECTORS: usize, const PAIRED: bool>(
                 F32s::splat(simd, inputs[0])
             };
             for j in 0..VECTORS {
-                sums[j] = F32s::load(simd, &row[j * lanes..]).mul_add(input, sums[j]);
+                let factor = step_factor::<S, VECTORS, PAIRED>(input, j);
+                sums[j] = F32s::load(simd, &row[j * lanes..]).mul_add(factor, sums[j]);
             }
         }
         if PAIRED {

@@ -43,8 +43,8 @@ impl<M: Arithmetic, const HELD: usize, const SPREAD: bool> WithSimd for Driver<'
             } else if const { S::IS_SCALAR } {
                 self.rows::<S, F32s<S>>(simd);
             } else if const {
-                M::Formula::CYCLES
-                    > if S::CAPABILITIES.registers < 32 { CHEAP_CYCLES } else { FOUR_REGISTER_CYCLES }
+                let is_cramped = S::CAPABILITIES.registers < 32 || S::CAPABILITIES.costly_copies;
+                M::Formula::CYCLES > if is_cramped { CHEAP_CYCLES } else { FOUR_REGISTER_CYCLES }
             } {
                 self.rows::<S, Pair<F32s<S>>>(simd);
             } else {

@@ -20,4 +20,4 @@ pub(crate) use panels::{Panel, Panels};
 pub(crate) use product::{BURST, MAX_WIDTH, NO_BIAS, Product, ROW_GRAIN, Row, Run, paired_position};
 pub(crate) use shapes::{best_vectors, tallest};
 pub(crate) use strips::TileState;
-pub(crate) use tile::join_pairs;
+pub(crate) use tile::{join_pairs, step_factor};

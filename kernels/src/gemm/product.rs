@@ -15,6 +15,7 @@
 //! when there are 16.
 
 use crate::base::MAX_LANES;
+use crate::simd::Capabilities;
 use crate::stage::Sink;
 
 /// The most vectors in a panel's row, and the most elements.
@@ -55,10 +56,18 @@ pub(crate) struct Product<'a> {
 
 /// Where a paired panel's row of `pitch` elements holds the weight of `column` for input 0 or 1 of
 /// the step. Two vectors share their columns crosswise, so that one exchange of neighbours lines them
-/// up for the sum. In a vector that is left over, a column has two adjacent lanes.
-pub(crate) fn paired_position(lanes: usize, pitch: usize, column: usize, input: usize) -> usize {
+/// up for the sum. With lane operands, each has one input instead. In a vector that is left over, a column
+/// has two adjacent lanes.
+pub(crate) fn paired_position(
+    capabilities: Capabilities,
+    pitch: usize,
+    column: usize,
+    input: usize,
+) -> usize {
+    let lanes = capabilities.lanes;
     let (first, lane) = (column / lanes * 2 * lanes, column % lanes);
     match pitch - first > lanes {
+        true if capabilities.lane_operands => first + input * lanes + lane,
         true => first + ((lane ^ input) & 1) * lanes + (lane & !1) + input,
         false => first + 2 * lane + input,
     }

@@ -12,11 +12,25 @@ use crate::stage::Sink;
 /// The steps that one turn of the inner loop takes, where the inputs come in bursts.
 pub(super) const TURN: usize = 4;
 
+/// What multiplies the vector `j` of a panel's row, given the step's broadcast input or pair of inputs.
+#[inline(always)]
+pub(crate) fn step_factor<S: Simd, const VECTORS: usize, const PAIRED: bool>(
+    input: F32s<S>,
+    j: usize,
+) -> F32s<S> {
+    if const { PAIRED && S::CAPABILITIES.lane_operands } && j < VECTORS / 2 * 2 {
+        input.splat_lane(j % 2)
+    } else {
+        input
+    }
+}
+
 /// Adds the two lanes of each column in a row of a paired product. The results fill its first half.
 #[inline(always)]
 pub(crate) fn join_pairs<S: Simd, const VECTORS: usize>(row: &mut [F32s<S>; VECTORS]) {
     for j in 0..VECTORS.div_ceil(2) {
         row[j] = match row.get(2 * j + 1) {
+            Some(&second) if const { S::CAPABILITIES.lane_operands } => row[2 * j] + second,
             Some(crossed) => row[2 * j] + crossed.exchange::<1>(),
             None => row[2 * j].add_pairs(),
         };
@@ -36,6 +50,11 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
 {
     /// The vectors of a finished row.
     const RESULTS: usize = if PAIRED { VECTORS.div_ceil(2) } else { VECTORS };
+    /// The steps that share a burst of inputs.
+    const BURST_STEPS: usize = if PAIRED { BURST / 2 } else { BURST };
+    /// Whether a burst's inputs are multiplied where they lie in a register. A vector that is left over from
+    /// a paired row needs two of them at once.
+    const BY_LANE: bool = S::CAPABILITIES.lane_operands && (!PAIRED || VECTORS.is_multiple_of(2));
 
     #[inline(always)]
     unsafe fn read_panel_row(simd: S, from: *const f32) -> [F32s<S>; VECTORS] {
@@ -62,9 +81,42 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
                 let from = inputs[i].wrapping_offset(offset);
                 let input = if PAIRED { F32s::read_pair(simd, from) } else { F32s::splat(simd, *from) };
                 for j in 0..VECTORS {
-                    sums[i][j] = weights[j].mul_add(input, sums[i][j]);
+                    let factor = step_factor::<S, VECTORS, PAIRED>(input, j);
+                    sums[i][j] = weights[j].mul_add(factor, sums[i][j]).pinned();
                 }
             }
+        }
+    }
+
+    /// Takes the steps of one burst, with one load for each row. The tallest tile leaves only two registers
+    /// for weights, so each vector of them is used up while the next one arrives.
+    #[inline(always)]
+    unsafe fn add_burst_by_lane(
+        sums: &mut [[F32s<S>; VECTORS]; HEIGHT],
+        inputs: &[*const f32; HEIGHT],
+        offset: isize,
+        panel: *const f32,
+    ) {
+        let (simd, count) = (sums[0][0].simd, Self::BURST_STEPS * VECTORS);
+        // SAFETY: these are the reads of a burst's steps, and a vector is as long as a burst.
+        unsafe {
+            let mut weights = F32s::read(simd, panel);
+            let mut bursts = [weights; HEIGHT];
+            for i in 0..HEIGHT {
+                bursts[i] = F32s::read(simd, inputs[i].wrapping_offset(offset)).pinned();
+            }
+            unrolled!(INDEX < 16, {
+                if const { INDEX < Self::BURST_STEPS * VECTORS } {
+                    let (step, j) = (INDEX / VECTORS, INDEX % VECTORS);
+                    let lane = if PAIRED { 2 * step + j % 2 } else { step };
+                    let next = F32s::read(simd, panel.add((INDEX + 1).min(count - 1) * S::F32_LANES));
+                    for i in 0..HEIGHT {
+                        sums[i][j] = weights.mul_add(bursts[i].splat_lane(lane), sums[i][j]).pinned();
+                    }
+                    weights = next;
+                }
+            });
+            let _ = weights;
         }
     }
 
@@ -75,7 +127,7 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
         rows: &[Row; HEIGHT],
         ahead: &mut Lookahead,
     ) -> Self {
-        let (pitch, burst) = (VECTORS * S::F32_LANES, BURST >> usize::from(PAIRED));
+        let (pitch, burst) = (VECTORS * S::F32_LANES, Self::BURST_STEPS);
         let (mut inputs, mut moved) = ([product.input; HEIGHT], 0);
         for i in 0..HEIGHT {
             inputs[i] = inputs[i].wrapping_offset(rows[i][0]);
@@ -106,10 +158,22 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
                     for _ in 0..if VECTORS > 1 { TURN / STEPS_PER_FETCH } else { 0 } {
                         ahead.step();
                     }
-                    for k in 0..TURN {
-                        let offset =
-                            offsets[k - k % burst].wrapping_sub(moved) + (k % burst * BURST / burst) as isize;
-                        Self::add_step(&mut sums, &inputs, offset, panel.add(k * pitch));
+                    if const { Self::BY_LANE } {
+                        Self::add_burst_by_lane(&mut sums, &inputs, offsets[0], panel);
+                        if const { PAIRED } {
+                            Self::add_burst_by_lane(
+                                &mut sums,
+                                &inputs,
+                                offsets[TURN / 2],
+                                panel.add(TURN / 2 * pitch),
+                            );
+                        }
+                    } else {
+                        for k in 0..TURN {
+                            let offset = offsets[k - k % burst].wrapping_sub(moved)
+                                + (k % burst * BURST / burst) as isize;
+                            Self::add_step(&mut sums, &inputs, offset, panel.add(k * pitch));
+                        }
                     }
                     panel = panel.add(TURN * pitch);
                 }

@@ -1,16 +1,11 @@
-//! Products of small integers in which one operand is a word of a register, for targets that have them.
-//! One load then serves four steps of a register tile.
+//! Products of small integers in which one operand is a word of a register, for targets with
+//! [`lane_operands`](super::Capabilities::lane_operands). One load then serves four steps of a register tile.
 
 use pulp::Simd;
 
 #[allow(unused_imports)]
 use super::arch::*;
 use super::{Bytes, I32s};
-
-/// Whether `S` has the operations of this file. Its vectors then hold four words.
-pub(crate) const fn multiplies_by_lane<S: Simd>() -> bool {
-    per_target!(S { avx512 => false, avx2 => false, neon => true, simd128 => false, scalar => false })
-}
 
 #[cold]
 fn no_lane_operands() -> ! {

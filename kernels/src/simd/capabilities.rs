@@ -19,6 +19,11 @@ pub(crate) struct Capabilities {
     pub masked_loads: bool,
     /// Whether a multiply-add can broadcast an operand from memory.
     pub broadcast_operands: bool,
+    /// Whether a product can take a factor from any lane of a register, of which there are then four.
+    pub lane_operands: bool,
+    /// Whether a multiply-add always overwrites its addend, while copying a vector to another register or to
+    /// the stack takes a multiply-add's turn.
+    pub costly_copies: bool,
     /// Whether a maximum or a minimum keeps a NaN in either operand.
     pub bounds_keep_nan: bool,
     /// Whether a store can bypass the caches.
@@ -39,6 +44,8 @@ impl Isa {
                 cheap_masks: true,
                 masked_loads: true,
                 broadcast_operands: true,
+                lane_operands: false,
+                costly_copies: false,
                 bounds_keep_nan: false,
                 streaming_stores: true,
                 line_wide: true,
@@ -51,6 +58,8 @@ impl Isa {
                 cheap_masks: false,
                 masked_loads: true,
                 broadcast_operands: false,
+                lane_operands: false,
+                costly_copies: false,
                 bounds_keep_nan: false,
                 streaming_stores: true,
                 line_wide: false,
@@ -63,6 +72,8 @@ impl Isa {
                 cheap_masks: false,
                 masked_loads: false,
                 broadcast_operands: false,
+                lane_operands: true,
+                costly_copies: true,
                 bounds_keep_nan: true,
                 streaming_stores: false,
                 line_wide: false,
@@ -76,6 +87,8 @@ impl Isa {
                 cheap_masks: false,
                 masked_loads: false,
                 broadcast_operands: false,
+                lane_operands: false,
+                costly_copies: false,
                 bounds_keep_nan: false,
                 streaming_stores: false,
                 line_wide: false,
@@ -87,6 +100,8 @@ impl Isa {
                 cheap_masks: false,
                 masked_loads: false,
                 broadcast_operands: false,
+                lane_operands: false,
+                costly_copies: false,
                 bounds_keep_nan: false,
                 streaming_stores: false,
                 line_wide: false,

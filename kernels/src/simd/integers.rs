@@ -14,6 +14,12 @@ use super::{F32s, Vector};
 pub(crate) struct I32s<S: Simd>(pub(super) F32s<S>);
 
 impl<S: Simd> I32s<S> {
+    /// As [`F32s::pinned`].
+    #[inline(always)]
+    pub fn pinned(self) -> Self {
+        Self(self.0.pinned())
+    }
+
     #[inline(always)]
     pub fn splat(simd: S, value: i32) -> Self {
         Self::from_native(simd, simd.splat_i32s(value))

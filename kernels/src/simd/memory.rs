@@ -273,6 +273,11 @@ pub(crate) fn prefetch<T>(address: *const T) {
     unsafe {
         _mm_prefetch::<_MM_HINT_T0>(address.cast())
     };
+    #[cfg(all(target_arch = "aarch64", not(miri)))]
+    // SAFETY: a prefetch never faults, and changes nothing that a program can see.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{0}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags))
+    };
     let _ = address;
 }
 
@@ -283,6 +288,11 @@ pub(crate) fn prefetch_far<T>(address: *const T) {
     // SAFETY: SSE is part of x86-64, and a prefetch never faults.
     unsafe {
         _mm_prefetch::<_MM_HINT_T1>(address.cast())
+    };
+    #[cfg(all(target_arch = "aarch64", not(miri)))]
+    // SAFETY: a prefetch never faults, and changes nothing that a program can see.
+    unsafe {
+        std::arch::asm!("prfm pldl2keep, [{0}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags))
     };
     let _ = address;
 }

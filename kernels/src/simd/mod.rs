@@ -83,6 +83,7 @@ mod dispatch;
 mod dot_product;
 mod f16_bits;
 mod halves;
+mod in_place;
 #[cfg(feature = "int8")]
 mod integers;
 mod lane_move;
@@ -115,8 +116,6 @@ mod vector;
 mod vouched;
 
 pub(crate) use across::counting;
-#[cfg(feature = "int8")]
-pub(crate) use by_lane::multiplies_by_lane;
 #[cfg(feature = "int8")]
 pub(crate) use bytes::Bytes;
 pub(crate) use capabilities::{Capabilities, Capable};

@@ -9,7 +9,7 @@ use super::Caches;
 
 /// The most cycles for 16 elements that still leave memory as a formula's limit.
 pub const CHEAP_CYCLES: u8 = 3;
-/// The most cycles for 16 elements of a formula that runs on four registers at once, given 32.
+/// The most cycles for 16 elements of a formula that runs on four registers at once, given 32 and cheap copies.
 pub const FOUR_REGISTER_CYCLES: u8 = 12;
 
 /// The memory traffic, in bytes, that pushes the start of an output out of the last-level cache.

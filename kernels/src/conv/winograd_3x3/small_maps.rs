@@ -11,7 +11,7 @@ use super::spectrum::{QUAD, Sums, Values};
 use super::weights::RECIPES;
 use crate::base::MAX_LANES;
 use crate::gemm::Lookahead;
-use crate::simd::{Capable, F32s, Kernel, Vouched, prefetch};
+use crate::simd::{Capable, F32s, Kernel, Vouched, prefetch, unrolled};
 
 /// Fills `sums` with one vector of output channels. `values` and `sums` hold `patches` rounded up to
 /// whole quads, and `values` has a channel for each nine vectors of `weights`.
@@ -130,11 +130,9 @@ impl Pass<'_> {
                     }
                 }
             }
-            for (run, weights) in self.weights.chunks(9 * lanes * MAX_LANES).enumerate() {
-                let start = run * Values::RUN + COLUMN * Values::POINT;
-                let (mut values, mut following) =
-                    (self.values.add(start), self.following.wrapping_add(start));
-                for basis in weights.chunks_exact(9 * lanes) {
+            let mut add_channel = std::convert::identity(
+                #[inline(always)]
+                |basis: &[f32], values: *const f32, mut following: *const f32| {
                     for _ in 0..POINTS / 3 {
                         ahead.step();
                         prefetch(following);
@@ -146,15 +144,35 @@ impl Pass<'_> {
                         row[x] = F32s::read(simd, basis.as_ptr().add((3 * other + x) * lanes))
                             .mul_add(scale, main);
                     }
-                    for p in 0..POINTS {
-                        let (main, other, scale) = RECIPES[COLUMN + p];
-                        let weight = row[other].mul_add(scale, row[main]);
-                        for t in 0..QUAD {
-                            sums[p][t] =
-                                weight.mul_add(*values.add(p * Values::POINT + t * MAX_LANES), sums[p][t]);
+                    unrolled!(POINT < 8, {
+                        if const { POINT < POINTS } {
+                            let (main, other, scale) = const { RECIPES[(COLUMN + POINT) % 6] };
+                            let weight = row[other].mul_add(scale, row[main]);
+                            for (t, sum) in sums[POINT % POINTS].iter_mut().enumerate() {
+                                let value = *values.add(POINT * Values::POINT + t * MAX_LANES);
+                                *sum = weight.mul_add(value, *sum).pinned();
+                            }
                         }
+                    });
+                    following
+                },
+            );
+            let start = |run: usize| run * Values::RUN + COLUMN * Values::POINT;
+            if const { S::CAPABILITIES.costly_copies } {
+                // Around two nested loops, the compiler keeps a second copy of each sum.
+                for (channel, basis) in self.weights.chunks_exact(9 * lanes).enumerate() {
+                    let (start, within) = (start(channel / MAX_LANES), channel % MAX_LANES);
+                    let following = self.following.wrapping_add(start + within * POINTS * QUAD);
+                    add_channel(basis, self.values.add(start + within), following);
+                }
+            } else {
+                for (run, weights) in self.weights.chunks(9 * lanes * MAX_LANES).enumerate() {
+                    let (mut values, mut following) =
+                        (self.values.add(start(run)), self.following.wrapping_add(start(run)));
+                    for basis in weights.chunks_exact(9 * lanes) {
+                        following = add_channel(basis, values, following);
+                        values = values.add(1);
                     }
-                    values = values.add(1);
                 }
             }
             for p in 0..POINTS {

@@ -10,7 +10,7 @@ use super::patches::Patches;
 use super::spectrum::{Sums, Values};
 use crate::base::{Image, ImageStrides, Window};
 use crate::conv::tiling::TILE;
-use crate::simd::{F32s, Vouched};
+use crate::simd::{Capable, F32s, Vouched, unrolled};
 use crate::stage::Sink;
 
 /// Six inputs at the six points.
@@ -39,6 +39,21 @@ fn backward<S: Simd>([zero, far, minus_far, infinity, near, minus_near]: [F32s<S
         even_near.mul_add(0.5, -even_far),
         odd_near.mul_add(0.25, -odd_far).mul_add(SQRT_2, infinity),
     ]
+}
+
+/// Calls `transform` with the index and the number of its passes over a patch.
+///
+/// No target has the registers for a whole patch. Where spills are costly, it is read twice for half of the
+/// results each. No arithmetic is repeated: the first three results of [`forward`] share none with the
+/// others, nor do the even results of [`backward`] with the odd ones.
+#[inline(always)]
+fn in_passes<S: Simd>(mut transform: impl FnMut(usize, usize)) {
+    if const { S::CAPABILITIES.costly_copies } {
+        transform(0, 2);
+        transform(1, 2);
+    } else {
+        transform(0, 1);
+    }
 }
 
 /// Fills `values` with the transformed patches of `input`.
@@ -116,30 +131,33 @@ unsafe fn transform_patch<S: Simd>(
     partial: Option<usize>,
     to: *mut f32,
 ) {
-    let mut rows = [[F32s::zero(simd); 6]; 6];
     debug_assert!(pixels.len() == 6 && partial.is_none_or(|len| len < S::F32_LANES));
     // SAFETY: each of the 36 pixels is read that far, and each point has a vector in `to`.
-    unsafe {
-        for j in 0..6 {
-            let mut column = [F32s::zero(simd); 6];
-            for i in 0..6 {
-                column[i] = match partial {
-                    None => F32s::read(simd, pixels[i][j].add(channel)),
-                    Some(len) => F32s::read_partial(simd, pixels[i][j].add(channel), len),
-                };
-            }
-            let column = forward(column);
-            for i in 0..6 {
-                rows[i][j] = column[i];
-            }
-        }
-        for i in 0..6 {
-            let row = forward(rows[i]);
+    in_passes::<S>(
+        #[inline(always)]
+        |pass, passes| unsafe {
+            let (mut rows, own) = ([[F32s::zero(simd); 6]; 6], 6 * pass / passes..6 * (pass + 1) / passes);
             for j in 0..6 {
-                row[j].write(to.add((6 * i + j) * Values::POINT));
+                let mut column = [F32s::zero(simd); 6];
+                for i in 0..6 {
+                    column[i] = match partial {
+                        None => F32s::read(simd, pixels[i][j].add(channel)),
+                        Some(len) => F32s::read_partial(simd, pixels[i][j].add(channel), len),
+                    };
+                }
+                let column = forward(column);
+                for i in own.clone() {
+                    rows[i][j] = column[i].pinned();
+                }
             }
-        }
-    }
+            for i in own {
+                let row = forward(rows[i]);
+                for j in 0..6 {
+                    row[j].pinned().write(to.add((6 * i + j) * Values::POINT));
+                }
+            }
+        },
+    );
 }
 
 /// Finishes `channels` channels of the patches, which `sums` holds, into an interleaved
@@ -173,48 +191,66 @@ impl WithSimd for TransformOutput<'_> {
             let [height, width] = [down.outputs(y), along.outputs(x)];
             let corner = y as isize * strides.row + x as isize * strides.column;
             for channel in (0..channels).step_by(S::F32_LANES) {
-                let mut from = sums.at(patch, 0).wrapping_add(channel);
-                let mut columns = [[F32s::zero(simd); 6]; TILE];
-                for i in 0..6 {
-                    let mut row = [F32s::zero(simd); 6];
-                    for j in 0..6 {
-                        // SAFETY: the pitch is whole vectors.
-                        row[j] = unsafe { F32s::read(simd, from) };
-                        from = from.wrapping_add(sums.pitch);
-                    }
-                    let row = backward(row);
-                    for j in 0..TILE {
-                        columns[j][i] = row[j];
-                    }
-                }
-                let (bias, len) = (F32s::load(simd, &bias[channel..]), S::F32_LANES.min(channels - channel));
-                let mut outputs = [[bias; TILE]; TILE];
-                for j in 0..TILE {
-                    let column = backward(columns[j]);
-                    for i in 0..TILE {
-                        outputs[i][j] = column[i] + bias;
-                    }
-                }
-                let at = |i: usize, j: usize| corner + i as isize * steps[0] + j as isize * steps[1];
-                let sink = sink.offset(channel as isize);
-                // SAFETY: only pixels and channels of the output are written. Constant bounds keep a
-                // whole patch in registers.
-                unsafe {
-                    if height >= TILE && width >= TILE && len == S::F32_LANES {
-                        for i in 0..TILE {
+                in_passes::<S>(
+                    #[inline(always)]
+                    |pass, passes| {
+                        let own = |j: usize| j % passes == pass;
+                        let mut from = sums.at(patch, 0).wrapping_add(channel);
+                        let mut columns = [[F32s::zero(simd); 6]; TILE];
+                        for i in 0..6 {
+                            let mut row = [F32s::zero(simd); 6];
+                            for j in 0..6 {
+                                // SAFETY: the pitch is whole vectors.
+                                row[j] = unsafe { F32s::read(simd, from) };
+                                from = from.wrapping_add(sums.pitch);
+                            }
+                            let row = backward(row);
                             for j in 0..TILE {
-                                sink.put(at(i, j), outputs[i][j], S::F32_LANES);
+                                if own(j) {
+                                    columns[j][i] = row[j].pinned();
+                                }
                             }
                         }
-                    } else {
-                        let spilled = std::hint::black_box(outputs);
-                        for i in 0..TILE.min(height) {
-                            for j in 0..TILE.min(width) {
-                                sink.put(at(i, j), spilled[i][j], len);
+                        let (bias, len) =
+                            (F32s::load(simd, &bias[channel..]), S::F32_LANES.min(channels - channel));
+                        let mut outputs = [[bias; TILE]; TILE];
+                        for j in 0..TILE {
+                            let column = backward(columns[j]);
+                            for i in 0..TILE {
+                                outputs[i][j] = column[i] + bias;
                             }
                         }
-                    }
-                }
+                        let at = |i: usize, j: usize| corner + i as isize * steps[0] + j as isize * steps[1];
+                        let sink = sink.offset(channel as isize);
+                        // SAFETY: only pixels and channels of the output are written. Constant bounds keep a
+                        // whole patch in registers.
+                        unsafe {
+                            if height >= TILE && width >= TILE && len == S::F32_LANES {
+                                for i in 0..TILE {
+                                    for j in 0..TILE {
+                                        if own(j) {
+                                            sink.put(at(i, j), outputs[i][j], S::F32_LANES);
+                                        }
+                                    }
+                                }
+                            } else if const { S::CAPABILITIES.costly_copies } {
+                                unrolled!(AT < 16, {
+                                    let (i, j) = (AT / TILE, AT % TILE);
+                                    if own(j) && i < height && j < width {
+                                        sink.put(at(i, j), outputs[i][j], len);
+                                    }
+                                });
+                            } else {
+                                let spilled = std::hint::black_box(outputs);
+                                for i in 0..TILE.min(height) {
+                                    for j in 0..TILE.min(width) {
+                                        sink.put(at(i, j), spilled[i][j], len);
+                                    }
+                                }
+                            }
+                        }
+                    },
+                );
             }
         }
     }

@@ -208,7 +208,7 @@ impl<const DOT: bool, const ROWS: usize> Sweep<'_, DOT, ROWS> {
                                     Bytes::from_words(factors[row]),
                                 )
                             } else {
-                                sum.add_pair_products(words, factors[row])
+                                sum.add_pair_products(words, factors[row]).pinned()
                             };
                         }
                     }

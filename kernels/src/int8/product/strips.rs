@@ -6,7 +6,7 @@ use super::tile::Tiles;
 use super::{Feed, Form};
 use crate::gemm::{Lookahead, Row, best_vectors, tallest};
 use crate::int8::epilogue::{Finish, ScaledRows};
-use crate::simd::{Capabilities, Capable, DotKernel, multiplies_by_lane, unrolled};
+use crate::simd::{Capabilities, Capable, DotKernel, unrolled};
 
 /// The bytes of a row that one step takes.
 pub(crate) const WORD: usize = 4;
@@ -69,7 +69,7 @@ pub(crate) fn finishes_floats<S: Simd>(form: Form, [rows, columns]: [usize; 2]) 
 #[inline(always)]
 pub(crate) const fn tile_height<S: Simd>(vectors: usize) -> usize {
     // A target that multiplies by lane also keeps a register of inputs for each row.
-    if multiplies_by_lane::<S>() && vectors == 4 { 4 } else { tallest(S::CAPABILITIES, vectors) }
+    if S::CAPABILITIES.lane_operands && vectors == 4 { 4 } else { tallest(S::CAPABILITIES, vectors) }
 }
 
 /// The same for a tile that may be paired.

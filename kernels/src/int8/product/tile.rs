@@ -7,7 +7,7 @@ use super::strips::{has_float_finish, is_tall};
 use super::{Form, Product, Run, WORD};
 use crate::gemm::{Lookahead, Row, STEPS_PER_FETCH};
 use crate::int8::epilogue::{Columns, Finish, ScaledRows};
-use crate::simd::{Bytes, Capable, F32s, I32s, multiplies_by_lane, opaque, unrolled};
+use crate::simd::{Bytes, Capable, F32s, I32s, opaque, unrolled};
 
 /// The steps that one turn of the inner loop takes: the words in a vector of a target that multiplies by lane.
 const TURN: usize = 4;
@@ -88,7 +88,7 @@ impl<S: Simd, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VE
     const FETCHES: bool = Self::RESULTS > if S::CAPABILITIES.line_wide { 2 } else { 1 };
     /// Whether the steps are taken in turns. Only tall tiles repay the code. Without dot products, the compiler
     /// would reorder the sums of a turn, and spill them.
-    const IN_TURNS: bool = multiplies_by_lane::<S>() || DOT && is_tall::<S>(PAIRED, [HEIGHT, VECTORS]);
+    const IN_TURNS: bool = S::CAPABILITIES.lane_operands || DOT && is_tall::<S>(PAIRED, [HEIGHT, VECTORS]);
 
     #[inline(always)]
     unsafe fn read(simd: S, from: *const i32, stride: usize) -> Self {
@@ -242,7 +242,7 @@ impl<S: Simd, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VE
         let simd = self.0[0][0].simd();
         // SAFETY: these are the reads of the turn's steps.
         unsafe {
-            if const { multiplies_by_lane::<S>() } {
+            if const { S::CAPABILITIES.lane_operands } {
                 let mut words = [I32s::zero(simd); HEIGHT];
                 for i in 0..HEIGHT {
                     words[i] = I32s::read(simd, inputs[i].wrapping_offset(offset).cast());
@@ -270,6 +270,14 @@ impl<S: Simd, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VE
         let simd = self.0[0][0].simd();
         // SAFETY: these are the reads of one step, or of a pair of them, and `DOT` proves the extension.
         unsafe {
+            if const { S::CAPABILITIES.lane_operands && !DOT } {
+                let mut words = [I32s::zero(simd); HEIGHT];
+                for i in 0..HEIGHT {
+                    let from = inputs[i].wrapping_offset(offset).cast::<i32>();
+                    words[i] = I32s::splat(simd, from.read_unaligned()).pinned();
+                }
+                return self.add_step_by_lane::<0>(&words, row);
+            }
             let weights = Self::read_weights(simd, row);
             for i in 0..HEIGHT {
                 let from = inputs[i].wrapping_offset(offset).cast::<i32>();

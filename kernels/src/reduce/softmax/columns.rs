@@ -7,7 +7,7 @@ use crate::base::{DType, Grid};
 use crate::reduce::lines::{AllLanes, Breadth, FirstLanes};
 use crate::reduce::ordered::{Terms, fold};
 use crate::reduce::reduction::{Reduction, Sum};
-use crate::simd::{F32s, Kernel, Pair, Target, Vector, opaque};
+use crate::simd::{Capable, F32s, Kernel, Pair, Target, Vector, opaque};
 
 /// # Safety
 /// - Both grids hold `lines` adjacent lines of `len` `f32`s, and `len` is not zero.
@@ -36,9 +36,24 @@ pub(super) unsafe fn normalize(
             let (Self(form, lines, len, input, output), mut line) = (self, 0);
             // SAFETY: each call names lines of the grids that `normalize` was given.
             unsafe {
-                while const { !S::IS_SCALAR } && line + 4 * S::F32_LANES <= lines {
-                    normalize_lines(AllLanes::<Pair<Pair<F32s<S>>>>(simd), form, line, len, input, output);
-                    line += 4 * S::F32_LANES;
+                if const { S::CAPABILITIES.costly_copies } {
+                    // Four exponentials at once would spill.
+                    while line + 2 * S::F32_LANES <= lines {
+                        normalize_lines(AllLanes::<Pair<F32s<S>>>(simd), form, line, len, input, output);
+                        line += 2 * S::F32_LANES;
+                    }
+                } else {
+                    while const { !S::IS_SCALAR } && line + 4 * S::F32_LANES <= lines {
+                        normalize_lines(
+                            AllLanes::<Pair<Pair<F32s<S>>>>(simd),
+                            form,
+                            line,
+                            len,
+                            input,
+                            output,
+                        );
+                        line += 4 * S::F32_LANES;
+                    }
                 }
                 while line < lines {
                     normalize_lines(FirstLanes::up_to(simd, lines - line), form, line, len, input, output);

@@ -20,6 +20,7 @@ mod plan;
 mod planes;
 mod select;
 mod slider;
+mod slider_weights;
 mod volumes;
 mod weights;
 

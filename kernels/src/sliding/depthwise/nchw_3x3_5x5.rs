@@ -8,10 +8,11 @@ use pulp::{Simd, WithSimd};
 
 use super::planes::{DepthwisePlanes, PlaneOutput};
 use super::slider::{SlidingStrip, Track};
+use super::slider_weights::{LaneWeights, RereadWeights};
 use super::weights::SweepWeights;
 use crate::base::tuning::sliding::{STRIP_ROWS, plane_block_elements};
 use crate::base::{DType, Float, Window, with_float};
-use crate::simd::{F32s, Kernel, Span, Target, Vouched};
+use crate::simd::{Capable, F32s, Kernel, Span, Target, Vouched};
 
 /// Whether there is a slider for `window`. The weights of a larger one do not fit the registers.
 pub(super) fn suits(&Window { y, x }: &Window) -> bool {
@@ -141,11 +142,26 @@ impl<T: Float, const TAPS: usize, const STRIDE: usize, const CHANNELS: usize> Wi
                 };
                 // SAFETY: the strip lies within planes of each image, and the channels are the block's.
                 unsafe {
-                    let mut square = weights.read_square::<S, TAPS>(simd, channel);
-                    if const { CHANNELS == PAIR } {
-                        square = square.beside(weights.read_square(simd, second));
+                    if const { TAPS == 5 && S::CAPABILITIES.lane_operands } {
+                        // A register for each of 25 weights would leave too few for the rest.
+                        if has_quads {
+                            let weights = RereadWeights::<S, TAPS>::new(simd, weights, channel, 2);
+                            track.slide_in_place::<S, TAPS, STRIDE, 1>(&strip, weights);
+                        } else {
+                            let weights = LaneWeights::new(simd, weights, channel);
+                            track.slide_in_place::<S, TAPS, STRIDE, 1>(&strip, weights);
+                        }
+                    } else {
+                        let mut square = weights.read_square::<S, TAPS>(simd, channel);
+                        if const { CHANNELS == PAIR } {
+                            square = square.beside(weights.read_square(simd, second));
+                        }
+                        if const { S::CAPABILITIES.costly_copies } {
+                            track.slide_in_place::<S, TAPS, STRIDE, 1>(&strip, square);
+                        } else {
+                            track.slide::<S, TAPS, STRIDE, 1>(&strip, square);
+                        }
                     }
-                    track.slide::<S, TAPS, STRIDE, 1>(&strip, square);
                 }
                 channel += unit.max(CHANNELS);
             }

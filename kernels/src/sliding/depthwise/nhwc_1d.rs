@@ -8,7 +8,7 @@ use pulp::{Simd, WithSimd};
 
 use super::weights::SweepWeights;
 use crate::base::tuning::sliding::{BAND_PIXELS_1D, PREFETCH_PIXELS_1D};
-use crate::base::{Axis, Float, with_float};
+use crate::base::{Axis, DType, Float, with_float};
 use crate::simd::{Capable, F32s, Kernel, Target, Vouched, prefetch};
 use crate::sliding::channelwise::{BlockShape, Direction, Sweep};
 
@@ -48,7 +48,11 @@ impl<T: Float> WithSimd for DepthwiseNhwc1d<'_, T> {
             for first in (0..self.0.along.outputs).step_by(BAND_PIXELS_1D) {
                 // SAFETY: the row is the sweep's.
                 unsafe {
-                    if const { S::CAPABILITIES.registers >= 32 } {
+                    // Rounding to bf16 needs registers for its constants.
+                    if const {
+                        S::CAPABILITIES.registers >= 32
+                            && !(S::CAPABILITIES.costly_copies && matches!(T::DTYPE, DType::Bf16))
+                    } {
                         self.band::<S, MAX_VECTORS>(simd, row as isize, first)
                     } else {
                         self.band::<S, 2>(simd, row as isize, first)

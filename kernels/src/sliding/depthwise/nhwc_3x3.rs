@@ -4,6 +4,7 @@ use pulp::{Simd, WithSimd};
 
 use super::pixel_strip::PixelStrip;
 use super::slider::Track;
+use super::slider_weights::RereadWeights;
 use super::weights::SweepWeights;
 use crate::base::tuning::sliding::{
     PREFETCHING_STRIP_ROWS, STREAMED_STRIP_ROWS, STRIP_ROWS, cached_input_bytes,
@@ -129,7 +130,16 @@ impl<T: Float, const STRIDE: usize, const KIND: u8> DepthwiseNhwc3x3<'_, T, STRI
                 ..pixels.offset([channel as isize; 2])
             };
             // SAFETY: the strip lies within the sweep, bar the ends that it lacks, and this is a problem.
-            unsafe { track.slide::<S, 3, STRIDE, WIDTH>(&strip, weights.read_square(simd, channel)) };
+            unsafe {
+                if const { S::CAPABILITIES.costly_copies } {
+                    // Rounding to bf16 needs registers for its constants.
+                    let held_rows = if T::DTYPE == DType::Bf16 { 2 } else { 3 };
+                    let weights = RereadWeights::<S, 3>::new(simd, weights, channel, held_rows);
+                    track.slide_in_place::<S, 3, STRIDE, WIDTH>(&strip, weights);
+                } else {
+                    track.slide::<S, 3, STRIDE, WIDTH>(&strip, weights.read_square::<S, 3>(simd, channel));
+                }
+            }
         }
     }
 }

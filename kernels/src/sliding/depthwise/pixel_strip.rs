@@ -3,9 +3,12 @@
 use pulp::Simd;
 
 use super::slider::SlidingStrip;
-use crate::base::Float;
-use crate::simd::{F32s, prefetch};
+use crate::base::{Float, MAX_LANES};
+use crate::simd::{Capable, F32s, prefetch};
 use crate::sliding::channelwise::Sweep;
+
+/// A vector of zeros of any type.
+static PADDING: [f32; MAX_LANES] = [0.0; _];
 
 /// A few pixels of every row.
 #[derive(Clone, Copy)]
@@ -65,7 +68,10 @@ impl<S: Simd, T: Float, const STRIDE: usize, const WIDTH: usize> SlidingStrip<S,
         let mut from = self.input.wrapping_offset(offset);
         self.fetch::<WIDTH>(from.wrapping_offset(self.steps[0].wrapping_mul(2)), self.steps[0]);
         for (index, pixel) in pixels[..=last].iter_mut().enumerate() {
-            if (index != 0 || self.has_ends[0]) && (index != last || self.has_ends[1]) {
+            let is_input = (index != 0 || self.has_ends[0]) && (index != last || self.has_ends[1]);
+            // Loading a whole vector of zeros is cheaper than making one, where that counts as a copy.
+            if const { S::CAPABILITIES.costly_copies } && self.width.is_none() || is_input {
+                let from = if is_input { from } else { PADDING.as_ptr().cast() };
                 // SAFETY: the row is part of the input, and only its ends can be padding.
                 *pixel = unsafe {
                     match self.width {
@@ -90,13 +96,15 @@ impl<S: Simd, T: Float, const STRIDE: usize, const WIDTH: usize> SlidingStrip<S,
         for sum in sums {
             let result = sum.clamp(self.bounds[0], self.bounds[1]);
             // SAFETY: the row is part of the output, and has the strip's pixels.
-            unsafe {
+            to = unsafe {
                 match self.width {
-                    Some(width) => result.write_narrow(to, width),
-                    None => result.write(to),
+                    Some(width) => {
+                        result.write_narrow(to, width);
+                        to.wrapping_offset(self.steps[1])
+                    }
+                    None => result.write_and_step(to, self.steps[1]),
                 }
             };
-            to = to.wrapping_offset(self.steps[1]);
         }
     }
 }

@@ -5,9 +5,10 @@
 
 use pulp::Simd;
 
+use super::slider_weights::SlidingWeights;
 use super::weights::SquareWeights;
 use crate::base::Axis;
-use crate::simd::F32s;
+use crate::simd::{F32s, unrolled};
 
 /// The inputs and outputs of `WIDTH` windows of `TAPS` a row, which lie side by side.
 pub(super) trait SlidingStrip<S: Simd, const TAPS: usize, const WIDTH: usize> {
@@ -108,4 +109,80 @@ impl Track {
             sums[0] = [bias; WIDTH];
         }
     }
+
+    /// [`Self::slide`] for targets with `costly_copies`. The sums stay where they are, as a ring in which each
+    /// row is the newest in turn. Sharing the loop would add copies on the other targets.
+    ///
+    /// # Safety
+    /// That of [`Self::slide`].
+    #[inline(always)]
+    pub unsafe fn slide_in_place<S: Simd, const TAPS: usize, const STRIDE: usize, const WIDTH: usize>(
+        &self,
+        strip: &impl SlidingStrip<S, TAPS, WIDTH>,
+        weights: impl SlidingWeights<S>,
+    ) {
+        debug_assert!(self.outputs > 0);
+        let (depth, bias) = (TAPS.div_ceil(STRIDE), weights.bias());
+        let mut sums = [[bias; WIDTH]; TAPS];
+        let (mut row, mut to) = (self.start, self.first[1]);
+        let mut from = self.first[0].wrapping_add(row.wrapping_mul(self.steps[0]));
+        let mut advance = std::convert::identity(
+            #[inline(always)]
+            |sums: &mut [[F32s<S>; WIDTH]; TAPS], step: usize, newest: usize| {
+                count_to::<STRIDE>(
+                    #[inline(always)]
+                    |phase| {
+                        if (row as usize) < self.inputs {
+                            // SAFETY: a row of the input.
+                            let inputs = unsafe { strip.read(bias.simd, from) };
+                            for column in 0..WIDTH {
+                                count_to::<TAPS>(
+                                    #[inline(always)]
+                                    |tap| {
+                                        for age in 0..(TAPS - phase).div_ceil(STRIDE) {
+                                            let sum = &mut sums[(newest + age) % depth][column];
+                                            let weight = weights.tap(STRIDE * age + phase, tap);
+                                            *sum = inputs[column][tap].mul_add(weight, *sum).pinned();
+                                        }
+                                    },
+                                );
+                            }
+                        }
+                        (row, from) = (row + 1, from.wrapping_add(self.steps[0]));
+                    },
+                );
+                if step >= depth {
+                    // SAFETY: one of the track's outputs.
+                    unsafe { strip.write(to, sums[(newest + depth - 1) % depth]) };
+                    to = to.wrapping_add(self.steps[1]);
+                }
+            },
+        );
+        let mut step = 1;
+        loop {
+            unrolled!(TURN < 8, {
+                if const { TURN < TAPS.div_ceil(STRIDE) } {
+                    advance(&mut sums, step, depth - TURN);
+                    step += 1;
+                    if step == self.outputs + depth {
+                        return;
+                    }
+                    for sum in &mut sums[depth - TURN - 1] {
+                        *sum = weights.bias();
+                    }
+                }
+            });
+        }
+    }
+}
+
+/// Calls `visit` with each number below `N`, which is at most 8. The compiler does not unroll a loop that holds
+/// many [pinned](F32s::pinned) vectors.
+#[inline(always)]
+fn count_to<const N: usize>(mut visit: impl FnMut(usize)) {
+    unrolled!(INDEX < 8, {
+        if const { INDEX < N } {
+            visit(INDEX);
+        }
+    });
 }

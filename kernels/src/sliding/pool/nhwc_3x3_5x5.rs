@@ -83,7 +83,11 @@ impl<R: Reduction, T: Float, const TAPS: usize, const STRIDE: usize> WithSimd
         if const { S::IS_SCALAR } {
             unreachable!("the scalar target does not select this kernel");
         }
-        if const { STRIDE == 1 && (TAPS == 3 || S::CAPABILITIES.registers >= 32) } {
+        // A tall strip of 5x5 averages spills its masks, unless they have registers of their own.
+        if const {
+            let Capabilities { registers, costly_copies, .. } = S::CAPABILITIES;
+            STRIDE == 1 && (TAPS == 3 || registers >= 32 && !(R::AVERAGES && costly_copies))
+        } {
             self.pool::<S, STRIP_ROWS>(simd)
         } else {
             self.pool::<S, 2>(simd)
