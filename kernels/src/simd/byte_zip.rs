@@ -46,7 +46,7 @@ impl<S: Simd> Bytes<S> {
 
     /// Alternates the bytes of the lower halves, and of the upper halves, of each run of up to 128 bits.
     #[inline(always)]
-    fn zip_bytes(self, other: Self) -> [Self; 2] {
+    pub(super) fn zip_bytes(self, other: Self) -> [Self; 2] {
         let (simd, a, b) = (self.0.simd, self, other);
         // SAFETY: each arm runs on its own target.
         unsafe {

@@ -114,37 +114,9 @@ impl<S: Simd> Bytes<S> {
     fn zip_halves(rows: [Self; SEGMENT]) -> [Self; SEGMENT] {
         let mut zipped = rows;
         unrolled!(I < 8, {
-            [zipped[2 * I], zipped[2 * I + 1]] = rows[I].zip_within_segments(rows[SEGMENT / 2 + I]);
+            [zipped[2 * I], zipped[2 * I + 1]] = rows[I].zip_bytes(rows[SEGMENT / 2 + I]);
         });
         zipped
-    }
-
-    /// `[a0 b0 ... a7 b7]` and `[a8 b8 ... a15 b15]`, in each segment.
-    #[inline(always)]
-    fn zip_within_segments(self, other: Self) -> [Self; 2] {
-        let (simd, a, b) = (self.0.simd, self, other);
-        // SAFETY: each arm runs on its own target.
-        unsafe {
-            per_target!(S {
-                avx512 => [
-                    Self::from_native(simd, _mm512_unpacklo_epi8(a.native(), b.native())),
-                    Self::from_native(simd, _mm512_unpackhi_epi8(a.native(), b.native())),
-                ],
-                avx2 => [
-                    Self::from_native(simd, _mm256_unpacklo_epi8(a.native(), b.native())),
-                    Self::from_native(simd, _mm256_unpackhi_epi8(a.native(), b.native())),
-                ],
-                neon => [
-                    Self::from_native(simd, vzip1q_u8(a.native(), b.native())),
-                    Self::from_native(simd, vzip2q_u8(a.native(), b.native())),
-                ],
-                simd128 => [
-                    Self::from_native(simd, u8x16_shuffle::<0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23>(a.native(), b.native())),
-                    Self::from_native(simd, u8x16_shuffle::<8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31>(a.native(), b.native())),
-                ],
-                scalar => [a, b],
-            })
-        }
     }
 
     /// In each segment, byte `i` is byte `indices[source][i]` of the one source where that is not [`NO_BYTE`].
