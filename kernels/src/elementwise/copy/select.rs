@@ -108,7 +108,7 @@ pub(crate) unsafe fn copy_grid(target: Target, size @ [planes, rows, len]: [usiz
 /// and not for each grid.
 ///
 /// # Safety
-/// That of [`copy_grid`], for the elements that the axes reach.
+/// That of `copy_grid`, for the elements that the axes reach.
 pub unsafe fn copy_axes(target: Target, axes: &[CopyAxis], first: [(*mut u8, DType); 2]) {
     let mut outer = Nest::EMPTY;
     axes.iter().for_each(|&axis| outer.insert(axis));
