@@ -6,6 +6,8 @@ pub mod elementwise;
 #[cfg(feature = "int8")]
 pub mod int8_conv;
 #[cfg(feature = "int8")]
+pub mod int8_convert;
+#[cfg(feature = "int8")]
 pub mod int8_depthwise;
 #[cfg(feature = "int8")]
 pub mod int8_linear;

@@ -37,6 +37,7 @@ impl Geometry {
     }
 
     /// The input and output channels of one group.
+    #[cfg(feature = "int8")]
     #[inline]
     pub fn group(&self) -> [usize; 2] {
         [self.in_channels / self.groups, self.out_channels / self.groups]

@@ -97,11 +97,6 @@ pub fn revisited_bytes(caches: Caches) -> usize {
 /// The longest runs between constant borders that are sooner filled too than skipped. Sapphire Rapids.
 pub const FILLED_OVER_BYTES: usize = 128;
 
-/// The columns whose scales, reciprocals and zero points take a quarter of the first-level cache. Chosen for Ice Lake.
-pub const TABULATED_SCALES: usize = 1024;
-/// Shorter rows with gaps between them are copied together before they are quantised. Chosen for Ice Lake.
-pub const SHORT_QUANTIZED_ROW: usize = 16;
-
 /// The longest line whose softmax runs faster as a column, even if it must be copied into one. Ice Lake.
 pub const SOFTMAX_SHORT_LINE: usize = 47;
 /// The same for a line that must be copied in any case. Ice Lake.

@@ -15,7 +15,8 @@ mod staged;
 pub use range::range;
 
 use crate::base::Grid;
-use crate::base::tuning::elementwise::{MANY_ROWS, SHORT_QUANTIZED_ROW};
+use crate::base::tuning::elementwise::MANY_ROWS;
+use crate::base::tuning::int8_convert::SHORT_QUANTIZED_ROW;
 use crate::simd::Target;
 
 /// The output, the input, the scales and the zero points.

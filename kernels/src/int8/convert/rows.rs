@@ -10,7 +10,8 @@ use pulp::{Simd, WithSimd};
 
 use super::formulas::{Dequantize, Formula, Quantize, Saturate, Steps, has_safe_reciprocal};
 use super::{INPUT, OUTPUT, Operands, SCALES, ZERO_POINTS};
-use crate::base::tuning::elementwise::{ALIGN_FROM, LONG_ROW, TABULATED_SCALES};
+use crate::base::tuning::elementwise::{ALIGN_FROM, LONG_ROW};
+use crate::base::tuning::int8_convert::TABULATED_SCALES;
 use crate::base::{Grid, MAX_VECTOR_BYTES, with_float};
 use crate::int8::quantization::flip_of;
 use crate::simd::{Bytes, F32s, I32s, Kernel, Target, vectorised};

@@ -1,7 +1,8 @@
 //! Converting at any strides: a side that does not lie in useful rows passes through a buffer, block by block.
 
 use super::{INPUT, OUTPUT, Operands, rows};
-use crate::base::tuning::elementwise::{SHORT_QUANTIZED_ROW, STRIDED_BLOCK};
+use crate::base::tuning::elementwise::STRIDED_BLOCK;
+use crate::base::tuning::int8_convert::SHORT_QUANTIZED_ROW;
 use crate::base::{CACHE_LINE, Grid};
 use crate::elementwise::{BlockBuffer, blocks, copy_grid};
 use crate::simd::Target;
