@@ -1,5 +1,5 @@
 //! The constants that change results, because they fix the order of a sum. They are the same on
-//! every target and every CPU.
+//! every CPU, and on all targets that round alike.
 
 pub mod attention;
 pub mod conv;

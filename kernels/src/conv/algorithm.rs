@@ -30,7 +30,7 @@ pub enum DenseKernel {
     WinogradColumns,
     /// Winograd's algorithm on both axes, with transformed weights.
     Winograd3x3,
-    /// The same, with weights that are transformed in registers.
+    /// The same, with weights that are transformed as it runs.
     Winograd3x3SmallMaps,
 }
 
@@ -133,7 +133,7 @@ impl Algorithm {
             Self::FewOutputs(_) => DenseKernel::FewOutputs,
             Self::Winograd1d(layer) if layer.transposed => DenseKernel::WinogradColumns,
             Self::Winograd1d(_) => DenseKernel::WinogradRows,
-            Self::Winograd3x3(layer) if layer.compact => DenseKernel::Winograd3x3SmallMaps,
+            Self::Winograd3x3(layer) if layer.is_compact() => DenseKernel::Winograd3x3SmallMaps,
             Self::Winograd3x3(_) => DenseKernel::Winograd3x3,
         }
     }

@@ -1,5 +1,5 @@
 //! Choosing a layer's algorithm. That fixes the order of its sums, so the choice rests on the layer and
-//! the size of one image alone, and on a model that is the same for every CPU.
+//! the size of one image alone, and on a model that knows only how the target rounds.
 
 use super::algorithm::Algorithm;
 use super::any_window::Direct;

@@ -1,7 +1,7 @@
 //! Fetching the next weights while the tiles work on these.
 
 use crate::base::CACHE_LINE;
-use crate::simd::prefetch_far;
+use crate::simd::{CAN_PREFETCH, prefetch_far};
 
 /// The steps of a tile between two steps of its [`Lookahead`].
 pub(crate) const STEPS_PER_FETCH: usize = 2;
@@ -35,6 +35,16 @@ impl Lookahead {
         }
     }
 
+    /// Covers `values` in the course of `steps`, which may [read](Self::step_or_read) them.
+    #[inline(always)]
+    pub fn within(values: &[f32], steps: usize) -> Self {
+        match values {
+            _ if CAN_PREFETCH => Self::new(values.as_ptr(), values.len(), steps),
+            [] => Self::IDLE,
+            _ => Self { next: values.as_ptr().cast(), bytes_per_step: size_of_val(values) / steps.max(1) },
+        }
+    }
+
     /// The same pace, from another address.
     #[inline(always)]
     pub fn starting_at(self, first: *const f32) -> Self {
@@ -53,7 +63,23 @@ impl Lookahead {
 
     #[inline(always)]
     pub fn step(&mut self) {
-        prefetch_far(self.next);
+        if CAN_PREFETCH {
+            prefetch_far(self.next);
+            self.next = self.next.wrapping_add(self.bytes_per_step);
+        }
+    }
+
+    /// A step that loads a byte where the target cannot prefetch.
+    ///
+    /// # Safety
+    /// It is one of the steps that [`Self::within`] was told of, whose values still exist.
+    #[inline(always)]
+    pub unsafe fn step_or_read(&mut self) {
+        if CAN_PREFETCH {
+            return self.step();
+        }
+        // SAFETY: so many steps stay within the values.
+        unsafe { self.next.read_volatile() };
         self.next = self.next.wrapping_add(self.bytes_per_step);
     }
 }

@@ -6,7 +6,7 @@ use pulp::{Simd, WithSimd};
 use super::lookahead::{Lookahead, STEPS_PER_FETCH};
 use super::product::{BURST, MAX_VECTORS, Product, Row};
 use crate::base::{Clamp, MAX_LANES};
-use crate::simd::{Capable, F32s, Kernel, in_register, unrolled};
+use crate::simd::{Capable, F32s, Kernel, anchored, in_register, never, unrolled};
 use crate::stage::Sink;
 
 /// The steps that one turn of the inner loop takes, where the inputs come in bursts.
@@ -70,7 +70,7 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
     unsafe fn add_step(
         sums: &mut [[F32s<S>; VECTORS]; HEIGHT],
         inputs: &[*const f32; HEIGHT],
-        offset: isize,
+        (offset, within_burst): (isize, usize),
         panel: *const f32,
     ) {
         let simd = sums[0][0].simd;
@@ -78,7 +78,7 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
         unsafe {
             let weights = Self::read_panel_row(simd, panel);
             for i in 0..HEIGHT {
-                let from = inputs[i].wrapping_offset(offset);
+                let from = inputs[i].wrapping_offset(offset).add(within_burst);
                 let input = if PAIRED { F32s::read_pair(simd, from) } else { F32s::splat(simd, *from) };
                 for j in 0..VECTORS {
                     let factor = step_factor::<S, VECTORS, PAIRED>(input, j);
@@ -141,7 +141,7 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
                 // Keeping count takes a quarter of a step's instructions, so a turn does it once.
                 let (turns, rest) =
                     if product.bursts { offsets.as_chunks::<TURN>() } else { (&[][..], offsets) };
-                for offsets in turns {
+                'turns: for offsets in turns {
                     // A lone vector's inputs are operands of its products, and on Intel an index in
                     // their address splits each in two. So the pointers move instead.
                     if const { VECTORS == 1 && !PAIRED && S::CAPABILITIES.broadcast_operands } {
@@ -169,10 +169,13 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
                             );
                         }
                     } else {
+                        let panel = anchored(panel);
                         for k in 0..TURN {
-                            let offset = offsets[k - k % burst].wrapping_sub(moved)
-                                + (k % burst * BURST / burst) as isize;
-                            Self::add_step(&mut sums, &inputs, offset, panel.add(k * pitch));
+                            let at = (offsets[k - k % burst].wrapping_sub(moved), k % burst * BURST / burst);
+                            Self::add_step(&mut sums, &inputs, at, panel.add(k * pitch));
+                            if k + 1 < TURN && never() {
+                                break 'turns;
+                            }
                         }
                     }
                     panel = panel.add(TURN * pitch);
@@ -181,7 +184,7 @@ impl<S: Simd, const HEIGHT: usize, const VECTORS: usize, const PAIRED: bool>
                     if VECTORS > 1 {
                         ahead.step();
                     }
-                    Self::add_step(&mut sums, &inputs, offset.wrapping_sub(moved), panel);
+                    Self::add_step(&mut sums, &inputs, (offset.wrapping_sub(moved), 0), panel);
                     panel = panel.add(pitch);
                 }
             }

@@ -265,6 +265,9 @@ pub(super) unsafe fn write_prefix(to: *mut u8, bytes: usize, bits: u128) {
     }
 }
 
+/// Whether [`prefetch`] does anything.
+pub(crate) const CAN_PREFETCH: bool = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
+
 /// Asks for the cache line at `address` in the first-level cache. A hint: any address will do.
 #[inline(always)]
 pub(crate) fn prefetch<T>(address: *const T) {

@@ -129,9 +129,9 @@ pub(crate) use lane_move::LaneMove;
 pub(crate) use lockstep::Pair;
 pub(crate) use loops::vectorised;
 pub(crate) use mask::Mask;
-pub(crate) use memory::{prefetch, prefetch_far};
+pub(crate) use memory::{CAN_PREFETCH, prefetch, prefetch_far};
 pub(crate) use narrow_weave::NarrowWeave;
-pub(crate) use opaque::{in_register, opaque, seldom};
+pub(crate) use opaque::{anchored, in_register, never, opaque, seldom};
 pub(crate) use register::F32s;
 pub(crate) use register_vector::finish_streaming;
 #[cfg(feature = "int8")]

@@ -183,6 +183,23 @@ fn compact_and_expanded_winograd_weights_give_the_same_values() {
     }
 }
 
+/// Without fused multiply-add, a dozen patches share weights that are expanded in scratch. The widths give panels of
+/// every pitch.
+#[cfg(target_family = "wasm")]
+#[test]
+fn compact_winograd_weights_give_the_same_values_in_larger_blocks() {
+    for mut cx in contexts().filter(|cx| cx.target() == Target::Simd128) {
+        for channels in [[275, 259], [130, 100]] {
+            let hinted =
+                |hint| Conv { channels, input: [13, 18], hint: Some(hint), ..Conv::WINOGRAD }.trial();
+            let compact = run(&hinted([12, 16]), &mut cx, Placement::PLAIN);
+            assert_eq!(last_kernel(&cx).as_deref(), Some("Dense(Winograd3x3SmallMaps)"));
+            assert_eq!(compact, run(&hinted([56, 56]), &mut cx, Placement::PLAIN));
+            assert_eq!(last_kernel(&cx).as_deref(), Some("Dense(Winograd3x3)"));
+        }
+    }
+}
+
 #[test]
 fn pointwise_planes_of_every_length() {
     let mut rng = Rng::with_seed(8);

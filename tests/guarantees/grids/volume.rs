@@ -50,8 +50,9 @@ fn winograd_serves_groups_a_temporal_window_and_compact_weights() {
     Conv3d(three, Conv { groups: 2, channels: [48, 48], input: [3, 3], ..Conv::WINOGRAD }).check();
     Conv3d(Depth::new(6, 3, 1), Conv { channels: [96, 96], input: [2, 3], ..Conv::WINOGRAD.square(1, 1) })
         .check();
-    let small = Conv { channels: [50, 40], input: [4, 5], hint: Some([8, 8]), ..Conv::WINOGRAD };
-    Conv3d(three, small).check();
+    for hint in [[8, 8], [8, 16]] {
+        Conv3d(three, Conv { channels: [50, 40], input: [4, 5], hint: Some(hint), ..Conv::WINOGRAD }).check();
+    }
 }
 
 #[test]

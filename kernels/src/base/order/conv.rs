@@ -1,7 +1,8 @@
 //! For matrix products and dense convolution.
 //!
-//! Pairing, dot products and Winograd's algorithm change the order of a sum, so every target chooses among
-//! them by one model. It counts cycles on AVX-512, and was fitted to 500 layers on Intel Ice Lake.
+//! Pairing, dot products and Winograd's algorithm change the order of a sum, so all targets that round
+//! alike choose among them by one model. It counts cycles on AVX-512, and was fitted to 500 layers on Intel
+//! Ice Lake.
 
 /// The products in a partial sum. Cutting longer sums keeps a panel's share in cache and slows the
 /// growth of rounding errors.
@@ -24,9 +25,6 @@ pub const LARGE_SIDE: usize = 56;
 
 /// The steps in whose time a register tile starts and is stored.
 pub const TILE_STEPS: usize = 6;
-
-/// How much longer a product takes whose weights are transformed in registers.
-pub const EXPANSION_PENALTY: f32 = 1.9;
 
 /// The weights that the model finds in the second-level cache.
 const CACHED_WEIGHTS: f32 = 250e3;
@@ -62,6 +60,12 @@ pub fn repays_pairs([height, width]: [usize; 2]) -> bool {
 /// Whether tiles of four, which cost more to transform and to fetch, are faster still on so many `pixels`.
 pub fn tiles_beat_pairs(depth: usize, outputs: usize, pixels: usize) -> bool {
     depth >= 256 && outputs >= 128 && pixels >= 192
+}
+
+/// How much longer a product of so many `patches` takes if its weights are transformed as it runs. With `fused`
+/// multiply-add that is done for every four patches. Without it, up to 16 share it, as measured in Node.
+pub fn expansion_penalty(patches: f32, fused: bool) -> f32 {
+    if fused { 1.9 } else { 1.0 + 2.5 / patches.min(16.0) }
 }
 
 fn vectors(channels: usize) -> f32 {

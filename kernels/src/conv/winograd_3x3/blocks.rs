@@ -2,6 +2,7 @@
 
 use pulp::{Simd, WithSimd};
 
+use super::matrices::Matrices;
 use super::patches::{Footprint, Patches, patches_in, tilings};
 use super::small_maps::CompactProduct;
 use super::spectrum::{QUAD, Sums, Values};
@@ -41,7 +42,8 @@ impl WithSimd for Blocks<'_, '_, '_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { winograd, packed, mut task, clamp, mut scratch } = self;
-        let Winograd { filter: Filter { inputs, .. }, compact, tile_height, panels, .. } = *winograd;
+        let Winograd { filter: Filter { inputs, .. }, tile_height, panels, .. } = *winograd;
+        let in_registers = winograd.expands_in_registers();
         let [height, width, channels] = task.output.size();
         let sink = Sink::new(&mut task.output, task.addend, clamp);
         let tilings = tilings(&task.window, [height, width]);
@@ -60,7 +62,7 @@ impl WithSimd for Blocks<'_, '_, '_> {
         for (patch, row) in rows.iter_mut().enumerate() {
             *row = [values.offset(patch, 0) as isize, sums.offset(patch) as isize];
         }
-        let mut state = TileState::new(&mut scratch);
+        let (mut matrices, mut state) = (Matrices::new(winograd, &mut scratch), TileState::new(&mut scratch));
 
         for first in (0..total).step_by(capacity) {
             let [patches, following] =
@@ -74,19 +76,19 @@ impl WithSimd for Blocks<'_, '_, '_> {
                 let Panel { group, pitch, .. } = panel;
                 if transformed.replace(group) != Some(group) {
                     let input = task.input.select(group * inputs..(group + 1) * inputs);
-                    let padded = if compact { patches.count.next_multiple_of(QUAD) } else { 0 };
+                    let padded = if in_registers { patches.count.next_multiple_of(QUAD) } else { 0 };
                     // SAFETY: the input is interleaved f32, and the values have room for whole quads of a block.
                     let _vouched = unsafe { Vouched::new() };
                     TransformInput { input, window: task.window, patches, padded, zeros, values, _vouched }
                         .call(simd);
                 }
                 let (bias, weights) = packed[panel.start * winograd.rows()..].split_at(pitch);
-                if compact {
-                    let weights = &weights[..9 * inputs * pitch];
+                if in_registers {
                     // SAFETY: the values have just been filled up to whole quads, and the sums are as many.
                     let _vouched = unsafe { Vouched::new() };
                     CompactProduct {
                         weights,
+                        channels: inputs,
                         values,
                         sums,
                         patches: patches.count,
@@ -95,17 +97,17 @@ impl WithSimd for Blocks<'_, '_, '_> {
                     }
                     .run(simd);
                 } else {
-                    let (matrix, fetches) =
-                        (inputs * pitch, inputs * patches.count.div_ceil(tile_height) / STEPS_PER_FETCH);
-                    let per_matrix = Lookahead::new(weights.as_ptr(), matrix, fetches);
+                    let fetches = inputs * patches.count.div_ceil(tile_height) / STEPS_PER_FETCH;
+                    let per_matrix = Lookahead::new(weights.as_ptr(), inputs * pitch, fetches);
                     let piece = fetches.max(1) * MAX_LANES;
                     let per_piece = Lookahead::new(weights.as_ptr(), piece, fetches);
                     for point in 0..POINTS {
+                        let matrix = matrices.next(simd, weights, pitch, point).as_ptr_range();
                         // Weights that stay in cache leave the lookahead to the images.
                         state.ahead = match upcoming.iter_mut().flatten().find_map(|image| image.next(piece))
                         {
                             Some(pixels) => per_piece.starting_at(pixels),
-                            None => per_matrix.starting_at(weights[(point + 1) * matrix..].as_ptr()),
+                            None => per_matrix.starting_at(matrix.end),
                         };
                         let product = Product {
                             rows: &rows[..patches.count],
@@ -113,7 +115,7 @@ impl WithSimd for Blocks<'_, '_, '_> {
                             offsets,
                             runs: &[[0, inputs]],
                             bursts: true,
-                            panel: weights[point * matrix..].as_ptr(),
+                            panel: matrix.start,
                             bias: NO_BIAS.as_ptr(),
                             width: pitch,
                             paired: false,

@@ -5,9 +5,11 @@
 //! back while they are in cache.
 //!
 //! Transformed weights are four times as large. Where they would come from memory and serve few
-//! patches, they stay compact and are expanded in registers ([`small_maps`]), to the same values.
+//! patches, they stay compact and are expanded in registers ([`small_maps`]) or in scratch ([`matrices`]),
+//! to the same values.
 
 mod blocks;
+mod matrices;
 mod patches;
 mod small_maps;
 mod spectrum;
@@ -16,6 +18,7 @@ mod volume_block;
 mod volumes;
 mod weights;
 
+use self::matrices::Matrices;
 use self::patches::{patches_in, tilings};
 use self::spectrum::{QUAD, Sums, Values};
 pub(super) use self::volumes::WinogradVolumes;
@@ -32,6 +35,17 @@ use crate::simd::Target;
 const POINTS: usize = 36;
 /// The patches in a block whose weights come from afar.
 const MOST_PATCHES: usize = 56;
+/// The patches in a block whose weights are compact.
+const COMPACT_PATCHES: usize = 16;
+
+/// Where the nine weights of a window become those of its 36 points.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Expansion {
+    /// In the packed weights, which are otherwise compact.
+    Packed,
+    InRegisters,
+    InScratch,
+}
 
 /// The packed weights hold, for each panel, a row of biases, and then either a row for each point
 /// and input channel or, if compact, nine rows for each input channel.
@@ -39,7 +53,7 @@ const MOST_PATCHES: usize = 56;
 pub(super) struct Winograd {
     target: Target,
     filter: Filter,
-    pub compact: bool,
+    expansion: Expansion,
     tile_height: usize,
     panels: Panels,
 }
@@ -54,17 +68,31 @@ impl Winograd {
         let (lanes, caches) = (target.lanes(), target.caches());
         let weights = POINTS.saturating_mul(filter.inputs).saturating_mul(filter.outputs);
         let patches = patches_in(tilings(&filter.window, likely));
-        // From memory, a vector of weights arrives in the time of about twice as many products as it
-        // has lanes. The third-level cache is several times as fast.
-        let most_patches = if weights > tuning::nearby_weights(caches) { 2 * lanes - 1 } else { lanes / 2 };
-        let compact =
-            !target.is_scalar() && weights > tuning::cached_spectra(caches) && patches <= most_patches;
-        let panels = match compact {
-            true => Panels::of_vectors([filter.groups, filter.outputs], target, false, 1),
-            false => Panels::new([filter.groups, filter.outputs], target, false),
+        let is_far = weights > tuning::nearby_weights(caches);
+        let expansion = match target.capabilities().fused_multiply_add {
+            _ if target.is_scalar() || weights <= tuning::cached_spectra(caches) => Expansion::Packed,
+            // From memory, a vector of weights arrives in the time of about twice as many products as it
+            // has lanes. The third-level cache is several times as fast.
+            true if patches <= if is_far { 2 * lanes - 1 } else { lanes / 2 } => Expansion::InRegisters,
+            false if patches <= 2 * QUAD => Expansion::InRegisters,
+            false if patches <= COMPACT_PATCHES => Expansion::InScratch,
+            _ => Expansion::Packed,
+        };
+        let panels = match expansion {
+            Expansion::InRegisters => Panels::of_vectors([filter.groups, filter.outputs], target, false, 1),
+            _ => Panels::new([filter.groups, filter.outputs], target, false),
         };
         let tile_height = tallest(target.capabilities(), panels.vectors());
-        Some(Self { target, filter, compact, tile_height, panels })
+        Some(Self { target, filter, expansion, tile_height, panels })
+    }
+
+    pub fn is_compact(&self) -> bool {
+        self.expansion != Expansion::Packed
+    }
+
+    #[inline(always)]
+    fn expands_in_registers(&self) -> bool {
+        self.expansion == Expansion::InRegisters
     }
 
     /// The modelled time for one group of `problem`, with the better form of the weights.
@@ -76,8 +104,8 @@ impl Winograd {
         let expanded = model::product_cycles(patches * per_patch, patches, 36.0 * pairs, groups)
             + model::refetch_cycles(patches / MOST_PATCHES as f32, 36.0 * pairs);
         let in_quads = (patches / QUAD as f32).ceil() * QUAD as f32;
-        let arithmetic =
-            in_quads * 36.0 * model::direct_cycles(inputs, outputs, false) * model::EXPANSION_PENALTY;
+        let penalty = model::expansion_penalty(in_quads, self.target.capabilities().fused_multiply_add);
+        let arithmetic = in_quads * 36.0 * model::direct_cycles(inputs, outputs, false) * penalty;
         let compact = model::product_cycles(arithmetic, f32::INFINITY, 9.0 * pairs, groups);
         expanded.min(compact) + model::transform_3x3_cycles(patches, [inputs, outputs], groups)
     }
@@ -89,7 +117,7 @@ impl Winograd {
 
     /// The packed rows of one panel.
     fn rows(&self) -> usize {
-        self.filter.inputs.saturating_mul(if self.compact { 9 } else { POINTS }).saturating_add(1)
+        self.filter.inputs.saturating_mul(if self.is_compact() { 9 } else { POINTS }).saturating_add(1)
     }
 
     pub fn packed_len(&self) -> usize {
@@ -99,7 +127,7 @@ impl Winograd {
     /// Packs OIHW `weights`.
     pub fn pack(&self, weights: &[f32], bias: &[f32], packed: &mut [f32]) {
         let (inputs, windows) = (self.filter.inputs, weights.as_chunks::<9>().0);
-        let batch = &mut [[0.0; BATCH]; POINTS][..if self.compact { 9 } else { POINTS }];
+        let batch = &mut [[0.0; BATCH]; POINTS][..if self.is_compact() { 9 } else { POINTS }];
         for panel in self.panels.all() {
             let (biases, rows) = packed[panel.start * self.rows()..].split_at_mut(panel.pitch);
             biases[..panel.channels.len()].copy_from_slice(&bias[panel.channels.clone()]);
@@ -113,7 +141,7 @@ impl Winograd {
                         batch,
                     );
                     for (index, values) in batch.iter().enumerate() {
-                        let row = if self.compact { 9 * input + index } else { index * inputs + input };
+                        let row = if self.is_compact() { 9 * input + index } else { index * inputs + input };
                         rows[row * panel.pitch + column..][..channels.len()]
                             .copy_from_slice(&values[..channels.len()]);
                     }
@@ -139,7 +167,7 @@ impl Winograd {
     /// The most patches in a block: few, to leave the cache to the weights, unless those overflow it.
     fn block_patches(&self) -> usize {
         match self.are_cached(self.packed_len() / self.filter.groups) {
-            _ if self.compact => 16,
+            _ if self.is_compact() => COMPACT_PATCHES,
             true if self.are_cached(4 * self.packed_len()) => 3 * self.tile_height,
             true => 2 * self.tile_height,
             false => MOST_PATCHES.next_multiple_of(self.tile_height),
@@ -152,7 +180,7 @@ impl Winograd {
 
     /// The patches in each block, when there are `total`.
     fn even_block(&self, total: usize) -> usize {
-        even_part(total, self.block_patches(), if self.compact { QUAD } else { self.tile_height })
+        even_part(total, self.block_patches(), if self.is_compact() { QUAD } else { self.tile_height })
     }
 
     /// For outputs of at most the size `largest`.
@@ -166,6 +194,7 @@ impl Winograd {
             + Scratch::bytes_for::<f32>(inputs)
             + Scratch::bytes_for::<isize>(inputs)
             + Scratch::bytes_for::<Row>(patches)
+            + Matrices::scratch_bytes(self)
             + TileState::SCRATCH_BYTES
     }
 

@@ -5,18 +5,22 @@
 //! one vector.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
+use std::ops::Range;
+
 use pulp::{Simd, WithSimd};
 
 use super::spectrum::{QUAD, Sums, Values};
 use super::weights::RECIPES;
-use crate::base::MAX_LANES;
+use crate::base::{MAX_LANES, parts};
 use crate::gemm::Lookahead;
-use crate::simd::{Capable, F32s, Kernel, Vouched, prefetch, unrolled};
+use crate::simd::{Capable, F32s, Kernel, Vouched, anchored, prefetch, unrolled};
 
 /// Fills `sums` with one vector of output channels. `values` and `sums` hold `patches` rounded up to
-/// whole quads, and `values` has a channel for each nine vectors of `weights`.
+/// whole quads, and `values` has so many `channels`.
 pub(super) struct CompactProduct<'a> {
+    /// Nine vectors for each channel, and then whatever is needed next.
     pub weights: &'a [f32],
+    pub channels: usize,
     pub values: Values,
     pub sums: Sums,
     pub patches: usize,
@@ -42,16 +46,16 @@ impl WithSimd for CompactProduct<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let CompactProduct { weights, values, sums, patches, resumes, .. } = self;
-        debug_assert!(weights.len().is_multiple_of(9 * S::F32_LANES));
+        let CompactProduct { weights: mut later, channels, values, sums, patches, resumes, .. } = self;
         let (sums, quads) = (sums.assert_pitch(S::F32_LANES), patches.div_ceil(QUAD));
         // The input channels whose weights stay in the first-level cache while the next ones arrive.
         let chunk = 32 * MAX_LANES / S::F32_LANES;
 
-        for (index, weights) in weights.chunks(9 * chunk * S::F32_LANES).enumerate() {
-            let steps = 12 * quads * weights.len() / (9 * S::F32_LANES);
-            let mut ahead = Lookahead::new(weights.as_ptr_range().end, weights.len(), steps);
-            let first = index * chunk;
+        for Range { start: first, end } in parts(channels, chunk) {
+            let weights;
+            (weights, later) = later.split_at(9 * (end - first) * S::F32_LANES);
+            let mut ahead =
+                Lookahead::within(&later[..weights.len().min(later.len())], 12 * quads * (end - first));
             for row in 0..6 {
                 for patch in (0..patches).step_by(QUAD) {
                     let following = match (patch + QUAD < patches, row < 5) {
@@ -60,8 +64,8 @@ impl WithSimd for CompactProduct<'_> {
                         (false, false) => values.at(0, 0, first + chunk),
                     };
                     let (values, sums) = (values.at(patch, 6 * row, first), sums.at(patch, 6 * row));
-                    let pass = Pass { weights, row, values, following, sums, resumes: resumes || index > 0 };
-                    // SAFETY: the quad lies within the values and the sums.
+                    let pass = Pass { weights, row, values, following, sums, resumes: resumes || first > 0 };
+                    // SAFETY: the quad lies within the values and the sums, and takes two steps for each channel.
                     unsafe {
                         // A known scale of ±1 is an addition, for which AMD has pipes to spare.
                         match RECIPES[row].2 {
@@ -92,7 +96,7 @@ impl Pass<'_> {
     /// Adds the chunk to the sums of all six points.
     ///
     /// # Safety
-    /// The pass's values and sums exist.
+    /// The pass's values and sums exist, and `ahead` has two steps left for each channel.
     #[inline(always)]
     unsafe fn tiles<S: Simd, const SCALE: i8>(&self, simd: S, layout: Sums, ahead: &mut Lookahead) {
         // SAFETY: the tiles cover this pass's six points.
@@ -134,15 +138,15 @@ impl Pass<'_> {
                 #[inline(always)]
                 |basis: &[f32], values: *const f32, mut following: *const f32| {
                     for _ in 0..POINTS / 3 {
-                        ahead.step();
+                        ahead.step_or_read();
                         prefetch(following);
                         following = following.wrapping_add(3 * QUAD);
                     }
+                    let [main, other] = [main, other].map(|y| anchored(basis.as_ptr().add(3 * y * lanes)));
                     let mut row = [F32s::zero(simd); 3];
                     for x in 0..3 {
-                        let main = F32s::read(simd, basis.as_ptr().add((3 * main + x) * lanes));
-                        row[x] = F32s::read(simd, basis.as_ptr().add((3 * other + x) * lanes))
-                            .mul_add(scale, main);
+                        let main = F32s::read(simd, main.add(x * lanes));
+                        row[x] = F32s::read(simd, other.add(x * lanes)).mul_add(scale, main);
                     }
                     unrolled!(POINT < 8, {
                         if const { POINT < POINTS } {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
+use super::matrices::Matrices;
 use super::patches::Patches;
 use super::small_maps::CompactProduct;
 use super::spectrum::{QUAD, Sums, Values};
@@ -31,6 +32,7 @@ pub(super) struct Block<'a> {
     zeros: &'a [f32],
     offsets: &'a [isize],
     rows: &'a [Row],
+    matrices: Matrices<'a>,
     state: TileState<'a>,
 }
 
@@ -72,6 +74,7 @@ impl<'a> Block<'a> {
             zeros,
             offsets,
             rows,
+            matrices: Matrices::new(&layer.stacked, scratch),
             state: TileState::new(scratch),
         }
     }
@@ -82,7 +85,7 @@ impl<'a> Block<'a> {
             slice < self.slices[0] && input.is_interleaved_f32() && input.channels() == self.layer.inputs
         );
         let (Self { patches, zeros, .. }, values) = (&*self, self.values.from(slice * self.pitch));
-        let padded = if self.layer.stacked.compact { self.pitch } else { 0 };
+        let padded = if self.layer.stacked.expands_in_registers() { self.pitch } else { 0 };
         // SAFETY: the input has just been checked, and the values have room for whole quads of each slice.
         let _vouched = unsafe { Vouched::new() };
         TransformInput { input, window, patches: *patches, padded, zeros, values, _vouched }
@@ -103,7 +106,7 @@ impl WithSimd for Products<'_, '_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        if self.block.layer.stacked.compact { self.compact(simd) } else { self.expanded(simd) }
+        if self.block.layer.stacked.expands_in_registers() { self.compact(simd) } else { self.expanded(simd) }
     }
 }
 
@@ -114,16 +117,16 @@ impl Products<'_, '_> {
         let Block { layer, depth, slices: [read, written], pitch, values, sums, .. } = *self.block;
         // SAFETY: the sums have room for whole quads of each slice.
         unsafe { sums.at(0, 0).write_bytes(0, sums.offset(written * pitch)) };
-        for (tap, weights) in
-            self.weights.chunks_exact(9 * layer.inputs * self.pitch).take(depth.size).enumerate()
-        {
+        for tap in 0..depth.size {
+            let (weights, channels) = (&self.weights[tap * 9 * layer.inputs * self.pitch..], layer.inputs);
             let slices = depth.outputs(tap, written, read);
             if !slices.is_empty() {
                 let values = values.from(depth.position(slices.start, tap) as usize * pitch);
                 let (sums, patches) = (sums.from(slices.start * pitch), slices.len() * pitch);
                 // SAFETY: each of these slices has whole quads of values and of sums.
                 let _vouched = unsafe { Vouched::new() };
-                CompactProduct { weights, values, sums, patches, resumes: true, _vouched }.run(simd);
+                CompactProduct { weights, channels, values, sums, patches, resumes: true, _vouched }
+                    .run(simd);
             }
         }
     }
@@ -142,12 +145,13 @@ impl Products<'_, '_> {
             |slices: &Range<usize>| (slices.len() * patches.count).div_ceil(layer.stacked.tile_height);
         let passes: usize =
             alike.clone().map(|slices| tiles(&slices) * depth.taps(slices.start, read).len()).sum();
-        let matrix = offsets.len() * pitch;
-        let ahead = Lookahead::new(weights.as_ptr(), matrix, passes * inputs / STEPS_PER_FETCH);
+        let ahead =
+            Lookahead::new(weights.as_ptr(), offsets.len() * pitch, passes * inputs / STEPS_PER_FETCH);
         let each_tap: [Run; MAX_WINOGRAD_DEPTH] =
             std::array::from_fn(|tap| [tap * inputs, (tap + 1) * inputs]);
         for point in 0..POINTS {
-            block.state.ahead = ahead.starting_at(weights[(point + 1) * matrix..].as_ptr());
+            let matrix = block.matrices.next(simd, weights, pitch, point).as_ptr_range();
+            block.state.ahead = ahead.starting_at(matrix.end);
             for slices in alike.clone() {
                 let taps = depth.taps(slices.start, read);
                 let all_taps = [[taps.start * inputs, taps.end * inputs]];
@@ -158,7 +162,7 @@ impl Products<'_, '_> {
                     // A burst must not straddle two slices.
                     runs: if inputs.is_multiple_of(BURST) { &all_taps } else { &each_tap[taps] },
                     bursts: true,
-                    panel: weights[point * matrix..].as_ptr(),
+                    panel: matrix.start,
                     bias: NO_BIAS.as_ptr(),
                     width: pitch,
                     paired: false,

@@ -15,6 +15,7 @@
 use std::ops::Range;
 
 use super::Winograd;
+use super::matrices::Matrices;
 use super::patches::{Patches, patches_in, tilings};
 use super::spectrum::{QUAD, Sums, Values};
 use super::transform::TransformOutput;
@@ -103,7 +104,7 @@ impl WinogradVolumes {
     }
 
     pub fn kernel(&self) -> DenseKernel {
-        if self.stacked.compact { DenseKernel::Winograd3x3SmallMaps } else { DenseKernel::Winograd3x3 }
+        if self.stacked.is_compact() { DenseKernel::Winograd3x3SmallMaps } else { DenseKernel::Winograd3x3 }
     }
 
     /// The patches side by side in a block.
@@ -140,6 +141,7 @@ impl WinogradVolumes {
             Scratch::bytes_for::<f32>(inputs),
             Scratch::bytes_for::<isize>(self.depth.size * inputs),
             Scratch::bytes_for::<Row>(call.slices * patches),
+            Matrices::scratch_bytes(&self.stacked),
             TileState::SCRATCH_BYTES,
             Scratch::bytes_for::<f32>(staged).max(staging.scratch_bytes()),
         ];
