@@ -1,6 +1,10 @@
 //! Convolutions and linear layers on bytes.
 
+use kernlet::ops::{Activation, int8};
+use kernlet::{Tensor, TensorRef};
+
 use super::{Checked, check, check_arrangements};
+use crate::common::contexts;
 use crate::memory::Arrangement::{Backwards, Pitched, Planar, Spread};
 use crate::operators::conv::Values;
 use crate::operators::geometry::Geometry;
@@ -91,4 +95,30 @@ fn each_kind_of_output_with_the_strides_that_callers_have() {
             check_arrangements(trial, &[Spread, Pitched(1), Planar, Backwards]);
         }
     }
+}
+
+/// Plain floats are finished in registers, and those with a clamp in memory. Of the two layers, one has weights that
+/// stay in any cache while its rows do not, and the other has weights that overflow it.
+#[test]
+fn floats_do_not_depend_on_how_rows_are_fetched_and_finished() -> kernlet::Result<()> {
+    let rng = &mut Rng::with_seed(6);
+    for [rows, inputs, outputs] in [[300, 50, 2080], [25, 1030, 2096]] {
+        let weights = Tensor::from_fn(&[outputs, inputs], |_| rng.i8(..))?;
+        let [scales, bias] = [(); 2].map(|()| (0..outputs).map(|_| 0.5 + rng.f32()).collect::<Vec<_>>());
+        let x = Tensor::from_fn(&[rows, inputs], |_| rng.f32() - 0.3)?;
+        for mut cx in contexts() {
+            let builder = || int8::Linear::builder(&weights).scales(&scales).float_bias(&bias);
+            let plain = builder().build(&cx)?;
+            let clamped = builder().activation(Activation::clamp(f32::MIN, f32::MAX)).build(&cx)?;
+            let [mut expected, mut y] = [(); 2].map(|()| Tensor::<f32>::zeros(&[rows, outputs]).unwrap());
+            clamped.run(&mut cx, &x, &mut expected)?;
+            plain.run(&mut cx, &x, &mut y)?;
+            assert!(y.as_slice() == expected.as_slice(), "{}", cx.target());
+
+            let mut first = Tensor::<f32>::zeros(&[outputs])?;
+            plain.run(&mut cx, TensorRef::new(&x.as_slice()[..inputs], &[inputs])?, &mut first)?;
+            assert!(first.as_slice() == &expected.as_slice()[..outputs], "one row on {}", cx.target());
+        }
+    }
+    Ok(())
 }

@@ -8,7 +8,7 @@ pub const STRIP: usize = 48;
 /// The most rows that one pass over the weights serves.
 pub const MAX_BLOCK_ROWS: usize = 240;
 
-/// The rows of a block that fetches the next one's outputs. Both blocks' stay in cache beside the weights.
+/// The rows of a block that fetches the next one. Both stay in cache beside the weights.
 pub const SHORT_BLOCK_ROWS: usize = 24;
 
 /// The panels whose sums are finished together, if there is one row.
@@ -31,7 +31,12 @@ pub fn panel_part(caches: Caches) -> usize {
     caches.l2 / 8
 }
 
-/// Whether the tiles had better fetch outputs than weights, given the bytes of each.
-pub fn fetches_outputs(caches: Caches, weights: usize, outputs: usize) -> bool {
-    weights <= caches.l2 / 2 && outputs > caches.l2
+/// Whether the tiles had better fetch rows than weights, given the bytes of each.
+pub fn fetches_rows(caches: Caches, weights: usize, rows: usize) -> bool {
+    weights <= caches.l2 / 2 && rows > caches.l2
+}
+
+/// Whether a call's own bytes push its output out of the second-level cache.
+pub fn overflows(caches: Caches, weights: usize, rows: usize) -> bool {
+    weights + rows > caches.l2
 }

@@ -190,6 +190,7 @@ impl WithSimd for BlockPass<'_, '_> {
                         sums: pass.sums.as_mut_ptr(),
                         finish,
                         floats: None,
+                        fetched: None,
                     };
                     // SAFETY: the runs hold the taps of these pixels that lie on the input, the sums have room
                     // for a strip that needs them, and the panel's channels lie in the output and in the residual.

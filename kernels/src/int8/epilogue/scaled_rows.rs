@@ -36,19 +36,25 @@ pub(crate) struct ScaledRows<'a> {
 
 impl ScaledRows<'_> {
     /// # Safety
-    /// `row` is one of the rows, and the output has `VECTORS` there, as many as there are columns.
+    /// `row` is one of the rows, and there are `VECTORS` from `column` on, in the output too.
     #[inline(always)]
-    pub unsafe fn write<S: Simd, const VECTORS: usize>(&self, sums: &[I32s<S>; VECTORS], row: &Row) {
+    pub unsafe fn write<S: Simd, const VECTORS: usize>(
+        &self,
+        sums: &[I32s<S>; VECTORS],
+        row: &Row,
+        column: usize,
+    ) {
         let simd = sums[0].simd();
         debug_assert!(
-            self.rows.len() == self.scales.len() && self.weight_scales.len() == VECTORS * S::F32_LANES
+            self.rows.len() == self.scales.len()
+                && column + VECTORS * S::F32_LANES <= self.weight_scales.len()
         );
         // SAFETY: the row has a scale, and each column its values.
         unsafe {
             let index = (row as *const Row).offset_from_unsigned(self.rows.as_ptr());
             let RowScale { scale, zero_point } = *self.scales.get_unchecked(index);
             for j in 0..VECTORS {
-                let at = j * S::F32_LANES;
+                let at = column + j * S::F32_LANES;
                 let sum = sums[j]
                     - I32s::read(simd, self.weight_totals.as_ptr().add(at)) * I32s::splat(simd, zero_point);
                 let multiplier = F32s::read(simd, self.weight_scales.as_ptr().add(at)) * scale;

@@ -6,13 +6,14 @@
 //!         sums += product(strip, part)      and after the last part, finish them
 //! ```
 //!
-//! Meanwhile the tiles fetch the next weights. Where those stay in cache and the output does not, they fetch the
-//! next block's outputs instead, since the stores of a strip come all at once.
+//! Meanwhile the tiles fetch the next weights. Where those stay in cache and the rows do not, they fetch the
+//! next block instead. Otherwise each also fetches its own outputs, whose stores come all at once.
 
 use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
+use super::next_block::NextBlock;
 use super::one_row::OneRow;
 use super::rows::Conversion;
 use super::to_floats::ToFloats;
@@ -21,7 +22,7 @@ use crate::base::tuning::int8_linear::{self as tuning, ONE_ROW_PANELS, STRIP};
 use crate::base::{Activation, Arrangement, DType, Image, ImageMut, Scratch, even_part, parts};
 use crate::gemm::{Lookahead, MAX_WIDTH, Panel, ROW_GRAIN, Row, STEPS_PER_FETCH};
 use crate::int8::epilogue::{Epilogue, RowScale, ScaledRows, Sums};
-use crate::int8::product::{Product, Run, WORD, finishes_floats, tile_height, zero_points};
+use crate::int8::product::{Product, Run, finishes_floats, tile_height, zero_points};
 use crate::int8::task::lies_like;
 use crate::int8::{Rescaling, Task};
 use crate::simd::{I32s, Kernel};
@@ -38,8 +39,10 @@ pub(super) struct Pass<'a> {
     residual: Option<Image<'a>>,
     output: ImageMut<'a>,
     outputs: Range<usize>,
-    /// Whether the tiles fetch the rows that follow `output`.
-    fetches_outputs: bool,
+    /// What the tiles fetch in place of the weights.
+    next_block: Option<NextBlock>,
+    /// Whether the output is `f32`, and likely to be beyond the second-level cache.
+    is_output_far: bool,
     /// The sum of the inputs of each row, if the weights have zero points.
     totals: &'a mut [i32],
     sums: &'a mut [i32],
@@ -74,10 +77,13 @@ impl<'a> Pass<'a> {
         assert!(
             output.is(Arrangement::Interleaved) && residual.is_none_or(|own| lies_like(&own, &output.view()))
         );
-        let (stride, output_bytes) = (output.strides().column, width * outputs * output.dtype().size());
-        let fetches_outputs = stride == outputs as isize
-            && tuning::fetches_outputs(plan.target.caches(), outputs * plan.inputs, output_bytes);
-        let most = if fetches_outputs { tuning::SHORT_BLOCK_ROWS } else { plan.block_rows };
+        let (caches, stride) = (plan.target.caches(), output.strides().column);
+        let row_bytes = width * (plan.inputs * input.dtype().size() + outputs * output.dtype().size());
+        let fetches_rows = tuning::fetches_rows(caches, outputs * plan.inputs, row_bytes);
+        let is_output_far = tuning::overflows(caches, outputs * plan.inputs, row_bytes)
+            && !fetches_rows
+            && output.dtype() == DType::F32;
+        let most = if fetches_rows { tuning::SHORT_BLOCK_ROWS } else { plan.block_rows };
         let most = even_part(width, most, ROW_GRAIN).min(width);
         let (rows, scales, totals) = (scratch.take::<Row>(most), scratch.take(most), scratch.take(most));
         let (sums, block) = (scratch.take(sums_len(most)), scratch.take(plan.block_bytes(most)));
@@ -87,6 +93,10 @@ impl<'a> Pass<'a> {
         for y in 0..height {
             for part in parts(width, most) {
                 let input = input.crop(y..y + 1, part.clone());
+                let output = output.reborrow().crop(y..y + 1, part.clone());
+                // The first block brings in the weights.
+                let next_block = (fetches_rows && part.start > 0 && part.end < width)
+                    .then(|| NextBlock::after([output.view(), input], outputs.div_ceil(plan.grain())));
                 Conversion { plan, input, flip: rescaling.input.flip, block, scales }.dispatch(plan.target);
                 Pass {
                     plan,
@@ -96,8 +106,9 @@ impl<'a> Pass<'a> {
                     rows: &rows[..part.len()],
                     scales: takes_floats.then_some(scales),
                     residual: residual.map(|residual| residual.crop(y..y + 1, part.clone())),
-                    fetches_outputs: fetches_outputs && part.start > 0 && part.end < width,
-                    output: output.reborrow().crop(y..y + 1, part),
+                    next_block,
+                    is_output_far,
+                    output,
                     outputs: first_channel..first_channel + outputs,
                     totals,
                     sums,
@@ -130,21 +141,16 @@ impl<'a> Pass<'a> {
 
     /// What to fetch while the rows pass over some `steps` of `panel`.
     #[inline(always)]
-    fn lookahead<S: Simd>(&self, panel: &Panel, steps: &Range<usize>) -> Lookahead {
-        let (first, len) = if !self.fetches_outputs {
-            let [first, end] = [steps.start, steps.end].map(|step| self.plan.packing.position(panel, step));
-            let next = &self.weights.packed[end..];
-            (next.as_ptr().cast::<u8>(), next.len().min(end - first))
-        } else if steps.start == 0 {
-            // The next rows are one run, of which each panel takes its share.
-            let column = self.rows.len() * self.output.dtype().size();
-            let before = self.outputs.len() + panel.channels.start - self.outputs.start;
-            (
-                self.output.first_byte().wrapping_add(before * column).cast_const(),
-                panel.channels.len() * column,
-            )
-        } else {
-            return Lookahead::IDLE;
+    fn lookahead<S: Simd>(&mut self, panel: &Panel, steps: &Range<usize>) -> Lookahead {
+        let (first, len) = match &mut self.next_block {
+            Some(next_block) if steps.start == 0 => next_block.take(),
+            Some(_) => return Lookahead::IDLE,
+            None => {
+                let [first, end] =
+                    [steps.start, steps.end].map(|step| self.plan.packing.position(panel, step));
+                let next = &self.weights.packed[end..];
+                (next.as_ptr().cast(), next.len().min(end - first))
+            }
         };
         let tiles = self.rows.len().div_ceil(tile_height::<S>(panel.pitch / S::F32_LANES));
         Lookahead::new(first.cast(), len / size_of::<f32>(), tiles * steps.len() / STEPS_PER_FETCH)
@@ -189,36 +195,54 @@ impl<'a> Pass<'a> {
 
     #[inline(always)]
     fn one_row<S: Simd>(&mut self, simd: S) {
+        let (packing, packed, row) = (&self.plan.packing, self.weights.packed, self.block);
         for part in parts(self.outputs.len(), ONE_ROW_PANELS * self.plan.grain()) {
             let outputs = self.outputs.start + part.start..self.outputs.start + part.end;
-            self.set_start(simd, outputs.clone());
-            let (packing, packed) = (&self.plan.packing, self.weights.packed);
-            // SAFETY: a pass runs on the plan's target.
+            let floats = self.scaled_rows::<S>(outputs.clone());
+            if floats.is_none() {
+                self.set_start(simd, outputs.clone());
+            }
+            // SAFETY: a pass runs on the plan's target, and the floats are these outputs.
             unsafe {
-                OneRow { packing, packed, row: self.block, outputs: outputs.clone(), sums: self.sums }
-                    .add(simd)
+                OneRow {
+                    packing,
+                    packed,
+                    row,
+                    outputs: outputs.clone(),
+                    sums: self.sums,
+                    floats: floats.as_ref(),
+                }
+                .add(simd)
             };
-            self.finish(simd, outputs, 0..1, 0);
+            if floats.is_none() {
+                self.finish(simd, outputs, 0..1, 0);
+            }
         }
     }
 
-    /// How the tiles finish a panel of `outputs` themselves, if it is the plain case of floats in and `f32` out.
+    /// Where the first row has `output`, if it is `f32`.
     #[inline(always)]
-    fn in_tiles<S: Simd>(&self, outputs: Range<usize>) -> Option<ScaledRows<'a>> {
+    fn first_float(&self, output: usize) -> *mut f32 {
+        self.output.first_byte().cast::<f32>().wrapping_add(output - self.outputs.start)
+    }
+
+    /// How sums are finished in their registers, if `outputs` are whole vectors, with floats in and plain `f32` out.
+    #[inline(always)]
+    fn scaled_rows<S: Simd>(&self, outputs: Range<usize>) -> Option<ScaledRows<'a>> {
         // The one number that changes no other that it is added to.
-        static NO_BIAS: [f32; MAX_WIDTH] = [-0.0; _];
+        static NO_BIAS: [f32; ONE_ROW_PANELS * MAX_WIDTH] = [-0.0; _];
         let parameters = self.weights.parameters.select(outputs.clone());
         let is_plain = self.output.dtype() == DType::F32
             && self.rescaling.activation == Activation::NONE
             && self.residual.is_none()
             && parameters.zero_points.is_none()
-            && finishes_floats::<S>(self.plan.packing.form, [self.rows.len(), outputs.len()]);
+            && outputs.len().is_multiple_of(S::F32_LANES);
         self.scales.filter(|_| is_plain).map(|scales| ScaledRows {
             rows: self.rows,
             scales: &scales[..self.rows.len()],
             weight_scales: parameters.scales,
             bias: parameters.float_bias.unwrap_or(&NO_BIAS[..outputs.len()]),
-            output: self.output.first_byte().cast::<f32>().wrapping_add(outputs.start - self.outputs.start),
+            output: self.first_float(outputs.start),
             weight_totals: &self.weights.totals[outputs],
         })
     }
@@ -236,9 +260,14 @@ impl<'a> Pass<'a> {
             // Without inputs there is still a bias to finish.
             for first in (0..all.max(1)).step_by(most) {
                 let steps = first..all.min(first + most);
-                let runs = &[Run { offset: (first * WORD) as isize, first, steps: steps.len() }];
                 let mut ahead = self.lookahead::<S>(&panel, &steps);
-                let floats = self.in_tiles::<S>(panel.channels.clone()).filter(|_| steps.end == all);
+                let is_last = steps.end == all;
+                let floats = (self.scaled_rows::<S>(panel.channels.clone()))
+                    .filter(|_| is_last && finishes_floats::<S>(form, [rows.len(), panel.channels.len()]));
+                let fetched = (is_last && self.is_output_far)
+                    .then(|| self.first_float(panel.channels.start).cast_const());
+                let runs: &[Run] =
+                    if fetched.is_some() { &Run::for_each_row(steps) } else { &[Run::of(steps)] };
                 for strip in parts(rows.len(), if floats.is_some() { rows.len() } else { STRIP }) {
                     let at = MAX_WIDTH + if most < all { strip.start * pitch } else { 0 };
                     let (start, sums) = self.sums.split_at_mut(at);
@@ -252,11 +281,12 @@ impl<'a> Pass<'a> {
                         start,
                         sums,
                         floats: floats.as_ref(),
+                        fetched,
                         ..whole
                     };
                     // SAFETY: the block and the panel hold these steps, and the sums have room for the strip.
                     unsafe { product.compute(simd, form, &mut ahead) };
-                    if steps.end == all && floats.is_none() {
+                    if is_last && floats.is_none() {
                         self.finish(simd, panel.channels.clone(), strip, at);
                     }
                 }
@@ -275,13 +305,14 @@ impl WithSimd for Pass<'_> {
             rows: self.rows,
             input: self.block.as_ptr(),
             feed: None,
-            runs: &[Run { offset: 0, first: 0, steps }][..steps.min(1)],
+            runs: &[Run::of(0..steps)][..steps.min(1)],
             panel: std::ptr::null(),
             pitch: 0,
             start: None,
             sums: std::ptr::null_mut(),
             finish: None,
             floats: None,
+            fetched: None,
         };
         if self.weights.parameters.zero_points.is_some() {
             let spare = steps * form.per_step() - self.plan.inputs;

@@ -5,10 +5,12 @@
 //! | `plan` | Packing the weights, and the one way into the kernel |
 //! | `rows` | Bringing rows into the form of the products, and quantising them |
 //! | `blocks` | The loops around the tile |
+//! | `next_block` | What the tiles fetch for the rows that follow |
 //! | `one_row` | The product of a single row |
 //! | `to_floats` | Finishing sums whose rows each have a quantisation of their own |
 
 mod blocks;
+mod next_block;
 mod one_row;
 mod plan;
 mod rows;

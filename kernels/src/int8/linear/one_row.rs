@@ -7,6 +7,7 @@ use std::ops::Range;
 use pulp::{Simd, WithSimd};
 
 use crate::base::tuning::int8_linear::{ONE_ROW_LOOKAHEAD, PARTIAL_SUMS};
+use crate::int8::epilogue::ScaledRows;
 use crate::int8::product::{Form, Packing, WORD};
 use crate::simd::{DotKernel, I32s, prefetch};
 
@@ -18,11 +19,13 @@ pub(super) struct OneRow<'a> {
     pub outputs: Range<usize>,
     /// Whole vectors.
     pub sums: &'a mut [i32],
+    /// With it, the products are written as floats instead.
+    pub floats: Option<&'a ScaledRows<'a>>,
 }
 
 impl OneRow<'_> {
     /// # Safety
-    /// The weights were packed for the target of `simd`.
+    /// The weights were packed for the target of `simd`. Any `floats` have a row, and are the outputs in whole vectors.
     #[inline(always)]
     pub unsafe fn add<S: Simd>(self, simd: S) {
         // SAFETY: the form proves the extension.
@@ -43,16 +46,17 @@ impl<const DOT: bool> WithSimd for InForm<'_, DOT> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let OneRow { packing, packed, row, outputs, sums } = self.0;
+        let OneRow { packing, packed, row, outputs, sums, floats } = self.0;
         let words = &row.as_chunks::<WORD>().0[..packing.steps];
         for panel in packing.panels.within(outputs.clone()) {
             let weights = &packed[packing.position(&panel, 0)..packing.position(&panel, packing.steps)];
-            let sums = &mut sums[panel.channels.start - outputs.start..][..panel.pitch];
+            let column = panel.channels.start - outputs.start;
+            let to = (&mut sums[column..][..panel.pitch], floats, column);
             match panel.pitch / S::F32_LANES {
-                1 => Self::add_panel::<S, 1>(simd, words, weights, sums),
-                2 => Self::add_panel::<S, 2>(simd, words, weights, sums),
-                3 => Self::add_panel::<S, 3>(simd, words, weights, sums),
-                _ => Self::add_panel::<S, 4>(simd, words, weights, sums),
+                1 => Self::add_panel::<S, 1>(simd, words, weights, to),
+                2 => Self::add_panel::<S, 2>(simd, words, weights, to),
+                3 => Self::add_panel::<S, 3>(simd, words, weights, to),
+                _ => Self::add_panel::<S, 4>(simd, words, weights, to),
             }
         }
     }
@@ -64,7 +68,7 @@ impl<const DOT: bool> InForm<'_, DOT> {
         simd: S,
         words: &[[u8; WORD]],
         weights: &[i8],
-        sums: &mut [i32],
+        (sums, floats, column): (&mut [i32], Option<&ScaledRows<'_>>, usize),
     ) {
         let (lanes, turns) = (S::F32_LANES, words.len() / PARTIAL_SUMS);
         let vector = lanes * if DOT { Form::Bytes } else { Form::Pairs }.per_step();
@@ -96,13 +100,18 @@ impl<const DOT: bool> InForm<'_, DOT> {
             for step in PARTIAL_SUMS * turns..words.len() {
                 add_step(&mut partial[0], step);
             }
+            let mut totals = partial[0];
+            for part in 1..PARTIAL_SUMS {
+                for j in 0..VECTORS {
+                    totals[j] = totals[j] + partial[part][j];
+                }
+            }
+            if let Some(floats) = floats {
+                return floats.write(&totals, &floats.rows[0], column);
+            }
             for j in 0..VECTORS {
                 let to = sums.as_mut_ptr().add(j * lanes);
-                let mut sum = I32s::read(simd, to);
-                for part in 0..PARTIAL_SUMS {
-                    sum = sum + partial[part][j];
-                }
-                sum.write(to);
+                (I32s::read(simd, to) + totals[j]).write(to);
             }
         }
     }

@@ -7,10 +7,10 @@
 use pulp::{Simd, WithSimd};
 
 use super::LinearPlan;
-use crate::base::{Arrangement, Float, Image, with_float};
+use crate::base::{Arrangement, CACHE_LINE, Float, Image, with_float};
 use crate::int8::epilogue::RowScale;
 use crate::int8::product::Form;
-use crate::simd::{Bytes, F32s, I32s, Kernel, Target};
+use crate::simd::{Bytes, F32s, I32s, Kernel, Target, prefetch};
 
 /// Brings one line of pixels into `block`. Bytes have `flip`, and floats get their `scales`.
 pub(super) struct Conversion<'a> {
@@ -31,41 +31,64 @@ impl WithSimd for Conversion<'_> {
         assert!(input.is(Arrangement::Interleaved) && height == 1 && len == plan.inputs);
         assert!(plan.block_bytes(rows) <= block.len());
         let stride = input.strides().column.wrapping_mul(dtype.size() as isize);
-        for row in 0..rows {
-            let from = input.first_byte().wrapping_offset(stride.wrapping_mul(row as isize));
-            let to = block[row * plan.row_pitch..].as_mut_ptr();
-            // SAFETY: these are the adjacent elements of a row. What passes its end in the block falls on what is
-            // written later, or on the slack.
-            unsafe {
-                if dtype.is_byte() {
-                    form.convert(simd, from, flip, to, len);
-                } else {
-                    scales[row] = with_float!(dtype, T => quantize(simd, form, from.cast::<T>(), to, len));
+        let from =
+            |row: usize| input.first_byte().wrapping_offset(stride.wrapping_mul(row as isize)).cast_const();
+        let block = block.as_mut_ptr();
+        // SAFETY: these are the adjacent elements of each row. What passes its end in the block falls on what is
+        // written later, or on the slack.
+        unsafe {
+            if dtype.is_byte() {
+                for row in 0..rows {
+                    form.convert(simd, from(row), flip, block.add(row * plan.row_pitch), len);
                 }
+                return;
             }
+            // A row is rounded after the next one's range is found, so that nothing waits for its divisions.
+            with_float!(dtype, T => for next in 0..rows + 1 {
+                if next < rows {
+                    scales[next] = scale_of(simd, form, from(next).cast::<T>(), len);
+                }
+                if let Some(row) = next.checked_sub(1) {
+                    let (from, to) = ([from(row).cast::<T>(), from(row + 2).cast()], block.add(row * plan.row_pitch));
+                    quantize(simd, form, scales[row], from, to, len);
+                }
+            });
         }
     }
 }
 
+/// # Safety
+/// `from` is readable for `len` floats.
+#[inline(always)]
+unsafe fn scale_of<S: Simd, T: Float>(simd: S, form: Form, from: *const T, len: usize) -> RowScale {
+    // SAFETY: that is the same condition.
+    let Some([least, greatest]) = (unsafe { range(simd, from, len) }) else {
+        return RowScale { scale: f32::NAN, zero_point: 0 };
+    };
+    let scale = step(greatest / 255.0 - least / 255.0);
+    let zero_point = (-least * (1.0 / scale) + 0.5) as u8;
+    RowScale { scale, zero_point: i32::from(zero_point) - i32::from(form.shift()) }
+}
+
+/// Rounds the floats `from` one row, and fetches those of a `later` one.
+///
 /// # Safety
 /// That of [`Form::convert`], for floats.
 #[inline(always)]
 unsafe fn quantize<S: Simd, T: Float>(
     simd: S,
     form: Form,
-    from: *const T,
+    RowScale { scale, zero_point }: RowScale,
+    [from, later]: [*const T; 2],
     to: *mut u8,
     len: usize,
-) -> RowScale {
-    // SAFETY: `from` has `len` elements.
-    let Some([least, greatest]) = (unsafe { range(simd, from, len) }) else {
-        return RowScale { scale: f32::NAN, zero_point: 0 };
-    };
-    let scale = step(greatest / 255.0 - least / 255.0);
+) {
     let (inverse, shift) = (1.0 / scale, Bytes::splat(simd, form.shift()));
-    let zero_point = (-least * inverse + 0.5) as u8;
-    let mut at = 0;
+    let (zero_point, mut at) = ((zero_point + i32::from(form.shift())) as u8, 0);
     while at < len {
+        for line in (0..Bytes::<S>::LEN * size_of::<T>()).step_by(CACHE_LINE) {
+            prefetch(later.wrapping_add(at).wrapping_byte_add(line));
+        }
         // SAFETY: the reads stay within the row, and only the last write passes its end.
         unsafe {
             let bytes = rounded(simd, from.add(at), len - at, inverse, zero_point);
@@ -73,7 +96,6 @@ unsafe fn quantize<S: Simd, T: Float>(
         }
         at += Bytes::<S>::LEN;
     }
-    RowScale { scale, zero_point: i32::from(zero_point) - i32::from(form.shift()) }
 }
 
 /// The step nearest to `wanted` whose inverse is finite. Zeros take 1, which spares them subnormal products.

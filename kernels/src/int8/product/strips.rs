@@ -1,8 +1,10 @@
 //! The operands of a product, and cutting it into tiles.
 
+use std::ops::Range;
+
 use pulp::Simd;
 
-use super::tile::Tiles;
+use super::tile::{TURN, Tiles};
 use super::{Feed, Form};
 use crate::gemm::{Lookahead, Row, best_vectors, tallest};
 use crate::int8::epilogue::{Finish, ScaledRows};
@@ -25,6 +27,21 @@ pub(crate) struct Run {
     pub steps: usize,
 }
 
+impl Run {
+    /// Some `steps` of rows that are adjacent bytes.
+    #[inline(always)]
+    pub fn of(steps: Range<usize>) -> Self {
+        Self { offset: (steps.start * WORD) as isize, first: steps.start, steps: steps.len() }
+    }
+
+    /// The same in a run for each row of the widest tile.
+    #[inline(always)]
+    pub fn for_each_row(steps: Range<usize>) -> [Self; 6] {
+        let end_of = |runs: usize| steps.end.min(steps.start + runs * steps.len().div_ceil(6 * TURN) * TURN);
+        std::array::from_fn(|index| Self::of(end_of(index)..end_of(index + 1)))
+    }
+}
+
 // SAFETY: these are three integers of one size.
 unsafe impl bytemuck::Zeroable for Run {}
 // SAFETY: as above, so there is no padding, and any bits will do.
@@ -33,7 +50,7 @@ unsafe impl bytemuck::Pod for Run {}
 /// The operands of the module's formula.
 #[derive(Clone, Copy)]
 pub(crate) struct Product<'a> {
-    /// Their offsets count bytes. Only `finish` uses those of the outputs.
+    /// Their offsets count bytes. Those of the outputs count elements.
     pub rows: &'a [Row],
     pub input: *const u8,
     /// What makes the input as the tiles go, in [`Form::Bytes`]. The rows are then among its pixels, in their order.
@@ -49,6 +66,8 @@ pub(crate) struct Product<'a> {
     pub finish: Option<&'a Finish>,
     /// With it, floats are written instead of `sums`. The product must be one that [`finishes_floats`].
     pub floats: Option<&'a ScaledRows<'a>>,
+    /// An output of floats. Before each run, a tile that could write them fetches its columns of one more row.
+    pub fetched: Option<*const f32>,
 }
 
 /// Whether tiles of so many `vectors` have the code to write floats: the widest, with dot products.

@@ -5,12 +5,13 @@ use pulp::{Simd, WithSimd};
 
 use super::strips::{has_float_finish, is_tall};
 use super::{Form, Product, Run, WORD};
+use crate::base::MAX_LANES;
 use crate::gemm::{Lookahead, Row, STEPS_PER_FETCH};
 use crate::int8::epilogue::{Columns, Finish, ScaledRows};
-use crate::simd::{Bytes, Capable, F32s, I32s, opaque, unrolled};
+use crate::simd::{Bytes, Capable, F32s, I32s, opaque, prefetch_far, unrolled};
 
 /// The steps that one turn of the inner loop takes: the words in a vector of a target that multiplies by lane.
-const TURN: usize = 4;
+pub(super) const TURN: usize = 4;
 
 /// Some `rows` of a product that meets the conditions of [`Product::compute`], and their `sums`.
 pub(super) struct Tiles<'a, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VECTORS: usize> {
@@ -27,7 +28,7 @@ impl<const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VECTORS: us
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Product { input, feed, runs, panel, start, finish, floats, .. } = *self.product;
+        let Product { input, feed, runs, panel, start, finish, floats, fetched, .. } = *self.product;
         let (mut sums, mut ahead) = (self.sums, *self.ahead);
         let pitch = Tile::<S, DOT, PAIRED, HEIGHT, VECTORS>::RESULTS * S::F32_LANES;
         for rows in self.rows.chunks_exact(HEIGHT) {
@@ -45,7 +46,14 @@ impl<const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VECTORS: us
                     Some(start) => Tile::<S, DOT, PAIRED, HEIGHT, VECTORS>::read(simd, start, 0),
                     None => Tile::read(simd, sums, pitch),
                 };
-                for run in runs {
+                for (index, run) in runs.iter().enumerate() {
+                    if const { has_float_finish::<S>(DOT, VECTORS) && is_tall::<S>(PAIRED, [HEIGHT, VECTORS]) }
+                        && let (Some(output), Some(row)) = (fetched, rows.get(index))
+                    {
+                        for column in (0..VECTORS * S::F32_LANES).step_by(MAX_LANES) {
+                            prefetch_far(output.wrapping_offset(row[1]).wrapping_add(column));
+                        }
+                    }
                     tile.add_run(&inputs, run, panel, &mut ahead);
                 }
                 if const { PAIRED } {
@@ -130,7 +138,7 @@ impl<S: Simd, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VE
         unrolled!(ROW < 8, {
             if let Some(sums) = self.0.get(ROW) {
                 // SAFETY: the output has the columns at each row.
-                unsafe { floats.write(sums, &rows[ROW]) };
+                unsafe { floats.write(sums, &rows[ROW], 0) };
             }
         });
     }

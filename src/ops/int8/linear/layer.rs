@@ -43,7 +43,11 @@ impl Layer {
         }
         let (mut input, mut output) = (input.tensor, output.tensor);
         let mut residual = residual.map(|residual| residual.tensor);
-        if input.is_contiguous() && output.is_contiguous() && residual.is_none_or(|own| own.is_contiguous()) {
+        if expected.len() != 2
+            && input.is_contiguous()
+            && output.is_contiguous()
+            && residual.is_none_or(|own| own.is_contiguous())
+        {
             let [inputs, outputs] = self.weights.plan.size();
             let rows = expected[..expected.len() - 1].iter().product();
             (input, output) = (input.reshape(&[rows, inputs])?, output.reshape(&[rows, outputs])?);
