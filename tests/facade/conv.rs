@@ -97,6 +97,7 @@ fn a_small_image_takes_little_scratch() {
     assert!(cx.scratch_bytes() < 3 << 20, "{} bytes", cx.scratch_bytes());
 }
 
+#[cfg(target_pointer_width = "64")]
 #[test]
 fn scratch_follows_the_taps_of_a_sparse_window() -> kernlet::Result<()> {
     const SIDE: usize = 16384;

@@ -16,6 +16,7 @@ fn mistakes_in_a_table_are_named() {
         (Table::new(5, 3, &two), ErrorKind::Shape, "2 entries"),
         (Table::new(5, 2, &[None; 5]), ErrorKind::Shape, "5 entries"),
         (Table::new(4, 2, &two), ErrorKind::Argument, "entry 1 is row 4, but there are 4"),
+        #[cfg(target_pointer_width = "64")]
         (Table::new(usize::MAX, 2, &two), ErrorKind::TooLarge, "limit is 4294967295"),
         (Table::window([0, 1]).build([4, 4]), ErrorKind::Argument, "window is [0, 1]"),
         (Table::window([5, 1]).build([4, 4]), ErrorKind::Shape, "does not fit"),

@@ -36,6 +36,7 @@ mod reduce;
 mod resize;
 mod rotary;
 mod signals;
+#[cfg(target_pointer_width = "64")]
 mod sparse_windows;
 mod target;
 mod tensors;

@@ -41,7 +41,7 @@ fn each_matrix_of_a_deep_batch_meets_its_own() {
 
 #[test]
 fn an_empty_product_is_no_work() -> kernlet::Result<()> {
-    let (long, one) = (1 << 25, TensorRef::scalar(&1.0f32));
+    let (long, one) = (1 << (usize::BITS / 2 - 7), TensorRef::scalar(&1.0f32));
     let (a, b) = (one.broadcast_to(&[long, 0, 2])?, one.broadcast_to(&[2, long])?);
     ops::matmul(&mut Context::new(), a, b, TensorMut::new(&mut [], &[long, 0, long])?)
 }

@@ -48,7 +48,8 @@ fn epsilon_is_the_least_divisor_of_an_lp_norm() {
 #[test]
 fn an_empty_tensor_is_no_work() {
     let mut cx = Context::new();
-    for shape in [[0, 1 << 20, 1 << 10], [1 << 20, 0, 1 << 10], [1 << 20, 1 << 10, 0]] {
+    let long = 1 << (usize::BITS / 4 + 4);
+    for shape in [[0, long, 1 << 10], [long, 0, 1 << 10], [long, 1 << 10, 0]] {
         for norm in [Norm::layer(1), Norm::rms(3), Norm::group(4), Norm::instance(), Norm::l2(1)] {
             norm.run_in_place(&mut cx, TensorMut::<f32>::new(&mut [], &shape).unwrap()).unwrap();
         }

@@ -19,7 +19,7 @@ fn each_item_has_its_own_positions() {
 
 #[test]
 fn an_empty_tensor_is_no_work() {
-    let (mut cx, long) = (Context::new(), 1 << 28);
+    let (mut cx, long) = (Context::new(), 1 << (usize::BITS / 2 - 4));
     let table = TensorRef::scalar(&1.0f32).broadcast_to(&[long, 2]).unwrap();
     let empty = TensorMut::<f32>::new(&mut [], &[1, 0, long, 4]).unwrap();
     Rotary::halves(table, table).run_in_place(&mut cx, empty).unwrap();

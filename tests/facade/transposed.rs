@@ -6,6 +6,8 @@ use kernlet::{Context, ErrorKind, Layout, Result, Tensor, TensorMut, TensorRef};
 use crate::common::{LAYOUTS, poisoned};
 
 const LIMIT: usize = 1 << 24;
+/// The side of a huge input, whose elements a pointer can still address.
+const WIDE: usize = if usize::BITS == 64 { 1 << 14 } else { 1 << 13 };
 
 fn ones(shape: &[usize]) -> TensorRef<'static> {
     TensorRef::scalar(&1.0f32).broadcast_to(shape).unwrap()
@@ -55,7 +57,7 @@ fn a_layer_at_the_limits_costs_what_its_output_does() -> Result<()> {
             (1, LIMIT, 1, 0, 4.0),
             (3, LIMIT, 1, LIMIT - 1, 4.0),
             (2, LIMIT, LIMIT - 1, LIMIT - 2, 4.0),
-            (LIMIT / 1024 + 2, 1, LIMIT / 1024, LIMIT / 1024, 16.0),
+            (WIDE + 2, 1, WIDE, WIDE, 16.0),
         ] {
             let mut cx = Context::new();
             let builder = ConvTranspose2d::builder(ones(&[groups, 8 / groups, 2, 2])).groups(groups);

@@ -95,6 +95,7 @@ fn changing_sizes_take_the_memory_of_the_largest() {
     }
 }
 
+#[cfg(not(target_family = "wasm"))]
 #[test]
 fn the_memory_of_an_earlier_run_does_not_fail_a_later_one() {
     // Only the second run has a large output, which needs a block of its own to become contiguous.

@@ -56,7 +56,7 @@ fn nesting_has_a_limit() {
 fn a_file_cannot_grow_enormously_as_it_is_parsed() {
     // Empty nodes, initializers and attributes.
     for tags in [&[1, 7][..], &[5, 7], &[5, 1, 7]] {
-        let bytes = nest(nest(Vec::new(), [tags[0]]).repeat(1 << 20), tags[1..].iter().copied());
+        let bytes = nest(nest(Vec::new(), [tags[0]]).repeat(1 << 21), tags[1..].iter().copied());
         assert_refused(Model::from_bytes(bytes), Limit, "parsing the file's");
     }
 }
@@ -102,7 +102,7 @@ fn loading_leaves_huge_tensors_to_the_run() {
 }
 
 #[test]
-fn all_graphs_share_one_allowance_of_work() {
+fn loading_gives_all_graphs_one_allowance_of_work() {
     let mut graph = Builder::new();
     let mut sum = || {
         let outer = std::mem::take(&mut graph.graph);
