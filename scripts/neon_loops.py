@@ -1,7 +1,8 @@
 """Finds the innermost loops of the NEON kernels in a library, and judges them. Run it as scripts/neon-loops.
 
 It fails if a hot loop moves a vector to or from the stack, misses its share of the multiply-add peak by
-llvm-mca, or cannot be found. A loop counts with all its branches, as if each were run in every turn.
+llvm-mca, or cannot be found, and if any other loop stores one there.
+A loop counts with all its branches, as if each were run in every turn.
 """
 
 import argparse
@@ -17,7 +18,9 @@ TURNS = 100
 
 MULTIPLY_ADD = re.compile(r"(fml[as]|sdot|[su]mlal2?) v")
 VECTOR_ON_STACK = re.compile(r"(ld|st)\w+ (\{ v|[qds]\d).*\[(sp|x29)\b")
+VECTOR_TO_STACK = re.compile(rf"(?=st){VECTOR_ON_STACK.pattern}")
 BRANCH = re.compile(r"(b|b\.\w+|cbn?z|tbn?z) .*?0x([0-9a-f]+)$")
+CALL = re.compile(r"blr? ")
 DEAD_END = re.compile(r"(b|br|ret|brk)( |$)")
 
 
@@ -59,6 +62,10 @@ FAMILIES = [
     Family("8-bit depthwise, dot products", r"^int8::depthwise::.*Sweep<true", 16),
     Family("8-bit depthwise, without them", r"^int8::depthwise::.*Sweep<false", 0),
 ]
+
+
+# The end of a row of bytes is less than a vector, which these kernels put together in memory.
+PARTIAL_BYTES = r"^int8::(convert|epilogue|linear::(rows|to_floats))"
 
 
 @dataclass(frozen=True)
@@ -187,6 +194,15 @@ def judge(family: Family, all_loops: list[Loop]) -> Iterator[str]:
             yield f"{family.name}: below {family.target:.0%} of the peak on {core}"
 
 
+def judge_others(all_loops: list[Loop]) -> Iterator[str]:
+    """The same for every loop that calls nothing. It may load constants, of which a long formula has more than fit."""
+    loops = [loop for loop in all_loops if not loop.count(CALL) and not re.search(PARTIAL_BYTES, loop.kernel)]
+    print_row("All loops, stores alone", len(loops), sum(loop.count(VECTOR_TO_STACK) for loop in loops))
+    for loop in loops:
+        if stores := loop.count(VECTOR_TO_STACK):
+            yield f"{loop.kernel}: a loop of {len(loop.instructions)} stores {stores} vectors to the stack"
+
+
 def print_row(name: str, *cells: object) -> None:
     print(f"{name:<30}" + "".join(f"{cell:>14}" for cell in cells).rstrip())
 
@@ -204,6 +220,7 @@ def main() -> None:
         return
     print_row("Family", "Loops", "On the stack", "Instructions", "Multiply-adds", "N1", "V2")
     faults = [fault for family in FAMILIES for fault in judge(family, loops)]
+    faults += judge_others(loops)
     if faults:
         sys.exit("\n".join(f"error: {fault}" for fault in faults))
 

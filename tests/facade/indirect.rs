@@ -1,7 +1,7 @@
 //! The errors of `ops::indirect`.
 
+use kernlet::ops::Activation;
 use kernlet::ops::indirect::{self, DepthwiseWeights, Table};
-use kernlet::ops::{Activation, Padding};
 use kernlet::{Context, ErrorKind, Tensor};
 
 use crate::common::poisoned;
@@ -21,7 +21,12 @@ fn mistakes_in_a_table_are_named() {
         (Table::window([0, 1]).build([4, 4]), ErrorKind::Argument, "window is [0, 1]"),
         (Table::window([5, 1]).build([4, 4]), ErrorKind::Shape, "does not fit"),
         (Table::window([1, 1]).build([usize::MAX; 2]), ErrorKind::TooLarge, ""),
-        (Table::window([1 << 24; 2]).padding(Padding::all(1 << 24)).build([1, 1]), ErrorKind::Resources, ""),
+        #[cfg(target_pointer_width = "64")]
+        (
+            Table::window([1 << 24; 2]).padding(kernlet::ops::Padding::all(1 << 24)).build([1, 1]),
+            ErrorKind::Resources,
+            "",
+        ),
     ] {
         let (error, name) = (table.unwrap_err(), "indirect::Table: ");
         let message = error.to_string();

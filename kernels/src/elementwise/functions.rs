@@ -79,8 +79,9 @@ pub(super) struct Entry {
 }
 
 functions! {
-    // This only moves bits. It expands broadcasts, and streams large copies and fills.
-    Identity(x) [1; f32 0b1; spread 0b1] => x,
+    // This only moves bits. It expands broadcasts, and streams large copies and fills. Without any operation,
+    // NEON's vectors would be copied as bytes, by way of the stack.
+    Identity(x) [1; f32 0b1; spread 0b1] => x.or_bits(0.0),
     Abs(x) [1] => x.abs(),
     Neg(x) [1] => -x,
     Floor(x) [2] => x.floor(),

@@ -12,7 +12,7 @@ use crate::base::{DType, Grid};
 use crate::reduce::lines::AdjacentLines;
 use crate::reduce::ordered::{Terms, fold};
 use crate::reduce::reduction::{Reduction, Sum};
-use crate::simd::{F32s, Kernel, Pair, Target, Vector, opaque};
+use crate::simd::{Capable, F32s, Kernel, Pair, Target, Vector, opaque};
 
 type Four<S> = Pair<Pair<F32s<S>>>;
 
@@ -140,7 +140,8 @@ impl<S: Simd, const LOG: bool> Exponentials<S, LOG> {
 impl<S: Simd, const LOG: bool> Terms for Exponentials<S, LOG> {
     type Vector = F32s<S>;
     const STRANDS: usize = S::F32_LANES;
-    const UNROLLS: bool = true;
+    /// Four logarithmic terms at once would spill where that is costly.
+    const UNROLLS: bool = !(LOG && S::CAPABILITIES.costly_copies);
     const UNROLLS_BLOCKS: bool = !LOG && S::F32_LANES == STRANDS;
 
     #[inline(always)]
@@ -158,7 +159,7 @@ impl<S: Simd, const LOG: bool> Terms for Exponentials<S, LOG> {
             if const { WHOLE || S::IS_SCALAR } {
                 let (term, unfinished) = Self::FORM.start(F32s::read(self.peak.simd, x) - self.peak);
                 unfinished.write(y);
-                term
+                if const { Self::UNROLLS } { term } else { term.pinned() }
             } else {
                 let count = S::F32_LANES.min(self.len - at);
                 let (term, unfinished) =
