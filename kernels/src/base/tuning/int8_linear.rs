@@ -17,8 +17,11 @@ pub const ONE_ROW_PANELS: usize = 16;
 /// The sums that one row keeps for each output.
 pub const PARTIAL_SUMS: usize = 2;
 
-/// The bytes by which one row fetches its weights ahead.
-pub const ONE_ROW_LOOKAHEAD: usize = 1024;
+/// The bytes by which one row fetches its weights ahead: a page, at whose end the hardware's fetching stops.
+pub const ONE_ROW_LOOKAHEAD: usize = 4096;
+
+/// The bytes between those fetches. More of them would slow down weights that are in cache.
+pub const ONE_ROW_FETCH_GAP: usize = 2048;
 
 /// The bytes of inputs in a block, which stay in the second-level cache from panel to panel.
 pub fn block(caches: Caches) -> usize {

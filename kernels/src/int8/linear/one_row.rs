@@ -6,10 +6,10 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
-use crate::base::tuning::int8_linear::{ONE_ROW_LOOKAHEAD, PARTIAL_SUMS};
+use crate::base::tuning::int8_linear::{ONE_ROW_FETCH_GAP, ONE_ROW_LOOKAHEAD, PARTIAL_SUMS};
 use crate::int8::epilogue::ScaledRows;
 use crate::int8::product::{Form, Packing, WORD};
-use crate::simd::{DotKernel, I32s, prefetch};
+use crate::simd::{DotKernel, I32s, prefetch_far};
 
 /// The products of `row`, which is in the form of `packing`, to add to the `sums` of some `outputs`.
 pub(super) struct OneRow<'a> {
@@ -80,7 +80,6 @@ impl<const DOT: bool> InForm<'_, DOT> {
                 #[inline(always)]
                 |sums: &mut [I32s<S>; VECTORS], step: usize| {
                     let word = I32s::splat(simd, i32::from_ne_bytes(*words.get_unchecked(step)));
-                    prefetch(weights.as_ptr().wrapping_add(step * VECTORS * vector + ONE_ROW_LOOKAHEAD));
                     for j in 0..VECTORS {
                         let from = weights.as_ptr().add((step * VECTORS + j) * vector);
                         let weights = if const { DOT } {
@@ -92,7 +91,12 @@ impl<const DOT: bool> InForm<'_, DOT> {
                     }
                 }
             };
+            let turns_per_fetch = (ONE_ROW_FETCH_GAP / (PARTIAL_SUMS * VECTORS * vector)).next_power_of_two();
             for turn in 0..turns {
+                if turn.is_multiple_of(turns_per_fetch) {
+                    let at = turn * PARTIAL_SUMS * VECTORS * vector;
+                    prefetch_far(weights.as_ptr().wrapping_add(at + ONE_ROW_LOOKAHEAD));
+                }
                 for part in 0..PARTIAL_SUMS {
                     add_step(&mut partial[part], turn * PARTIAL_SUMS + part);
                 }
