@@ -35,13 +35,16 @@ impl Lookahead {
         }
     }
 
-    /// Covers `values` in the course of `steps`, which may [read](Self::step_or_read) them.
+    /// Covers up to `len` of the `values` in the course of `steps`, which may [read](Self::step_or_read) them.
     #[inline(always)]
-    pub fn within(values: &[f32], steps: usize) -> Self {
+    pub fn within(values: &[f32], len: usize, steps: usize) -> Self {
         match values {
-            _ if CAN_PREFETCH => Self::new(values.as_ptr(), values.len(), steps),
+            _ if CAN_PREFETCH => Self::new(values.as_ptr(), len, steps),
             [] => Self::IDLE,
-            _ => Self { next: values.as_ptr().cast(), bytes_per_step: size_of_val(values) / steps.max(1) },
+            _ => Self {
+                next: values.as_ptr().cast(),
+                bytes_per_step: 4 * len.min(values.len()) / steps.max(1),
+            },
         }
     }
 

@@ -5,15 +5,13 @@
 //! one vector.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
-use std::ops::Range;
-
 use pulp::{Simd, WithSimd};
 
 use super::spectrum::{QUAD, Sums, Values};
 use super::weights::RECIPES;
-use crate::base::{MAX_LANES, parts};
+use crate::base::MAX_LANES;
 use crate::gemm::Lookahead;
-use crate::simd::{Capable, F32s, Kernel, Vouched, anchored, prefetch, unrolled};
+use crate::simd::{Capable, F32s, Kernel, Vouched, prefetch, unrolled};
 
 /// Fills `sums` with one vector of output channels. `values` and `sums` hold `patches` rounded up to
 /// whole quads, and `values` has so many `channels`.
@@ -46,16 +44,17 @@ impl WithSimd for CompactProduct<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let CompactProduct { weights: mut later, channels, values, sums, patches, resumes, .. } = self;
+        let CompactProduct { weights: all, channels, values, sums, patches, resumes, .. } = self;
         let (sums, quads) = (sums.assert_pitch(S::F32_LANES), patches.div_ceil(QUAD));
         // The input channels whose weights stay in the first-level cache while the next ones arrive.
         let chunk = 32 * MAX_LANES / S::F32_LANES;
 
-        for Range { start: first, end } in parts(channels, chunk) {
-            let weights;
-            (weights, later) = later.split_at(9 * (end - first) * S::F32_LANES);
+        for (index, weights) in
+            all[..9 * channels * S::F32_LANES].chunks(9 * chunk * S::F32_LANES).enumerate()
+        {
+            let (first, steps) = (index * chunk, 12 * quads * weights.len() / (9 * S::F32_LANES));
             let mut ahead =
-                Lookahead::within(&later[..weights.len().min(later.len())], 12 * quads * (end - first));
+                Lookahead::within(&all[9 * first * S::F32_LANES + weights.len()..], weights.len(), steps);
             for row in 0..6 {
                 for patch in (0..patches).step_by(QUAD) {
                     let following = match (patch + QUAD < patches, row < 5) {
@@ -142,11 +141,11 @@ impl Pass<'_> {
                         prefetch(following);
                         following = following.wrapping_add(3 * QUAD);
                     }
-                    let [main, other] = [main, other].map(|y| anchored(basis.as_ptr().add(3 * y * lanes)));
                     let mut row = [F32s::zero(simd); 3];
                     for x in 0..3 {
-                        let main = F32s::read(simd, main.add(x * lanes));
-                        row[x] = F32s::read(simd, other.add(x * lanes)).mul_add(scale, main);
+                        let main = F32s::read(simd, basis.as_ptr().add((3 * main + x) * lanes));
+                        row[x] = F32s::read(simd, basis.as_ptr().add((3 * other + x) * lanes))
+                            .mul_add(scale, main);
                     }
                     unrolled!(POINT < 8, {
                         if const { POINT < POINTS } {
