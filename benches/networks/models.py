@@ -115,6 +115,9 @@ def complete(folder: Path, inputs: Tensors) -> None:
 
 
 if __name__ == "__main__":
-    for folder in map(Path, sys.argv[1:]):
+    folders = [Path(argument) for argument in sys.argv[1:]]
+    if unknown := [folder.name for folder in folders if folder.name not in MODELS]:
+        sys.exit(f"error: no network is called {unknown[0]}. The networks: {', '.join(MODELS)}")
+    for folder in folders:
         folder.mkdir(parents=True, exist_ok=True)
         complete(folder, MODELS[folder.name](folder / "model.onnx"))
