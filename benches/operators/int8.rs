@@ -100,6 +100,22 @@ pub fn add(family: &mut Family) -> Result<()> {
     Ok(())
 }
 
+pub fn mul(family: &mut Family) -> Result<()> {
+    let (x, gate) = (activations(&[1, 14, 14, 480])?, activations(&[480])?);
+    let mut y = Tensor::zeros(x.shape())?;
+    family.time("channel", bytes(&[&x, &y]), |cx| {
+        int8::mul(cx, INPUT.view(&x), OUTPUT.view(&gate), Activation::none(), OUTPUT.view_mut(&mut y))
+    });
+    Ok(())
+}
+
+pub fn lookup(family: &mut Family) -> Result<()> {
+    let (x, mut y, table) =
+        (activations(&FLAT)?, Tensor::zeros(&FLAT)?, std::array::from_fn(|bits| !bits as u8));
+    family.time("dense", bytes(&[&x, &y]), |cx| int8::lookup(cx, &x, &table, &mut y));
+    Ok(())
+}
+
 pub fn conversion(family: &mut Family) -> Result<()> {
     let (shape, scales, zero_points) = ([256, 256], [0.02; 256], [120; 256]);
     let (mut x, mut q) = (random::<f32>(&shape)?, activations(&shape)?);

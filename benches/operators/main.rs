@@ -199,6 +199,8 @@ fn families(criterion: &mut Criterion) {
         group("int8-linear", int8::linear);
         group("int8-pooling", int8::pooling);
         group("int8-add", int8::add);
+        group("int8-mul", int8::mul);
+        group("int8-lookup", int8::lookup);
         group("int8-conversion", int8::conversion);
     }
 }

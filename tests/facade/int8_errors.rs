@@ -58,7 +58,7 @@ fn conversions() {
 }
 
 #[test]
-fn sums_and_pools() {
+fn bytewise_operators_and_pools() {
     let (bytes, none) = (zeros::<u8>(&SHAPE), Activation::none());
     let (x, negative) = (UNIT.view(&bytes), Quantization::new(-1.0, 0).view(&bytes));
     for (kind, cause, b, activation, output) in [
@@ -68,7 +68,11 @@ fn sums_and_pools() {
         (Argument, "only a clamp", x, Activation::sigmoid(), UNIT),
     ] {
         refused(kind, ["int8::add", cause], |cx, y| int8::add(cx, x, b, activation, output.view_mut(y)));
+        refused(kind, ["int8::mul", cause], |cx, y| int8::mul(cx, x, b, activation, output.view_mut(y)));
     }
+    refused::<u8>(Shape, ["int8::lookup", "the input has [2]"], |cx, y| {
+        int8::lookup(cx, &[0u8; 2], &[0; 256], y)
+    });
     for (kind, cause, builder, x) in [
         (Shape, "[1, 2, 1, 1]", Pool2d::global_average(), x),
         (Shape, "does not fit", Pool2d::max([3, 3]), x),

@@ -34,6 +34,7 @@ fn an_empty_tensor_is_no_work_however_long_its_other_axes() -> Result<()> {
     int8::dequantize(cx, x, TensorMut::<f32>::new(&mut [], &shape)?)?;
     int8::quantize(cx, TensorRef::<f32>::new(&[], &shape)?, empty()?)?;
     int8::add(cx, x, x, Activation::none(), empty()?)?;
+    int8::lookup(cx, TensorRef::<u8>::new(&[], &shape)?, &[0u8; 256], TensorMut::new(&mut [], &shape)?)?;
     Pool2d::max([1, 1]).build()?.run(cx, x, empty()?)?;
     Conv2d::builder(ones(&[2, 2, 1, 1])).build(cx)?.run(cx, x, empty()?)?;
     Linear::builder(ones(&[2, 2])).build(cx)?.run(cx, x, empty()?)

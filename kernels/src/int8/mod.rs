@@ -9,9 +9,9 @@
 //! | `task.rs`, `staging.rs` | A thread's part of a layer, and copying what is not interleaved |
 //! | `product/`, `epilogue/` | The register tile, which gives sums, and the way from those to the output |
 //! | `dense/`, `depthwise/`, `linear/` | The layers |
-//! | `convert/`, `add.rs`, `pool/` | The operators without weights |
+//! | `convert/`, `bytewise/`, `pool/` | The operators without weights |
 
-mod add;
+mod bytewise;
 mod convert;
 mod dense;
 mod depthwise;
@@ -24,7 +24,7 @@ mod quantization;
 mod staging;
 mod task;
 
-pub use add::Addition;
+pub use bytewise::{Bytewise, Operands};
 pub use convert::{convert, range};
 pub use dense::{DenseKernel, DensePlan, DenseWeights};
 pub use depthwise::{DepthwiseFilter, DepthwiseKernel, DepthwisePlan, DepthwiseWeights};

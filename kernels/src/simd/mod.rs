@@ -72,6 +72,8 @@ mod by_lane;
 #[cfg(feature = "int8")]
 mod byte_places;
 #[cfg(feature = "int8")]
+mod byte_table;
+#[cfg(feature = "int8")]
 mod byte_zip;
 #[cfg(feature = "int8")]
 mod bytes;
@@ -116,6 +118,8 @@ mod vector;
 mod vouched;
 
 pub(crate) use across::counting;
+#[cfg(feature = "int8")]
+pub(crate) use byte_table::ByteTable;
 #[cfg(feature = "int8")]
 pub(crate) use bytes::Bytes;
 pub(crate) use capabilities::{Capabilities, Capable};

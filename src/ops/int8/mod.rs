@@ -7,7 +7,7 @@
 //! on every target, the scalar one included, and with any [`Extension`](crate::Extension). The one exception is a
 //! float output with an activation other than a clamp, which differs as that activation does.
 
-mod add;
+mod bytewise;
 mod conv;
 mod convert;
 mod linear;
@@ -16,7 +16,7 @@ mod parameters;
 mod pool;
 mod quantization;
 
-pub use add::add;
+pub use bytewise::{add, lookup, mul};
 pub use conv::{Conv, Conv1d, Conv2d, ConvBuilder};
 pub(crate) use convert::convert_bytes;
 pub use convert::{dequantize, dequantize_per_axis, quantize, quantize_dynamic, quantize_per_axis};

@@ -1,4 +1,4 @@
-//! Sums, pools, conversions and copies.
+//! Sums, products, tables, pools, conversions and copies.
 
 use kernlet::ops::int8::{self, Pool};
 use kernlet::ops::{self, DepthToSpace, PadMode, SpaceToDepth};
@@ -9,15 +9,23 @@ use crate::buffer::{Buffer, LONGEST, product};
 use crate::calls::{Call, call_into, or_any, shape_of_images};
 use crate::choices::Choices;
 
-pub fn add<T: Code>(choices: &mut Choices<'_>) -> Option<Call<T>> {
+pub fn arithmetic<T: Code>(choices: &mut Choices<'_>) -> Option<Call<T>> {
     let (shape, (activation, _), output) = (choices.shape(), activation(choices), Meaning::new(choices).of());
     let [a, b] = [(); 2].map(|()| {
         let shape = choices.broadcast_shape(&shape);
         Operand::<T>::new(choices, &shape)
     });
+    let function = if choices.flag() { int8::mul } else { int8::add };
     call_into(T::buffer(choices, &shape), 1, true, move |cx, y| {
-        int8::add(cx, a.view()?, b.view()?, activation, output.view_mut(y))
+        function(cx, a.view()?, b.view()?, activation, output.view_mut(y))
     })
+}
+
+pub fn lookup<T: Code>(choices: &mut Choices<'_>) -> Option<Call<T>> {
+    let (shape, factor) = (choices.shape(), choices.byte());
+    let table = std::array::from_fn(|bits| T::from_bits(factor.wrapping_mul(bits as u8)));
+    let (x, shape) = (Operand::<T>::new(choices, &shape), or_any(choices, kernlet::Shape::new(&shape)));
+    call_into(T::buffer(choices, &shape), 1, true, move |cx, y| int8::lookup(cx, x.buffer.view()?, &table, y))
 }
 
 pub fn pool<T: Code, const AXES: usize>(choices: &mut Choices<'_>) -> Option<Call<T>> {

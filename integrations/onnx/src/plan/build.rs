@@ -163,7 +163,7 @@ fn takes_any_strides(node: &Node) -> bool {
         || node.op::<Binary>().is_some()
         || node.op::<MulAdd>().is_some()
         || node.op::<quantized::Layer>().is_some()
-        || node.op::<quantized::Add>().is_some()
+        || node.op::<quantized::Arithmetic>().is_some()
         || node.op::<quantized::Pool>().is_some()
         || node.op::<quantized::Quantize>().is_some()
 }

@@ -1,11 +1,12 @@
 //! The operators on 8-bit integers.
 
+mod bytewise;
 pub mod conv;
 mod convert;
 pub mod layer;
 pub mod linear;
 mod movement;
-mod sums;
+mod pool;
 
 use kernlet::ops::int8::{Byte, Input, Output, Quantization};
 
@@ -15,8 +16,16 @@ use crate::memory::Placed;
 use crate::rng::Rng;
 use crate::values::{Expected, Type, pick, with_type};
 
-pub const FAMILIES: [Family; 7] =
-    [conv::DENSE, conv::DEPTHWISE, linear::FAMILY, convert::FAMILY, movement::FAMILY, sums::ADD, sums::POOL];
+pub const FAMILIES: [Family; 8] = [
+    conv::DENSE,
+    conv::DEPTHWISE,
+    linear::FAMILY,
+    convert::FAMILY,
+    movement::FAMILY,
+    bytewise::ARITHMETIC,
+    bytewise::LOOKUP,
+    pool::FAMILY,
+];
 
 pub const BYTES: [Type; 2] = [Type::U8, Type::I8];
 

@@ -1,5 +1,7 @@
 //! Any function from bytes to bytes.
 
+use kernlet::ops::int8;
+
 use crate::element::with_byte;
 use crate::env::Env;
 use crate::operator::{Operands, Operator, Results, one};
@@ -31,12 +33,15 @@ impl Lookup {
 
 impl Operator for Lookup {
     fn run(&self, env: &mut Env<'_>, operands: &mut Operands) -> Result<Results> {
-        let (x, [from, to], table) = (operands.take(0)?, self.types, &self.table);
+        let (x, [from, to]) = (operands.take(0)?, self.types);
+        // In the order of its memory, a dense tensor of any rank is one axis.
         let order = x.order();
         let x = x.permute(&order)?;
-        let y = with_byte!(from, X => with_byte!(to, Y => env.map(x, to, |x: X| {
-            bytemuck::cast::<u8, Y>(table[usize::from(bytemuck::cast::<X, u8>(x))])
+        let (shape, len) = (x.shape().to_vec(), x.len());
+        let (x, y) = (env.reshape(x, &[len])?, env.allocate(to, &[len])?);
+        let y = with_byte!(from, X => with_byte!(to, Y => env.write::<Y>(y, |cx, y| {
+            Ok(int8::lookup(cx, x.view::<X>()?, bytemuck::cast_ref(&self.table), y)?)
         })))?;
-        one(y.permute(&inverse(&order))?)
+        one(env.reshape(y, &shape)?.permute(&inverse(&order))?)
     }
 }

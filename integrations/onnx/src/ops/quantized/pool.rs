@@ -11,6 +11,7 @@ use crate::env::Env;
 use crate::file::NodeSpec;
 use crate::operator::{Operands, Operator, Results, one};
 use crate::ops::spatial::{self, Statistic, channels_last, inverse, run_in, spatial_axes};
+use crate::ops::transformer::{Reduce, to_axes};
 use crate::value::Value;
 
 /// Its operands are the input and the output's encoding, for one type of byte.
@@ -47,7 +48,7 @@ impl Pool {
         match spatial_axes(&x.tensor)? {
             1 => self.over::<1>(env, x, output),
             2 => self.over::<2>(env, x, output),
-            _ => through_floats(env, &self.pool, vec![x], output.clone()),
+            _ => through_floats(env, &self.pool, (x, None), output.clone()),
         }
     }
 
@@ -69,6 +70,27 @@ impl Operator for Pool {
         }
         let order = channels_last(spatial_axes(&x.tensor)? + 2);
         one(self.apply(env, x.with_tensor(|x| x.permute(&inverse(&order)))?, &output)?.permute(&order)?)
+    }
+
+    fn folds(&self) -> bool {
+        false
+    }
+}
+
+/// `ReduceMean` of bytes. Its operands are those of a [`Pool`], and then the axes.
+pub(crate) struct Mean(pub Reduce);
+
+impl Operator for Mean {
+    fn run(&self, env: &mut Env<'_>, operands: &mut Operands) -> Result<Results> {
+        let (x, output, list) =
+            (Quantized::take(operands, 0)?, Encoding::take(operands, 3), operands.take(5)?);
+        let axes = to_axes(&list.to_integers()?, x.tensor.rank())?;
+        if x.tensor.rank() != 4 || axes[..] != [2, 3] || x.tensor.len() == 0 {
+            return one(through_floats(env, &self.0, (x, Some(list)), output)?);
+        }
+        let y = Pool::new(spatial::Pool::global(Statistic::Average)).apply(env, x, &output)?;
+        let shape = y.shape()[..if self.0.keeps_axes { 4 } else { 2 }].to_vec();
+        one(env.reshape(y, &shape)?)
     }
 
     fn folds(&self) -> bool {

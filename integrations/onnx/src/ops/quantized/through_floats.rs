@@ -1,6 +1,6 @@
 //! Rarer operators, which dequantise their inputs, compute in floats and quantise again.
 
-use kernlet::ops::{Activation, BinaryOp, UnaryOp};
+use kernlet::ops::{Activation, UnaryOp};
 
 use super::encoding::{Encoding, Quantized};
 use super::{Dequantize, Quantize};
@@ -8,47 +8,43 @@ use crate::element::with_byte;
 use crate::env::Env;
 use crate::file::NodeSpec;
 use crate::operator::{Operands, Operator, from_fn};
-use crate::ops::elementwise::{Binary, Unary};
+use crate::ops::elementwise::Unary;
 use crate::ops::glue;
 use crate::ops::transformer::Softmax;
 use crate::value::{Value, to_axis};
 use crate::{ElementType, Result};
 
-pub(super) fn mul(_: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
-    around(Binary::new(BinaryOp::Mul), 2)
-}
-
 pub(super) fn sigmoid(_: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
-    around(Unary(UnaryOp::Sigmoid), 1)
+    around(Unary(UnaryOp::Sigmoid))
 }
 
 pub(super) fn leaky_relu(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
-    around(Unary(Activation::leaky_relu(node.float("alpha")?.unwrap_or(0.01)).into()), 1)
+    around(Unary(Activation::leaky_relu(node.float("alpha")?.unwrap_or(0.01)).into()))
 }
 
 pub(super) fn softmax(node: &mut NodeSpec<'_, '_, '_>) -> Result<Box<dyn Operator>> {
     let (axis, flattens) = (node.int("axis")?.unwrap_or(-1), node.required_int("opset")? < 13);
-    around(Softmax { axis, is_log: false, flattens }, 1)
+    around(Softmax { axis, is_log: false, flattens })
 }
 
-/// `operator` of so many quantised `inputs`, after which comes the output's encoding.
-fn around(operator: impl Operator, inputs: usize) -> Result<Box<dyn Operator>> {
+/// `operator` of a quantised input, after which comes the output's encoding.
+fn around(operator: impl Operator) -> Result<Box<dyn Operator>> {
     from_fn(move |env, operands| {
-        let x = (0..inputs).map(|index| Quantized::take(operands, 3 * index)).collect::<Result<_>>()?;
-        through_floats(env, &operator, x, Encoding::take(operands, 3 * inputs))
+        through_floats(env, &operator, (Quantized::take(operands, 0)?, None), Encoding::take(operands, 3))
     })
 }
 
-/// Without a zero point, the `output` has the type of the first input.
+/// `operator` of `x`, and of any `parameter`. Without a zero point, the `output` has the type of `x`.
 pub(super) fn through_floats(
     env: &mut Env<'_>,
     operator: &dyn Operator,
-    inputs: Vec<Quantized>,
+    (x, parameter): (Quantized, Option<Value>),
     output: Encoding,
 ) -> Result<Value> {
-    let ty = inputs.first().map(|x| x.tensor.ty());
-    let floats = inputs.into_iter().map(|x| dequantize(env, x).map(Some)).collect::<Result<_>>()?;
-    let y = operator.run(env, &mut Operands(floats))?.swap_remove(0);
+    let (ty, floats) = (Some(x.tensor.ty()), Some(dequantize(env, x)?));
+    let y = operator
+        .run(env, &mut Operands([floats].into_iter().chain(parameter.map(Some)).collect()))?
+        .swap_remove(0);
     Quantize { ty, ..Quantize::default() }.apply(env, y, output)
 }
 

@@ -22,6 +22,7 @@ pub(crate) enum Fold {
 }
 
 /// Its second operand lists the axes.
+#[derive(Clone, Copy)]
 pub(crate) struct Reduce {
     pub fold: Fold,
     pub keeps_axes: bool,

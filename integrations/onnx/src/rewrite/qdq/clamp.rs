@@ -6,7 +6,7 @@ use kernlet::ops::Activation;
 
 use super::encoding::{Conversion, Encoding, clamped};
 use crate::graph::{Graph, Node, NodeId};
-use crate::ops::quantized::{Add, Layer};
+use crate::ops::quantized::{Arithmetic, Layer};
 
 pub(super) fn fuse(graph: &mut Graph, id: NodeId) -> Option<()> {
     let after = Conversion::to_bytes(graph, graph.node(id)?)?;
@@ -15,7 +15,7 @@ pub(super) fn fuse(graph: &mut Graph, id: NodeId) -> Option<()> {
     let (writer, node) = graph.sole_producer(before.input)?;
     let (activation, place) = match node.op::<Layer>() {
         Some(layer) => (layer.activation, Layer::OUTPUT),
-        None => (node.op::<Add>()?.activation, Add::OUTPUT),
+        None => (node.op::<Arithmetic>()?.activation, Arithmetic::OUTPUT),
     };
     let written = Encoding::read(graph, node.input(place)?, node.input(place + 1)?)?;
     if activation != Activation::none() || written != after.encoding {
@@ -29,7 +29,7 @@ pub(super) fn fuse(graph: &mut Graph, id: NodeId) -> Option<()> {
 fn set_activation(node: &mut Node, activation: Activation) {
     if let Some(layer) = node.op_mut::<Layer>() {
         layer.activation = activation;
-    } else if let Some(add) = node.op_mut::<Add>() {
-        add.activation = activation;
+    } else if let Some(arithmetic) = node.op_mut::<Arithmetic>() {
+        arithmetic.activation = activation;
     }
 }

@@ -9,7 +9,7 @@ use crate::env::Env;
 use crate::graph::{Graph, Node, NodeId, ValueId};
 use crate::operator::Operands;
 use crate::ops::elementwise::{Binary, Unary};
-use crate::ops::quantized::{Add, Dequantize, Lookup, Quantize};
+use crate::ops::quantized::{Arithmetic, Dequantize, Lookup, Quantize};
 use crate::value::{Pool, Value};
 
 /// A value as a function of a tensor of bytes.
@@ -37,8 +37,8 @@ pub(super) fn apply(graph: &mut Graph, env: &mut Env<'_>) {
 /// Whether each operand of an elementwise `node` is followed by its scale and zero point. None for other nodes.
 fn reads_bytes(node: &Node) -> Option<bool> {
     let kind = node.kind.strip_prefix("com.microsoft.");
-    let is_qlinear = matches!(kind, Some("QLinearLeakyRelu" | "QLinearMul" | "QLinearSigmoid"));
-    let reads_bytes = is_qlinear || node.op::<Dequantize>().is_some() || node.op::<Add>().is_some();
+    let is_qlinear = matches!(kind, Some("QLinearLeakyRelu" | "QLinearSigmoid"));
+    let reads_bytes = is_qlinear || node.op::<Dequantize>().is_some() || node.op::<Arithmetic>().is_some();
     let reads_floats =
         node.op::<Unary>().is_some() || node.op::<Binary>().is_some() || node.op::<Quantize>().is_some();
     (reads_bytes || reads_floats).then_some(reads_bytes)
@@ -69,9 +69,10 @@ fn tabulate(graph: &Graph, env: &mut Env<'_>, node: &Node, functions: &Functions
     Some(Function { argument: argument?, results: node.operator.run(env, &mut operands).ok()?.pop()? })
 }
 
-/// A sum is faster than a table, and so is quantising floats that are computed anyway.
+/// A sum is as fast as a table, and so is quantising floats that are computed anyway.
 fn replace(graph: &mut Graph, id: NodeId, function: &Function) -> Option<()> {
-    let node = graph.node(id).filter(|node| node.op::<Add>().is_none() && function.results.ty().is_byte())?;
+    let adds = |node: &Node| matches!(node.op(), Some(Arithmetic { multiplies: false, .. }));
+    let node = graph.node(id).filter(|node| !adds(node) && function.results.ty().is_byte())?;
     (node.op::<Quantize>().is_none() || graph.uses(node.input(0)?) == 1).then_some(())?;
     let (argument, ty) = function.argument;
     graph.replace(id, "Lookup", Lookup::new(ty, &function.results).ok()?, &[Some(argument)]);

@@ -3,6 +3,7 @@
 //! Those that kernlet has for bytes take over the nodes around them, and the rest run in floats as written. Every
 //! rounding and saturation of the file is kept, since quantisers let a saturation stand for a ReLU or a clip.
 
+mod arithmetic;
 mod bias;
 mod clamp;
 mod encoding;
@@ -14,8 +15,9 @@ mod output;
 mod pool;
 mod repeats;
 mod residual;
-mod sum;
 mod zero_points;
+
+use kernlet::ops::BinaryOp;
 
 use super::constants;
 use crate::Result;
@@ -38,7 +40,9 @@ pub(super) fn begin(graph: &mut Graph, env: &mut Env<'_>) -> Result<()> {
     moves::apply(graph);
     repeats::apply(graph);
     for id in graph.node_ids() {
-        layer::fuse(graph, env, id).or_else(|| sum::fuse(graph, id)).or_else(|| pool::fuse(graph, id));
+        layer::fuse(graph, env, id)
+            .or_else(|| arithmetic::fuse(graph, id, BinaryOp::Add))
+            .or_else(|| pool::fuse(graph, id));
     }
     Ok(())
 }
@@ -52,5 +56,9 @@ pub(super) fn finish(graph: &mut Graph, env: &mut Env<'_>) -> Result<()> {
         }
     }
     lookup::apply(graph, env);
+    // Earlier, these would hide the pieces of activations and norms.
+    for id in graph.node_ids() {
+        arithmetic::fuse(graph, id, BinaryOp::Mul).or_else(|| pool::fuse_mean(graph, id));
+    }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Sums, pools and operators that move bytes.
 
 use super::*;
-use crate::builder::ints;
+use crate::builder::{int, ints};
 
 #[test]
 fn sums_of_one_type_add_bytes() {
@@ -14,6 +14,30 @@ fn sums_of_one_type_add_bytes() {
         let y = b.node("Relu", &[&y]);
         let y = b.rounded(&y, FINE);
         b.assert_rewritten(&[&y], operators);
+    }
+}
+
+#[test]
+fn squeeze_and_excitation_stay_bytes() {
+    let mut b = Builder::new();
+    let x = b.rounded_input(&[2, 20, 4, 8], FINE);
+    let mean = b.node_with("ReduceMean", &[&x], [ints("axes", &[-1, 2])]);
+    let mean = b.rounded(&mean, FINE);
+    let y = b.node("Mul", &[&x, &mean]);
+    let y = b.rounded(&y, COARSE);
+    b.assert_rewritten(&[&y], &[Q, "QLinearPool", "QLinearMul", DQ]);
+}
+
+#[test]
+fn a_mean_of_bytes_may_have_any_two_axes() {
+    for (shape, axes) in [(&[2, 4, 2, 8][..], [2, 3]), (&[2, 4, 2, 8], [1, 2]), (&[2, 4, 2, 8, 3], [2, 3])] {
+        for keeps_axes in [0, 1] {
+            let mut b = Builder::new();
+            let x = b.rounded_input(shape, FINE);
+            let mean = b.node_with("ReduceMean", &[&x], [ints("axes", &axes), int("keepdims", keeps_axes)]);
+            let y = b.rounded(&mean, FINE);
+            b.assert_rewritten(&[&y], &[Q, "QLinearPool", DQ]);
+        }
     }
 }
 
@@ -122,5 +146,5 @@ fn a_table_has_one_argument() {
         let product = b.node("Mul", &[&x, &factor]);
         b.rounded(&product, COARSE)
     });
-    b.assert_rewritten(&[&y, &w], &[Q, DQ, Q, DQ, "Mul", Q, DQ, "Mul", Q, DQ]);
+    b.assert_rewritten(&[&y, &w], &[Q, DQ, Q, "QLinearMul", DQ, "Mul", Q, DQ]);
 }

@@ -1,4 +1,4 @@
-//! The sum of two quantised tensors.
+//! The sum or the product of two quantised tensors.
 
 use kernlet::ops::{Activation, int8};
 
@@ -10,14 +10,17 @@ use crate::operator::{Operands, Operator, Results, one};
 use crate::ops::elementwise::{KERNLET_RANK, on_one_axis};
 use crate::value::{Value, broadcast_shape};
 
-/// `QLinearAdd`. Its operands are both terms and the output's encoding, all for one type of byte.
+/// `QLinearAdd` or `QLinearMul`. Its operands are both inputs and the output's encoding, all for one type of byte.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Add {
+pub(crate) struct Arithmetic {
+    pub multiplies: bool,
     /// A clamp.
     pub activation: Activation,
 }
 
-impl Add {
+impl Arithmetic {
+    pub const MUL: Self = Self { multiplies: true, activation: Activation::none() };
+
     /// The output's scale, before its zero point.
     pub const OUTPUT: usize = 6;
 
@@ -31,14 +34,15 @@ impl Add {
         let larger = if b.tensor.len() > a.tensor.len() { &b.tensor } else { &a.tensor };
         let y = env.allocate_like(larger, &shape)?;
         with_byte!(y.ty(), T => env.write::<T>(y, |cx, y| {
-            Ok(int8::add(cx, a.view()?, b.view()?, self.activation, output.uniform()?.view_mut(y))?)
+            let function = if self.multiplies { int8::mul } else { int8::add };
+            Ok(function(cx, a.view()?, b.view()?, self.activation, output.uniform()?.view_mut(y))?)
         }))
     }
 }
 
-impl Operator for Add {
+impl Operator for Arithmetic {
     fn run(&self, env: &mut Env<'_>, operands: &mut Operands) -> Result<Results> {
-        let terms = [Quantized::take(operands, 0)?, Quantized::take(operands, 3)?];
-        one(self.apply(env, terms, &Encoding::take(operands, Self::OUTPUT))?)
+        let inputs = [Quantized::take(operands, 0)?, Quantized::take(operands, 3)?];
+        one(self.apply(env, inputs, &Encoding::take(operands, Self::OUTPUT))?)
     }
 }

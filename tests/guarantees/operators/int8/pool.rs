@@ -1,95 +1,18 @@
-//! Addition and pooling of bytes.
+//! Pooling of bytes.
 
-use kernlet::ops::int8::{self, Pool2d};
+use kernlet::ops::int8::Pool2d;
 use kernlet::{Context, Layout, Result};
 
 use super::{BYTES, Coding, draw_clamp, tail_lengths, with_byte};
 use crate::common::LAYOUTS;
 use crate::memory::Placed;
-use crate::operators::formulas::Fused;
 use crate::operators::geometry::Geometry;
 use crate::operators::pool::{self, KINDS, Kind, common_windows};
-use crate::operators::{
-    Call, Family, Operand, Operator, Role, boxed, broadcast_source, draw_batch, draw_len,
-};
+use crate::operators::{Call, Family, Operand, Operator, boxed, draw_batch, draw_len};
 use crate::rng::Rng;
 use crate::values::{Expected, pick};
 
-pub const ADD: Family = Family { draw: draw_add, tails: add_tails, large: large_add };
-pub const POOL: Family = Family { draw: draw_pool, tails: pool_tails, large: large_pool };
-
-#[derive(Clone, Copy, Debug)]
-struct Add {
-    /// Those of both terms and of their sum.
-    codings: [Coding; 3],
-    shapes: [[usize; 3]; 3],
-    then: Fused,
-}
-
-impl Add {
-    /// Each term repeats along the axes whose bit is set in its mask. No bit is set in both.
-    fn new(rng: &mut Rng, shape: [usize; 3], [a, b]: [u8; 2]) -> Self {
-        let element = pick(rng, &BYTES);
-        let repeating = |mask: u8| [0, 1, 2].map(|axis| if mask >> axis & 1 == 1 { 1 } else { shape[axis] });
-        let codings = [(); 3].map(|()| Coding::draw(rng, element));
-        Self { codings, shapes: [a, b, 0].map(repeating), then: draw_clamp(rng) }
-    }
-
-    fn operand(&self, index: usize) -> Operand {
-        let role = if self.shapes[index][0] == self.shapes[2][0] { Role::Batch } else { Role::Whole };
-        Operand::new(&self.shapes[index], self.codings[index].element, role)
-    }
-}
-
-impl Operator for Add {
-    fn inputs(&self) -> Vec<Operand> {
-        vec![self.operand(0), self.operand(1)]
-    }
-
-    fn output(&self) -> Operand {
-        self.operand(2)
-    }
-
-    fn is_equal_on_scalar(&self) -> bool {
-        true
-    }
-
-    fn build(&self, _: &Context, _: &[Placed<'_>]) -> Result<Call> {
-        let Self { codings, then, .. } = *self;
-        Ok(Box::new(move |cx, x, y| {
-            with_byte!(codings[0].element, T => {
-                let [a, b, sum] = codings.map(Coding::typed::<T>);
-                int8::add(cx, a.view(x[0].view()), b.view(x[1].view()), then.activation(), sum.view_mut(y.view_mut()))
-            })
-        }))
-    }
-
-    fn reference(&self, inputs: &[Vec<f32>], _: &[f32]) -> Vec<Expected> {
-        let Self { codings, shapes, then } = *self;
-        let result = |at: usize| {
-            let term = |side: usize| {
-                codings[side].number(inputs[side][broadcast_source(&shapes[side], &shapes[2], at)])
-            };
-            codings[2].element_for(then.after(Expected::exactly(term(0) + term(1))))
-        };
-        (0..shapes[2].iter().product()).map(result).collect()
-    }
-}
-
-fn draw_add(rng: &mut Rng) -> Box<dyn Operator> {
-    let shape = [draw_batch(rng), draw_len(rng, 20), draw_len(rng, 100)];
-    let [a, b] = [(); 2].map(|()| if rng.bool() { 0 } else { rng.u8(..8) });
-    boxed(Add::new(rng, shape, [a, b & !a]))
-}
-
-fn add_tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
-    let cases = tail_lengths().flat_map(|len| [[0, 0], [0, 2], [4, 0]].map(|masks| (len, masks)));
-    cases.map(|(len, masks)| boxed(Add::new(rng, [1, 1 + len % 3, len], masks))).collect()
-}
-
-fn large_add(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
-    [[0, 0], [0, 3]].map(|masks| boxed(Add::new(rng, [2, 1531, 131], masks))).into()
-}
+pub const FAMILY: Family = Family { draw: draw_pool, tails: pool_tails, large: large_pool };
 
 /// A pool of the numbers that bytes stand for.
 #[derive(Clone, Copy, Debug)]

@@ -1,41 +1,29 @@
-//! The sum of two quantised tensors.
-//!
-//! ```text
-//! value = f32(a - a.zero_point) * (a.scale / output.scale) + f32(b - b.zero_point) * (b.scale / output.scale)
-//! ```
+//! Functions of one or two tensors of bytes.
 //!
 //! Operands that lie in rows, or are constant along them, are taken where they are. Other strides, and rows that
 //! would leave many lanes empty, pass through buffers block by block.
 
+mod formulas;
+
 use pulp::{Simd, WithSimd};
 
-use super::quantization::{Quantization, Rounding};
+pub use self::formulas::Operands;
 use crate::base::tuning::elementwise::{MANY_ROWS, STRIDED_BLOCK};
-use crate::base::{Clamp, Grid, MAX_VECTOR_BYTES};
+use crate::base::{Grid, MAX_VECTOR_BYTES};
 use crate::elementwise::{BlockBuffer, block_size, blocks, copy_grid};
-use crate::simd::{Bytes, F32s, Kernel, Target};
+use crate::simd::{ByteTable, Bytes, Kernel, Target};
 
-/// Keeps both products finite, so that their sum is never NaN.
-const GREATEST_RATIO: f32 = f32::MAX / 256.0;
-
-/// An addition of bytes, with the quantisations of one call.
+/// What one call computes.
 #[derive(Clone, Copy, Debug)]
-pub struct Addition {
-    /// With their scales in steps of the output.
-    inputs: [Quantization; 2],
-    rounding: Rounding,
+#[allow(missing_docs)]
+pub enum Bytewise<'a> {
+    Sum(Operands),
+    Product(Operands),
+    /// The entry for the bits of the first input. The second is read, and ignored.
+    Lookup(&'a [u8; 256]),
 }
 
-impl Addition {
-    /// The scales are finite and not negative, and the output's is not 0.
-    pub fn new(inputs: [Quantization; 2], output: Quantization, clamp: Clamp) -> Self {
-        let relative = |input: Quantization| Quantization {
-            scale: (input.scale / output.scale).min(GREATEST_RATIO),
-            ..input
-        };
-        Self { inputs: inputs.map(relative), rounding: Rounding::new(output, clamp) }
-    }
-
+impl Bytewise<'_> {
     /// The rough time for one element.
     pub fn cycles(target: Target) -> f32 {
         6.0 / target.lanes() as f32
@@ -44,16 +32,16 @@ impl Addition {
     /// Computes every element of `size`, which is planes, rows and the length of a row.
     ///
     /// # Safety
-    /// - `size` is not empty, and the grids hold bytes of one type.
+    /// - `size` is not empty, and the grids hold bytes.
     /// - The inputs are readable. The output is writable, meets no element twice, and shares none with them.
     pub unsafe fn run(&self, target: Target, size: [usize; 3], inputs: [Grid; 2], output: Grid) {
         debug_assert!(!size.contains(&0) && output.dtype.is_byte());
-        debug_assert!(inputs.iter().all(|input| input.dtype == output.dtype));
+        debug_assert!(inputs.iter().all(|input| input.dtype.is_byte()));
         let [planes, rows, len] = size;
         let in_rows = output.strides[2] == 1 && inputs.iter().all(|input| matches!(input.strides[2], 0 | 1));
         let fills_lanes = 3 * len >= 2 * len.next_multiple_of(4 * target.lanes());
         if in_rows && (fills_lanes || planes * rows < MANY_ROWS) {
-            InRows { addition: self, size, inputs, output }.dispatch(target);
+            InRows { function: self, size, inputs, output }.dispatch(target);
         } else {
             // SAFETY: it asks the same of the operands.
             unsafe { self.run_gathered(target, size, inputs, output) }
@@ -73,9 +61,9 @@ impl Addition {
             blocks(size, block_size(size, size_of::<f32>() * STRIDED_BLOCK, &inputs, &output))
         {
             let grids = [inputs[0], inputs[1], output].map(|grid| grid.at(place));
-            let dense @ [a, b, sums] = [0, 1, 2].map(|index| {
+            let dense @ [a, b, results] = [0, 1, 2].map(|index| {
                 let first = if grids[index].is_dense(part) { grids[index].first } else { buffers[index] };
-                Grid::dense(first, output.dtype, part)
+                Grid::dense(first, grids[index].dtype, part)
             });
             for index in 0..2 {
                 let wanted = (grids[index].first, part);
@@ -85,31 +73,18 @@ impl Addition {
                 }
             }
             let size = [1, 1, part.iter().product()];
-            InRows { addition: self, size, inputs: [a, b], output: sums }.dispatch(target);
-            if sums.first == buffers[2] {
+            InRows { function: self, size, inputs: [a, b], output: results }.dispatch(target);
+            if results.first == buffers[2] {
                 // SAFETY: this is a block of the output, and the buffer has just been written.
-                unsafe { copy_grid(target, part, sums, grids[2]) };
+                unsafe { copy_grid(target, part, results, grids[2]) };
             }
         }
     }
-
-    #[inline(always)]
-    fn sum<S: Simd>(self, a: Bytes<S>, b: Bytes<S>) -> Bytes<S> {
-        let ([a0, a1, a2, a3], [b0, b1, b2, b3]) = (values(self.inputs[0], a), values(self.inputs[1], b));
-        self.rounding.bytes_by_place([a0 + b0, a1 + b1, a2 + b2, a3 + b3])
-    }
 }
 
-/// What the bytes stand for, by their place in a lane.
-#[inline(always)]
-fn values<S: Simd>(Quantization { scale, zero_point, flip }: Quantization, bytes: Bytes<S>) -> [F32s<S>; 4] {
-    let [a, b, c, d] = bytes.numbers_by_place(flip, zero_point);
-    [a * scale, b * scale, c * scale, d * scale]
-}
-
-/// Operands of [`Addition::run`] whose strides along a row are 1, or for an input 0.
+/// Operands of [`Bytewise::run`] whose strides along a row are 1, or for an input 0.
 struct InRows<'a> {
-    addition: &'a Addition,
+    function: &'a Bytewise<'a>,
     size: [usize; 3],
     inputs: [Grid; 2],
     output: Grid,
@@ -120,7 +95,33 @@ impl WithSimd for InRows<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { addition: &addition, size: [planes, rows, len], inputs, output } = self;
+        match *self.function {
+            Bytewise::Sum(operands) => self.apply(
+                simd,
+                #[inline(always)]
+                |a, b| operands.sum(a, b),
+            ),
+            Bytewise::Product(operands) => self.apply(
+                simd,
+                #[inline(always)]
+                |a, b| operands.product(a, b),
+            ),
+            Bytewise::Lookup(entries) => {
+                let table = ByteTable::new(simd, entries);
+                self.apply(
+                    simd,
+                    #[inline(always)]
+                    |a, _| table.of(a),
+                )
+            }
+        }
+    }
+}
+
+impl InRows<'_> {
+    #[inline(always)]
+    fn apply<S: Simd>(self, simd: S, formula: impl Fn(Bytes<S>, Bytes<S>) -> Bytes<S>) {
+        let Self { size: [planes, rows, len], inputs, output, .. } = self;
         let (whole, rest) = (len / Bytes::<S>::LEN, len % Bytes::<S>::LEN);
         let [a_step, b_step] = inputs.map(|input| input.strides[2] as usize * Bytes::<S>::LEN);
         let mut held = [[0; MAX_VECTOR_BYTES]; 2];
@@ -133,12 +134,12 @@ impl WithSimd for InRows<'_> {
                     let mut a = row_start(simd, inputs[0].at(place), &mut held[0]);
                     let mut b = row_start(simd, inputs[1].at(place), &mut held[1]);
                     for _ in 0..whole {
-                        addition.sum(Bytes::read(simd, a), Bytes::read(simd, b)).write(to);
+                        formula(Bytes::read(simd, a), Bytes::read(simd, b)).write(to);
                         (a, b, to) = (a.add(a_step), b.add(b_step), to.add(Bytes::<S>::LEN));
                     }
                     if rest > 0 {
                         let (a, b) = (Bytes::read_partial(simd, a, rest), Bytes::read_partial(simd, b, rest));
-                        addition.sum(a, b).write_partial(to, rest);
+                        formula(a, b).write_partial(to, rest);
                     }
                 }
             }
