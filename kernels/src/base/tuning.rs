@@ -23,20 +23,23 @@ pub struct Caches {
     pub l1: usize,
     pub l2: usize,
     pub l3: usize,
+    /// Whether stores that miss them overlap, as on AMD's cores. On others they wait for each other.
+    pub overlap_stores: bool,
 }
 
 impl Caches {
     /// For a CPU that does not tell.
-    pub const TYPICAL: Self = Self { l1: 32 << 10, l2: 1 << 20, l3: 32 << 20 };
+    pub const TYPICAL: Self = Self { l1: 32 << 10, l2: 1 << 20, l3: 32 << 20, overlap_stores: false };
 
     /// The nearest sizes within the range that the kernels are made for. A last level that many cores
     /// share, or that a virtual machine reports, is far larger than what one core gets of it.
     pub fn within_reason(self) -> Self {
-        let Self { l1, l2, l3 } = self;
+        let Self { l1, l2, l3, .. } = self;
         Self {
             l1: l1.clamp(32 << 10, 64 << 10),
             l2: l2.clamp(256 << 10, 2 << 20),
             l3: l3.clamp(8 << 20, 32 << 20),
+            ..self
         }
     }
 }

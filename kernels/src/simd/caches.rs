@@ -24,7 +24,8 @@ fn ask() -> Option<Caches> {
                 * cache.sets(),
         )
     };
-    Some(Caches { l1: bytes(1)?, l2: bytes(2)?, l3: bytes(3).unwrap_or(0) })
+    let overlap_stores = raw_cpuid::CpuId::new().get_vendor_info()?.as_str() == "AuthenticAMD";
+    Some(Caches { l1: bytes(1)?, l2: bytes(2)?, l3: bytes(3).unwrap_or(0), overlap_stores })
 }
 
 /// Elsewhere only the operating system knows.

@@ -68,6 +68,8 @@ pub const TRANSPOSED_BLOCK: usize = 256;
 pub const ALIGNED_FROM_TILES: usize = 8;
 /// Fewer rows or columns than this take in the next axis, so that they fill their tiles. Sapphire Rapids.
 pub const JOINED_BELOW: usize = 64;
+/// From so many columns on, tiles of two registers repay those that they cover twice at the edge. AMD's Zen 3.
+pub const WIDE_TILES_FROM: usize = 64;
 
 // What the ways to copy cost, on Ice Lake.
 /// A short run of adjacent elements. Sapphire Rapids.

@@ -3,7 +3,7 @@
 //! - Tables give the places of the rows and the columns, so each may stand for several axes.
 //! - Tiles go down a block of rows, which makes the stores sequential in each column. The block is
 //!   short enough for the next pass to find the lines of the source that this one has half used.
-//! - Stores that miss the cache wait for each other, so each tile fetches the lines of the next.
+//! - On most CPUs, stores that miss the cache wait for each other, so each tile fetches the lines of the next.
 //! - A tile at an edge overlaps its neighbour, and so stays whole.
 //! - Elements of 16 bits travel in pairs, in tiles of twice the side.
 #![allow(clippy::needless_range_loop, reason = "a plain counted loop is sure to unroll")]
@@ -19,7 +19,7 @@ use super::format::{LaneFormat, Side};
 use super::nest::{FROM, Nest, TO};
 use super::register_block::RegisterBlock;
 use super::transposition::Transposition;
-use crate::base::tuning::elementwise::{ALIGNED_FROM_TILES, JOINED_BELOW, TRANSPOSED_BLOCK};
+use crate::base::tuning::elementwise::{ALIGNED_FROM_TILES, JOINED_BELOW, TRANSPOSED_BLOCK, WIDE_TILES_FROM};
 use crate::base::{CACHE_LINE, MAX_LANES};
 use crate::simd::{F32s, Kernel, Target, prefetch};
 
@@ -35,7 +35,8 @@ pub(super) unsafe fn copy(target: Target, matrices: &Transposition) {
         #[inline(always)]
         fn with_simd<S: Simd>(self, simd: S) {
             assert!(!S::IS_SCALAR, "one lane has nothing to shuffle");
-            if const { !S::IS_SCALAR } {
+            assert!(T::LANES.is_none_or(|lanes| lanes == S::F32_LANES));
+            if const { !S::IS_SCALAR && (T::LANES.is_none() || T::LANES.unwrap() == S::F32_LANES) } {
                 let Self(&Transposition { from, to, ref outer, .. }, lines, _) = self;
                 outer.for_each(
                     #[inline(always)]
@@ -51,6 +52,9 @@ pub(super) unsafe fn copy(target: Target, matrices: &Transposition) {
     let lines = [Lines::new(&matrices.rows, FROM, rows), Lines::new(&matrices.columns, TO, columns)];
     let whole_registers = lines[0].count.min(lines[1].count) / target.lanes();
     match (matrices.from.format, matrices.to.format, whole_registers) {
+        (LaneFormat::Bits32, LaneFormat::Bits32, 1..) if WideWords::suit(target, lines[1].count) => {
+            Transpose::<WideWords>(matrices, lines, PhantomData).dispatch(target)
+        }
         (LaneFormat::Bits32, LaneFormat::Bits32, 1..) => {
             Transpose::<Words>(matrices, lines, PhantomData).dispatch(target)
         }
@@ -164,9 +168,11 @@ unsafe fn copy_block<S: Simd, T: Tile>(simd: S, from: Side, to: Side, rows: &[is
                 false => (column, row + height + side - 1),
             };
             let (tile_rows, tile_columns) = (&rows[row..][..height], &columns[column..][..width]);
-            let fetched = to.first.wrapping_offset(below as isize * bytes);
-            for &offset in &columns[ahead..][..width] {
-                prefetch(fetched.wrapping_offset(offset * bytes));
+            if const { T::FETCHES } {
+                let fetched = to.first.wrapping_offset(below as isize * bytes);
+                for &offset in &columns[ahead..][..width] {
+                    prefetch(fetched.wrapping_offset(offset * bytes));
+                }
             }
             let from = Side { first: from.first.wrapping_offset(column as isize * T::bytes(from)), ..from };
             let to = Side { first: to.first.wrapping_offset(row as isize * bytes), ..to };
@@ -190,6 +196,10 @@ pub(super) trait Tile {
     const BYTES: isize = 4;
     /// Whether it cannot be smaller.
     const IS_WHOLE: bool = true;
+    /// Whether the lines of the next tile are fetched.
+    const FETCHES: bool = true;
+    /// The lanes of its targets, unless it serves all.
+    const LANES: Option<usize> = None;
 
     /// The size of an element, as a constant where it is one.
     #[inline(always)]
@@ -226,6 +236,42 @@ impl Tile for Words {
             for i in 0..S::F32_LANES {
                 tile[i].write(to.first.cast::<f32>().offset(columns[i]));
             }
+        }
+    }
+}
+
+/// Two tiles of [`Words`] side by side, which read whole cache lines. It is for CPUs whose stores overlap.
+struct WideWords;
+
+impl WideWords {
+    const WIDTH: usize = CACHE_LINE / size_of::<f32>();
+
+    fn suit(target: Target, columns: usize) -> bool {
+        Self::LANES == Some(target.lanes())
+            && target.caches().overlap_stores
+            && (columns >= WIDE_TILES_FROM || columns.is_multiple_of(Self::WIDTH))
+    }
+}
+
+impl Tile for WideWords {
+    const FETCHES: bool = false;
+    const LANES: Option<usize> = Some(Self::WIDTH / 2);
+
+    #[inline(always)]
+    fn size<S: Simd>() -> [usize; 2] {
+        [S::F32_LANES, Self::WIDTH]
+    }
+
+    #[inline(always)]
+    unsafe fn copy<S: Simd>(simd: S, from: Side, to: Side, rows: &[isize], columns: &[isize]) {
+        // The stores of the first half cannot change a copy, so it is read once.
+        let mut offsets = [0; Self::WIDTH / 2];
+        offsets.copy_from_slice(rows);
+        let second = Side { first: from.first.wrapping_add(CACHE_LINE / 2), ..from };
+        // SAFETY: these are the halves of the tile.
+        unsafe {
+            Words::copy(simd, from, to, &offsets, columns);
+            Words::copy(simd, second, to, &offsets, &columns[S::F32_LANES..]);
         }
     }
 }
