@@ -20,7 +20,8 @@ pub const PARTIAL_SUMS: usize = 2;
 /// The bytes by which one row fetches its weights ahead: a page, at whose end the hardware's fetching stops.
 pub const ONE_ROW_LOOKAHEAD: usize = 4096;
 
-/// The bytes between those fetches. More of them would slow down weights that are in cache.
+/// The bytes between those fetches for weights that are in cache, which more of them would slow down. Other weights
+/// need one for each line: with gaps, AMD Zen 3 reads memory at half the speed.
 pub const ONE_ROW_FETCH_GAP: usize = 2048;
 
 /// The bytes of inputs in a block, which stay in the second-level cache from panel to panel.

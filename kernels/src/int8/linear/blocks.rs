@@ -207,6 +207,7 @@ impl<'a> Pass<'a> {
                 OneRow {
                     packing,
                     packed,
+                    is_cached: packed.len() <= self.plan.target.caches().l2,
                     row,
                     outputs: outputs.clone(),
                     sums: self.sums,

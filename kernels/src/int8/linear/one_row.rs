@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
+use crate::base::CACHE_LINE;
 use crate::base::tuning::int8_linear::{ONE_ROW_FETCH_GAP, ONE_ROW_LOOKAHEAD, PARTIAL_SUMS};
 use crate::int8::epilogue::ScaledRows;
 use crate::int8::product::{Form, Packing, WORD};
@@ -15,6 +16,8 @@ use crate::simd::{DotKernel, I32s, prefetch_far};
 pub(super) struct OneRow<'a> {
     pub packing: &'a Packing,
     pub packed: &'a [i8],
+    /// Whether they stay in the second-level cache.
+    pub is_cached: bool,
     pub row: &'a [u8],
     pub outputs: Range<usize>,
     /// Whole vectors.
@@ -46,10 +49,11 @@ impl<const DOT: bool> WithSimd for InForm<'_, DOT> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let OneRow { packing, packed, row, outputs, sums, floats } = self.0;
+        let OneRow { packing, packed, is_cached, row, outputs, sums, floats } = self.0;
         let words = &row.as_chunks::<WORD>().0[..packing.steps];
         for panel in packing.panels.within(outputs.clone()) {
-            let weights = &packed[packing.position(&panel, 0)..packing.position(&panel, packing.steps)];
+            let weights =
+                (&packed[packing.position(&panel, 0)..packing.position(&panel, packing.steps)], is_cached);
             let column = panel.channels.start - outputs.start;
             let to = (&mut sums[column..][..panel.pitch], floats, column);
             match panel.pitch / S::F32_LANES {
@@ -67,7 +71,7 @@ impl<const DOT: bool> InForm<'_, DOT> {
     fn add_panel<S: Simd, const VECTORS: usize>(
         simd: S,
         words: &[[u8; WORD]],
-        weights: &[i8],
+        (weights, is_cached): (&[i8], bool),
         (sums, floats, column): (&mut [i32], Option<&ScaledRows<'_>>, usize),
     ) {
         let (lanes, turns) = (S::F32_LANES, words.len() / PARTIAL_SUMS);
@@ -91,11 +95,16 @@ impl<const DOT: bool> InForm<'_, DOT> {
                     }
                 }
             };
-            let turns_per_fetch = (ONE_ROW_FETCH_GAP / (PARTIAL_SUMS * VECTORS * vector)).next_power_of_two();
+            let turn_len = PARTIAL_SUMS * VECTORS * vector;
             for turn in 0..turns {
-                if turn.is_multiple_of(turns_per_fetch) {
-                    let at = turn * PARTIAL_SUMS * VECTORS * vector;
-                    prefetch_far(weights.as_ptr().wrapping_add(at + ONE_ROW_LOOKAHEAD));
+                let ahead = weights.as_ptr().wrapping_add(turn * turn_len + ONE_ROW_LOOKAHEAD);
+                // Without dot products, the arithmetic leaves time to fetch what may be in cache already.
+                if !(DOT && is_cached) {
+                    for line in 0..turn_len.div_ceil(CACHE_LINE) {
+                        prefetch_far(ahead.wrapping_add(line * CACHE_LINE));
+                    }
+                } else if turn.is_multiple_of((ONE_ROW_FETCH_GAP / turn_len).next_power_of_two()) {
+                    prefetch_far(ahead);
                 }
                 for part in 0..PARTIAL_SUMS {
                     add_step(&mut partial[part], turn * PARTIAL_SUMS + part);
