@@ -69,7 +69,12 @@ impl<S: Simd> Bytes<S> {
         unsafe {
             per_target!(S {
                 avx512 => Self::from_native(simd, _mm512_maskz_loadu_epi8(u64::MAX >> (64 - len), from.cast())),
-                avx2 => Self::read_through_stack(simd, from, len),
+                // A wide load waits for the narrow stores that it is made of.
+                avx2 => if len < Self::LEN && len.is_multiple_of(4) {
+                    Self::from_words(I32s::read_partial(simd, from.cast(), len / 4))
+                } else {
+                    Self::read_through_stack(simd, from, len)
+                },
                 neon => Self::read_through_stack(simd, from, len),
                 simd128 => Self::read_through_stack(simd, from, len),
                 scalar => Self::read_through_stack(simd, from, len),

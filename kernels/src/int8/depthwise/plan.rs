@@ -80,7 +80,8 @@ impl<'a> DepthwisePlan<'a> {
         let fewest = tuning::FEWEST_COLUMNS.min(output.width());
         let fewest = window.x.span(fewest).min(window.x.size * fewest).max(window.x.size);
         let most = (tuning::weights(target.caches()) / word / filter.tables(kernel)).min(room / fewest);
-        let piece = even_part(filter.channels, most + MAX_BLOCK, MAX_BLOCK);
+        let limit = if filter.channels <= most + MAX_BLOCK { most + 2 * MAX_BLOCK } else { most + MAX_BLOCK };
+        let piece = even_part(filter.channels, limit, MAX_BLOCK);
         let stack = room.max(fewest.saturating_mul(piece)) / MAX_BLOCK + 1;
         let stacked = stack.saturating_mul(MAX_BLOCK).saturating_mul(stacks);
         Self { target, weights, kernel, window, rescaling, rounding, piece, stacked }
