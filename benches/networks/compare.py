@@ -68,7 +68,7 @@ def measure(args: argparse.Namespace, folder: Path, threads: int) -> dict[str, W
             try:
                 worker.load()
                 if floats:
-                    worker.check_quantized(expected, expected_output(floats))
+                    worker.check_quantized(expected, expected_output(floats), may_saturate=engine != "kernlet")
                 else:
                     worker.check(expected)
                 workers[engine] = worker

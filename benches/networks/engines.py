@@ -22,13 +22,16 @@ Run = Callable[[], Array]
 Load = Callable[[], Run]
 
 
-def onnxruntime_engine(model: Path, threads: int, inputs: Tensors) -> Load:
+def onnxruntime_engine(model: Path, threads: int, inputs: Tensors, exact: bool = False) -> Load:
+    """Unless it is `exact`, its products of bytes saturate on CPUs without dot products."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    if exact:
+        options.add_session_config_entry("session.x64quantprecision", "1")
 
     def load() -> Run:
         session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])

@@ -25,6 +25,8 @@ HERE = Path(__file__).resolve().parent
 TOLERANCE = 1e-3
 # The same for an 8-bit model, as a share of the distance from ONNX Runtime's output to the float model's.
 QUANTIZED_TOLERANCE = 0.9
+# Without dot products, the peers' sums saturate. That is how they run by default, and fastest, so they still count.
+SATURATED_TOLERANCE = 5
 # NumPy's BLAS threads have no work here, and a backtrace would bury a failure's cause.
 ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "RUST_BACKTRACE": "0"}
 
@@ -42,10 +44,10 @@ def python_engine(name: str, folder: Path, threads: int) -> list[str]:
 
 
 def expected_output(folder: Path) -> Array:
-    """ONNX Runtime's first output, which is kept beside the model."""
+    """ONNX Runtime's first output with exact sums, which is kept beside the model."""
     path = folder / "expected.safetensors"
     if not path.exists():
-        run = onnxruntime_engine(folder / "model.onnx", 1, load_file(folder / "inputs.safetensors"))()
+        run = onnxruntime_engine(folder / "model.onnx", 1, load_file(folder / "inputs.safetensors"), exact=True)()
         save_file({"output": run()}, path)
     (output,) = load_file(path).values()
     return output.ravel()
@@ -103,11 +105,11 @@ class Worker:
         if not self.error <= TOLERANCE:
             raise Wrong(f"it is off by {self.error:.1e} of ONNX Runtime's largest output")
 
-    def check_quantized(self, expected: Array, unquantized: Array) -> None:
+    def check_quantized(self, expected: Array, unquantized: Array, may_saturate: bool) -> None:
         """A tie that rounds the other way moves a value by a whole step, and later layers spread that."""
         distance = np.linalg.norm(self.output_like(expected) - expected)
         self.error = float(distance / np.linalg.norm(unquantized - expected))
-        if not self.error <= QUANTIZED_TOLERANCE:
+        if not self.error <= (SATURATED_TOLERANCE if may_saturate else QUANTIZED_TOLERANCE):
             raise Wrong(f"it is {self.error:.2f} times as far from ONNX Runtime's output as the float model is")
 
     @property
