@@ -59,6 +59,7 @@ FAMILIES = [
     Family("Pools", r"^(sliding|int8)::pool::|^reduce::pixels", 0, "<MaxOfNumbers, f32, 3, 1>"),
     Family("8-bit tile, dot products", r"^int8::product::.*Tiles<true", 72),
     Family("8-bit tile, without them", r"^int8::product::.*Tiles<false", 144),
+    Family("8-bit Winograd", r"^int8::dense::winograd::.*Tiles<", 24),
     Family("8-bit depthwise, dot products", r"^int8::depthwise::.*Sweep<true", 16),
     Family("8-bit depthwise, without them", r"^int8::depthwise::.*Sweep<false", 0),
 ]

@@ -254,6 +254,46 @@ fn tiles_of_every_width_finish_their_bytes_exactly() {
 }
 
 #[test]
+fn winograds_algorithm_is_exact() {
+    let rng = &mut Rng::with_seed(20);
+    for case in [
+        Case::plain([16, 8], [8, 8], 3),
+        Case::plain([18, 19], [13, 10], 3),
+        Case::plain([200, 40], [7, 7], 3),
+        Case::plain([24, 17], [7, 250], 3),
+        Case::plain([24, 17], [67, 15], 3),
+        Case { groups: 3, ..Case::plain([22, 12], [11, 12], 3) },
+        Case { groups: 8, ..Case::plain([16, 2], [12, 12], 3) },
+        Case {
+            padding: [0, 2],
+            layouts: [Layout::Nchw, Layout::Nchw4],
+            ..Case::plain([32, 21], [33, 30], 3)
+        },
+        Case { padding: [19, 1], ..Case::plain([16, 16], [2, 60], 3) },
+    ] {
+        check::<u8, i8>(rng, case);
+        check::<i8, u8>(rng, case);
+    }
+}
+
+/// The algorithm keeps 26 bits of a sum. With these weights, 114 channels just fit.
+#[test]
+fn sums_too_large_for_winograds_algorithm_are_computed_directly() {
+    for (channels, transforms) in [(114, true), (116, false)] {
+        let (weights, input) = (vec![-128i8; 16 * channels * 9], vec![255u8; 100 * channels]);
+        for mut cx in contexts().filter(|cx| !cx.uses_extension(Extension::DotProduct)) {
+            let builder = Conv2d::builder(TensorRef::new(&weights, &[16, channels, 3, 3]).unwrap());
+            let input =
+                Quantization::new(1.0, 0).view(TensorRef::new(&input, &[1, 10, 10, channels]).unwrap());
+            let mut sums = Tensor::<i32>::zeros(&[1, 8, 8, 16]).unwrap();
+            builder.layout(Layout::Nhwc).build(&cx).unwrap().run(&mut cx, input, sums.view_mut()).unwrap();
+            assert_eq!(sums.as_slice(), [-128 * 255 * 9 * channels as i32; 64 * 16]);
+            assert_eq!(format!("{cx:?}").contains("Winograd"), transforms, "{cx:?}");
+        }
+    }
+}
+
+#[test]
 fn the_largest_products_do_not_saturate() {
     let (weights, input) = (vec![-128i8; 20 * 1024], vec![255u8; 7 * 1024]);
     for mut cx in contexts() {

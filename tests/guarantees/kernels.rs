@@ -30,12 +30,13 @@ fn named(family: &str, kernels: impl Iterator<Item = impl Debug>) -> Vec<String>
 /// Those of the layers on bytes. Each match stops a new kernel from being left out.
 #[cfg(feature = "int8")]
 fn int8_layer_kernels(cx: &Context) -> impl Iterator<Item = String> + use<> {
-    use kernlet_kernels::int8::DenseKernel::{Copied, InPlace, JoinedTaps};
+    use kernlet_kernels::int8::DenseKernel::{Copied, InPlace, JoinedTaps, Winograd};
     use kernlet_kernels::int8::DepthwiseKernel::{Pairs, Quads};
     use kernlet_kernels::int8::LinearKernel::{OneRow, Tiles};
     let has_dot_products = cx.uses_extension(kernlet::Extension::DotProduct);
-    let dense = [InPlace, Copied, JoinedTaps].into_iter().filter(|kernel| match kernel {
+    let dense = [InPlace, Copied, JoinedTaps, Winograd].into_iter().filter(|kernel| match kernel {
         InPlace => has_dot_products,
+        Winograd => !has_dot_products,
         Copied | JoinedTaps => true,
     });
     let depthwise = [Quads, Pairs].into_iter().filter(|kernel| match kernel {

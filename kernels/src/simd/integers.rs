@@ -92,6 +92,19 @@ impl<S: Simd> I32s<S> {
         Self(even) + Self(odd)
     }
 
+    /// Copies of the sign enter. `bits` is below 32.
+    #[inline(always)]
+    pub fn shift_right(self, bits: i32) -> Self {
+        let (simd, distances) = (self.simd(), Self::splat(self.simd(), bits));
+        per_target!(S as cpu {
+            avx512 => Self::from_native(simd, cpu.avx512f._mm512_srav_epi32(self.native(), distances.native())),
+            avx2 => Self::from_native(simd, cpu.avx2._mm256_srav_epi32(self.native(), distances.native())),
+            neon => Self::from_native(simd, cpu.neon.vshlq_s32(self.native(), (distances * -1).native())),
+            simd128 => Self::from_native(simd, i32x4_shr(self.native(), bits as u32)),
+            scalar => Self::splat(simd, self.native::<i32>() >> distances.native::<i32>()),
+        })
+    }
+
     /// The nearest `f32`s.
     #[inline(always)]
     pub fn to_f32(self) -> F32s<S> {
@@ -135,3 +148,12 @@ macro_rules! operator {
 operator!(Add, add, add_bits);
 operator!(Sub, sub, sub_bits);
 operator!(Mul, mul, mul_bits);
+
+impl<S: Simd> Mul<i32> for I32s<S> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn mul(self, factor: i32) -> Self {
+        self * Self::splat(self.simd(), factor)
+    }
+}

@@ -106,6 +106,8 @@ mod register_vector;
 #[cfg(feature = "int8")]
 mod segments;
 mod shift;
+#[cfg(feature = "int8")]
+mod short_integers;
 mod shuffle;
 mod span;
 mod target;
@@ -140,6 +142,8 @@ pub(crate) use register::F32s;
 pub(crate) use register_vector::finish_streaming;
 #[cfg(feature = "int8")]
 pub(crate) use segments::{NO_BYTE, SEGMENT};
+#[cfg(feature = "int8")]
+pub(crate) use short_integers::I16s;
 pub(crate) use span::{Span, shortest_row};
 pub use target::{Extension, Isa, Target};
 pub(crate) use unrolled::{unrolled, unrolled_from};

@@ -28,3 +28,20 @@ pub fn large_block(caches: Caches) -> usize {
 pub fn band(caches: Caches) -> usize {
     caches.l2 / 12
 }
+
+/// The most patches in a band of Winograd's algorithm, where the values of one take so many `bytes`. This and the
+/// rest were measured on AMD Zen 3.
+pub fn winograd_patches(caches: Caches, bytes: usize) -> usize {
+    (caches.l2 / bytes).clamp(28, 56)
+}
+
+/// The transformed weights that stay in the first-level cache while the values pass through it.
+pub fn winograd_weights(caches: Caches) -> usize {
+    caches.l1 / 2
+}
+
+/// Transforming the weights takes as long as multiplying them with so many patches.
+pub const WINOGRAD_WEIGHT_ROWS: f32 = 2.5;
+
+/// The time to transform a vector of a patch's inputs or of its outputs, in the steps of a tile.
+pub const WINOGRAD_TRANSFORM_STEPS: f32 = 150.0;

@@ -123,14 +123,8 @@ impl Pass<'_> {
     #[inline(always)]
     fn lookahead<S: Simd>(&self, panel: &Panel, pixels: usize) -> Lookahead {
         let packing = &self.plan.packing;
-        let (first, end) = (packing.position(panel, 0), packing.position(panel, packing.steps));
-        let len = (end - first).min(self.weights.packed.len() - end);
         let tiles = pixels.div_ceil(tile_height::<S>(panel.pitch / S::F32_LANES));
-        Lookahead::new(
-            self.weights.packed[end..].as_ptr().cast(),
-            len / size_of::<f32>(),
-            tiles * packing.steps / STEPS_PER_FETCH,
-        )
+        self.weights.lookahead(packing, panel, tiles * packing.steps / STEPS_PER_FETCH)
     }
 }
 

@@ -22,12 +22,12 @@ impl DensePlan {
         let (form, [height, width, channels]) = (self.packing.form, input.size());
         let (x, width, margin) = if self.joins_taps {
             let span = window.x.span(output.width());
-            (Axis { size: 1, start: 0, ..window.x }, span, (-window.x.start).clamp(0, span as isize) as usize)
+            (Axis { size: 1, start: 0, ..window.x }, span, margin(window.x, span))
         } else {
             (window.x, width, 0)
         };
         let size = [height, width, channels * form.input_size()];
-        assert!(margin + input.width() <= width && height * width * size[2] + Form::SLACK <= memory.len());
+        assert!(height * width * size[2] + Form::SLACK <= memory.len());
         assert!(input.dtype().is_byte() && input.is(Arrangement::Interleaved));
         if form == Form::Bytes && !form.is_that_of(quantization) && !self.joins_taps && reads_in_order(task) {
             let (to, strides) = (memory.as_mut_ptr(), ImageStrides::dense(size, Arrangement::Interleaved));
@@ -37,9 +37,29 @@ impl DensePlan {
                 (Image::from_raw_parts(to, DType::U8, size, strides), *window, Some(feed))
             };
         }
-        Conversion { form, input: *input, quantization, margin, width, memory }.dispatch(self.target);
+        Conversion { form, input: *input, quantization, margins: [0, margin], size: [height, width], memory }
+            .dispatch(self.target);
         (Image::dense_of(memory, size, Arrangement::Interleaved), Window { x, ..*window }, None)
     }
+
+    /// Copies the cropped input of `task` into so many rows and columns, which start where its first window does.
+    /// Panics unless `memory` holds them and [`Form::SLACK`].
+    pub(super) fn copy_with_padding(
+        &self,
+        Task { input, window, .. }: &Task<'_>,
+        quantization: Quantization,
+        size: [usize; 2],
+        memory: &mut [u8],
+    ) {
+        let margins = [margin(window.y, size[0]), margin(window.x, size[1])];
+        Conversion { form: self.packing.form, input: *input, quantization, margins, size, memory }
+            .dispatch(self.target);
+    }
+}
+
+/// The padding at the start of the first `span` inputs along an axis.
+fn margin(axis: Axis, span: usize) -> usize {
+    (-axis.start).clamp(0, span as isize) as usize
 }
 
 /// Whether the input's pixels are adjacent, and each output reads just the one in its own place.
@@ -51,13 +71,13 @@ fn reads_in_order(Task { input, window, output, .. }: &Task<'_>) -> bool {
         && (height == 1 || strides.row == (width * channels) as isize)
 }
 
-/// The arguments of a copy, checked. Its rows have `width` pixels, of which the first `margin` are padding.
+/// A copy of so many rows and columns. The input starts after the `margins`, and the rest is padding.
 struct Conversion<'a> {
     form: Form,
     input: Image<'a>,
     quantization: Quantization,
-    margin: usize,
-    width: usize,
+    margins: [usize; 2],
+    size: [usize; 2],
     memory: &'a mut [u8],
 }
 
@@ -76,13 +96,17 @@ impl WithSimd for Conversion<'_> {
 impl Conversion<'_> {
     #[inline(always)]
     fn copy<S: Simd>(self, simd: S, form: Form) {
-        let Self { input, quantization, margin, width, memory, .. } = self;
+        let Self { input, quantization, margins: [top, margin], size: [rows, width], memory, .. } = self;
         let ([height, columns, channels], strides) = (input.size(), input.strides());
         let (pieces, len) =
             if strides.column == channels as isize { (1, columns * channels) } else { (columns, channels) };
         let (pixel, zero_point) = (channels * form.input_size(), form.zero_point(quantization));
+        assert!(input.dtype().is_byte() && input.is(Arrangement::Interleaved));
+        assert!(top + height <= rows && margin + columns <= width);
+        assert!(rows * width * pixel + Form::SLACK <= memory.len());
+        pad(form, zero_point, &mut memory[..top * width * pixel]);
         for y in 0..height {
-            let row = &mut memory[y * width * pixel..];
+            let row = &mut memory[(top + y) * width * pixel..];
             pad(form, zero_point, &mut row[..margin * pixel]);
             for x in 0..pieces {
                 let from = input
@@ -102,6 +126,7 @@ impl Conversion<'_> {
             }
             pad(form, zero_point, &mut row[(margin + columns) * pixel..width * pixel]);
         }
+        pad(form, zero_point, &mut memory[(top + height) * width * pixel..rows * width * pixel]);
     }
 }
 

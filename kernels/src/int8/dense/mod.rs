@@ -8,12 +8,14 @@
 //! | `input` | Bringing the input into the form of the products, unless it has it |
 //! | `pixels` | Listing the pixels of each block |
 //! | `blocks` | The loops around the tile |
+//! | `winograd/` | 3x3 layers without dot products |
 
 mod blocks;
 mod input;
 mod pixels;
 mod plan;
 mod weights;
+mod winograd;
 
 pub use plan::{DenseKernel, DensePlan};
 pub use weights::DenseWeights;

@@ -2,6 +2,7 @@
 
 use super::blocks::Pass;
 use super::weights::DenseWeights;
+use super::winograd::{self, TILE};
 use crate::base::tuning::int8_conv as tuning;
 use crate::base::{Arrangement, Axis, Scratch, Window};
 use crate::conv::Filter;
@@ -21,6 +22,8 @@ pub enum DenseKernel {
     /// In a copy with padding at its sides, in which a row of taps is one tap of all their channels. That fills the
     /// words of a layer with few channels, such as the three of a picture.
     JoinedTaps,
+    /// In patches that are transformed for Winograd's algorithm.
+    Winograd,
 }
 
 /// A layer, and the target that its weights are packed for.
@@ -40,11 +43,18 @@ pub struct DensePlan {
     paired_columns: usize,
     /// The most pixels that one pass over the weights serves.
     pub(super) block_pixels: usize,
+    /// Whether Winograd's algorithm gives the layer's sums.
+    allows_winograd: bool,
 }
 
 impl DensePlan {
-    /// Panics if the filter is empty.
-    pub fn new(target: Target, Filter { groups, inputs, outputs, window }: Filter) -> Self {
+    /// For the `weights` and `zero_points` that [`Self::pack`] will be given. Panics if the filter is empty.
+    pub fn new(
+        target: Target,
+        Filter { groups, inputs, outputs, window }: Filter,
+        weights: (&[u8], u8),
+        zero_points: Option<&[i32]>,
+    ) -> Self {
         assert!(groups > 0 && inputs > 0 && outputs > 0 && window.taps() > 0);
         let bundle =
             (2..=target.lanes() / outputs).rfind(|&bundle| groups.is_multiple_of(bundle)).unwrap_or(1);
@@ -59,9 +69,23 @@ impl DensePlan {
             && steps.is_multiple_of(2)
             && packing.steps >= tuning::FEWEST_PAIRED_STEPS;
         let paired_columns = if pairs { most_paired_columns(target.capabilities()) } else { 0 };
-        let plan =
-            Self { target, bundle, filter, joins_taps, taps, packing, paired_columns, block_pixels: 0 };
-        Self { block_pixels: plan.best_block(), ..plan }
+        let (block_pixels, allows_winograd) = (0, false);
+        let plan = Self {
+            target,
+            bundle,
+            filter,
+            joins_taps,
+            taps,
+            packing,
+            paired_columns,
+            block_pixels,
+            allows_winograd,
+        };
+        Self {
+            block_pixels: plan.best_block(),
+            allows_winograd: winograd::is_exact(&plan, weights, zero_points),
+            ..plan
+        }
     }
 
     /// Whether the weights stay in the second-level cache from block to block.
@@ -107,31 +131,51 @@ impl DensePlan {
 
     /// The rows, columns and channels at whose multiples a task may start.
     #[inline]
-    pub fn grain(&self) -> [usize; 3] {
-        [1, 1, self.packing.panels.grain()]
+    pub fn grain(&self, kernel: DenseKernel) -> [usize; 3] {
+        let pixels = if kernel == DenseKernel::Winograd { TILE } else { 1 };
+        [pixels, pixels, self.packing.panels.grain()]
     }
 
-    /// The fewest pixels on which the plan is efficient.
+    /// The fewest pixels on which `kernel` is efficient.
     #[inline]
-    pub fn fewest_pixels(&self) -> usize {
-        if self.is_cached() { 4 * ROW_GRAIN } else { self.block_pixels }
+    pub fn fewest_pixels(&self, kernel: DenseKernel) -> usize {
+        match kernel {
+            DenseKernel::Winograd => winograd::most_patches(self) * TILE * TILE,
+            _ if self.is_cached() => 4 * ROW_GRAIN,
+            _ => self.block_pixels,
+        }
     }
 
     /// Roughly the time for a task whose output has the given size.
-    pub fn cycles(&self, [height, width, channels]: [usize; 3]) -> f32 {
+    pub fn cycles(&self, kernel: DenseKernel, size @ [height, width, channels]: [usize; 3]) -> f32 {
         let Filter { groups, inputs, outputs, window } = self.filter;
         let share = channels as f32 / (groups * outputs) as f32;
         let vectors = share * (self.packing.panels.total_pitch() / self.target.lanes()) as f32;
-        let arithmetic = (height * width) as f32 * vectors * self.packing.form.cycles(self.packing.steps);
+        let steps = match kernel {
+            DenseKernel::Winograd => winograd::steps(self, size) as usize / (height * width).max(1),
+            _ => self.packing.steps,
+        };
+        let arithmetic = (height * width) as f32 * vectors * self.packing.form.cycles(steps);
         // Memory beyond a core's own cache delivers about four bytes a cycle.
         let read = window.y.span(height) as f32 * window.x.span(width) as f32;
         let fetched = read * (channels.div_ceil(outputs) * inputs) as f32 + share * self.packed_len() as f32;
         arithmetic + fetched / 8.0
     }
 
-    /// The kernel for an input of this quantisation.
+    /// The kernel for an input of this quantisation, and an output of that size.
     #[inline]
-    pub fn select(&self, input: Quantization) -> DenseKernel {
+    pub fn select(&self, input: Quantization, output @ [height, width, _]: [usize; 3]) -> DenseKernel {
+        // On a padded image, the direct kernel skips two thirds of a row of taps, and of a column.
+        let direct = (height as f32 - 0.67) * (width as f32 - 0.67) * self.packing.steps as f32;
+        if self.allows_winograd && winograd::steps(self, output) < direct {
+            DenseKernel::Winograd
+        } else {
+            self.direct_kernel(input)
+        }
+    }
+
+    #[inline]
+    fn direct_kernel(&self, input: Quantization) -> DenseKernel {
         match self.packing.form.is_that_of(input) && self.spare_inputs() == 0 {
             _ if self.joins_taps => DenseKernel::JoinedTaps,
             true => DenseKernel::InPlace,
@@ -141,7 +185,8 @@ impl DensePlan {
 
     /// The bands in which an input is copied, for an output of at most `largest`.
     fn band(&self, [height, width, _]: [usize; 3]) -> [usize; 2] {
-        band(self.target, &self.filter.window, [height, width], [self.pixel_bytes(), 0], self.fewest_pixels())
+        let pixels = self.fewest_pixels(DenseKernel::Copied);
+        band(self.target, &self.filter.window, [height, width], [self.pixel_bytes(), 0], pixels)
     }
 
     /// The bytes of the copy for a `band`, of an input of at most that size. Saturates.
@@ -155,14 +200,18 @@ impl DensePlan {
     /// The scratch that [`Self::run`] needs for inputs and outputs of at most these sizes. Saturates.
     #[inline]
     pub fn scratch_bytes(&self, kernel: DenseKernel, input: [usize; 3], largest: [usize; 3]) -> usize {
-        let copy =
-            if kernel == DenseKernel::InPlace { 0 } else { self.copy_bytes(self.band(largest), input) };
+        let copy = match kernel {
+            DenseKernel::Winograd => return winograd::scratch_bytes(self, largest),
+            DenseKernel::InPlace => 0,
+            DenseKernel::Copied | DenseKernel::JoinedTaps => self.copy_bytes(self.band(largest), input),
+        };
         Scratch::bytes_for::<u8>(copy).saturating_add(Pass::scratch_bytes(self))
     }
 
     /// Convolves a task whose output is at most `largest`. Panics unless its images are interleaved and fit the plan.
     pub fn run(
         &self,
+        kernel: DenseKernel,
         weights: DenseWeights<'_>,
         rescaling: &Rescaling,
         (task, largest): (Task<'_>, [usize; 3]),
@@ -179,7 +228,10 @@ impl DensePlan {
         let fits =
             |axis: Axis, own: Axis| axis.size == own.size && (own.size == 1 || axis.dilation == own.dilation);
         assert!(fits(task.window.y, window.y) && fits(task.window.x, window.x));
-        if self.select(rescaling.input) == DenseKernel::InPlace {
+        if kernel == DenseKernel::Winograd {
+            return winograd::run(self, weights, rescaling, (task, largest), scratch);
+        }
+        if self.direct_kernel(rescaling.input) == DenseKernel::InPlace {
             // SAFETY: the input has the form of the products, and its taps are whole words.
             return unsafe { Pass::run(self, weights, rescaling, task, None, scratch) };
         }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::DensePlan;
-use crate::gemm::Panel;
+use crate::gemm::{Lookahead, Panel};
 use crate::int8::Parameters;
 use crate::int8::product::Packing;
 use crate::simd::I32s;
@@ -94,6 +94,14 @@ impl DensePlan {
 }
 
 impl DenseWeights<'_> {
+    /// Fetches the panel after this one in the course of `steps`.
+    #[inline(always)]
+    pub(super) fn lookahead(&self, packing: &Packing, panel: &Panel, steps: usize) -> Lookahead {
+        let (first, end) = (packing.position(panel, 0), packing.position(panel, packing.steps));
+        let len = (end - first).min(self.packed.len() - end);
+        Lookahead::new(self.packed[end..].as_ptr().cast(), len / size_of::<f32>(), steps)
+    }
+
     /// Fills `start` with what the sums of `panel` start at, where the taps `ys` and `xs` meet an input that has
     /// `zero_point`.
     #[inline(always)]

@@ -158,6 +158,12 @@ fn dense_tails(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
             calls.extend([varied, Conv::new(Layer::draw(rng), groups, channels, geometry)]);
         }
     }
+    // Without dot products, these fill enough patches for Winograd's algorithm.
+    for (groups, channels, input) in [(1, [18, 5], [7, 8]), (1, [22, 19], [8, 11]), (2, [34, 9], [11, 7])] {
+        let geometry = Geometry::square(input, 3, 1);
+        let varied = Conv::varied(rng, groups, channels, geometry);
+        calls.extend([varied, Conv::new(Layer::draw(rng), groups, channels, geometry)]);
+    }
     calls.into_iter().map(boxed).collect()
 }
 
