@@ -115,9 +115,14 @@ impl<W: Drawn> Layer<W> {
     fn draw(rng: &mut Rng, case: Case) -> Self {
         let (outputs, depth) = (case.dims()[1][1], case.channels[0] * case.window[0] * case.window[1]);
         let symmetric = vec![W::saturating(W::LOWEST + 128); outputs];
+        let mut weights = W::draw(rng, outputs * depth);
+        // AVX2 multiplies such small weights as bytes.
+        if rng.u8(..3) == 0 {
+            weights.fill_with(|| W::saturating(W::LOWEST + 128 + rng.i32(-64..=64)));
+        }
         Self {
             case,
-            weights: W::draw(rng, outputs * depth),
+            weights,
             zero_points: if rng.bool() { symmetric } else { W::draw(rng, outputs) },
             scales: (0..outputs).map(|_| (0.5 + rng.f32()) * 0.01 / (depth as f32).sqrt()).collect(),
             bias: (0..outputs).map(|_| rng.i32(-9999..9999)).collect(),

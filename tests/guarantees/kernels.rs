@@ -35,7 +35,7 @@ fn int8_layer_kernels(cx: &Context) -> impl Iterator<Item = String> + use<> {
     use kernlet_kernels::int8::LinearKernel::{OneRow, Tiles};
     let has_dot_products = cx.uses_extension(kernlet::Extension::DotProduct);
     let dense = [InPlace, Copied, JoinedTaps, Winograd].into_iter().filter(|kernel| match kernel {
-        InPlace => has_dot_products,
+        InPlace => has_dot_products || cx.target().to_string() == "avx2",
         Winograd => !has_dot_products,
         Copied | JoinedTaps => true,
     });

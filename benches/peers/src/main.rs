@@ -55,6 +55,9 @@ struct Args {
     /// Keep kernlet, but not the peers, from using dot products of bytes
     #[arg(long)]
     no_dot_products: bool,
+    /// Give kernlet the same 8-bit layers in weights that need all eight bits
+    #[arg(long)]
+    full_range: bool,
     /// Let oneDNN use AMX for the operators whose ways are raced, as it does for the others
     #[arg(long)]
     amx: bool,
@@ -97,6 +100,7 @@ fn run(args: &Args) -> Result<()> {
             threads: args.threads.get(),
             direct_only: args.direct_only,
             dot_products: !args.no_dot_products,
+            full_range: args.full_range,
         },
         budget: args.seconds,
         lists_ways: args.ways,

@@ -31,6 +31,7 @@ pub use depthwise::{DepthwiseFilter, DepthwiseKernel, DepthwisePlan, DepthwiseWe
 pub use layer::{Parameters, Rescaling};
 pub use linear::{LinearKernel, LinearPlan, LinearWeights, quantize_weights};
 pub use pool::{PoolCall, PoolKernel, PoolPlan};
+pub use product::{are_small, favours_small_weights};
 pub use quantization::Quantization;
 pub use staging::Staging;
 pub use task::Task;

@@ -30,6 +30,9 @@ pub(crate) struct Capabilities {
     pub streaming_stores: bool,
     /// Whether every unaligned load straddles two cache lines, so that moving lanes is faster.
     pub line_wide: bool,
+    /// Whether products of bytes whose pair sums saturate are used, where they cannot. AVX-512 has them too, but
+    /// seldom lacks dot products.
+    pub small_byte_products: bool,
 }
 
 impl Isa {
@@ -49,6 +52,7 @@ impl Isa {
                 bounds_keep_nan: false,
                 streaming_stores: true,
                 line_wide: true,
+                small_byte_products: false,
             },
             #[cfg(all(target_arch = "x86_64", feature = "avx2"))]
             Self::Avx2 => Capabilities {
@@ -63,6 +67,7 @@ impl Isa {
                 bounds_keep_nan: false,
                 streaming_stores: true,
                 line_wide: false,
+                small_byte_products: true,
             },
             #[cfg(all(target_arch = "aarch64", feature = "neon"))]
             Self::Neon => Capabilities {
@@ -77,6 +82,7 @@ impl Isa {
                 bounds_keep_nan: true,
                 streaming_stores: false,
                 line_wide: false,
+                small_byte_products: false,
             },
             // An engine chooses the instructions, so this describes the poorer of its hosts, x86.
             #[cfg(all(target_arch = "wasm32", target_feature = "simd128", feature = "simd128"))]
@@ -92,6 +98,7 @@ impl Isa {
                 bounds_keep_nan: false,
                 streaming_stores: false,
                 line_wide: false,
+                small_byte_products: false,
             },
             Self::Scalar => Capabilities {
                 lanes: 1,
@@ -105,6 +112,7 @@ impl Isa {
                 bounds_keep_nan: false,
                 streaming_stores: false,
                 line_wide: false,
+                small_byte_products: false,
             },
         }
     }

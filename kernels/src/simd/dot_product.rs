@@ -1,7 +1,7 @@
 //! Exact sums of products of small integers: of four bytes with [`Extension::DotProduct`], and of two `i16`s
 //! without it.
 //!
-//! AVX2's own product of bytes saturates its pair sums, and is therefore never used.
+//! AVX2's own product of bytes saturates its pair sums, and therefore serves only weights that are too small for that.
 //!
 //! [`Extension::DotProduct`]: super::Extension::DotProduct
 
@@ -86,6 +86,22 @@ impl<S: Simd> I32s<S> {
                 scalar => no_dot_products(),
             })
         }
+    }
+
+    /// [`Self::add_byte_products`] for weights of at most 64 in magnitude, on a target with
+    /// [`small_byte_products`](super::Capabilities::small_byte_products).
+    #[inline(always)]
+    pub fn add_small_byte_products(self, inputs: Bytes<S>, weights: Bytes<S>) -> Self {
+        let simd = self.simd();
+        let pairs: Self = per_target!(S as cpu {
+            avx512 => no_dot_products(),
+            avx2 => Self::from_native(simd, cpu.avx2._mm256_maddubs_epi16(inputs.native(), weights.native())),
+            neon => no_dot_products(),
+            simd128 => no_dot_products(),
+            scalar => no_dot_products(),
+        });
+        #[allow(unreachable_code, reason = "only some targets have the operation")]
+        self.add_pair_products(pairs, Self::splat(simd, 0x0001_0001))
     }
 
     /// Adds to each lane the two products of its `i16`s in `a` and in `b`, neither of which is `i16::MIN`.

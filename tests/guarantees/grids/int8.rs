@@ -37,7 +37,8 @@ fn of_each_kind(layer: Layer) -> [Trial; 8] {
     ]
 }
 
-/// A pair of products of 255 and -128 overflows the `i16` in which some instructions would add them.
+/// A pair of products of 255 and -128 overflows the `i16` in which some instructions would add them. One of
+/// 255 and 64 is the largest that does not.
 #[test]
 fn sums_of_extreme_bytes_are_exact() {
     let ends = |element: Type| [f32::NEG_INFINITY, f32::INFINITY].map(|end| element.round(end));
@@ -49,7 +50,8 @@ fn sums_of_extreme_bytes_are_exact() {
             let input = Coding { zero_point, ..Coding::plain(input) };
             for mut trial in of_each_kind(Layer { input, weight_element, zero_points, ..Layer::SUMS }) {
                 trial.values[1].fill(x);
-                for weight in ends(weight_element) {
+                let middle = ends(weight_element)[0] + 128.0;
+                for weight in [-128.0, -65.0, -64.0, 64.0, 65.0, 127.0].map(|weight| middle + weight) {
                     trial.values[2].fill(weight);
                     check(&trial);
                 }

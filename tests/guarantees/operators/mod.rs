@@ -115,11 +115,13 @@ pub struct Operand {
     pub role: Role,
     /// How many lanes of the last quad of an NCHW4 image hold no channel.
     spare_lanes: usize,
+    /// Whether its bytes stay within 64 of the middle of their range.
+    is_small: bool,
 }
 
 impl Operand {
     fn new(shape: &[usize], element: Type, role: Role) -> Self {
-        Self { shape: shape.to_vec(), element, role, spare_lanes: 0 }
+        Self { shape: shape.to_vec(), element, role, spare_lanes: 0, is_small: false }
     }
 
     fn images(layout: Layout, dims: [usize; 4], element: Type) -> Self {
@@ -131,6 +133,10 @@ impl Operand {
     pub fn draw(&self, rng: &mut Rng, specials: usize) -> Vec<f32> {
         let (range, specials) = if self.role == Role::Weights { (0.25, 0) } else { (4.0, specials) };
         let mut values = self.element.draw(rng, self.shape.iter().product(), range, specials);
+        if self.is_small {
+            let middle = self.element.round(f32::NEG_INFINITY) + 128.0;
+            values.iter_mut().for_each(|value| *value = middle + ((*value - middle) / 2.0).round());
+        }
         if self.spare_lanes > 0 && !self.element.is_byte() && !values.is_empty() {
             let (quads, plane) = (self.shape[1], self.shape[2..].iter().product());
             let spare = self.element.round(f32::NAN);

@@ -60,7 +60,10 @@ macro_rules! bytes {
             /// Sometimes all at one end of the range, where sums are the largest.
             fn buffer(choices: &mut Choices<'_>, shape: &[usize]) -> Buffer<Self> {
                 let extreme = choices.rarely().then(|| choices.pick(&[Self::MIN, Self::MAX]));
-                Buffer::drawn(choices, shape, |rng| extreme.unwrap_or(Self::from_bits(rng.u8(..))))
+                // Weights near the middle of their range have kernels of their own.
+                let (middle, reach) = (Self::MIN as u8 ^ 0x80, choices.pick(&[128, 128, 64, 65]));
+                let near = |rng: &mut fastrand::Rng| middle.wrapping_add(rng.i16(-reach..=reach) as u8);
+                Buffer::drawn(choices, shape, |rng| extreme.unwrap_or(Self::from_bits(near(rng))))
             }
 
             fn output(view: TensorMut<'_, Self>, meaning: Meaning) -> Output<'_> {

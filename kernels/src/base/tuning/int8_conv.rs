@@ -45,3 +45,6 @@ pub const WINOGRAD_WEIGHT_ROWS: f32 = 2.5;
 
 /// The time to transform a vector of a patch's inputs or of its outputs, in the steps of a tile.
 pub const WINOGRAD_TRANSFORM_STEPS: f32 = 150.0;
+
+/// From so many input channels on, the algorithm gains more than multiplying small weights as bytes would.
+pub const FEWEST_WINOGRAD_INPUTS: usize = 16;

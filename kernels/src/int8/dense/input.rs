@@ -29,7 +29,7 @@ impl DensePlan {
         let size = [height, width, channels * form.input_size()];
         assert!(height * width * size[2] + Form::SLACK <= memory.len());
         assert!(input.dtype().is_byte() && input.is(Arrangement::Interleaved));
-        if form == Form::Bytes && !form.is_that_of(quantization) && !self.joins_taps && reads_in_order(task) {
+        if form.has_bytes() && !form.is_that_of(quantization) && !self.joins_taps && reads_in_order(task) {
             let (to, strides) = (memory.as_mut_ptr(), ImageStrides::dense(size, Arrangement::Interleaved));
             // SAFETY: the input's pixels are adjacent, and `memory` holds them.
             return unsafe {
@@ -87,7 +87,7 @@ impl WithSimd for Conversion<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         match self.form {
-            Form::Bytes => self.copy(simd, Form::Bytes),
+            Form::Bytes | Form::SmallBytes => self.copy(simd, Form::Bytes),
             Form::Pairs => self.copy(simd, Form::Pairs),
         }
     }
@@ -134,7 +134,7 @@ impl Conversion<'_> {
 fn pad(form: Form, zero_point: i32, padding: &mut [u8]) {
     match form {
         _ if padding.is_empty() => {}
-        Form::Bytes => padding.fill(zero_point as u8),
+        Form::Bytes | Form::SmallBytes => padding.fill(zero_point as u8),
         Form::Pairs => padding.as_chunks_mut().0.fill((zero_point as i16).to_ne_bytes()),
     }
 }

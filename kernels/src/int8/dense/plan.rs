@@ -7,7 +7,7 @@ use crate::base::tuning::int8_conv as tuning;
 use crate::base::{Arrangement, Axis, Scratch, Window};
 use crate::conv::Filter;
 use crate::gemm::{Panel, ROW_GRAIN, Row};
-use crate::int8::product::{Form, Packing, most_paired_columns};
+use crate::int8::product::{Form, Packing, are_small, favours_small_weights, most_paired_columns};
 use crate::int8::task::band;
 use crate::int8::{Quantization, Rescaling, Task};
 use crate::simd::Target;
@@ -51,18 +51,34 @@ impl DensePlan {
     /// For the `weights` and `zero_points` that [`Self::pack`] will be given. Panics if the filter is empty.
     pub fn new(
         target: Target,
-        Filter { groups, inputs, outputs, window }: Filter,
-        weights: (&[u8], u8),
+        filter: Filter,
+        (weights, flip): (&[u8], u8),
         zero_points: Option<&[i32]>,
     ) -> Self {
+        let plan = Self::in_form(target, Form::of(target, false), filter);
+        let allows_winograd = winograd::is_exact(&plan, (weights, flip), zero_points);
+        let prefers_winograd = allows_winograd && plan.filter.inputs >= tuning::FEWEST_WINOGRAD_INPUTS;
+        // Zero points stand in for the weights between the groups of a bundle.
+        let fills_small = || {
+            plan.bundle == 1 || zero_points.into_iter().flatten().all(|&point| are_small(&[point as u8], 0))
+        };
+        if favours_small_weights(target) && !prefers_winograd && are_small(weights, flip) && fills_small() {
+            Self::in_form(target, Form::SmallBytes, filter)
+        } else {
+            Self { allows_winograd, ..plan }
+        }
+    }
+
+    fn in_form(target: Target, form: Form, Filter { groups, inputs, outputs, window }: Filter) -> Self {
         assert!(groups > 0 && inputs > 0 && outputs > 0 && window.taps() > 0);
         let bundle =
             (2..=target.lanes() / outputs).rfind(|&bundle| groups.is_multiple_of(bundle)).unwrap_or(1);
         let (groups, inputs, outputs) = (groups / bundle, inputs * bundle, outputs * bundle);
-        let (per_step, Window { y, x }) = (Form::of(target).per_step(), window);
+        let (per_step, Window { y, x }) = (form.per_step(), window);
         let joins_taps = groups == 1 && x.size > 1 && x.dilation == 1 && !inputs.is_multiple_of(per_step);
         let taps = if joins_taps { [y.size, 1, x.size * inputs] } else { [y.size, x.size, inputs] };
-        let packing = Packing::new(target, [groups, outputs], taps[0] * taps[1] * taps[2].div_ceil(per_step));
+        let packing =
+            Packing::new(target, form, [groups, outputs], taps[0] * taps[1] * taps[2].div_ceil(per_step));
         let filter = Filter { groups, inputs, outputs, window };
         let steps = taps[2].div_ceil(per_step);
         let pairs = packing.form == Form::Bytes
@@ -81,11 +97,7 @@ impl DensePlan {
             block_pixels,
             allows_winograd,
         };
-        Self {
-            block_pixels: plan.best_block(),
-            allows_winograd: winograd::is_exact(&plan, weights, zero_points),
-            ..plan
-        }
+        Self { block_pixels: plan.best_block(), ..plan }
     }
 
     /// Whether the weights stay in the second-level cache from block to block.
@@ -112,7 +124,7 @@ impl DensePlan {
     #[inline(always)]
     pub(super) fn tap_steps(&self) -> usize {
         match self.packing.form {
-            Form::Bytes => self.taps[2].div_ceil(Form::Bytes.per_step()),
+            Form::Bytes | Form::SmallBytes => self.taps[2].div_ceil(Form::Bytes.per_step()),
             Form::Pairs => self.taps[2].div_ceil(Form::Pairs.per_step()),
         }
     }

@@ -2,6 +2,7 @@
 //! neighbouring steps add to sums of their own, so that none waits for another.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
+use std::marker::PhantomData;
 use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
@@ -9,8 +10,8 @@ use pulp::{Simd, WithSimd};
 use crate::base::CACHE_LINE;
 use crate::base::tuning::int8_linear::{ONE_ROW_FETCH_GAP, ONE_ROW_LOOKAHEAD, PARTIAL_SUMS};
 use crate::int8::epilogue::ScaledRows;
-use crate::int8::product::{Form, Packing, WORD};
-use crate::simd::{DotKernel, I32s, prefetch_far};
+use crate::int8::product::{Fixed, Form, Packing, WORD, with_form};
+use crate::simd::{I32s, prefetch_far};
 
 /// The products of `row`, which is in the form of `packing`, to add to the `sums` of some `outputs`.
 pub(super) struct OneRow<'a> {
@@ -31,20 +32,15 @@ impl OneRow<'_> {
     /// The weights were packed for the target of `simd`. Any `floats` have a row, and are the outputs in whole vectors.
     #[inline(always)]
     pub unsafe fn add<S: Simd>(self, simd: S) {
-        // SAFETY: the form proves the extension.
-        unsafe {
-            match self.packing.form {
-                Form::Bytes if const { !S::IS_SCALAR } => InForm::<true>(self).call_with::<S, true>(simd),
-                _ => InForm::<false>(self).call_with::<S, false>(simd),
-            }
-        }
+        // SAFETY: the form is the target's.
+        unsafe { with_form!(S, self.packing.form, F => F::call(simd, InForm::<F>(self, PhantomData))) }
     }
 }
 
-/// In [`Form::Bytes`] if `DOT`, for which the CPU then has dot products.
-struct InForm<'a, const DOT: bool>(OneRow<'a>);
+/// In the form of its packing.
+struct InForm<'a, F>(OneRow<'a>, PhantomData<F>);
 
-impl<const DOT: bool> WithSimd for InForm<'_, DOT> {
+impl<F: Fixed> WithSimd for InForm<'_, F> {
     type Output = ();
 
     #[inline(always)]
@@ -66,7 +62,7 @@ impl<const DOT: bool> WithSimd for InForm<'_, DOT> {
     }
 }
 
-impl<const DOT: bool> InForm<'_, DOT> {
+impl<F: Fixed> InForm<'_, F> {
     #[inline(always)]
     fn add_panel<S: Simd, const VECTORS: usize>(
         simd: S,
@@ -75,10 +71,10 @@ impl<const DOT: bool> InForm<'_, DOT> {
         (sums, floats, column): (&mut [i32], Option<&ScaledRows<'_>>, usize),
     ) {
         let (lanes, turns) = (S::F32_LANES, words.len() / PARTIAL_SUMS);
-        let vector = lanes * if DOT { Form::Bytes } else { Form::Pairs }.per_step();
+        let vector = lanes * F::FORM.per_step();
         assert!(weights.len() == words.len() * VECTORS * vector && sums.len() == VECTORS * lanes);
         let mut partial = [[I32s::zero(simd); VECTORS]; PARTIAL_SUMS];
-        // SAFETY: each step is one of the words, the lengths have been checked, and `DOT` proves the extension.
+        // SAFETY: each step is one of the words, the lengths have been checked, and the form proves the extension.
         unsafe {
             let add_step = {
                 #[inline(always)]
@@ -86,12 +82,7 @@ impl<const DOT: bool> InForm<'_, DOT> {
                     let word = I32s::splat(simd, i32::from_ne_bytes(*words.get_unchecked(step)));
                     for j in 0..VECTORS {
                         let from = weights.as_ptr().add((step * VECTORS + j) * vector);
-                        let weights = if const { DOT } {
-                            I32s::read(simd, from.cast())
-                        } else {
-                            I32s::read_pairs(simd, from)
-                        };
-                        sums[j] = Form::add_products::<S, DOT>(sums[j], word, weights);
+                        sums[j] = F::add_products(sums[j], word, F::read_weights(simd, from));
                     }
                 }
             };
@@ -99,7 +90,7 @@ impl<const DOT: bool> InForm<'_, DOT> {
             for turn in 0..turns {
                 let ahead = weights.as_ptr().wrapping_add(turn * turn_len + ONE_ROW_LOOKAHEAD);
                 // Without dot products, the arithmetic leaves time to fetch what may be in cache already.
-                if !(DOT && is_cached) {
+                if F::FORM != Form::Bytes || !is_cached {
                     for line in 0..turn_len.div_ceil(CACHE_LINE) {
                         prefetch_far(ahead.wrapping_add(line * CACHE_LINE));
                     }

@@ -49,10 +49,11 @@ pub struct LinearWeights<'a> {
 }
 
 impl LinearPlan {
-    /// Panics if there are no outputs.
-    pub fn new(target: Target, [inputs, outputs]: [usize; 2]) -> Self {
+    /// If it `has_small_weights`, they [`are_small`](crate::int8::are_small). Panics if there are no outputs.
+    pub fn new(target: Target, [inputs, outputs]: [usize; 2], has_small_weights: bool) -> Self {
         assert!(outputs > 0);
-        let packing = Packing::new(target, [1, outputs], inputs.div_ceil(Form::of(target).per_step()));
+        let form = Form::of(target, has_small_weights);
+        let packing = Packing::new(target, form, [1, outputs], inputs.div_ceil(form.per_step()));
         // An odd number of lines spreads the rows over the sets of the cache.
         let row_pitch = (packing.steps.div_ceil(CACHE_LINE / WORD) | 1).saturating_mul(CACHE_LINE);
         let rows = (tuning::block(target.caches()) / row_pitch).clamp(2 * ROW_GRAIN, tuning::MAX_BLOCK_ROWS);

@@ -17,14 +17,15 @@
 //! the [epilogue](super::epilogue) finds them in the first-level cache, and serves every kind of output.
 
 mod feed;
-mod form;
+pub(super) mod form;
 mod packing;
 mod strips;
 mod tile;
 pub(super) mod zero_points;
 
 pub(crate) use feed::Feed;
-pub(crate) use form::Form;
+pub(crate) use form::{Fixed, Form, with_form};
+pub use form::{are_small, favours_small_weights};
 pub(crate) use packing::Packing;
 pub(crate) use strips::{
     FEWEST_FINISHED_ROWS, Product, Run, WORD, finishes_floats, most_paired_columns, tile_height,

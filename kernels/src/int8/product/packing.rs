@@ -1,7 +1,7 @@
 //! Where the weights lie. A panel has a row for each step, and a row has the step's weights of each column in turn:
 //!
 //! ```text
-//! step 0   a0 a1 a2 a3  b0 b1 b2 b3  ...      with dot products; two to a column without
+//! step 0   a0 a1 a2 a3  b0 b1 b2 b3  ...      for words of bytes; two to a column for pairs
 //! step 1   a4 a5 a6 a7  b4 b5 b6 b7  ...
 //! ```
 //!
@@ -22,8 +22,8 @@ pub(crate) struct Packing {
 
 impl Packing {
     /// For `groups` of `outputs` columns each.
-    pub fn new(target: Target, [groups, outputs]: [usize; 2], steps: usize) -> Self {
-        Self { form: Form::of(target), panels: Panels::new([groups, outputs], target, false), steps }
+    pub fn new(target: Target, form: Form, [groups, outputs]: [usize; 2], steps: usize) -> Self {
+        Self { form, panels: Panels::new([groups, outputs], target, false), steps }
     }
 
     /// The bytes of all panels. Saturates.
@@ -50,7 +50,7 @@ impl Packing {
     ) -> i32 {
         let to = &mut packed[self.position(panel, step) + column * self.form.per_step()..];
         match self.form {
-            Form::Bytes => scatter::<4>(weights, flip, to.as_chunks_mut().0, panel.pitch),
+            Form::Bytes | Form::SmallBytes => scatter::<4>(weights, flip, to.as_chunks_mut().0, panel.pitch),
             Form::Pairs => scatter::<2>(weights, flip, to.as_chunks_mut().0, panel.pitch),
         }
         total(weights, flip)

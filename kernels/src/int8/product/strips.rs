@@ -1,14 +1,16 @@
 //! The operands of a product, and cutting it into tiles.
 
+use std::marker::PhantomData;
 use std::ops::Range;
 
 use pulp::Simd;
 
+use super::form::InBytes;
 use super::tile::{TURN, Tiles};
-use super::{Feed, Form};
+use super::{Feed, Fixed, Form, with_form};
 use crate::gemm::{Lookahead, Row, best_vectors, tallest};
 use crate::int8::epilogue::{Finish, ScaledRows};
-use crate::simd::{Capabilities, Capable, DotKernel, unrolled};
+use crate::simd::{Capabilities, Capable, unrolled};
 
 /// The bytes of a row that one step takes.
 pub(crate) const WORD: usize = 4;
@@ -53,7 +55,7 @@ pub(crate) struct Product<'a> {
     /// Their offsets count bytes. Those of the outputs count elements.
     pub rows: &'a [Row],
     pub input: *const u8,
-    /// What makes the input as the tiles go, in [`Form::Bytes`]. The rows are then among its pixels, in their order.
+    /// What makes the input as the tiles go, in a form of bytes. The rows are then among its pixels, in their order.
     pub feed: Option<&'a Feed>,
     pub runs: &'a [Run],
     pub panel: *const i8,
@@ -70,9 +72,9 @@ pub(crate) struct Product<'a> {
     pub fetched: Option<*const f32>,
 }
 
-/// Whether tiles of so many `vectors` have the code to write floats: the widest, with dot products.
-pub(super) const fn has_float_finish<S: Simd>(dot: bool, vectors: usize) -> bool {
-    dot && vectors == best_vectors(S::CAPABILITIES)
+/// Whether tiles of so many `vectors` have the code to write floats: the widest, on bytes.
+pub(super) const fn has_float_finish<S: Simd>(form: Form, vectors: usize) -> bool {
+    form.has_bytes() && vectors == best_vectors(S::CAPABILITIES)
 }
 
 /// Whether all tiles of a product of this size can write floats.
@@ -80,7 +82,7 @@ pub(super) const fn has_float_finish<S: Simd>(dot: bool, vectors: usize) -> bool
 pub(crate) fn finishes_floats<S: Simd>(form: Form, [rows, columns]: [usize; 2]) -> bool {
     let vectors = columns / S::F32_LANES;
     columns.is_multiple_of(S::F32_LANES)
-        && has_float_finish::<S>(form == Form::Bytes, vectors)
+        && has_float_finish::<S>(form, vectors)
         && is_tall::<S>(false, [rows / rows.div_ceil(tile_height::<S>(vectors)), vectors])
 }
 
@@ -102,8 +104,8 @@ pub(super) const fn is_tall<S: Simd>(paired: bool, [height, vectors]: [usize; 2]
 }
 
 /// Whether such a tile is compiled for the target.
-const fn has_tile<S: Simd>(dot: bool, paired: bool, [height, vectors]: [usize; 2]) -> bool {
-    height > 0 && height <= tallest_tile::<S>(vectors, paired) && !(dot && S::IS_SCALAR)
+const fn has_tile<S: Simd>(paired: bool, [height, vectors]: [usize; 2]) -> bool {
+    height > 0 && height <= tallest_tile::<S>(vectors, paired)
 }
 
 /// The most columns of a paired product. Only on wide vectors does half of one repay the code.
@@ -120,26 +122,20 @@ impl Product<'_> {
     /// readable, in whole words, and `sums` is writable, or the columns of `finish` are at each row.
     #[inline(always)]
     pub unsafe fn compute<S: Simd>(&self, simd: S, form: Form, ahead: &mut Lookahead) {
-        // SAFETY: the form proves the extension.
-        unsafe {
-            match form {
-                Form::Bytes if const { !S::IS_SCALAR } => self.compute_with::<S, true>(simd, ahead),
-                _ => self.compute_with::<S, false>(simd, ahead),
-            }
-        }
+        // SAFETY: these are the same conditions.
+        unsafe { with_form!(S, form, F => self.compute_with::<S, F>(simd, ahead)) }
     }
 
-    /// [`Self::compute`] in [`Form::Bytes`] if `DOT`, and otherwise in [`Form::Pairs`].
     #[inline(always)]
-    unsafe fn compute_with<S: Simd, const DOT: bool>(&self, simd: S, ahead: &mut Lookahead) {
+    unsafe fn compute_with<S: Simd, F: Fixed>(&self, simd: S, ahead: &mut Lookahead) {
         assert!(self.pitch.is_multiple_of(S::F32_LANES));
         // SAFETY: these are the same conditions.
         unsafe {
             match self.pitch / S::F32_LANES {
-                1 => self.in_tiles::<S, DOT, false, 1>(simd, ahead),
-                2 => self.in_tiles::<S, DOT, false, 2>(simd, ahead),
-                3 => self.in_tiles::<S, DOT, false, 3>(simd, ahead),
-                _ => self.in_tiles::<S, DOT, false, 4>(simd, ahead),
+                1 => self.in_tiles::<S, F, false, 1>(simd, ahead),
+                2 => self.in_tiles::<S, F, false, 2>(simd, ahead),
+                3 => self.in_tiles::<S, F, false, 3>(simd, ahead),
+                _ => self.in_tiles::<S, F, false, 4>(simd, ahead),
             }
         }
     }
@@ -158,9 +154,9 @@ impl Product<'_> {
             // SAFETY: these are the same conditions.
             unsafe {
                 match (2 * columns).div_ceil(S::F32_LANES) {
-                    1 => self.in_tiles::<S, true, true, 1>(simd, ahead),
-                    2 => self.in_tiles::<S, true, true, 2>(simd, ahead),
-                    _ => self.in_tiles::<S, true, true, 3>(simd, ahead),
+                    1 => self.in_tiles::<S, InBytes, true, 1>(simd, ahead),
+                    2 => self.in_tiles::<S, InBytes, true, 2>(simd, ahead),
+                    _ => self.in_tiles::<S, InBytes, true, 3>(simd, ahead),
                 }
             }
         }
@@ -168,7 +164,7 @@ impl Product<'_> {
 
     /// Cuts the rows into the fewest tiles, whose heights differ by at most one.
     #[inline(always)]
-    unsafe fn in_tiles<S: Simd, const DOT: bool, const PAIRED: bool, const VECTORS: usize>(
+    unsafe fn in_tiles<S: Simd, F: Fixed, const PAIRED: bool, const VECTORS: usize>(
         &self,
         simd: S,
         ahead: &mut Lookahead,
@@ -183,10 +179,16 @@ impl Product<'_> {
             let (rows, sums) =
                 (&self.rows[done..][..count * height], self.sums.wrapping_add(done * self.pitch));
             unrolled!(HEIGHT < 9, {
-                if const { has_tile::<S>(DOT, PAIRED, [HEIGHT, VECTORS]) } && height == HEIGHT {
-                    let tiles = Tiles::<DOT, PAIRED, HEIGHT, VECTORS> { product: self, rows, sums, ahead };
-                    // SAFETY: the caller vouches for the extension.
-                    unsafe { tiles.call_with::<S, DOT>(simd) };
+                if const { has_tile::<S>(PAIRED, [HEIGHT, VECTORS]) } && height == HEIGHT {
+                    let tiles = Tiles::<F, PAIRED, HEIGHT, VECTORS> {
+                        product: self,
+                        rows,
+                        sums,
+                        ahead,
+                        form: PhantomData,
+                    };
+                    // SAFETY: the caller vouches for the form.
+                    unsafe { F::call(simd, tiles) };
                 }
             });
             (done, tiles) = (done + rows.len(), tiles - count);

@@ -1,10 +1,12 @@
 //! The register tile: a few rows by a few vectors of a [`Product`].
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
+use std::marker::PhantomData;
+
 use pulp::{Simd, WithSimd};
 
 use super::strips::{has_float_finish, is_tall};
-use super::{Form, Product, Run, WORD};
+use super::{Fixed, Form, Product, Run, WORD};
 use crate::base::MAX_LANES;
 use crate::gemm::{Lookahead, Row, STEPS_PER_FETCH};
 use crate::int8::epilogue::{Columns, Finish, ScaledRows};
@@ -14,15 +16,16 @@ use crate::simd::{Bytes, Capable, F32s, I32s, opaque, prefetch_far, unrolled};
 pub(super) const TURN: usize = 4;
 
 /// Some `rows` of a product that meets the conditions of [`Product::compute`], and their `sums`.
-pub(super) struct Tiles<'a, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VECTORS: usize> {
+pub(super) struct Tiles<'a, F: Fixed, const PAIRED: bool, const HEIGHT: usize, const VECTORS: usize> {
     pub product: &'a Product<'a>,
     pub rows: &'a [Row],
     pub sums: *mut i32,
     pub ahead: &'a mut Lookahead,
+    pub form: PhantomData<F>,
 }
 
-impl<const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VECTORS: usize> WithSimd
-    for Tiles<'_, DOT, PAIRED, HEIGHT, VECTORS>
+impl<F: Fixed, const PAIRED: bool, const HEIGHT: usize, const VECTORS: usize> WithSimd
+    for Tiles<'_, F, PAIRED, HEIGHT, VECTORS>
 {
     type Output = ();
 
@@ -30,24 +33,24 @@ impl<const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VECTORS: us
     fn with_simd<S: Simd>(self, simd: S) {
         let Product { input, feed, runs, panel, start, finish, floats, fetched, .. } = *self.product;
         let (mut sums, mut ahead) = (self.sums, *self.ahead);
-        let pitch = Tile::<S, DOT, PAIRED, HEIGHT, VECTORS>::RESULTS * S::F32_LANES;
+        let pitch = Tile::<S, F, PAIRED, HEIGHT, VECTORS>::RESULTS * S::F32_LANES;
         for rows in self.rows.chunks_exact(HEIGHT) {
             let mut inputs = [input; HEIGHT];
             for i in 0..HEIGHT {
                 inputs[i] = input.wrapping_offset(rows[i][0]);
             }
-            if let (true, Some(feed)) = (DOT, feed) {
+            if let (true, Some(feed)) = (F::HAS_BYTES, feed) {
                 feed.pass(simd, inputs[HEIGHT - 1], HEIGHT);
             }
             // SAFETY: these are the reads and writes of the product's formula.
             unsafe {
                 let mut tile = match start {
-                    _ if PAIRED => Tile([[I32s::zero(simd); VECTORS]; HEIGHT]),
-                    Some(start) => Tile::<S, DOT, PAIRED, HEIGHT, VECTORS>::read(simd, start, 0),
+                    _ if PAIRED => Tile([[I32s::zero(simd); VECTORS]; HEIGHT], PhantomData),
+                    Some(start) => Tile::<S, F, PAIRED, HEIGHT, VECTORS>::read(simd, start, 0),
                     None => Tile::read(simd, sums, pitch),
                 };
                 for (index, run) in runs.iter().enumerate() {
-                    if const { has_float_finish::<S>(DOT, VECTORS) && is_tall::<S>(PAIRED, [HEIGHT, VECTORS]) }
+                    if const { has_float_finish::<S>(F::FORM, VECTORS) && is_tall::<S>(PAIRED, [HEIGHT, VECTORS]) }
                         && let (Some(output), Some(row)) = (fetched, rows.get(index))
                     {
                         for column in (0..VECTORS * S::F32_LANES).step_by(MAX_LANES) {
@@ -63,7 +66,7 @@ impl<const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VECTORS: us
                     tile.write(sums);
                 } else if let Some(finish) = finish {
                     tile.finish(finish, rows);
-                } else if const { has_float_finish::<S>(DOT, VECTORS) }
+                } else if const { has_float_finish::<S>(F::FORM, VECTORS) }
                     && let Some(floats) = floats
                 {
                     tile.finish_floats(floats, rows);
@@ -78,17 +81,18 @@ impl<const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VECTORS: us
 }
 
 /// Sums in registers. Each unsafe method is given pointers to what the product's formula reads or writes for them.
-struct Tile<S: Simd, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VECTORS: usize>(
+struct Tile<S: Simd, F: Fixed, const PAIRED: bool, const HEIGHT: usize, const VECTORS: usize>(
     [[I32s<S>; VECTORS]; HEIGHT],
+    PhantomData<F>,
 );
 
-impl<S: Simd, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VECTORS: usize>
-    Tile<S, DOT, PAIRED, HEIGHT, VECTORS>
+impl<S: Simd, F: Fixed, const PAIRED: bool, const HEIGHT: usize, const VECTORS: usize>
+    Tile<S, F, PAIRED, HEIGHT, VECTORS>
 {
     /// The vectors of a finished row.
     const RESULTS: usize = if PAIRED { VECTORS.div_ceil(2) } else { VECTORS };
     /// The bytes of a vector of weights, and of a panel's row.
-    const WEIGHTS: usize = S::F32_LANES * if DOT { Form::Bytes } else { Form::Pairs }.per_step();
+    const WEIGHTS: usize = S::F32_LANES * F::FORM.per_step();
     const PANEL_ROW: usize = Self::RESULTS * Self::WEIGHTS;
     /// The steps that are taken at once.
     const STRIDE: usize = if PAIRED { 2 } else { 1 };
@@ -96,7 +100,8 @@ impl<S: Simd, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VE
     const FETCHES: bool = Self::RESULTS > if S::CAPABILITIES.line_wide { 2 } else { 1 };
     /// Whether the steps are taken in turns. Only tall tiles repay the code. Without dot products, the compiler
     /// would reorder the sums of a turn, and spill them.
-    const IN_TURNS: bool = S::CAPABILITIES.lane_operands || DOT && is_tall::<S>(PAIRED, [HEIGHT, VECTORS]);
+    const IN_TURNS: bool = S::CAPABILITIES.lane_operands
+        || matches!(F::FORM, Form::Bytes) && is_tall::<S>(PAIRED, [HEIGHT, VECTORS]);
 
     #[inline(always)]
     unsafe fn read(simd: S, from: *const i32, stride: usize) -> Self {
@@ -107,7 +112,7 @@ impl<S: Simd, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VE
                 sums[i][j] = unsafe { I32s::read(simd, from.add(i * stride + j * S::F32_LANES)) };
             }
         }
-        Self(sums)
+        Self(sums, PhantomData)
     }
 
     /// Adds the two lanes of each column to its `start`, whose rows are `stride` apart. The results come first in a row.
@@ -203,10 +208,7 @@ impl<S: Simd, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VE
         let mut weights = [I32s::zero(simd); VECTORS];
         for j in 0..VECTORS {
             // SAFETY: a row holds whole vectors.
-            weights[j] = unsafe {
-                let from = row.add(j * Self::WEIGHTS);
-                if const { DOT } { I32s::read(simd, from.cast()) } else { I32s::read_pairs(simd, from) }
-            };
+            weights[j] = unsafe { F::read_weights(simd, row.add(j * Self::WEIGHTS)) };
         }
         weights
     }
@@ -276,9 +278,9 @@ impl<S: Simd, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VE
     #[inline(always)]
     unsafe fn add_step(&mut self, inputs: &[*const u8; HEIGHT], offset: isize, row: *const i8) {
         let simd = self.0[0][0].simd();
-        // SAFETY: these are the reads of one step, or of a pair of them, and `DOT` proves the extension.
+        // SAFETY: these are the reads of one step, or of a pair of them, and the form proves the extension.
         unsafe {
-            if const { S::CAPABILITIES.lane_operands && !DOT } {
+            if const { S::CAPABILITIES.lane_operands && !F::HAS_BYTES } {
                 let mut words = [I32s::zero(simd); HEIGHT];
                 for i in 0..HEIGHT {
                     let from = inputs[i].wrapping_offset(offset).cast::<i32>();
@@ -295,7 +297,7 @@ impl<S: Simd, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VE
                     I32s::splat(simd, from.read_unaligned())
                 };
                 for j in 0..VECTORS {
-                    self.0[i][j] = Form::add_products::<S, DOT>(self.0[i][j], words, weights[j]);
+                    self.0[i][j] = F::add_products(self.0[i][j], words, weights[j]);
                 }
             }
         }
@@ -304,14 +306,14 @@ impl<S: Simd, const DOT: bool, const PAIRED: bool, const HEIGHT: usize, const VE
     /// One of the four steps whose inputs are `words`, and whose weights start at `rows`.
     #[inline(always)]
     unsafe fn add_step_by_lane<const STEP: usize>(&mut self, words: &[I32s<S>; HEIGHT], rows: *const i8) {
-        // SAFETY: these are the step's weights, and `DOT` proves the extension.
+        // SAFETY: these are the step's weights, and the form proves the extension.
         unsafe {
             let weights = Self::read_weights(words[0].simd(), rows.add(STEP * Self::PANEL_ROW));
             for j in 0..VECTORS {
-                let weights = if const { DOT } { weights[j] } else { weights[j].split_pairs() };
+                let weights = if const { F::HAS_BYTES } { weights[j] } else { weights[j].split_pairs() };
                 for i in 0..HEIGHT {
                     let sum = self.0[i][j];
-                    self.0[i][j] = if const { DOT } {
+                    self.0[i][j] = if const { F::HAS_BYTES } {
                         sum.add_byte_products_by_lane::<STEP>(
                             Bytes::from_words(words[i]),
                             Bytes::from_words(weights),

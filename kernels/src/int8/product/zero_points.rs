@@ -1,11 +1,13 @@
 //! Weights with zero points. A sum loses its channel's zero point times the sum of its row's inputs, which all
 //! the channels of a group share.
 
+use std::marker::PhantomData;
+
 use pulp::{Simd, WithSimd};
 
-use super::{Form, Product, WORD};
+use super::{Fixed, Form, Product, WORD, with_form};
 use crate::base::MAX_LANES;
-use crate::simd::{Bytes, DotKernel, I32s};
+use crate::simd::{Bytes, I32s};
 
 /// Sums the inputs of each row of `product`, leaving out the `spare` inputs that end each run.
 ///
@@ -20,31 +22,27 @@ pub(crate) unsafe fn sum_inputs<S: Simd>(
     totals: &mut [i32],
 ) {
     let spare = spare * form.input_size();
-    // SAFETY: the form proves the extension.
+    // SAFETY: the form is the target's.
     unsafe {
-        match form {
-            Form::Bytes if const { !S::IS_SCALAR } => {
-                InputSums::<true> { product, spare, totals }.call_with::<S, true>(simd)
-            }
-            _ => InputSums::<false> { product, spare, totals }.call_with::<S, false>(simd),
-        }
+        with_form!(S, form, F => F::call(simd, InputSums::<F> { product, spare, totals, form: PhantomData }))
     }
 }
 
 /// The arguments of [`sum_inputs`], with its conditions. `spare` counts bytes.
-struct InputSums<'a, const DOT: bool> {
+struct InputSums<'a, F> {
     product: &'a Product<'a>,
     spare: usize,
     totals: &'a mut [i32],
+    form: PhantomData<F>,
 }
 
-impl<const DOT: bool> WithSimd for InputSums<'_, DOT> {
+impl<F: Fixed> WithSimd for InputSums<'_, F> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let (Product { rows, input, runs, .. }, vector) = (*self.product, Bytes::<S>::LEN);
-        let ones = I32s::splat(simd, if DOT { 0x0101_0101 } else { 0x0001_0001 });
+        let ones = I32s::splat(simd, if F::HAS_BYTES { 0x0101_0101 } else { 0x0001_0001 });
         for (row, total) in rows.iter().zip(self.totals) {
             let (mut sums, mut lanes) = (I32s::zero(simd), [0i32; MAX_LANES]);
             // SAFETY: these are inputs of the product, and the array holds a vector.
@@ -53,14 +51,10 @@ impl<const DOT: bool> WithSimd for InputSums<'_, DOT> {
                     let mut from = input.wrapping_offset(row[0].wrapping_add(run.offset));
                     let mut left = run.steps * WORD - self.spare;
                     while left > vector {
-                        sums = Form::add_products::<S, DOT>(sums, Bytes::read(simd, from).words(), ones);
+                        sums = F::add_products(sums, Bytes::read(simd, from).words(), ones);
                         (from, left) = (from.add(vector), left - vector);
                     }
-                    sums = Form::add_products::<S, DOT>(
-                        sums,
-                        Bytes::read_partial(simd, from, left).words(),
-                        ones,
-                    );
+                    sums = F::add_products(sums, Bytes::read_partial(simd, from, left).words(), ones);
                 }
                 sums.write(lanes.as_mut_ptr());
             }

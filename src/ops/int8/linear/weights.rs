@@ -1,7 +1,7 @@
 //! Quantising and packing a linear layer's weights.
 
 use kernlet_kernels::base::DType;
-use kernlet_kernels::int8::{LinearPlan, LinearWeights, quantize_weights};
+use kernlet_kernels::int8::{LinearPlan, LinearWeights, are_small, favours_small_weights, quantize_weights};
 use kernlet_kernels::simd::Target;
 
 use crate::aligned::Aligned;
@@ -11,8 +11,8 @@ use crate::ops::int8::parameters::Parameters;
 use crate::tensor::AnyRef;
 use crate::{Item, Result, Tensor, TensorMut};
 
-/// The rows of floats that are read at a time. Transposed ones then take whole cache lines.
-const FLOAT_ROWS: usize = 32;
+/// The rows that are read at a time. Transposed ones then take whole cache lines.
+const SLAB_ROWS: usize = 64;
 
 pub(super) struct Weights {
     pub plan: LinearPlan,
@@ -27,21 +27,20 @@ impl Weights {
     /// Packs a matrix of bytes that has at least one row.
     pub fn new(target: Target, weights: AnyRef<'_>, parameters: Parameters) -> Result<Self> {
         let (outputs, inputs) = (weights.shape()[0], weights.shape()[1]);
+        let mut is_small = favours_small_weights(target);
+        if is_small {
+            in_slabs_of_bytes(target, weights, SLAB_ROWS, |_, rows, flip| {
+                is_small = is_small && are_small(rows, flip)
+            })?;
+        }
         let (plan, zero_points) =
-            (LinearPlan::new(target, [inputs, outputs]), parameters.values().zero_points);
+            (LinearPlan::new(target, [inputs, outputs], is_small), parameters.values().zero_points);
         let (mut packed, mut totals) =
             (Aligned::zeros_in_huge_pages(plan.packed_len())?, Aligned::zeros(outputs)?);
         let mut sums_fit = true;
-        let mut pack = |first, rows: &[u8], flip| {
+        in_slabs_of_bytes(target, weights, plan.grain(), |first, rows, flip| {
             sums_fit &= plan.pack(first, (rows, flip), zero_points, (&mut packed, &mut totals));
-            Ok(())
-        };
-        match weights.dtype() {
-            DType::U8 => in_slabs(target, weights, plan.grain(), |first, rows| pack(first, rows, 0x80)),
-            _ => in_slabs(target, weights, plan.grain(), |first, rows: &[i8]| {
-                pack(first, bytemuck::cast_slice(rows), 0)
-            }),
-        }?;
+        })?;
         Ok(Self { plan, sums_fit, packed, totals, parameters })
     }
 
@@ -56,7 +55,7 @@ impl Weights {
 pub(super) fn quantize(target: Target, weights: AnyRef<'_>) -> Result<(Tensor<i8>, Tensor<f32>)> {
     let (outputs, inputs) = (weights.shape()[0], weights.shape()[1]);
     let (mut bytes, mut scales) = (Tensor::zeros(&[outputs, inputs])?, Tensor::zeros(&[outputs])?);
-    in_slabs(target, weights, FLOAT_ROWS, |first, rows| {
+    in_slabs(target, weights, SLAB_ROWS, |first, rows| {
         for (output, row) in (first..).zip(rows.chunks_exact(inputs)) {
             let scale = quantize_weights(target, row, &mut bytes.as_mut_slice()[output * inputs..][..inputs]);
             ensure!(scale.is_some(), Argument, "the weights of output {output} are not all finite");
@@ -65,6 +64,23 @@ pub(super) fn quantize(target: Target, weights: AnyRef<'_>) -> Result<(Tensor<i8
         Ok(())
     })?;
     Ok((bytes, scales))
+}
+
+/// [`in_slabs`] for bytes of either type, which are `i8` once they are xored with the last argument.
+fn in_slabs_of_bytes(
+    target: Target,
+    matrix: AnyRef<'_>,
+    rows: usize,
+    mut visit: impl FnMut(usize, &[u8], u8),
+) -> Result<()> {
+    let mut visit = |first, rows: &[u8], flip| {
+        visit(first, rows, flip);
+        Ok(())
+    };
+    match matrix.dtype() {
+        DType::U8 => in_slabs(target, matrix, rows, |first, rows| visit(first, rows, 0x80)),
+        _ => in_slabs(target, matrix, rows, |first, rows: &[i8]| visit(first, bytemuck::cast_slice(rows), 0)),
+    }
 }
 
 /// Visits contiguous copies of so many `rows` of a matrix at a time, each with the number of its first. An empty

@@ -57,7 +57,7 @@ impl Operator for Conv {
         let (layer, [input, output], [rows, columns]) = (self.layer, self.dims(), self.geometry.window);
         let mut inputs = vec![
             Operand::images(self.layouts[0], input, layer.input.element),
-            Operand::new(&[output[1], self.channels[0], rows, columns], layer.weight_element, Role::Weights),
+            layer.weights(&[output[1], self.channels[0], rows, columns]),
             Operand::new(&[output[1]], Type::I32, Role::Weights),
         ];
         inputs.extend(

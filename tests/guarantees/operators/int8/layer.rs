@@ -6,6 +6,7 @@ use super::{BYTES, Coding, draw_clamp};
 use crate::allocation::never_refused;
 use crate::operators::conv::Values;
 use crate::operators::formulas::Fused;
+use crate::operators::{Operand, Role};
 use crate::rng::Rng;
 use crate::values::{Expected, LAST_STEPS, MOSTLY_F32, Type, held_sum, pick};
 
@@ -15,6 +16,8 @@ pub struct Layer {
     pub output: Coding,
     pub residual: Option<Coding>,
     pub weight_element: Type,
+    /// Whether the weights have the reduced range that AVX2 multiplies as bytes.
+    pub has_small_weights: bool,
     /// Of the weights. With none they are symmetric, which for `u8` is a zero point of 128.
     pub zero_points: Values,
     pub has_float_bias: bool,
@@ -30,6 +33,7 @@ impl Layer {
         output: Coding::plain(Type::I32),
         residual: None,
         weight_element: Type::I8,
+        has_small_weights: false,
         zero_points: Values::None,
         has_float_bias: false,
         then: Fused::NONE,
@@ -48,6 +52,7 @@ impl Layer {
         let sums = Self {
             input: Coding::draw(rng, input),
             weight_element,
+            has_small_weights: rng.u8(..3) == 0,
             zero_points: pick(
                 rng,
                 &[Values::None, Values::None, Values::None, Values::One, Values::PerChannel],
@@ -70,6 +75,13 @@ impl Layer {
             },
             is_curved,
             ..sums
+        }
+    }
+
+    pub(super) fn weights(&self, shape: &[usize]) -> Operand {
+        Operand {
+            is_small: self.has_small_weights && self.weight_element.is_byte(),
+            ..Operand::new(shape, self.weight_element, Role::Weights)
         }
     }
 

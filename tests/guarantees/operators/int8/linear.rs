@@ -78,7 +78,7 @@ impl Operator for Linear {
         let Self { layer, features: [inputs, outputs], .. } = *self;
         let mut operands = vec![
             self.rows_of(inputs, layer.input),
-            Operand::new(&[outputs, inputs], layer.weight_element, Role::Weights),
+            layer.weights(&[outputs, inputs]),
             Operand::new(&[outputs], Type::I32, Role::Weights),
         ];
         operands.extend(layer.residual.map(|residual| self.rows_of(outputs, residual)));

@@ -25,6 +25,7 @@ pub struct Kernlet {
     pub threads: usize,
     pub direct_only: bool,
     pub dot_products: bool,
+    pub full_range: bool,
 }
 
 impl Kernlet {

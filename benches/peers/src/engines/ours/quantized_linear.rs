@@ -19,8 +19,9 @@ impl Kernlet {
     ) -> Result<Option<Run<'a>>> {
         let problem = Problem::Linear(*layer);
         let call = Call { cx: self.context()?, operands, inputs: problem.inputs(), output: problem.output() };
-        let linear = int8::Linear::builder(TensorRef::new(&weights.bytes, &[layer.outputs, layer.inputs])?)
-            .scales(&weights.scales)
+        let (bytes, scales) = self.own_weights(&weights.bytes, &weights.scales);
+        let linear = int8::Linear::builder(TensorRef::new(&bytes, &[layer.outputs, layer.inputs])?)
+            .scales(&scales)
             .float_bias(&operands.bias)
             .activation(layer.activation.map_or(Activation::none(), activation))
             .build(&call.cx)?;
