@@ -17,12 +17,15 @@ pub const ONE_ROW_PANELS: usize = 16;
 /// The sums that one row keeps for each output.
 pub const PARTIAL_SUMS: usize = 2;
 
-/// The bytes by which one row fetches its weights ahead: a page, at whose end the hardware's fetching stops.
-pub const ONE_ROW_LOOKAHEAD: usize = 4096;
+/// The bytes by which one row fetches each line of its weights ahead. With gaps between those lines, AMD Zen 3
+/// reads memory at half the speed.
+pub const ONE_ROW_LOOKAHEAD: usize = 1536;
 
-/// The bytes between those fetches for weights that are in cache, which more of them would slow down. Other weights
-/// need one for each line: with gaps, AMD Zen 3 reads memory at half the speed.
-pub const ONE_ROW_FETCH_GAP: usize = 2048;
+/// With dot products, that would slow down weights that are in cache. Of those, only one line in so many bytes is
+/// fetched, and a page ahead, at whose end the hardware's fetching stops.
+pub const CACHED_FETCH_GAP: usize = 2048;
+/// The bytes of that page.
+pub const CACHED_LOOKAHEAD: usize = 4096;
 
 /// The bytes of inputs in a block, which stay in the second-level cache from panel to panel.
 pub fn block(caches: Caches) -> usize {
