@@ -49,7 +49,7 @@ FAMILIES = [
     Family("Winograd, outputs", r"TransformOutput|FromPoints", 40),
     Family("Winograd, small maps", r"CompactProduct", 29),
     # Kind 2 serves at most three channels, and assembles its vectors from scalars.
-    Family("Depthwise 3x3 on pixels", r"Nhwc3x3<.*[01]>|LargeStride2", 108, "<f32, 1, 0>", target=0.70),
+    Family("Depthwise 3x3 on pixels", r"Nhwc3x3<.*[01]>|DepthwiseTiles", 108, "<f32, 1, 0>", target=0.70),
     Family("Depthwise 3x3 on planes", r"DepthwiseNchwSquare<\w+, 3", 27, "<f32, 3, 1, 1>"),
     Family("Depthwise 5x5 on planes", r"DepthwiseNchwSquare<\w+, 5", 125, "<f32, 5, 1, 1>"),
     Family("Depthwise, any window", r"DepthwiseAnyWindow", 80),

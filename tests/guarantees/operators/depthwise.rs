@@ -98,7 +98,7 @@ fn large_depthwise(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         let conv = Conv { groups, input: [31, 37], layouts: [layout; 2], ..Conv::DEPTHWISE };
         calls.push(conv.fully_fused(Values::PerChannel));
     }
-    // Images that overflow the cache are prefetched, or with stride 2 read in the order of memory.
+    // Images that overflow the cache are prefetched, or read in the order of memory.
     for (groups, input, stride, padding) in [
         (136, [45, 37], 1, [1; 4]),
         (20, [113, 98], 1, [1, 0, 0, 1]),
@@ -109,6 +109,14 @@ fn large_depthwise(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         let conv = Conv { groups, input, padding, ..Conv::DEPTHWISE.square(3, stride) };
         calls.extend([conv, Conv { groups: groups.min(70), ..conv.of(Type::F16) }]);
     }
+    // With 16 registers, only dilated windows are prefetched.
+    calls.push(Conv {
+        groups: 136,
+        input: [45, 37],
+        dilation: [2; 2],
+        padding: [2; 4],
+        ..Conv::DEPTHWISE.square(3, 1)
+    });
     // Each of the other kernels. Rows that fill half a vector have 2 outputs on NEON, 4 on AVX2 and 7
     // on AVX-512.
     for (layout, groups, geometry) in [

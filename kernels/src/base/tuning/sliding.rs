@@ -64,6 +64,10 @@ pub fn large_strided_input_bytes(caches: Caches) -> usize {
     2 * caches.l2
 }
 
+/// With 16 registers, the fewest vectors of channels from which that order is faster at stride 1 too, on an input of
+/// any size. Measured on AMD Zen 3.
+pub const FEWEST_TILE_VECTORS: usize = 4;
+
 /// Fewer planes than this, if they cannot be read where they lie, go to padded runs and are not interleaved.
 /// Measured on Ice Lake.
 pub const FEWEST_INTERLEAVED_DEPTHWISE_PLANES: usize = 8;

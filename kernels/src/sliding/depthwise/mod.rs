@@ -14,7 +14,7 @@ mod nchw_1d;
 mod nchw_3x3_5x5;
 mod nhwc_1d;
 mod nhwc_3x3;
-mod nhwc_3x3_large_stride_2;
+mod nhwc_3x3_tiles;
 mod pixel_strip;
 mod plan;
 mod planes;

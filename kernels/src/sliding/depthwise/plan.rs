@@ -4,7 +4,7 @@ use super::any_window_tile::Segment;
 use super::planes::DepthwisePlanes;
 use super::select::DepthwiseKernel;
 use super::weights::{DepthwiseFilter, SweepWeights};
-use super::{any_window, nchw_1d, nchw_3x3_5x5, nhwc_1d, nhwc_3x3, nhwc_3x3_large_stride_2};
+use super::{any_window, nchw_1d, nchw_3x3_5x5, nhwc_1d, nhwc_3x3, nhwc_3x3_tiles};
 use crate::base::{Arrangement, Clamp, Image, ImageMut, ScaleShift, Scratch};
 use crate::simd::Target;
 use crate::sliding::channelwise::{
@@ -110,8 +110,8 @@ impl WindowArithmetic for DepthwisePlan<'_> {
                 Nhwc3x3 | Nhwc3x3Prefetching | Nhwc3x3FewChannels if nhwc_3x3::fits(target, &shape) => {
                     nhwc_3x3::run(target, sweep, weights, self.kernel == Nhwc3x3Prefetching)
                 }
-                Nhwc3x3LargeStride2 if nhwc_3x3_large_stride_2::fits(target, &shape) => {
-                    nhwc_3x3_large_stride_2::run(target, sweep, weights)
+                Nhwc3x3Tiles if nhwc_3x3_tiles::fits(target, &shape) => {
+                    nhwc_3x3_tiles::run(target, sweep, weights)
                 }
                 Nhwc1d if nhwc_1d::fits(target, &shape) => nhwc_1d::run(target, sweep, weights),
                 StagedRows1d => any_window::run_along_rows(target, sweep, weights, segments),

@@ -1,11 +1,11 @@
 //! Choosing the kernel of a depthwise convolution.
 
-use super::{nchw_1d, nchw_3x3_5x5, nhwc_1d, nhwc_3x3, nhwc_3x3_large_stride_2};
+use super::{nchw_1d, nchw_3x3_5x5, nhwc_1d, nhwc_3x3, nhwc_3x3_tiles};
 use crate::base::Arrangement::{Interleaved, Planar, Quads};
 use crate::base::order::sliding::{FEWEST_INTERLEAVED_PLANES, FEWEST_STAGED_ROWS, convolves_as_rows};
 use crate::base::tuning::sliding::{
-    FEWEST_INTERLEAVED_DEPTHWISE_PLANES, SPARSE_PIXEL_BYTES, aliases_pages, cached_input_bytes,
-    large_strided_input_bytes,
+    FEWEST_INTERLEAVED_DEPTHWISE_PLANES, FEWEST_TILE_VECTORS, SPARSE_PIXEL_BYTES, aliases_pages,
+    cached_input_bytes, large_strided_input_bytes,
 };
 use crate::base::{Axis, DType, MAX_LANES};
 use crate::simd::{Target, shortest_row};
@@ -19,8 +19,8 @@ pub enum DepthwiseKernel {
     Nhwc3x3,
     /// 3x3 at stride 1, on deep `f32` pixels that overflow the second-level cache.
     Nhwc3x3Prefetching,
-    /// 3x3 at stride 2, on a large `f32` image.
-    Nhwc3x3LargeStride2,
+    /// 3x3 in the order of memory: at stride 2 on a large `f32` image, and on most where registers are few.
+    Nhwc3x3Tiles,
     /// 3x3 at stride 1 or 2, on fewer channels than a vector has lanes.
     Nhwc3x3FewChannels,
     /// One row of at most four taps.
@@ -51,7 +51,7 @@ impl DepthwiseKernel {
         let on_vectors = [
             Self::Nhwc3x3,
             Self::Nhwc3x3Prefetching,
-            Self::Nhwc3x3LargeStride2,
+            Self::Nhwc3x3Tiles,
             Self::Nhwc3x3FewChannels,
             Self::Nhwc1d,
             Self::NhwcFewChannels,
@@ -148,12 +148,15 @@ impl DepthwiseKernel {
             && fusion.is_only_a_clamp();
         let (bytes, caches) = (shape.input_bytes(DType::F32), target.caches());
         let is_deep = output.channels() >= SPARSE_PIXEL_BYTES / size_of::<f32>();
-        if !is_one_sweep {
-            Self::Nhwc3x3
-        } else if nhwc_3x3_large_stride_2::fits(target, &shape) && bytes >= large_strided_input_bytes(caches)
-        {
-            Self::Nhwc3x3LargeStride2
-        } else if window.x.stride == 1 && is_deep && bytes > cached_input_bytes(caches) {
+        let prefers_tiles = if nhwc_3x3::has_narrow_strips(target.capabilities()) {
+            let has_vectors = output.channels() >= FEWEST_TILE_VECTORS * target.lanes();
+            [input.dtype(), output.dtype()] == [DType::F32; 2] && (window.x.stride == 2 || has_vectors)
+        } else {
+            is_one_sweep && window.x.stride == 2 && bytes >= large_strided_input_bytes(caches)
+        };
+        if prefers_tiles && nhwc_3x3_tiles::fits(target, &shape) {
+            Self::Nhwc3x3Tiles
+        } else if is_one_sweep && window.x.stride == 1 && is_deep && bytes > cached_input_bytes(caches) {
             Self::Nhwc3x3Prefetching
         } else {
             Self::Nhwc3x3
@@ -163,7 +166,7 @@ impl DepthwiseKernel {
     pub(super) fn access(self) -> KernelAccess {
         match self {
             Self::Nhwc3x3 | Self::Nhwc1d => KernelAccess::Pixels(KernelTypes::Same),
-            Self::Nhwc3x3Prefetching | Self::Nhwc3x3LargeStride2 | Self::Nhwc3x3FewChannels => {
+            Self::Nhwc3x3Prefetching | Self::Nhwc3x3Tiles | Self::Nhwc3x3FewChannels => {
                 KernelAccess::Pixels(KernelTypes::F32)
             }
             Self::NhwcFewChannels => KernelAccess::Pixels(KernelTypes::Any),
