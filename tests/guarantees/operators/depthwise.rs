@@ -109,7 +109,7 @@ fn large_depthwise(rng: &mut Rng) -> Vec<Box<dyn Operator>> {
         let conv = Conv { groups, input, padding, ..Conv::DEPTHWISE.square(3, stride) };
         calls.extend([conv, Conv { groups: groups.min(70), ..conv.of(Type::F16) }]);
     }
-    // With 16 registers, only dilated windows are prefetched.
+    // With AVX2, only dilated windows are prefetched.
     calls.push(Conv {
         groups: 136,
         input: [45, 37],

@@ -64,7 +64,7 @@ pub fn large_strided_input_bytes(caches: Caches) -> usize {
     2 * caches.l2
 }
 
-/// With 16 registers, the fewest vectors of channels from which that order is faster at stride 1 too, on an input of
+/// With AVX2, the fewest vectors of channels from which that order is faster at stride 1 too, on an input of
 /// any size. Measured on AMD Zen 3.
 pub const FEWEST_TILE_VECTORS: usize = 4;
 

@@ -18,11 +18,6 @@ const fn widest(capabilities: Capabilities) -> usize {
     if capabilities.registers >= 32 { 4 } else { 2 }
 }
 
-/// Whether that is only two.
-pub(super) const fn has_narrow_strips(capabilities: Capabilities) -> bool {
-    widest(capabilities) == 2
-}
-
 /// Whether strips can compute a block. Only their outermost inputs may be padding.
 pub(super) fn fits(target: Target, shape: &BlockShape) -> bool {
     let BlockShape { window: Window { y, x }, input: [_, inputs], output: [_, outputs, _] } = *shape;
@@ -98,7 +93,7 @@ impl<T: Float, const STRIDE: usize, const KIND: u8> WithSimd for DepthwiseNhwc3x
                 first -= width.saturating_sub(left) * gap;
                 // SAFETY: the strip ends within the row, and each phase has the pixels for the widest.
                 unsafe {
-                    if const { has_narrow_strips(S::CAPABILITIES) } {
+                    if const { self::widest(S::CAPABILITIES) == 2 } {
                         self.strips::<S, 2>(simd, first);
                     } else if width == 3 {
                         self.strips::<S, 3>(simd, first);

@@ -2,7 +2,7 @@
 //!
 //! A tile of a few pixels takes all its channels in turn. It reloads the weights, but uses whole cache lines at once,
 //! and the CPU's prefetcher can follow it. That beats a strip at stride 2 on a large image, where neighbouring windows
-//! share little, and wherever 16 registers keep strips narrow.
+//! share little, and on [some targets](are_usual) nearly everywhere.
 #![allow(clippy::needless_range_loop, reason = "plain counted loops are sure to unroll")]
 
 use pulp::{Simd, WithSimd};
@@ -19,9 +19,15 @@ use crate::sliding::channelwise::{BlockShape, Sweep};
 const WIDTH: usize = 2;
 const INPUT_ROWS: usize = 5;
 
+/// Whether tiles beat strips on images of any size, and at either stride. They do where few registers keep strips
+/// narrow, unless the vectors are so short that arithmetic is the limit.
+pub(super) const fn are_usual(capabilities: Capabilities) -> bool {
+    capabilities.registers < 32 && capabilities.lanes >= 8
+}
+
 /// Whether the target has tiles for a `stride`.
 const fn has_stride(capabilities: Capabilities, stride: usize) -> bool {
-    capabilities.lanes > 1 && (stride == 2 || nhwc_3x3::has_narrow_strips(capabilities))
+    capabilities.lanes > 1 && (stride == 2 || are_usual(capabilities))
 }
 
 /// Whether tiles can compute a block, and have several vectors of channels to take in turn.

@@ -19,7 +19,7 @@ pub enum DepthwiseKernel {
     Nhwc3x3,
     /// 3x3 at stride 1, on deep `f32` pixels that overflow the second-level cache.
     Nhwc3x3Prefetching,
-    /// 3x3 in the order of memory: at stride 2 on a large `f32` image, and on most where registers are few.
+    /// 3x3 in the order of memory: at stride 2 on a large `f32` image, and with AVX2 on most.
     Nhwc3x3Tiles,
     /// 3x3 at stride 1 or 2, on fewer channels than a vector has lanes.
     Nhwc3x3FewChannels,
@@ -148,7 +148,7 @@ impl DepthwiseKernel {
             && fusion.is_only_a_clamp();
         let (bytes, caches) = (shape.input_bytes(DType::F32), target.caches());
         let is_deep = output.channels() >= SPARSE_PIXEL_BYTES / size_of::<f32>();
-        let prefers_tiles = if nhwc_3x3::has_narrow_strips(target.capabilities()) {
+        let prefers_tiles = if nhwc_3x3_tiles::are_usual(target.capabilities()) {
             let has_vectors = output.channels() >= FEWEST_TILE_VECTORS * target.lanes();
             [input.dtype(), output.dtype()] == [DType::F32; 2] && (window.x.stride == 2 || has_vectors)
         } else {
