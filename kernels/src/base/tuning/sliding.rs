@@ -64,9 +64,12 @@ pub fn large_strided_input_bytes(caches: Caches) -> usize {
     2 * caches.l2
 }
 
-/// With AVX2, the fewest vectors of channels from which that order is faster at stride 1 too, on an input of
-/// any size. Measured on AMD Zen 3.
+/// With AVX2, the fewest vectors of channels from which that order is faster at stride 1 too. Measured on
+/// AMD Zen 3.
 pub const FEWEST_TILE_VECTORS: usize = 4;
+
+/// The largest output on which it is not, since most of its tiles meet padding. Measured on AMD Zen 3.
+pub const SMALL_MAP_PIXELS: usize = 64;
 
 /// Fewer planes than this, if they cannot be read where they lie, go to padded runs and are not interleaved.
 /// Measured on Ice Lake.

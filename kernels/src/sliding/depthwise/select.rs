@@ -4,8 +4,8 @@ use super::{nchw_1d, nchw_3x3_5x5, nhwc_1d, nhwc_3x3, nhwc_3x3_tiles};
 use crate::base::Arrangement::{Interleaved, Planar, Quads};
 use crate::base::order::sliding::{FEWEST_INTERLEAVED_PLANES, FEWEST_STAGED_ROWS, convolves_as_rows};
 use crate::base::tuning::sliding::{
-    FEWEST_INTERLEAVED_DEPTHWISE_PLANES, FEWEST_TILE_VECTORS, SPARSE_PIXEL_BYTES, aliases_pages,
-    cached_input_bytes, large_strided_input_bytes,
+    FEWEST_INTERLEAVED_DEPTHWISE_PLANES, FEWEST_TILE_VECTORS, SMALL_MAP_PIXELS, SPARSE_PIXEL_BYTES,
+    aliases_pages, cached_input_bytes, large_strided_input_bytes,
 };
 use crate::base::{Axis, DType, MAX_LANES};
 use crate::simd::{Target, shortest_row};
@@ -149,8 +149,9 @@ impl DepthwiseKernel {
         let (bytes, caches) = (shape.input_bytes(DType::F32), target.caches());
         let is_deep = output.channels() >= SPARSE_PIXEL_BYTES / size_of::<f32>();
         let prefers_tiles = if nhwc_3x3_tiles::are_usual(target.capabilities()) {
-            let has_vectors = output.channels() >= FEWEST_TILE_VECTORS * target.lanes();
-            [input.dtype(), output.dtype()] == [DType::F32; 2] && (window.x.stride == 2 || has_vectors)
+            let repays = output.channels() >= FEWEST_TILE_VECTORS * target.lanes()
+                && output.height() * output.width() > SMALL_MAP_PIXELS;
+            [input.dtype(), output.dtype()] == [DType::F32; 2] && (window.x.stride == 2 || repays)
         } else {
             is_one_sweep && window.x.stride == 2 && bytes >= large_strided_input_bytes(caches)
         };
