@@ -27,12 +27,8 @@ impl Weights {
     /// Packs a matrix of bytes that has at least one row.
     pub fn new(target: Target, weights: AnyRef<'_>, parameters: Parameters) -> Result<Self> {
         let (outputs, inputs) = (weights.shape()[0], weights.shape()[1]);
-        let mut is_small = favours_small_weights(target);
-        if is_small {
-            in_slabs_of_bytes(target, weights, SLAB_ROWS, |_, rows, flip| {
-                is_small = is_small && are_small(rows, flip)
-            })?;
-        }
+        let is_small = favours_small_weights(target)
+            && in_slabs_of_bytes(target, weights, SLAB_ROWS, |_, rows, flip| are_small(rows, flip))?;
         let (plan, zero_points) =
             (LinearPlan::new(target, [inputs, outputs], is_small), parameters.values().zero_points);
         let (mut packed, mut totals) =
@@ -40,6 +36,7 @@ impl Weights {
         let mut sums_fit = true;
         in_slabs_of_bytes(target, weights, plan.grain(), |first, rows, flip| {
             sums_fit &= plan.pack(first, (rows, flip), zero_points, (&mut packed, &mut totals));
+            true
         })?;
         Ok(Self { plan, sums_fit, packed, totals, parameters })
     }
@@ -61,7 +58,7 @@ pub(super) fn quantize(target: Target, weights: AnyRef<'_>) -> Result<(Tensor<i8
             ensure!(scale.is_some(), Argument, "the weights of output {output} are not all finite");
             scales.as_mut_slice()[output] = scale.unwrap_or_default();
         }
-        Ok(())
+        Ok(true)
     })?;
     Ok((bytes, scales))
 }
@@ -71,32 +68,33 @@ fn in_slabs_of_bytes(
     target: Target,
     matrix: AnyRef<'_>,
     rows: usize,
-    mut visit: impl FnMut(usize, &[u8], u8),
-) -> Result<()> {
-    let mut visit = |first, rows: &[u8], flip| {
-        visit(first, rows, flip);
-        Ok(())
-    };
+    mut visit: impl FnMut(usize, &[u8], u8) -> bool,
+) -> Result<bool> {
     match matrix.dtype() {
-        DType::U8 => in_slabs(target, matrix, rows, |first, rows| visit(first, rows, 0x80)),
-        _ => in_slabs(target, matrix, rows, |first, rows: &[i8]| visit(first, bytemuck::cast_slice(rows), 0)),
+        DType::U8 => in_slabs(target, matrix, rows, |first, rows| Ok(visit(first, rows, 0x80))),
+        _ => in_slabs(target, matrix, rows, |first, rows: &[i8]| {
+            Ok(visit(first, bytemuck::cast_slice(rows), 0))
+        }),
     }
 }
 
-/// Visits contiguous copies of so many `rows` of a matrix at a time, each with the number of its first. An empty
-/// matrix has none.
+/// Visits contiguous copies of so many `rows` of a matrix at a time, each with the number of its first, for as long
+/// as `visit` gives true. Returns whether it always did. An empty matrix has none.
 fn in_slabs<T: Item>(
     target: Target,
     matrix: AnyRef<'_>,
     rows: usize,
-    mut visit: impl FnMut(usize, &[T]) -> Result<()>,
-) -> Result<()> {
+    mut visit: impl FnMut(usize, &[T]) -> Result<bool>,
+) -> Result<bool> {
     let (height, width) = (matrix.shape()[0], matrix.shape()[1]);
     let mut memory = Tensor::<T>::zeros(&[rows.min(height), width])?;
-    (0..if width == 0 { 0 } else { height }).step_by(rows).try_for_each(|first| {
+    for first in (0..if width == 0 { 0 } else { height }).step_by(rows) {
         let part = matrix.part(0, first..height.min(first + rows));
         let slab = &mut memory.as_mut_slice()[..part.shape().elements()];
         copy_alone(target, part, TensorMut::new(slab, part.shape())?.any());
-        visit(first, slab)
-    })
+        if !visit(first, slab)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
