@@ -27,19 +27,19 @@ fn count(layout: Layout, sign: isize) {
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         count(layout, 1);
-        // SAFETY: the caller's promises hold.
+        // SAFETY: `GlobalAlloc` forbids our caller a layout of size zero, which is all that `System` asks.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         count(layout, 1);
-        // SAFETY: the caller's promises hold.
+        // SAFETY: as in `alloc`, the layout's size is not zero.
         unsafe { System.alloc_zeroed(layout) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         count(layout, -1);
-        // SAFETY: the caller's promises hold.
+        // SAFETY: our caller had the block from `alloc` or `alloc_zeroed` with this layout, so `System` made it.
         unsafe { System.dealloc(block, layout) }
     }
 }
